@@ -1,0 +1,34 @@
+"""Writing a file so that a failure or Ctrl-C leaves the old one in place."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from layoutalg.errors import LayoutError
+
+
+@contextmanager
+def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a binary file that replaces `path` only once the block has finished."""
+    target = Path(path).resolve()
+    draft = target.parent / f".{target.name}.{os.getpid()}.tmp"
+    try:
+        if target.exists() and not target.is_file():  # /dev/stdout or a pipe must not be replaced
+            with target.open("wb") as file:
+                yield file
+            return
+        try:
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise LayoutError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with atomic_writer(path) as file:
+        file.write(text.encode())
