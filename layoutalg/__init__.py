@@ -1,0 +1,85 @@
+"""A symbolic layout algebra and verifier for AMD's Composable Kernel."""
+
+from layoutalg.errors import LayoutError
+from layoutalg.expr.sizes import runtime, symbols
+from layoutalg.layout.adaptor import TensorAdaptor, chain_tensor_adaptors, make_single_stage_tensor_adaptor
+from layoutalg.layout.coordinate import (
+    coordinate_has_valid_offset,
+    make_tensor_coordinate,
+    move_tensor_coordinate,
+)
+from layoutalg.layout.curve import SpaceFillingCurve
+from layoutalg.layout.descriptor import (
+    TensorDescriptor,
+    make_naive_tensor_descriptor,
+    make_naive_tensor_descriptor_aligned,
+    make_naive_tensor_descriptor_packed,
+    make_naive_tensor_descriptor_with_offset,
+    transform_tensor_descriptor,
+)
+from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
+from layoutalg.layout.encoding import (
+    TileDistributionEncoding,
+    make_embed_tile_distribution_encoding,
+    make_reduce_tile_distribution_encoding,
+)
+from layoutalg.layout.slicing import slice_distribution_from_x
+from layoutalg.layout.transforms import (
+    make_embed_transform,
+    make_freeze_transform,
+    make_indexing_transform,
+    make_insert_transform,
+    make_left_pad_transform,
+    make_merge_transform,
+    make_merge_transform_v3_division_mod,
+    make_modulo_transform,
+    make_offset_transform,
+    make_pad_transform,
+    make_pass_through_transform,
+    make_replicate_transform,
+    make_right_pad_transform,
+    make_slice_transform,
+    make_unmerge_transform,
+    make_xor_transform,
+)
+
+__all__ = [
+    "LayoutError",
+    "SpaceFillingCurve",
+    "TensorAdaptor",
+    "TensorDescriptor",
+    "TileDistribution",
+    "TileDistributionEncoding",
+    "chain_tensor_adaptors",
+    "coordinate_has_valid_offset",
+    "make_embed_tile_distribution_encoding",
+    "make_embed_transform",
+    "make_freeze_transform",
+    "make_indexing_transform",
+    "make_insert_transform",
+    "make_left_pad_transform",
+    "make_merge_transform",
+    "make_merge_transform_v3_division_mod",
+    "make_modulo_transform",
+    "make_naive_tensor_descriptor",
+    "make_naive_tensor_descriptor_aligned",
+    "make_naive_tensor_descriptor_packed",
+    "make_naive_tensor_descriptor_with_offset",
+    "make_offset_transform",
+    "make_pad_transform",
+    "make_pass_through_transform",
+    "make_reduce_tile_distribution_encoding",
+    "make_replicate_transform",
+    "make_right_pad_transform",
+    "make_single_stage_tensor_adaptor",
+    "make_slice_transform",
+    "make_static_tile_distribution",
+    "make_tensor_coordinate",
+    "make_unmerge_transform",
+    "make_xor_transform",
+    "move_tensor_coordinate",
+    "runtime",
+    "slice_distribution_from_x",
+    "symbols",
+    "transform_tensor_descriptor",
+]

@@ -1,0 +1,107 @@
+"""What `check` found, as objects, text and JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from layoutalg.program.ir import Place
+from layoutalg.verify.verdict import Counterexample, Status, Verdict, worst
+
+Role = Literal["requirement", "fact", "limit", "note"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Only a requirement counts towards a report's status."""
+
+    name: str  # such as "padding_valid"; several findings may share one
+    role: Role
+    status: Status | None  # None where nothing is claimed
+    summary: str
+    details: tuple[str, ...] = ()
+    verdict: Verdict | None = None
+    place: Place | None = None
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        return None if self.verdict is None else self.verdict.counterexample
+
+    @property
+    def label(self) -> str:
+        if self.role != "requirement":
+            return self.role
+        return "proved" if self.status is Status.PROVED else str(self.status).upper()
+
+    def to_json(self) -> dict[str, Any]:
+        verdict, example = self.verdict, self.counterexample
+        return {
+            "name": self.name,
+            "role": self.role,
+            "status": self.status and self.status.value,
+            "summary": self.summary,
+            "details": list(self.details),
+            "place": _place_to_json(self.place),
+            "tier": None if verdict is None else verdict.tier,
+            "condition": None if verdict is None or verdict.sufficient is None else str(verdict.sufficient),
+            "counterexample": example
+            and {"sizes": dict(example.sizes), "indices": [list(index) for index in example.indices]},
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """True only if every requirement is proved. Print it to read it."""
+
+    kind: str  # "descriptor", "distribution", "window" or "launch"
+    shape: str
+    target: str
+    dialect: str
+    assumptions: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    name: str = ""
+    place: Place | None = None
+    subject: Any = field(default=None, compare=False)  # what was checked
+
+    @property
+    def status(self) -> Status:
+        return worst(f.status or Status.UNKNOWN for f in self.findings if f.role == "requirement")
+
+    def __bool__(self) -> bool:
+        return self.status is Status.PROVED
+
+    def lines(self) -> list[tuple[str, str]]:
+        """The text as (label, rest) pairs, so that a terminal can colour the labels."""
+        heading = f"{self.name or self.kind}  {self.shape}" + (f"    {self.place}" if self.place else "")
+        setting = f"{self.target}, CK {self.dialect}, assuming {' and '.join(self.assumptions) or 'nothing'}"
+        lines = [("", heading), ("  for      ", setting)]
+        for finding in self.findings:
+            where = f"    {finding.place}" if finding.place else ""
+            lines.append((f"  {finding.label:<9}", finding.summary + where))
+            lines += [("", " " * 11 + detail) for detail in finding.details]
+        return lines
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "shape": self.shape,
+            "place": _place_to_json(self.place),
+            "target": self.target,
+            "dialect": self.dialect,
+            "assumptions": list(self.assumptions),
+            "status": self.status.value,
+            "findings": [finding.to_json() for finding in self.findings],
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(label + rest for label, rest in self.lines())
+
+    def _repr_html_(self) -> str:
+        from layoutalg.show import to_html
+
+        return to_html(self)
+
+
+def _place_to_json(place: Place | None) -> dict[str, Any] | None:
+    return None if place is None else {"file": place.file, "line": place.line}

@@ -1,0 +1,1 @@
+"""Integer expressions and facts about sizes. Internal: users see ints and SymPy."""

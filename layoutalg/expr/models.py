@@ -1,0 +1,92 @@
+"""Finding sizes that satisfy conditions, smallest first."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from typing import Literal
+
+from layoutalg.expr.conditions import Condition, all_of, at_least, conjuncts
+from layoutalg.expr.conditions import Literal as Comparison
+from layoutalg.expr.deadline import Deadline
+from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.terms import Expr, Symbol, by_key
+
+Sizes = dict[Symbol, int]
+_STEPS_PER_SOLUTION = 2000  # before the search for small sizes gives way to the solver
+
+
+def minimums(symbols: Iterable[Symbol]) -> list[Condition]:
+    ordered = sorted(symbols, key=by_key)
+    return [at_least(symbol.expr, symbol.minimum) for symbol in ordered if symbol.minimum is not None]
+
+
+def candidate_values(symbol: Symbol, conditions: Sequence[Condition], limit: int) -> list[int]:
+    """Up to `limit` values, ascending, that the conditions on this symbol alone allow."""
+    own = [part for part in conjuncts(all_of(conditions)) if part.symbols == {symbol}]
+    if symbol.minimum is None:
+        nearby: Iterable[int] = (n * sign for n in count() for sign in (1, -1) if n or sign == 1)
+    else:
+        nearby = count(symbol.minimum)
+    constants = {abs(c) for part in own for test in part.literals() for c in _constants(test)}
+    far = sorted({c * k + step for c in constants for k in range(1, limit + 1) for step in range(-1, 3)})
+    allowed = all_of([*own, *minimums([symbol])])
+    tried = dict.fromkeys([*islice(nearby, 8 * limit + 64), *far])
+    return list(islice((value for value in tried if Evaluator({symbol: value}).holds(allowed)), limit))
+
+
+def _constants(test: Comparison) -> Iterator[int]:
+    yield test.expr.terms.get((), 0)
+    for atom in test.atoms:
+        divisor = getattr(atom, "right", None)
+        if isinstance(divisor, Expr) and divisor.constant:
+            yield divisor.constant
+
+
+def ascending_sizes(
+    symbols: Iterable[Symbol], conditions: Sequence[Condition], deadline: Deadline, values_each: int = 24
+) -> Iterator[Sizes]:
+    """Solutions, in order of how far the sizes are in total from their smallest values. Not exhaustive."""
+    ordered = sorted(symbols, key=by_key)
+    values = [candidate_values(symbol, conditions, values_each) for symbol in ordered]
+    joint = all_of(part for part in conjuncts(all_of(conditions)) if len(part.symbols) != 1)
+    if not all(values):
+        return
+    room = [len(choices) - 1 for choices in values]
+    idle_steps = 0
+    for distance in range(sum(room) + 1):
+        for steps in _ways_to_share(distance, room):
+            deadline.check()
+            sizes = {symbol: choices[step] for symbol, choices, step in zip(ordered, values, steps)}
+            if Evaluator(sizes).holds(joint):
+                idle_steps = 0
+                yield sizes
+            elif (idle_steps := idle_steps + 1) > _STEPS_PER_SOLUTION:
+                return
+
+
+def _ways_to_share(amount: int, room: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    if not room:
+        yield ()
+        return
+    for first in range(max(0, amount - sum(room[1:])), min(amount, room[0]) + 1):
+        for rest in _ways_to_share(amount - first, room[1:]):
+            yield (first, *rest)
+
+
+def find_sizes(
+    symbols: Iterable[Symbol], conditions: Sequence[Condition], deadline: Deadline
+) -> Sizes | Literal["unsat", "unknown"]:
+    """One solution, checked in Python integers; "unsat" if there is provably none."""
+    symbols = tuple(symbols)
+    if not symbols:
+        return {} if all_of(conditions) else "unsat"
+    for sizes in ascending_sizes(symbols, conditions, deadline):
+        return sizes
+    from layoutalg.expr.smtlib import Encoding, Problem
+    from layoutalg.expr.solver import solve
+
+    everything = [*conditions, *minimums(symbols)]
+    answer = solve(Problem(everything, Encoding()), deadline)
+    if isinstance(answer, str):
+        return answer
+    sizes = {symbol: answer.get(symbol, 0) for symbol in symbols}
+    return sizes if Evaluator(sizes).holds(all_of(everything)) else "unknown"

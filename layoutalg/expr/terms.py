@@ -1,0 +1,367 @@
+"""Integer expressions: sparse polynomials whose unknowns are symbols, quotients, remainders and xors.
+
+>>> n = Symbol.size("N").expr
+>>> (8 * n + 3) % 4, (n + 1) * (n - 1), (n + 7) // 8
+(3, N*N - 1, (N + 7) // 8)
+
+Division rounds down and is total: `x // 0` is 0 and `x % 0` is `x`, so that `x == d*(x // d) + x % d`
+always holds. Nothing here knows a bound on any symbol; every simplification holds for all integers.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, ClassVar
+from weakref import WeakValueDictionary
+
+from layoutalg import limits
+
+if TYPE_CHECKING:
+    from layoutalg.expr.conditions import Condition
+
+by_key = attrgetter("key")
+
+
+class Atom:
+    """An unknown of a polynomial. Atoms are interned, so identity is equality."""
+
+    __slots__ = ("__weakref__", "depth", "has_index", "inner", "key")
+    _interned: ClassVar[WeakValueDictionary[tuple[object, ...], Any]] = WeakValueDictionary()
+
+    key: str  # the same in every process; an atom sorts after those inside it
+    depth: int
+    has_index: bool
+    inner: frozenset[Atom]
+
+    @property
+    def expr(self) -> Expr:
+        return Expr({(self,): 1})
+
+
+class Symbol(Atom):
+    """A size (one value for a whole layout) or an index (a value that ranges over a dimension)."""
+
+    __slots__ = ("minimum", "name", "original")
+    name: str
+    minimum: int | None
+    original: Any  # the user's SymPy symbol, if `la.symbols` did not make it
+
+    def __new__(cls, name: str, minimum: int | None, is_index: bool, original: Any = None) -> Symbol:
+        identity = (name, minimum, is_index, original)
+        symbol: Symbol | None = cls._interned.get(identity)
+        if symbol is None:
+            symbol = cls._interned[identity] = object.__new__(cls)
+            symbol.name, symbol.minimum, symbol.original = name, minimum, original
+            symbol.depth, symbol.has_index, symbol.inner = 0, is_index, frozenset()
+            symbol.key = f"0000{is_index:d}{name} {minimum} {'' if original is None else hash(original)}"
+        return symbol
+
+    @classmethod
+    def size(cls, name: str, minimum: int | None = 1) -> Symbol:
+        return cls(name, minimum, False)
+
+    @classmethod
+    def index(cls, name: str) -> Symbol:
+        return cls(name, None, True)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Symbol, (self.name, self.minimum, self.has_index, self.original)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Operation(Atom):
+    """`left // right`, `left % right`, `left ^ right`, or `table[left]` (operator `[]`)."""
+
+    __slots__ = ("left", "operator", "right", "table")
+    operator: str
+    left: Expr
+    right: Expr
+    table: tuple[int, ...]
+
+    def __new__(cls, operator: str, left: Expr, right: Expr, table: tuple[int, ...] = ()) -> Operation:
+        identity = (operator, left, right, table)
+        atom: Operation | None = cls._interned.get(identity)
+        if atom is None:
+            atom = cls._interned[identity] = object.__new__(cls)
+            atom.operator, atom.left, atom.right, atom.table = identity
+            atom.inner = left.atoms | right.atoms
+            atom.depth = 1 + max((inner.depth for inner in atom.inner), default=0)
+            atom.has_index = left.has_index or right.has_index
+            digest = hashlib.blake2b(f"{left.key}|{right.key}|{table}".encode(), digest_size=12)
+            atom.key = f"{atom.depth:04}{digest.hexdigest()}{operator}"
+        return atom
+
+    def apply(self, left: Any, right: Any) -> Any:
+        """This operation on other operands: integers, arrays or expressions."""
+        return lookup(self.table, left) if self.operator == "[]" else OPERATORS[self.operator](left, right)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Operation, (self.operator, self.left, self.right, self.table)
+
+    def __repr__(self) -> str:
+        return repr(self.expr)
+
+
+Monomial = tuple[Atom, ...]
+
+
+def multiply_monomials(a: Monomial, b: Monomial) -> Monomial:
+    return tuple(sorted(a + b, key=by_key)) if a and b else a or b
+
+
+def monomial_key(monomial: Monomial) -> tuple[int, list[str]]:
+    """A monomial order: by degree, then by the last atoms."""
+    return len(monomial), [atom.key for atom in reversed(monomial)]
+
+
+class Expr:
+    """An immutable polynomial. `==` compares forms; `<` and its kin build conditions."""
+
+    __slots__ = ("_atoms", "_hash", "terms")
+    __array_ufunc__ = None  # makes NumPy integers defer to our reflected operators
+
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        self.terms = terms
+        self._hash: int | None = None
+        self._atoms: frozenset[Atom] | None = None
+
+    @property
+    def atoms(self) -> frozenset[Atom]:
+        """Every atom, at any depth."""
+        if self._atoms is None:
+            outer = frozenset([atom for monomial in self.terms for atom in monomial])
+            self._atoms = outer.union(*[atom.inner for atom in outer if atom.depth])
+        return self._atoms
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return frozenset(atom for atom in self.atoms if isinstance(atom, Symbol))
+
+    @property
+    def has_index(self) -> bool:
+        return any(atom.has_index for monomial in self.terms for atom in monomial)
+
+    @property
+    def constant(self) -> int | None:
+        """The value, if there is no unknown."""
+        if len(self.terms) > 1:
+            return None
+        return self.terms.get(()) if self.terms else 0
+
+    @property
+    def atom(self) -> Atom | None:
+        """The atom, if this is one bare atom."""
+        if len(self.terms) == 1:
+            ((monomial, coefficient),) = self.terms.items()
+            if coefficient == 1 and len(monomial) == 1:
+                return monomial[0]
+        return None
+
+    @property
+    def key(self) -> str:
+        return ";".join(sorted(f"{c}*{[atom.key for atom in m]}" for m, c in self.terms.items()))
+
+    def sorted_terms(self) -> list[tuple[Monomial, int]]:
+        """The terms, leading one first."""
+        return sorted(self.terms.items(), key=lambda term: monomial_key(term[0]), reverse=True)
+
+    def substitute(self, values: Mapping[Any, Expr | int]) -> Expr:
+        """Replace atoms, all at once and at any depth."""
+        return Substitution(values)(self)
+
+    def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(frozenset(self.terms.items()))
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expr) and self.terms == other.terms
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Expr, (self.terms,)
+
+    def __bool__(self) -> bool:
+        raise TypeError("an expression has no truth value")
+
+    def __repr__(self) -> str:
+        from layoutalg.expr.printing import format_expr
+
+        return format_expr(self)
+
+    def __add__(self, other: Expr | int) -> Expr:
+        return self._plus(as_expr(other), 1)
+
+    def __sub__(self, other: Expr | int) -> Expr:
+        return self._plus(as_expr(other), -1)
+
+    def __rsub__(self, other: int) -> Expr:
+        return as_expr(other)._plus(self, -1)
+
+    def __neg__(self) -> Expr:
+        return self * -1
+
+    def _plus(self, other: Expr, sign: int) -> Expr:
+        if not other.terms:
+            return self
+        terms = self.terms.copy()
+        for monomial, coefficient in other.terms.items():
+            if total := terms.get(monomial, 0) + sign * coefficient:
+                terms[monomial] = total
+            else:
+                del terms[monomial]
+        return Expr(terms)
+
+    def __mul__(self, other: Expr | int) -> Expr:
+        factor = other.constant if isinstance(other, Expr) else int(other)
+        if factor is not None:
+            if factor == 1:
+                return self
+            return Expr({m: c * factor for m, c in self.terms.items()}) if factor else ZERO
+        assert isinstance(other, Expr)
+        count = len(self.terms) * len(other.terms)
+        limits.require_at_most(count, limits.MAX_POLYNOMIAL_TERMS, "terms in one symbolic product")
+        terms: dict[Monomial, int] = {}
+        for a, a_coefficient in self.terms.items():
+            for b, b_coefficient in other.terms.items():
+                monomial = multiply_monomials(a, b)
+                terms[monomial] = terms.get(monomial, 0) + a_coefficient * b_coefficient
+        return Expr({m: c for m, c in terms.items() if c})
+
+    def __floordiv__(self, other: Expr | int) -> Expr:
+        return _divide(self, as_expr(other))[0]
+
+    def __rfloordiv__(self, other: int) -> Expr:
+        return as_expr(other) // self
+
+    def __mod__(self, other: Expr | int) -> Expr:
+        return _divide(self, as_expr(other))[1]
+
+    def __rmod__(self, other: int) -> Expr:
+        return as_expr(other) % self
+
+    def __xor__(self, other: Expr | int) -> Expr:
+        other = as_expr(other)
+        if self.constant is not None and other.constant is not None:
+            return as_expr(self.constant ^ other.constant)
+        if not self.terms or not other.terms:
+            return self + other
+        return ZERO if self == other else Operation("^", self, other).expr
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+    __rxor__ = __xor__
+
+    def __ge__(self, other: Expr | int) -> Condition:
+        return _at_least_zero(self - other)
+
+    def __gt__(self, other: Expr | int) -> Condition:
+        return _at_least_zero(self - other - 1)
+
+    def __le__(self, other: Expr | int) -> Condition:
+        return _at_least_zero(as_expr(other) - self)
+
+    def __lt__(self, other: Expr | int) -> Condition:
+        return _at_least_zero(as_expr(other) - self - 1)
+
+
+ZERO = Expr({})
+ONE = Expr({(): 1})
+
+
+def _at_least_zero(expr: Expr) -> Condition:
+    from layoutalg.expr.conditions import literal
+
+    return literal(">=", expr)
+
+
+def as_expr(value: Expr | int) -> Expr:
+    if isinstance(value, Expr):
+        return value
+    return Expr({(): int(value)}) if value else ZERO
+
+
+def total(values: Iterable[Expr | int]) -> Expr:
+    terms: dict[Monomial, int] = {}
+    for value in values:
+        for monomial, coefficient in as_expr(value).terms.items():
+            terms[monomial] = terms.get(monomial, 0) + coefficient
+    return Expr({m: c for m, c in terms.items() if c})
+
+
+def _divide(dividend: Expr, divisor: Expr) -> tuple[Expr, Expr]:
+    by = divisor.constant
+    if by == 0 or not dividend.terms:
+        return ZERO, dividend
+    if by is None:
+        return Operation("//", dividend, divisor).expr, Operation("%", dividend, divisor).expr
+    whole = Expr({m: c // by for m, c in dividend.terms.items() if c % by == 0})
+    rest = dividend - whole * by
+    if rest.constant is not None:
+        return whole + rest.constant // by, as_expr(rest.constant % by)
+    common = math.gcd(by, *rest.terms.values())
+    rest, divisor = Expr({m: c // common for m, c in rest.terms.items()}), as_expr(by // common)
+    return whole + Operation("//", rest, divisor).expr, Operation("%", rest, divisor).expr * common
+
+
+def floor_div(a: Any, b: Any) -> Any:
+    """Total `a // b` on integers, arrays or expressions."""
+    if isinstance(a, Expr) or isinstance(b, Expr):
+        return a // b
+    if isinstance(b, int):
+        return a // b if b else a * 0
+    return a // (b + (b == 0)) * (b != 0)
+
+
+def modulo(a: Any, b: Any) -> Any:
+    """Total `a % b` on integers, arrays or expressions."""
+    if isinstance(a, Expr) or isinstance(b, Expr):
+        return a % b
+    return a - b * floor_div(a, b)  # NumPy divides by a constant much faster than it takes remainders
+
+
+def lookup(table: tuple[int, ...], index: Any) -> Any:
+    """`table[index]` on an integer, array or expression; an index outside reads the nearer end."""
+    if isinstance(index, Expr):
+        if index.constant is None:
+            return Operation("[]", index, ZERO, table).expr
+        return as_expr(lookup(table, index.constant))
+    if isinstance(index, int):
+        return table[min(max(index, 0), len(table) - 1)]
+    import numpy as np
+
+    return np.array(table, dtype=index.dtype)[np.clip(index, 0, len(table) - 1).astype(np.intp)]
+
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {"//": floor_div, "%": modulo, "^": lambda a, b: a ^ b}
+
+
+class Substitution:
+    """Replaces atoms in many expressions, rebuilding each shared atom once."""
+
+    def __init__(self, values: Mapping[Any, Expr | int]) -> None:
+        self.replaced = frozenset(values)
+        self._images: dict[Atom, Expr] = {atom: as_expr(value) for atom, value in values.items()}
+
+    def __call__(self, expr: Expr) -> Expr:
+        if self.replaced.isdisjoint(expr.atoms):
+            return expr
+        stale = [a for a in expr.atoms if a not in self._images and not self.replaced.isdisjoint(a.inner)]
+        for atom in sorted(stale, key=by_key):  # inner atoms first, so that depth needs no recursion
+            assert isinstance(atom, Operation)
+            self._images[atom] = atom.apply(self._rebuild(atom.left), self._rebuild(atom.right))
+        return self._rebuild(expr)
+
+    def _rebuild(self, expr: Expr) -> Expr:
+        parts = []
+        for monomial, coefficient in expr.terms.items():
+            part = Expr({tuple([atom for atom in monomial if atom not in self._images]): coefficient})
+            for atom in monomial:
+                if atom in self._images:
+                    part = self._images[atom] * part
+            parts.append(part)
+        return total(parts)
