@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.sizes import Size
@@ -17,6 +17,7 @@ from layoutalg.layout.adaptor import Walk
 from layoutalg.layout.curve import SpaceFillingCurve
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
+from layoutalg.program.dtypes import does_nothing, implements
 
 BLOCK = tuple(Symbol.index(f"block.{axis}") for axis in "xyz")
 THREAD = Symbol.index("thread")
@@ -76,6 +77,21 @@ class Applied:
 
 
 Value = Loaded | Constant | Converted | Applied
+Result = TypeVar("Result")
+
+
+def fold(value: Value, combine: Callable[[Value, list[Result]], Result]) -> Result:
+    """Call `combine` once on each value under this one, with the results of its operands."""
+    results: dict[Value, Result] = {}
+    pending = [value]
+    while pending:  # no recursion: an unrolled sum nests as deep as it has rounds
+        top = pending[-1]
+        operands = (top.operand,) if isinstance(top, Converted) else getattr(top, "operands", ())
+        if missing := [operand for operand in operands if operand not in results]:
+            pending += missing
+        elif pending.pop() not in results:
+            results[top] = combine(top, [results[operand] for operand in operands])
+    return results[value]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +119,17 @@ class Access:
     guard: Condition
     value: Value | None  # what is stored, already converted to the buffer's type; None for a load
     place: Place
+    old_ck: bool = False  # the vector was given explicitly, as in old CK's transfers
+
+    @property
+    def implemented(self) -> bool:
+        """Whether CK has an instruction for this vector. Only global views go through its table of them."""
+        return self.space != "global" or implements(self.buffer.dtype, self.op, self.width, self.old_ck)
+
+    @property
+    def does_nothing(self) -> bool:
+        """Whether it compiles without an instruction: a store writes nothing, and a load is undefined."""
+        return self.space == "global" and does_nothing(self.buffer.dtype, self.op, self.width, self.old_ck)
 
     @property
     def width(self) -> int:
@@ -172,6 +199,9 @@ class Program:
     expectations: tuple[Expectation, ...]
     assumptions: tuple[Condition, ...]
     host_check: Condition | None  # when CK's host-side check accepts the arguments, if there is one
+
+    def accesses(self) -> list[Access]:
+        return [statement for statement, _ in self.statements() if isinstance(statement, Access)]
 
     def statements(self) -> Iterator[tuple[Access | Barrier, tuple[Loop, ...]]]:
         """Every access and barrier in source order, each with the loops around it, outermost first."""

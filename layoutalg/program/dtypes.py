@@ -1,0 +1,136 @@
+"""The element types, and the vector widths that CK's buffer instructions implement for each."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from layoutalg.errors import LayoutError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class ElementType:
+    name: str
+    bits: int
+    aliases: tuple[str, ...] = ()
+
+
+DTYPES = {
+    element.name: element
+    for element in (
+        ElementType("bool", 8),
+        *(
+            ElementType(f"{sign}int{bits}", bits, (f"{sign}int{bits}_t",))
+            for sign in ("", "u")
+            for bits in (8, 16, 32, 64)
+        ),
+        ElementType("float16", 16, ("fp16", "f16", "half", "fp16_t", "half_t")),
+        ElementType("float32", 32, ("fp32", "f32", "float", "fp32_t")),
+        ElementType("float64", 64, ("fp64", "f64", "double", "fp64_t")),
+        ElementType("complex64", 64),
+        ElementType("complex128", 128),
+        ElementType("bfloat16", 16, ("bf16", "bf16_t", "bhalf_t", "bfloat16_t")),
+        ElementType("float8_e4m3fnuz", 8, ("fp8", "f8", "fp8_t", "f8_t", "fp8_fnuz", "f8_fnuz_t")),
+        ElementType("float8_e5m2fnuz", 8, ("bf8", "bf8_t", "bf8_fnuz", "bf8_fnuz_t")),
+        ElementType("float8_e4m3fn", 8, ("fp8_ocp", "f8_ocp_t")),
+        ElementType("float8_e5m2", 8, ("bf8_ocp", "bf8_ocp_t")),
+        ElementType("pk_int4", 4, ("int4", "pk_int4_t", "pk_i4_t")),
+        ElementType("pk_fp4", 4, ("fp4", "pk_fp4_t", "f4x2_pk_t", "float4_e2m1fn")),
+    )
+}
+_SPELLINGS = {word: element.name for element in DTYPES.values() for word in (element.name, *element.aliases)}
+_FROM_ML_DTYPES = ("bfloat16", "float8")
+
+_WIDTHS = (1, 2, 4, 8, 16)
+_WIDEST_BITS = 512
+_ATOMIC_WIDTHS = {
+    "float16": (2, 4, 8),
+    "bfloat16": (2, 4),
+    "float32": (1, 2, 4),
+    "float64": (1, 2),
+    "int32": (1, 2, 4),
+    "uint32": (1,),
+}
+# ck_tile's assertion admits 16 of these, but no branch follows for them. bf16 is an alias of uint16 there.
+_NO_BRANCH_FOR_16 = {
+    "load": ("float16", "bfloat16", "uint16"),
+    "store": ("float16", "bfloat16", "uint16", "float32"),
+}
+
+
+def find_dtype(dtype: Any) -> str | None:
+    """The table's name for a spelling, a NumPy dtype or a scalar type; None for anything else."""
+    if isinstance(dtype, str):
+        return _SPELLINGS.get(dtype)
+    if isinstance(dtype, type) or ("numpy" in sys.modules and isinstance(dtype, sys.modules["numpy"].dtype)):
+        import numpy as np
+
+        return _SPELLINGS.get(np.dtype(dtype).name)
+    return None
+
+
+def dtype_name(dtype: Any) -> str:
+    """The table's name for an element type.
+
+    >>> dtype_name("half_t"), dtype_name("fp8")
+    ('float16', 'float8_e4m3fnuz')
+    """
+    if (name := find_dtype(dtype)) is None:
+        raise LayoutError(
+            f"{dtype!r} is not an element type; use one of {', '.join(DTYPES)}, or CK's name for it"
+        )
+    return name
+
+
+def bits_of(dtype: Any) -> int:
+    return DTYPES[dtype_name(dtype)].bits
+
+
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    import numpy as np
+
+    name = dtype_name(dtype)
+    if bits_of(name) < 8:
+        raise LayoutError(f"{name} packs two values in a byte, so it can be checked but not run")
+    if name.startswith(_FROM_ML_DTYPES):
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, name))
+    return np.dtype(name)
+
+
+def convert(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """NumPy's conversion, which rounds to nearest. Overflow is the kernel's business, so nothing warns."""
+    import numpy as np
+
+    wanted = numpy_dtype(dtype)
+    with np.errstate(all="ignore"):
+        if values.dtype != wanted and values.dtype.name.startswith(_FROM_ML_DTYPES):
+            values = values.astype(np.float32)  # exact, and not every pair of small types has a cast
+        return values.astype(wanted, copy=False)
+
+
+def does_nothing(dtype: str, op: str, width: int, old_ck: bool = False) -> bool:
+    """Whether this global access compiles in ck_tile and then moves no data."""
+    return not old_ck and width == 16 and dtype in _NO_BRANCH_FOR_16.get(op, ())
+
+
+def implements(dtype: str, op: str, width: int, old_ck: bool = False) -> bool:
+    """Whether CK has a global "load", "store" or "update" (atomic add) of `width` elements.
+
+    A type that CK lacks counts as raw bytes of its size, and packed values count in whole bytes.
+
+    >>> implements("float32", "load", 16), implements("float32", "store", 16)
+    (True, False)
+    """
+    if op == "update":
+        return width in _ATOMIC_WIDTHS.get(dtype, ())
+    bits = bits_of(dtype)
+    stored, split = divmod(width, max(8 // bits, 1))
+    fits = not split and stored in _WIDTHS and width * bits <= _WIDEST_BITS
+    return fits and not does_nothing(dtype, op, width, old_ck)
