@@ -23,6 +23,7 @@ from layoutalg.layout.encoding import (
     make_embed_tile_distribution_encoding,
     make_reduce_tile_distribution_encoding,
 )
+from layoutalg.layout.named_factors import make_named_tile_distribution
 from layoutalg.layout.slicing import slice_distribution_from_x
 from layoutalg.layout.transforms import (
     make_embed_transform,
@@ -42,6 +43,9 @@ from layoutalg.layout.transforms import (
     make_unmerge_transform,
     make_xor_transform,
 )
+from layoutalg.program.gpu import Gpu
+from layoutalg.program.launch import Kernel, Launch, buffer, kernel
+from layoutalg.program.specification import Specification
 from layoutalg.program.tile import (
     Tile,
     cast_tile,
@@ -64,8 +68,12 @@ from layoutalg.program.view import (
 from layoutalg.program.window import TileWindow, make_tile_window, move_tile_window
 
 __all__ = [
+    "Gpu",
+    "Kernel",
+    "Launch",
     "LayoutError",
     "SpaceFillingCurve",
+    "Specification",
     "TensorAdaptor",
     "TensorDescriptor",
     "TensorView",
@@ -73,9 +81,11 @@ __all__ = [
     "TileDistribution",
     "TileDistributionEncoding",
     "TileWindow",
+    "buffer",
     "cast_tile",
     "chain_tensor_adaptors",
     "coordinate_has_valid_offset",
+    "kernel",
     "load_tile",
     "make_embed_tile_distribution_encoding",
     "make_embed_transform",
@@ -92,6 +102,7 @@ __all__ = [
     "make_naive_tensor_descriptor_with_offset",
     "make_naive_tensor_view",
     "make_naive_tensor_view_packed",
+    "make_named_tile_distribution",
     "make_offset_transform",
     "make_pad_transform",
     "make_pass_through_transform",
