@@ -1,5 +1,6 @@
 """A symbolic layout algebra and verifier for AMD's Composable Kernel."""
 
+from layoutalg import verify
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import runtime, symbols
 from layoutalg.layout.adaptor import TensorAdaptor, chain_tensor_adaptors, make_single_stage_tensor_adaptor
@@ -131,4 +132,5 @@ __all__ = [
     "transform_tensor_descriptor",
     "transform_tensor_view",
     "update_tile",
+    "verify",
 ]

@@ -128,9 +128,7 @@ def user_frame() -> FrameType:
     """The nearest caller outside this package."""
     frame = inspect.currentframe()
     assert frame is not None
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
-        _NOT_THE_USER
-    ):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USER):
         frame = frame.f_back
     return frame
 

@@ -69,9 +69,7 @@ def as_pointer(data: Any, space: AddressSpace) -> Pointer:
     if isinstance(data, Pointer):
         if space != "generic" and data.buffer.is_lds != (space == "lds"):
             home = "lds" if data.buffer.is_lds else "global"
-            raise LayoutError(
-                f'{data.buffer.name} is in "{home}" memory, so its view cannot be "{space}"'
-            )
+            raise LayoutError(f'{data.buffer.name} is in "{home}" memory, so its view cannot be "{space}"')
         return data
     if isinstance(data, list | tuple) or is_array(data):
         require_flat(data, "a view's data")

@@ -70,7 +70,7 @@ class TileWindow(Sized):
         e = distribution.encoding
         if len(e.hs) != len(self.origin):
             raise LayoutError(
-                f"the distribution has {len(e.hs)} X dimensions and the view {len(self.origin)}; they must agree"
+                f"the distribution has {len(e.hs)} X dimensions, but the view has {len(self.origin)}"
             )
         self.assumptions = merge_assumptions(self.assumptions, distribution.assumptions)
         if (vector_dim is None) != (width is None):

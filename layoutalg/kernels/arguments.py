@@ -1,0 +1,43 @@
+"""Reading the template parameters and run-time arguments of the built-in kernels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import layoutalg as la
+from layoutalg.expr import sizes as size
+from layoutalg.expr.terms import Expr, as_expr
+
+
+def parameter(value: Any, what: str, least: int = 1) -> int:
+    """A compile-time parameter."""
+    return _at_least(size.as_integer(value, what), least, what)  # type: ignore[no-any-return]
+
+
+def parameters(values: Any, what: str, count: int, least: int = 1) -> tuple[int, ...]:
+    return tuple(
+        parameter(value, f"each of {what}", least) for value in size.as_integers(values, what, count)
+    )
+
+
+def argument(value: Any, what: str, least: int | None = None) -> Any:
+    """A run-time argument, which may be symbolic."""
+    return size.public(as_expr(_at_least(size.as_size(value, what), least, what)))
+
+
+def arguments(values: Any, what: str, count: int | None, least: int | None = None) -> tuple[Any, ...]:
+    return tuple(argument(value, f"each of {what}", least) for value in size.as_sizes(values, what, count))
+
+
+def _at_least(value: Any, least: int | None, what: str) -> Any:
+    if least is not None and isinstance(value, int) and value < least:
+        raise la.LayoutError(f"{what} must be at least {least}, not {value}")
+    return value
+
+
+def exprs(values: Sequence[Any]) -> list[Expr]:
+    """Arguments as expressions, on which comparisons give conditions whether or not they are symbolic."""
+    return [as_expr(size.as_size(value, "an argument")) for value in values]
+
+
+def dot(indices: Sequence[Any], strides: Sequence[Any]) -> Any:
+    return sum(index * stride for index, stride in zip(indices, strides, strict=True))

@@ -1,0 +1,275 @@
+"""Kernels and their launches.
+
+>>> import numpy as np, layoutalg as la
+>>> @kernel
+... def copy(gpu, src, dst, n):
+...     lanes = la.TileDistributionEncoding((), ((64, 1),), ((1,),), ((0,),), (1,), (1,))
+...     views = [la.make_naive_tensor_view_packed(data, (n,), address_space="global") for data in (src, dst)]
+...     here, there = (la.make_tile_window(view, (64,), (64 * gpu.block_id,)) for view in views)
+...     la.store_tile(there, la.load_tile(la.make_tile_window(here, la.make_static_tile_distribution(lanes))))
+>>> result = np.zeros(100, "int32")
+>>> copy.launch("int32", "int32", 100, grid=2, block=64).run(np.arange(100, dtype="int32"), result)
+>>> result[-3:].tolist()
+[97, 98, 99]
+"""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Self
+
+from layoutalg import limits
+from layoutalg.errors import LayoutError
+from layoutalg.expr import sizes as size
+from layoutalg.expr.conditions import Condition, all_of
+from layoutalg.expr.sized import Sized, by_name, merge_assumptions, read_assumption
+from layoutalg.expr.sizes import Size
+from layoutalg.expr.terms import Expr, Substitution, Symbol
+from layoutalg.layout.adaptor import require_type
+from layoutalg.layout.dialect import require_dialect
+from layoutalg.program import ir, rewrite
+from layoutalg.program.dtypes import dtype_name, find_dtype
+from layoutalg.program.gpu import Gpu
+from layoutalg.program.recorder import Recorder, recording
+from layoutalg.program.specification import Specification, trace_specification
+from layoutalg.program.targets import get_target
+from layoutalg.program.view import Pointer, is_array
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_LAUNCH_KEYWORDS = ("grid", "block", "specification", "host_check")
+_MAX_BLOCK = 2**16  # far above any target's, so that `check` can still report an oversized block
+
+
+@dataclass(frozen=True)
+class _Declared:
+    dtype: str
+    size: Size | None
+
+
+def buffer(dtype: Any, size: Any = None) -> Any:
+    """A buffer argument of `.launch()` with its size in elements, against which accesses are checked."""
+    return _Declared(dtype_name(dtype), None if size is None else _count(size, "a buffer's size"))
+
+
+def _count(value: Any, what: str) -> Size:
+    count = size.as_size(value, what)
+    if isinstance(count, int) and count < 0:
+        raise LayoutError(f"{what} cannot be negative, as {count} is")
+    return count
+
+
+class Kernel:
+    """A function `body(gpu, ...)` that makes CK's calls for one thread of one block."""
+
+    def __init__(self, body: Callable[..., None], name: str | None = None) -> None:
+        if not callable(body) or inspect.isgeneratorfunction(body) or inspect.iscoroutinefunction(body):
+            raise LayoutError(f"a kernel is a plain function that takes `gpu` first, not {body!r}")
+        functools.update_wrapper(self, body, updated=())
+        self.body, self.name = body, name or str(getattr(body, "__name__", "kernel"))
+        self.signature = inspect.signature(body)
+        if not self.signature.parameters:
+            raise LayoutError(f"the kernel {self.name} must take `gpu` as its first parameter")
+        for name, parameter in self.signature.parameters.items():
+            if name in _LAUNCH_KEYWORDS:
+                raise LayoutError(f"{self.name} has a parameter `{name}`, which .launch() needs; rename it")
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                raise LayoutError(
+                    f"{self.name} takes `{parameter}`; give each of a kernel's parameters a name"
+                )
+
+    def launch(
+        self,
+        *arguments: Any,
+        grid: Any,
+        block: int | Callable[[int], int],
+        specification: Specification | Sequence[Specification] = (),
+        host_check: Any = None,
+        **named: Any,
+    ) -> Launch:
+        """Bind the arguments after `gpu`. A dtype, an array or `la.buffer(...)` stands for a buffer.
+
+        `grid` is a count of blocks or up to three; `block` a count of threads, or a function from the wave
+        size to one. `host_check` is the condition, or several, under which the host accepts the sizes.
+        """
+        try:
+            bound = self.signature.bind(None, *arguments, **named)
+        except TypeError as error:
+            raise LayoutError(f"{self.name}{self.signature} cannot be launched: {error}") from None
+        bound.apply_defaults()
+        return Launch(self, bound, grid, block, specification, host_check)
+
+    def __call__(self, gpu: Gpu, *arguments: Any, **named: Any) -> None:
+        """Run the body as a part of another kernel."""
+        if not isinstance(gpu, Gpu):
+            raise LayoutError(f"start a kernel with {self.name}.launch(..., grid=..., block=...)")
+        self.body(gpu, *arguments, **named)
+
+
+def kernel(body: Callable[..., None], name: str | None = None) -> Kernel:
+    """Turn a function on the window API into a kernel, which can be launched, run, traced and checked."""
+    return Kernel(body, name)
+
+
+class Launch(Sized):
+    """A kernel with its arguments, grid and block. Made by `Kernel.launch`."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        bound: inspect.BoundArguments,
+        grid: Any,
+        block: Any,
+        specs: Any,
+        host_check: Any,
+    ) -> None:
+        self.name = kernel.name
+        self._kernel, self._bound, self._block = kernel, bound, block
+        self._grid_rank = len(grid) if isinstance(grid, Sequence) else None
+        counts = size.as_sequence(grid, "the grid") if isinstance(grid, Sequence) else (grid,)
+        if not 1 <= len(counts) <= len(ir.BLOCK):
+            raise LayoutError(f"the grid must have one, two or three lengths, not {len(counts)}")
+        x, y, z = (_count(count, "a length of the grid") for count in (*counts, 1, 1)[:3])
+        self._grid = x, y, z
+        declared = {name: _declaration(value) for name, value in bound.arguments.items()}
+        self._buffers = [ir.Buffer(name, d.dtype, False, d.size) for name, d in declared.items() if d]
+        for spec in (specs := _listed(specs)):
+            require_type(spec, Specification, "the specification")
+        self._expectations = tuple(trace_specification(s, n, self._buffers) for n, s in enumerate(specs))
+        self._traces: dict[tuple[int, str], ir.Program] = {}  # shared with what `assuming` and `subs` make
+        self._programs: dict[tuple[int, str], ir.Program] = {}
+        self._edits: tuple[tuple[Substitution, tuple[Condition, ...]], ...] = ()
+        self._host_check: Condition | None = None
+        if host_check is not None:
+            self._host_check = _read_host_check(_listed(host_check), by_name(self._own_symbols()))
+            self._programs.clear()
+        self.assumptions = self.program().assumptions
+
+    def program(self, target: str = "gfx942", dialect: str = "2024") -> ir.Program:
+        """The traced program, for the target's wave size."""
+        require_dialect(dialect)
+        key = get_target(target).wave_size, dialect
+        if key not in self._traces:
+            self._traces[key] = self._trace(*key)
+        if key not in self._programs:
+            program = dataclasses.replace(self._traces[key], host_check=self._host_check)
+            for replace, facts in self._edits:
+                program = rewrite.substituted(program, replace) if replace.replaced else program
+                program = dataclasses.replace(
+                    program, assumptions=merge_assumptions(program.assumptions, facts)
+                )
+            self._programs[key] = program
+        return self._programs[key]
+
+    def _trace(self, wave_size: int, dialect: str) -> ir.Program:
+        block = size.as_integer(self._block(wave_size) if callable(self._block) else self._block, "block")
+        if block < 1:
+            raise LayoutError(f"a block must have at least 1 thread, not {block}")
+        limits.require_at_most(block, _MAX_BLOCK, "threads in a block")
+        recorder = Recorder(wave_size, dialect, list(self._buffers))
+        values = {name: _traced(value) for name, value in self._bound.arguments.items()}
+        values |= {buffer.name: Pointer(buffer) for buffer in self._buffers}
+        values[next(iter(values))] = Gpu(recorder, self._grid_rank, block)
+        bound = inspect.BoundArguments(self._bound.signature, values)  # type: ignore[arg-type]
+        with recording(recorder):
+            self._kernel.body(*bound.args, **bound.kwargs)
+        if recorder.scopes:
+            recorder.left_early = recorder.scopes[-1].place
+        recorder.require_whole_loops()
+        program = ir.Program(
+            name=self.name,
+            grid=self._grid,
+            block=block,
+            wave_size=wave_size,
+            buffers=tuple(recorder.buffers),
+            body=tuple(recorder.body),
+            expectations=self._expectations,
+            assumptions=(),
+            host_check=None,
+        )
+        facts = merge_assumptions(*(access.descriptor.assumptions for access in program.accesses()))
+        return dataclasses.replace(program, assumptions=facts)
+
+    def _own_symbols(self) -> frozenset[Symbol]:
+        return rewrite.size_symbols(self.program())
+
+    def _rebuilt(self, replace: Substitution, assumptions: tuple[Condition, ...]) -> Self:
+        twin = copy.copy(self)
+        twin.assumptions, twin._programs = assumptions, {}
+        twin._edits = (*self._edits, (replace, assumptions))
+        return twin
+
+    def run(
+        self, /, *arrays: NDArray[Any], target: str = "gfx942", dialect: str = "2024", **named: Any
+    ) -> None:
+        """Run on flat arrays, one for each buffer, in order or by name. They are written in place."""
+        from layoutalg.program.interpreter import run
+
+        names = [buffer.name for buffer in self._buffers]
+        given = [*names[: len(arrays)], *named]
+        if len(arrays) > len(names) or sorted(given) != sorted(names):
+            raise LayoutError(
+                f"{self.name} needs one array for each of: {', '.join(names)}; got {len(arrays)} in order"
+                + (f" and by name {', '.join(named)}" if named else "")
+            )
+        run(self.program(target, dialect), dict(zip(names, arrays)) | named)
+
+    def trace(self, target: str = "gfx942", dialect: str = "2024") -> NDArray[Any]:
+        """Every vector access in run order, as a structured array. docs/kernels.md lists its fields."""
+        from layoutalg.program.interpreter.trace import list_accesses
+
+        return list_accesses(self.program(target, dialect))
+
+    def __repr__(self) -> str:
+        program = self.program()
+        buffers = ", ".join(f"{buffer.name}: {buffer.dtype}" for buffer in self._buffers)
+        grid = ", ".join(map(str, program.grid))
+        return f"Launch of {self.name}({buffers}) on a grid of ({grid}) blocks of {program.block} threads"
+
+
+def _listed(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, list | tuple) else () if value is None else (value,)
+
+
+def _read_host_check(tests: Sequence[Any], known: dict[str, Symbol]) -> Condition:
+    # With symbols about, a bare bool is most likely Python's == on them, which read_assumption explains.
+    return all_of(t if isinstance(t, bool) and not known else read_assumption(t, known) for t in tests)
+
+
+def _declaration(argument: Any) -> _Declared | None:
+    if isinstance(argument, _Declared):
+        return argument
+    if is_array(argument):
+        return _Declared(dtype_name(argument.dtype), argument.size)
+    dtype = find_dtype(argument)
+    return _Declared(dtype, None) if dtype else None
+
+
+def _traced(argument: Any) -> Any:
+    """An argument with each symbolic size in it made `Traced`, so that Python cannot branch on one."""
+    if isinstance(argument, Expr) or size.is_sympy(argument):
+        value = size.as_size(argument, "a kernel's argument")
+        return size.Traced(value) if isinstance(value, Expr) else value
+    if isinstance(argument, tuple) and hasattr(argument, "_make"):
+        return argument._make(map(_traced, argument))
+    if type(argument) in (tuple, list):
+        return type(argument)(map(_traced, argument))
+    if type(argument) is dict:
+        return {key: _traced(value) for key, value in argument.items()}
+    is_record = dataclasses.is_dataclass(argument) or isinstance(argument, SimpleNamespace)
+    if (
+        is_record
+        and not isinstance(argument, type)
+        and not type(argument).__module__.startswith("layoutalg.")
+    ):
+        argument = copy.copy(argument)
+        for name in list(vars(argument)) if hasattr(argument, "__dict__") else argument.__slots__:
+            object.__setattr__(argument, name, _traced(getattr(argument, name)))
+    return argument

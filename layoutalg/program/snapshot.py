@@ -1,0 +1,126 @@
+"""The Python state that a kernel's body can see, flattened so that two moments can be compared.
+
+A loop's body runs only a few times while it is traced. A variable that changed from round to round
+unnoticed would make the trace describe another kernel, so loops compare these snapshots.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections import deque
+from collections.abc import Iterator, Mapping
+from types import BuiltinFunctionType, CellType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import Condition, as_condition
+from layoutalg.expr.sizes import Traced, is_sympy
+from layoutalg.expr.terms import Expr, as_expr
+from layoutalg.program.recorder import UNROLL, Recorder, Scopes
+from layoutalg.program.tile import Tile
+from layoutalg.program.view import is_array
+from layoutalg.program.window import TileWindow
+
+Path = tuple[Any, ...]  # a variable's name, its frame's depth, then keys and attributes
+Snapshot = dict[Path, Any]
+_MAX_DEPTH = 12
+_MAX_VALUES = 200_000
+_OPAQUE = (type, ModuleType, BuiltinFunctionType, Recorder)
+_WINDOW_BOOKKEEPING = ("recorder", "born_in")
+_WINDOW_POSITION = ("origin", "view")
+_RESUMABLE = (type(iter(range(0))), type(iter([])), type(iter(())), enumerate, zip)
+
+
+def take_snapshot(frame: FrameType, outside: Scopes) -> Snapshot:
+    """The variables of `frame` and of its callers within the kernel. `outside` are the loop's own scopes."""
+    snapshot: Snapshot = {}
+    pending = deque(_variables(frame))
+    for _ in range(_MAX_VALUES):
+        if not pending:
+            return snapshot
+        path, value, holders = pending.popleft()
+        if id(value) in holders or len(holders) > _MAX_DEPTH:
+            continue
+        label, parts = _open(value, outside)
+        snapshot[path] = label
+        pending.extend(((*path, key), part, (*holders, id(value))) for key, part in parts)
+    raise LayoutError(
+        f"{frame.f_code.co_filename}:{frame.f_lineno}: the kernel can see over {_MAX_VALUES} Python values, "
+        f"too many to tell whether its gpu.loop changes one. {UNROLL}"
+    )
+
+
+def _variables(innermost: FrameType) -> Iterator[tuple[Path, Any, tuple[int, ...]]]:
+    frame: FrameType | None = innermost
+    for depth in itertools.count():
+        if frame is None or frame.f_globals.get("__name__") == "layoutalg.program.launch":
+            return
+        for name, value in {
+            **_globals_used(frame.f_code.co_names, frame.f_globals),
+            **frame.f_locals,
+        }.items():
+            yield (name, depth), value, ()
+        frame = frame.f_back
+
+
+def _globals_used(names: tuple[str, ...], namespace: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: namespace[name] for name in names if name in namespace}
+
+
+def _open(value: Any, outside: Scopes) -> tuple[Any, list[tuple[Any, Any]]]:
+    """What to compare of a value itself, and the values inside it."""
+    if isinstance(value, bool | Condition):
+        return as_condition(value), []
+    if isinstance(value, int | Expr | Traced):
+        return as_expr(value.expr if isinstance(value, Traced) else value), []
+    if isinstance(value, Tile | TileWindow):
+        return _open_traced_object(value, outside)
+    if isinstance(value, str | bytes | range | frozenset | None) or is_sympy(value):
+        return value, []
+    if isinstance(value, _OPAQUE):
+        return id(value), []
+    if is_array(value):
+        return (value.shape, hash(value.tobytes())), []
+    if isinstance(value, Mapping):
+        return len(value), list(value.items())
+    if isinstance(value, list | tuple | deque):
+        return len(value), list(enumerate(value))
+    if isinstance(value, _RESUMABLE):
+        return type(value), [("state", value.__reduce__()[1:])]
+    if isinstance(value, FunctionType):
+        return value.__code__, _function_state(value)
+    if dataclasses.is_dataclass(value):
+        return type(value), [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
+    if generator_frame := getattr(value, "gi_frame", None):
+        is_ours = generator_frame.f_globals["__name__"].startswith("layoutalg.program.")
+        return generator_frame.f_code, [] if is_ours else list(generator_frame.f_locals.items())
+    if type(value).__module__.startswith("layoutalg.") and not type(value).__module__.endswith(".view"):
+        return type(value), []
+    attributes = dict(getattr(value, "__dict__", {}))
+    for name in getattr(type(value), "__slots__", ()):
+        attributes[name] = getattr(value, name, None)
+    if attributes or type(value).__repr__ is object.__repr__:
+        return type(value), list(attributes.items())
+    return repr(value), []  # floats, sets, NumPy scalars, itertools.count
+
+
+def _open_traced_object(value: Tile | TileWindow, outside: Scopes) -> tuple[Any, list[tuple[Any, Any]]]:
+    is_outer = all(scope in outside for scope in value.born_in if scope.counter)
+    label = id(value) if is_outer else MADE_IN_LOOP
+    if isinstance(value, Tile) or not is_outer:  # using a loop's own tile or window later is refused anyway
+        return label, []
+    ignored = _WINDOW_BOOKKEEPING + _WINDOW_POSITION  # the loop follows a window's position itself
+    return label, [(name, part) for name, part in vars(value).items() if name not in ignored]
+
+
+MADE_IN_LOOP = object()
+
+
+def _function_state(function: FunctionType) -> list[tuple[Any, Any]]:
+    if function.__module__.startswith(("layoutalg.", "numpy", "sympy")):
+        return []
+    cells = zip(function.__code__.co_freevars, function.__closure__ or ())
+    state = _globals_used(function.__code__.co_names, function.__globals__)
+    state |= {name: cell.cell_contents for name, cell in cells if cell != CellType()}
+    return [*state.items(), ("defaults", function.__defaults__)]
