@@ -25,6 +25,7 @@ from layoutalg.layout.encoding import (
     make_reduce_tile_distribution_encoding,
 )
 from layoutalg.layout.named_factors import make_named_tile_distribution
+from layoutalg.layout.patterns import make_raked_tile_distribution
 from layoutalg.layout.slicing import slice_distribution_from_x
 from layoutalg.layout.transforms import (
     make_embed_transform,
@@ -107,6 +108,7 @@ __all__ = [
     "make_offset_transform",
     "make_pad_transform",
     "make_pass_through_transform",
+    "make_raked_tile_distribution",
     "make_reduce_tile_distribution_encoding",
     "make_replicate_transform",
     "make_right_pad_transform",

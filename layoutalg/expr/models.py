@@ -1,6 +1,7 @@
 """Finding sizes that satisfy conditions, smallest first."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import count, islice
 from typing import Literal
 
@@ -11,7 +12,7 @@ from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import Expr, Symbol, by_key
 
 Sizes = dict[Symbol, int]
-_STEPS_PER_SOLUTION = 2000  # before the search for small sizes gives way to the solver
+_VALUES_EACH = 24
 
 
 def minimums(symbols: Iterable[Symbol]) -> list[Condition]:
@@ -19,18 +20,22 @@ def minimums(symbols: Iterable[Symbol]) -> list[Condition]:
     return [at_least(symbol.expr, symbol.minimum) for symbol in ordered if symbol.minimum is not None]
 
 
-def candidate_values(symbol: Symbol, conditions: Sequence[Condition], limit: int) -> list[int]:
+def candidate_values(symbol: Symbol, conditions: Sequence[Condition], limit: int) -> tuple[int, ...]:
     """Up to `limit` values, ascending, that the conditions on this symbol alone allow."""
     own = [part for part in conjuncts(all_of(conditions)) if part.symbols == {symbol}]
+    return _allowed_values(symbol, all_of([*own, *minimums([symbol])]), limit)
+
+
+@lru_cache(maxsize=1024)
+def _allowed_values(symbol: Symbol, allowed: Condition, limit: int) -> tuple[int, ...]:
     if symbol.minimum is None:
         nearby: Iterable[int] = (n * sign for n in count() for sign in (1, -1) if n or sign == 1)
     else:
         nearby = count(symbol.minimum)
-    constants = {abs(c) for part in own for test in part.literals() for c in _constants(test)}
+    constants = {abs(c) for test in allowed.literals() for c in _constants(test)}
     far = sorted({c * k + step for c in constants for k in range(1, limit + 1) for step in range(-1, 3)})
-    allowed = all_of([*own, *minimums([symbol])])
     tried = dict.fromkeys([*islice(nearby, 8 * limit + 64), *far])
-    return list(islice((value for value in tried if Evaluator({symbol: value}).holds(allowed)), limit))
+    return tuple(islice((value for value in tried if Evaluator({symbol: value}).holds(allowed)), limit))
 
 
 def _constants(test: Comparison) -> Iterator[int]:
@@ -42,11 +47,14 @@ def _constants(test: Comparison) -> Iterator[int]:
 
 
 def ascending_sizes(
-    symbols: Iterable[Symbol], conditions: Sequence[Condition], deadline: Deadline, values_each: int = 24
+    symbols: Iterable[Symbol], conditions: Sequence[Condition], deadline: Deadline, patience: int = 1000
 ) -> Iterator[Sizes]:
-    """Solutions, in order of how far the sizes are in total from their smallest values. Not exhaustive."""
+    """Solutions, in order of how far the sizes are in total from their smallest values.
+
+    Not exhaustive: it gives up after `patience` misses in a row.
+    """
     ordered = sorted(symbols, key=by_key)
-    values = [candidate_values(symbol, conditions, values_each) for symbol in ordered]
+    values = [candidate_values(symbol, conditions, _VALUES_EACH) for symbol in ordered]
     joint = all_of(part for part in conjuncts(all_of(conditions)) if len(part.symbols) != 1)
     if not all(values):
         return
@@ -59,7 +67,7 @@ def ascending_sizes(
             if Evaluator(sizes).holds(joint):
                 idle_steps = 0
                 yield sizes
-            elif (idle_steps := idle_steps + 1) > _STEPS_PER_SOLUTION:
+            elif (idle_steps := idle_steps + 1) > patience:
                 return
 
 

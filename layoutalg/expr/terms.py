@@ -56,7 +56,7 @@ class Symbol(Atom):
             symbol = cls._interned[identity] = object.__new__(cls)
             symbol.name, symbol.minimum, symbol.original = name, minimum, original
             symbol.depth, symbol.has_index, symbol.inner = 0, is_index, frozenset()
-            symbol.key = f"0000{is_index:d}{name} {minimum} {'' if original is None else hash(original)}"
+            symbol.key = f"0000{is_index:d}{name} {minimum}"
         return symbol
 
     @classmethod

@@ -18,8 +18,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.sizes import Size
-from layoutalg.layout.adaptor import Step, TensorAdaptor, make_single_stage_tensor_adaptor, require_type
+from layoutalg.layout.adaptor import Step, make_single_stage_tensor_adaptor, require_type
 from layoutalg.layout.dialect import require_dialect
+from layoutalg.layout.named import NamedStages
 from layoutalg.layout.transform import UNKNOWN, Transform, VectorClaim
 from layoutalg.layout.transforms import Embed, Offset, Unmerge, packed_strides
 
@@ -35,7 +36,7 @@ class Promise(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class TensorDescriptor(TensorAdaptor):
+class TensorDescriptor(NamedStages):
     """Its first step is an embed (strided), an unmerge (packed) or an offset with one of those above it."""
 
     promise: Promise = Promise()  # noqa: RUF009 (immutable)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from layoutalg.expr.conditions import Condition
@@ -50,7 +49,7 @@ class Verdict:
     counterexample: Counterexample | None = None
     reason: str = ""  # if unknown: what is open
     sufficient: Condition | None = None
-    _certify: Callable[[], Certificate] | None = field(default=None, compare=False)
+    certificate: Certificate | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.status is Status.PROVED
@@ -59,10 +58,6 @@ class Verdict:
     def condition(self) -> Any:
         """A SymPy condition on the sizes under which the property was proved, if one was found."""
         return None if self.sufficient is None else public_condition(self.sufficient)
-
-    @cached_property
-    def certificate(self) -> Certificate | None:
-        return self._certify() if self._certify else None
 
     def details(self) -> list[str]:
         lines = str(self.counterexample or self.reason).splitlines()

@@ -1,0 +1,87 @@
+"""The public questions. Each takes `timeout` in seconds, and answers unknown when it runs out."""
+
+from collections.abc import Iterable
+
+from layoutalg.errors import LayoutError
+from layoutalg.expr.deadline import Deadline
+from layoutalg.expr.sizes import as_integer
+from layoutalg.layout.adaptor import require_type
+from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.verify import properties
+from layoutalg.verify.claims import Question
+from layoutalg.verify.mapping import Layout, as_layout, graph_of
+from layoutalg.verify.verdict import Verdict
+
+_WIDEST_SYMBOLIC_VECTOR = 2**12
+
+
+def answer(question: Question, deadline: Deadline, widths: Iterable[int] | None = ()) -> Verdict:
+    """Decide a question about layouts. With `widths` None, no condition is looked for."""
+    from layoutalg.verify.search.decide import decide  # late, so that `replay` never loads the search
+
+    repair = None if widths is None else ([graph_of(layout) for layout in question.subjects], widths)
+    return decide(question, deadline, repair)
+
+
+def padding_valid(d: Layout, *, timeout: float = 10) -> Verdict:
+    """At every valid index each dimension stays within its real length, and the offset within the space."""
+    return answer(properties.padding_valid(as_layout(d)), Deadline.from_timeout(timeout))
+
+
+def injective(d: Layout, *, timeout: float = 10) -> Verdict:
+    """No two valid indices share an offset."""
+    return answer(properties.injective(as_layout(d)), Deadline.from_timeout(timeout))
+
+
+def bijective(d: Layout, *, timeout: float = 10) -> Verdict:
+    """The valid indices reach each offset of the element space once; a distribution each (X, R) once."""
+    return answer(properties.bijective(as_layout(d)), Deadline.from_timeout(timeout))
+
+
+def vector_safe(d: TensorDescriptor, dim: int | str, length: int, *, timeout: float = 10) -> Verdict:
+    """Each run of `length` along `dim` is all valid with consecutive offsets, or all not valid."""
+    question = properties.vector_safe(d, _dimension(d, dim), _positive(length, "the vector length"))
+    return answer(question, Deadline.from_timeout(timeout), [length])
+
+
+def aligned(d: TensorDescriptor, dim: int | str, length: int, *, timeout: float = 10) -> Verdict:
+    """Each run of `length` along `dim` whose first index is valid starts at a multiple of `length`."""
+    question = properties.aligned(d, _dimension(d, dim), _positive(length, "the vector length"))
+    return answer(question, Deadline.from_timeout(timeout), [length])
+
+
+def equivalent(a: Layout, b: Layout, *, timeout: float = 10) -> Verdict:
+    """Same lengths, same validity, and the same offset at each valid index, under both sets of assumptions."""
+    return answer(properties.equivalent(as_layout(a), as_layout(b)), Deadline.from_timeout(timeout))
+
+
+def fits_index_type(d: Layout, bits: int = 32, *, timeout: float = 10) -> Verdict:
+    """CK's signed arithmetic in `bits` bits agrees with exact arithmetic. The condition is the size limit."""
+    if not 2 <= as_integer(bits, "bits") <= 128:
+        raise LayoutError(f"bits must be from 2 to 128, not {bits}")
+    return answer(properties.fits_index_type(as_layout(d), int(bits)), Deadline.from_timeout(timeout))
+
+
+def widest_safe_vector(d: TensorDescriptor, dim: int | str, *, timeout: float = 10) -> int:
+    """The largest power of two for which `vector_safe` is proved, for all sizes if they are symbolic."""
+    return widest_vector(d, _dimension(d, dim), Deadline.from_timeout(timeout))
+
+
+def widest_vector(d: TensorDescriptor, dim: int, deadline: Deadline) -> int:
+    length = d.lengths[dim]
+    limit = length if isinstance(length, int) else _WIDEST_SYMBOLIC_VECTOR
+    width = 1
+    while 2 * width <= limit and answer(properties.vector_safe(d, dim, 2 * width), deadline, None):
+        width *= 2
+    return width
+
+
+def _dimension(d: TensorDescriptor, dim: int | str) -> int:
+    require_type(d, TensorDescriptor, "the layout")
+    return d.dimension_number(dim)
+
+
+def _positive(value: int, what: str) -> int:
+    if as_integer(value, what) < 1:
+        raise LayoutError(f"{what} must be at least 1, not {value}")
+    return int(value)

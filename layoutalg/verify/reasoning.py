@@ -1,0 +1,41 @@
+"""The prover's arithmetic, for other parts of the package."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+
+from layoutalg.expr.conditions import TRUE, Condition, all_of
+from layoutalg.expr.deadline import Deadline, OutOfTime
+from layoutalg.expr.models import minimums
+from layoutalg.expr.sizes import symbols_in
+from layoutalg.expr.terms import Expr
+from layoutalg.verify.claims import Claim
+from layoutalg.verify.search import operations, tableau
+from layoutalg.verify.search.attempt import Attempt, GaveUp
+from layoutalg.verify.search.prover import Prover
+from layoutalg.verify.sequent import Sequent
+
+
+def implies(assumptions: Iterable[Condition], condition: Condition, seconds: float = 1.0) -> bool:
+    """True only if the condition is proved from the assumptions and the symbols' minimums."""
+    if not condition.atoms:
+        return bool(condition)
+    facts = all_of(assumptions)
+    deadline = Deadline(seconds)
+    prover = Prover(
+        Claim("", (), TRUE, condition), [*minimums(symbols_in((facts, condition))), facts], {}, deadline
+    )
+    with contextlib.suppress(OutOfTime):
+        return (prover.by_rules(deadline.share(0.5)) or prover.by_solver(deadline)) is not None
+    return False
+
+
+def simplified(exprs: Sequence[Expr], facts: Iterable[Condition], seconds: float = 2.0) -> list[Expr]:
+    """Expressions that equal these wherever the facts hold, with fewer divisions and xors if possible."""
+    known = all_of(facts)
+    attempt = Attempt(Sequent([*minimums(symbols_in((known, *exprs))), known], Deadline(seconds)))
+    attempt.terms, attempt.may_name = list(exprs), False
+    with contextlib.suppress(OutOfTime, GaveUp):
+        tableau.normalise(attempt)
+        while not attempt.sequent.is_closed and any(operations.recombine(attempt, p) for p in attempt.terms):
+            tableau.normalise(attempt)
+    return attempt.terms

@@ -1,0 +1,133 @@
+"""A proof under construction: a sequent, the steps taken on it, and what was tried already."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Iterable, Mapping
+
+from layoutalg.expr.conditions import FALSE, Condition, Literal, equal
+from layoutalg.expr.terms import Atom, Expr, Monomial, Operation, Substitution, Symbol, by_key
+from layoutalg.verify.rules import RULES
+from layoutalg.verify.search.signs import Signs
+from layoutalg.verify.sequent import Apply, Define, Replace, Sequent, Split, Step, Sum
+
+_MAX_STEPS = 3000  # over all branches; rewriting is not known to end by itself
+
+
+class GaveUp(Exception):
+    pass
+
+
+class Attempt:
+    def __init__(self, sequent: Sequent, hints: Iterable[Condition] = ()) -> None:
+        self.sequent = sequent
+        self.steps: list[Step] = []
+        self.hints = [literal for hint in hints for literal in hint.literals()]
+        self.terms: list[Expr] = []  # kept up to date with every replacement
+        self.may_name = True  # off when `terms` must come out in the caller's own symbols
+        self.tried: set[tuple[str, object]] = set()
+        self.wishes: list[Condition] = []  # premises that were missed, worth a case split
+        self._counter = itertools.count()
+        self._strides: dict[Literal, dict[Monomial, Expr]] = {}
+        self._signs: Signs | None = None
+
+    @property
+    def signs(self) -> Signs:
+        if self._signs is None:
+            self._signs = Signs(self.sequent, self._strides)
+        return self._signs
+
+    def first_time(self, tactic: str, subject: object) -> bool:
+        before = len(self.tried)
+        self.tried.add((tactic, subject))
+        return len(self.tried) > before
+
+    def forget(self, *tactics: str) -> None:
+        self.tried = {entry for entry in self.tried if entry[0] not in tactics}
+
+    def operations(self) -> list[Operation]:
+        """Every operation in play: those on sizes first, and inner ones before outer."""
+        atoms: set[Atom] = set().union(*(fact.atoms for fact in (*self.sequent.facts, *self.terms)))
+        found = [atom for atom in atoms if isinstance(atom, Operation)]
+        return sorted(sorted(found, key=by_key), key=lambda atom: atom.has_index)
+
+    def take(self, step: Step) -> None:
+        if next(self._counter) > _MAX_STEPS:
+            raise GaveUp
+        self.sequent.take(step)
+        self.steps.append(step)
+        self._signs = None
+
+    def evidence(self, premises: Iterable[Condition]) -> tuple[Sum | None, ...] | None:
+        premises = list(premises)
+        if any(premise is FALSE for premise in premises):
+            return None
+        found: list[Sum | None] = []
+        for premise in premises:
+            if self.sequent.knows(premise):
+                found.append(None)
+            elif isinstance(premise, Literal) and premise.relation == ">=":
+                found.append(self.signs.show(premise.expr))
+                if found[-1] is None:
+                    return None
+            else:
+                return None
+        return tuple(found)
+
+    def can_show(self, *premises: Condition) -> bool:
+        return self.evidence(premises) is not None
+
+    def apply(self, rule: str, *terms: Expr) -> bool:
+        """Take the rule's step if its premises can be shown."""
+        evidence = self.evidence(RULES[rule](*terms)[0])
+        if evidence is not None:
+            self.take(Apply(rule, terms, evidence))
+        return evidence is not None
+
+    def establish(self, literal: Condition) -> bool:
+        """Make a literal a fact, if it can be shown."""
+        if not isinstance(literal, Literal):
+            return literal is not FALSE
+        if literal in self.sequent.literals:
+            return True
+        p = literal.expr
+        if literal.relation == "!=":
+            return self.apply("nonzero", p) or self.apply("nonzero", -p)
+        rule = {">=": "bound", "==": "squeeze"}.get(literal.relation)
+        return rule is not None and self.apply(rule, p)
+
+    def replace(self, images: Mapping[Atom, Expr]) -> bool:
+        """Replace atoms by what they are known to equal. False if that changes nothing."""
+        pairs = tuple(
+            (atom, image)
+            for atom, image in images.items()
+            if atom not in image.atoms and self.sequent.knows(equal(atom.expr, image))
+        )
+        if pairs and not self.sequent.is_closed:
+            self.take(Replace(pairs))
+            change = Substitution(dict(pairs))
+            self.hints = [test for hint in self.hints for test in hint.substitute(change).literals()]
+            self.wishes = [wish.substitute(change) for wish in self.wishes]
+            self.terms = list(map(change, self.terms))
+            # Its facts went with it, so an atom that comes back must be worked on again.
+            self.tried = {entry for entry in self.tried if entry[1] not in change.replaced}
+        return bool(pairs) or self.sequent.is_closed
+
+    def name(self, term: Expr) -> Expr:
+        name = f"#{next(self._counter)}"
+        symbol = Symbol.index(name) if term.has_index else Symbol.size(name, None)
+        self.take(Define(symbol, term))
+        return symbol.expr
+
+    def branch(self, case: Literal) -> Attempt:
+        other = copy.copy(self)
+        other.sequent, other.steps, other._signs = self.sequent.branch(case), [], None
+        other.tried, other.wishes = set(self.tried), list(self.wishes)
+        other.hints = list(self.hints)
+        return other
+
+    def close_branch(self, case: Literal, branch: Attempt) -> None:
+        self.sequent.close_branch(case, branch.sequent)
+        self.steps.append(Split(case, tuple(branch.steps)))
+        self._signs = None

@@ -1,0 +1,67 @@
+"""Conditions on the sizes that might make a failing claim true, the most natural first."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from layoutalg.expr.conditions import Condition, Literal, all_of, at_least, conjuncts, equal, power_of_two
+from layoutalg.expr.deadline import Deadline
+from layoutalg.expr.sizes import Size
+from layoutalg.expr.terms import ZERO, Expr, as_expr
+from layoutalg.layout import transforms
+from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.verify.claims import Claim, in_range
+from layoutalg.verify.search import tableau
+from layoutalg.verify.search.attempt import Attempt
+from layoutalg.verify.search.polynomials import by_index
+from layoutalg.verify.sequent import Sequent
+
+
+def failed_premises(claim: Claim, facts: Sequence[Condition], deadline: Deadline) -> Iterator[Condition]:
+    """For each goal that the rules cannot show, what it asks of the sizes at its worst index."""
+    goals = [part for part in conjuncts(claim.goal) if isinstance(part, Literal)]
+    yield from (part for part in conjuncts(claim.goal) if not any(atom.has_index for atom in part.atoms))
+    attempt = Attempt(Sequent([*facts, in_range(claim.variables), claim.given], deadline), claim.hints)
+    attempt.terms, attempt.may_name = [goal.expr for goal in goals], False
+    tableau.normalise(attempt)
+    for goal, p in zip(goals, attempt.terms):
+        if goal.relation == ">=" and p.has_index and not attempt.establish(p >= 0):
+            yield from (bound <= 0 for bound in attempt.signs.upper_bounds(-p))
+    for literal in claim.goal.literals():
+        if literal.relation == "==":
+            yield all_of(equal(stride, 0) for stride in by_index(literal.expr).values())
+
+
+def natural_conditions(graphs: Iterable[TensorAdaptor], widths: Iterable[int]) -> Iterator[Condition]:
+    steps = [(graph, step) for graph in graphs for step in graph.steps]
+    sizes = [size for _, step in steps for size in reversed(step.transform.sizes()) if isinstance(size, Expr)]
+    for width in widths:
+        yield from (equal(size % width, 0) for size in sorted(sizes, key=_complexity))
+    for graph, (transform, lower, _) in steps:
+        for dim, declared in zip(lower, transform.lower_lengths or ()):
+            yield equal(declared, graph.dimension_lengths.get(dim, declared))
+        if isinstance(transform, transforms.Xor):
+            yield power_of_two(transform.low_lengths[1])
+            yield at_least(transform.low_lengths[1], transform.low_lengths[0])
+        elif isinstance(transform, transforms.Modulo):
+            yield at_least(transform.modulus, transform.up_length)
+        elif isinstance(transform, transforms.Embed):
+            yield from _nesting(list(zip(transform.up_lengths, transform.coefficients)))
+
+
+def _nesting(dims: list[tuple[Size, Size]]) -> Iterator[Condition]:
+    yield equal(dims[-1][1], 1)
+    for relation in (at_least, equal):
+        for order in (dims, dims[::-1]):
+            yield from (relation(outer, length * inner) for (_, outer), (length, inner) in pairwise(order))
+    yield from (equal(stride, 1) for _, stride in dims)
+
+
+def narrow_conditions(graphs: Iterable[TensorAdaptor]) -> Iterator[Condition]:
+    """Last resorts, which rule out most shapes: a pad or an offset of 0, a length of 1."""
+    sizes = [size for graph in graphs for step in graph.steps for size in step.transform.sizes()]
+    for value in (ZERO, as_expr(1)):
+        yield from (equal(size, value) for size in sizes if isinstance(size, Expr))
+
+
+def _complexity(size: Expr) -> tuple[int, int]:
+    return len(size.atoms), len(size.terms)

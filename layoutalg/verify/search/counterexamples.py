@@ -1,0 +1,197 @@
+"""Finding points at which a claim fails, and making them small."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from layoutalg.expr.conditions import FALSE, Condition, all_of, any_of, conjuncts, equal
+from layoutalg.expr.conditions import Literal as Comparison
+from layoutalg.expr.deadline import Deadline, OutOfTime
+from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.models import ascending_sizes, candidate_values
+from layoutalg.expr.smtlib import Encoding, Problem
+from layoutalg.expr.solver import solve
+from layoutalg.expr.terms import Symbol
+from layoutalg.verify.claims import Claim, Point, in_range
+from layoutalg.verify.enumeration import TooManyPoints, count_of, failing_points, largest_group, ranges_at
+from layoutalg.verify.lattice import short_solution
+from layoutalg.verify.search.prover import Prover, xor_bits
+from layoutalg.verify.sequent import Sequent
+
+SMALL = 2**18  # points that are quicker to look at than to reason about
+_PROBE_POINTS = 2**16
+_CANDIDATES = 8
+
+
+class Finder:
+    """Looks for failing points of one claim. `tier` says what found the last one."""
+
+    def __init__(self, prover: Prover, symbols: Sequence[Symbol]) -> None:
+        self.prover, self.claim, self._symbols = prover, prover.claim, symbols
+        self.tier = "exact"
+
+    def sizes_of(self, point: Point) -> Point:
+        return {symbol: point.get(symbol, symbol.minimum or 0) for symbol in self._symbols}
+
+    def at(self, sizes: Point, deadline: Deadline) -> Point | None:
+        """A failing point at these sizes: the first if they are small, else one near a corner."""
+        self.tier = "exact"
+        try:
+            if largest_group(self.claim, sizes) <= SMALL:
+                return next(failing_points(self.claim, sizes, deadline), None)
+            return self.first_real(self._probe(sizes, deadline), deadline)
+        except TooManyPoints:
+            return None
+
+    def _probe(self, sizes: Point, deadline: Deadline) -> Iterator[Point]:
+        claim = self.claim
+        guessed = dataclasses.replace(claim, given=self._negation(), goal=FALSE, unless=())
+        restrict: dict[Symbol, Sequence[int]] = {}
+        for group in claim.groups:
+            ranges = ranges_at(group, sizes)
+            counts = {symbol: count_of(values) for symbol, values in ranges.items()}
+            while math.prod(counts.values()) > _PROBE_POINTS:
+                longest = max(counts, key=lambda symbol: counts[symbol])
+                counts[longest] = (counts[longest] + 1) // 2
+            for symbol, values in ranges.items():
+                if (count := counts[symbol]) < count_of(values):
+                    restrict[symbol] = [*values[: count - count // 2], *values[::-1][: count // 2][::-1]]
+        yield from failing_points(guessed, sizes, deadline, restrict)
+        yield from self._meeting_strides(sizes, deadline)
+
+    def _negation(self) -> Condition:
+        return all_of(self.claim.negation(self.prover.witnesses)[1:])
+
+    def _meeting_strides(self, sizes: Point, deadline: Deadline) -> Iterator[Point]:
+        """For two copies of an index joined by a plain strided sum: two indices with the same sum."""
+        groups = self.claim.groups
+        joins = [
+            part for part in conjuncts(self.claim.given.substitute(sizes)) if isinstance(part, Comparison)
+        ]
+        sums = [part.expr for part in joins if part.relation == "=="]
+        if len(groups) == 2 and len(groups[0]) == len(groups[1]) and len(sums) == 1:
+            strides = [sums[0].terms.get((symbol,), 0) for symbol, _ in groups[0]]
+            reaches = [count_of(values) - 1 for values in ranges_at(groups[0], sizes).values()]
+            if (step := short_solution(strides, reaches, deadline)) is not None:
+                first, second = sorted([max(0, sign * x) for x in step] for sign in (1, -1))
+                yield sizes | {
+                    symbol: value for (symbol, _), value in zip(self.claim.variables, first + second)
+                }
+
+    def first_real(self, candidates: Iterable[Point], deadline: Deadline) -> Point | None:
+        return next((point for point in islice(candidates, _CANDIDATES) if self.fails(point, deadline)), None)
+
+    def fails(self, point: Point, deadline: Deadline) -> bool:
+        """Replays in Python integers, and proves that no `unless` can be met at this point."""
+        claim = self.claim
+        facts = [*self.prover.facts, in_range(claim.variables), claim.given, ~claim.goal]
+        if not Evaluator(point).holds(all_of(facts)):
+            return False
+        return all(_is_true(claim.denial_of(exists, point), deadline) for exists in claim.unless)
+
+    def from_solver(self, deadline: Deadline) -> Point | None:
+        found = self.first_real(self._solutions(deadline), deadline)
+        self.tier = "z3"
+        return found
+
+    def _complete(self, solution: Point) -> Point:
+        return self.sizes_of(solution) | {
+            symbol: solution.get(symbol, 0) for symbol, _ in self.claim.variables
+        }
+
+    def _solutions(self, deadline: Deadline) -> Iterator[Point]:
+        point = self._complete(self.prover.solutions[-1]) if self.prover.solutions else None
+        seen: list[Condition] = []
+        while point is not None:
+            yield point
+            seen.append(any_of(~equal(symbol.expr, value) for symbol, value in point.items()))
+            point = self._solve(seen, deadline.share(0.3))
+
+    def _solve(self, extra: list[Condition], deadline: Deadline) -> Point | None:
+        sequent = Sequent([*self.prover.facts, *self.claim.negation(self.prover.witnesses), *extra], deadline)
+        if sequent.is_closed:
+            return None
+        answer = solve(Problem(sequent.facts, Encoding(True, xor_bits(sequent))), deadline)
+        return None if isinstance(answer, str) else self._complete(answer)
+
+    def smallest(self, point: Point, deadline: Deadline) -> Point:
+        """The point with its sizes, then its indices, made as small as time allows."""
+        tier = self.tier
+        try:
+            for point in self._smaller_sizes(point, deadline):  # noqa: B020 (each replaces the last)
+                pass
+            sizes = self.sizes_of(point)
+            if largest_group(self.claim, sizes) <= SMALL:
+                point = self.at(sizes, deadline) or point
+            else:
+                for point in self._smaller_indices(point, deadline):  # noqa: B020
+                    pass
+        except OutOfTime:
+            pass
+        self.tier = tier
+        return point
+
+    def _smaller_sizes(self, point: Point, deadline: Deadline) -> Iterator[Point]:
+        facts = all_of(self.prover.facts)
+
+        def retry(changes: Point) -> Point | None:
+            sizes = self.sizes_of(point | changes)
+            return self.at(sizes, deadline) if Evaluator(sizes).holds(facts) else None
+
+        before = None
+        while before != (before := self.sizes_of(point)):
+            for symbol in sorted(self._symbols, key=lambda s: s not in self.claim.size_symbols, reverse=True):
+                small = [
+                    v for v in candidate_values(symbol, self.prover.facts, 8) if abs(v) < abs(point[symbol])
+                ]
+                found = next(filter(None, (retry({symbol: value}) for value in small)), None)
+                yield (point := found or point)
+                step = 0 if found or len(small) < 8 else 1 << abs(point[symbol]).bit_length()
+                while (step := step // 2) > 0:
+                    if step < point[symbol] - small[-1] and (found := retry({symbol: point[symbol] - step})):
+                        yield (point := found)
+
+    def _smaller_indices(self, point: Point, deadline: Deadline) -> Iterator[Point]:
+        fixed = [equal(symbol.expr, value) for symbol, value in self.sizes_of(point).items()]
+        for symbol, _ in self.claim.variables:
+            low, tries = 0, iter((0, point[symbol] - 1))  # most often it is 0, or as small as it can be
+            while low < point[symbol]:
+                limit = min(max(next(tries, (low + point[symbol]) // 2), low), point[symbol] - 1)
+                found = self._solve([*fixed, symbol.expr <= limit], deadline)
+                if found is not None and self.fails(found, deadline):
+                    yield (point := found)
+                else:
+                    low = limit + 1
+            fixed.append(equal(symbol.expr, point[symbol]))
+
+
+def _is_true(claim: Claim, deadline: Deadline) -> bool:
+    """Whether a claim with no symbolic sizes and no `unless` is proved."""
+    if largest_group(claim, {}) <= SMALL:
+        return next(failing_points(claim, {}, deadline), None) is None
+    prover = Prover(claim, [], {}, deadline)
+    return (prover.by_rules(deadline.share(0.2)) or prover.by_solver(deadline.share(0.5))) is not None
+
+
+def sizes_to_try(
+    symbols: Sequence[Symbol], facts: Sequence[Condition], deadline: Deadline, count: int
+) -> Iterator[Point]:
+    """Up to `count` of the smallest sizes, then as many scattered ones, which reach faults that need several."""
+    yield from islice(ascending_sizes(symbols, facts, deadline), count)
+    values = {symbol: candidate_values(symbol, facts, 9) for symbol in symbols}
+    if not symbols or not all(values.values()):
+        return
+    choose, condition, seen = random.Random(count), all_of(facts), set()
+    for _ in range(20 * count):
+        deadline.check()
+        reach = choose.choice((2, 3, 5, 9))
+        sizes = {symbol: choose.choice(choices[:reach]) for symbol, choices in values.items()}
+        if (key := tuple(sizes.values())) not in seen and Evaluator(sizes).holds(condition):
+            seen.add(key)
+            yield sizes
+            if len(seen) == count:
+                return

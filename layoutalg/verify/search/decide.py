@@ -1,0 +1,60 @@
+"""From a question to its verdict."""
+
+import contextlib
+from collections.abc import Collection, Iterable, Sequence
+
+from layoutalg.expr.deadline import Deadline, OutOfTime
+from layoutalg.expr.models import find_sizes
+from layoutalg.expr.sized import contradiction
+from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.verify.certificate import Certificate
+from layoutalg.verify.claims import Point, Question
+from layoutalg.verify.proof import TIERS, Proof
+from layoutalg.verify.search.sufficient import ConditionSearch
+from layoutalg.verify.search.tiers import Decision
+from layoutalg.verify.verdict import Counterexample, Status, Verdict
+
+_CONDITION_SECONDS = 3.0
+
+
+def decide(
+    question: Question,
+    deadline: Deadline,
+    repair: tuple[Sequence[TensorAdaptor], Iterable[int]] | None = None,
+    tiers: Collection[str] = TIERS,
+) -> Verdict:
+    """`repair` gives the layouts and vector widths from which to derive a condition, if one is wanted."""
+    sizes = _example_sizes(question, deadline)
+    if sizes is None:  # contradictory assumptions would prove anything
+        return Verdict(question.text, Status.UNKNOWN, reason="No sizes were found that meet the assumptions.")
+    wants_condition = repair is not None and bool(question.symbols)
+    decision = Decision(
+        question.claims, question.facts, sizes, deadline.share(0.8 if wants_condition else 1), tiers
+    )
+    if (proofs := decision.run().proofs) is not None:
+        return _proved(question, sizes, proofs)
+    refutation, condition = decision.refutation, None
+    if repair is not None and wants_condition:
+        search = ConditionSearch(question, decision.open_claims, deadline.share(0.9, _CONDITION_SECONDS))
+        condition = search.run(*repair, refutation.sizes if refutation else None)
+    if refutation is None:
+        labels = "; ".join(dict.fromkeys(claim.label for claim in decision.open_claims))
+        reason = f"Neither shown nor refuted within the time limit: {labels}."
+        return Verdict(question.text, Status.UNKNOWN, reason=reason, sufficient=condition)
+    named = {symbol.name: value for symbol, value in refutation.sizes.items()}
+    example = Counterexample(named, *refutation.failure)
+    return Verdict(question.text, Status.REFUTED, refutation.tier, example, sufficient=condition)
+
+
+def _example_sizes(question: Question, deadline: Deadline) -> Point | None:
+    with contextlib.suppress(OutOfTime):
+        sizes = find_sizes(question.symbols, question.facts, deadline.share(0.5))
+        if sizes == "unsat":
+            raise contradiction(question.assumptions, question.symbols)
+        return None if isinstance(sizes, str) else sizes
+    return None
+
+
+def _proved(question: Question, sizes: Point, proofs: tuple[Proof, ...]) -> Verdict:
+    tier = max((proof.tier for proof in proofs), key=TIERS.index, default="rules")
+    return Verdict(question.text, Status.PROVED, tier, certificate=Certificate(question, sizes, proofs))

@@ -1,0 +1,92 @@
+"""Dividing and regrouping polynomials."""
+
+import math
+from collections.abc import Iterable
+
+from layoutalg.expr.terms import ZERO, Expr, Monomial, Operation, monomial_key
+
+
+def without(monomial: Monomial, factor: Monomial) -> Monomial | None:
+    """`monomial / factor`, if it divides."""
+    rest = list(monomial)
+    for atom in factor:
+        if atom not in rest:
+            return None
+        rest.remove(atom)
+    return tuple(rest)
+
+
+def common_factor(polynomials: Iterable[Expr]) -> Expr:
+    """The greatest positive single term that divides them all."""
+    shared: Monomial | None = None
+    divisor = 0
+    for polynomial in polynomials:
+        for monomial, coefficient in polynomial.terms.items():
+            divisor = math.gcd(divisor, coefficient)
+            if shared is None:
+                shared = monomial
+            elif shared:
+                shared = tuple(
+                    a for n, a in enumerate(shared) if shared[: n + 1].count(a) <= monomial.count(a)
+                )
+    return Expr({shared or (): divisor or 1})
+
+
+def divide(x: Expr, d: Expr) -> tuple[Expr, Expr]:
+    """(q, r) with `x == d*q + r`, where d's leading term divides no term of r."""
+    lead = max(d.terms, key=monomial_key)
+    quotient, rest = ZERO, x
+    while True:
+        found = {
+            reduced: c // d.terms[lead]
+            for monomial, c in rest.terms.items()
+            if c % d.terms[lead] == 0 and (reduced := without(monomial, lead)) is not None
+        }
+        if not found:
+            return quotient, rest
+        if len(d.terms) > 1:
+            top = max(found, key=monomial_key)
+            found = {top: found[top]}
+        quotient, rest = quotient + Expr(found), rest - d * Expr(found)
+
+
+def exact_quotient(x: Expr, d: Expr) -> Expr | None:
+    if not d.terms:
+        return None
+    quotient, rest = divide(x, d)
+    return None if rest.terms else quotient
+
+
+def by_index(p: Expr) -> dict[Monomial, Expr]:
+    """The polynomial as (product of index atoms) -> (its stride, in sizes alone)."""
+    groups: dict[Monomial, dict[Monomial, int]] = {}
+    for monomial, coefficient in p.terms.items():
+        index = tuple([atom for atom in monomial if atom.has_index])
+        sizes = tuple([atom for atom in monomial if not atom.has_index]) if index else monomial
+        groups.setdefault(index, {})[sizes] = coefficient
+    return {index: Expr(terms) for index, terms in groups.items()}
+
+
+def split_multiples(x: Expr, d: Expr) -> tuple[Expr, Expr]:
+    """(q, r) with `x == d*q + r`, where q takes each index whose whole stride is a multiple of d."""
+    if len(d.terms) == 1:
+        return divide(x, d)
+    quotient = ZERO
+    for index, stride in by_index(x).items():
+        part = exact_quotient(stride, d) if index else divide(stride, d)[0]
+        quotient += ZERO if part is None else part * Expr({index: 1})
+    return quotient, x - d * quotient
+
+
+def index_part(p: Expr) -> Expr:
+    return Expr({m: c for m, c in p.terms.items() if any(atom.has_index for atom in m)})
+
+
+def outer_operations(p: Expr, operator: str) -> list[Operation]:
+    atoms = dict.fromkeys(atom for monomial in p.terms for atom in monomial)
+    return [atom for atom in atoms if isinstance(atom, Operation) and atom.operator == operator]
+
+
+def weight(p: Expr) -> tuple[int, int, str]:
+    """Orders strides from the small to the large, by degree and then coefficient."""
+    return max(map(len, p.terms), default=0), max(map(abs, p.terms.values()), default=0), p.key

@@ -1,0 +1,108 @@
+"""The ways to prove one claim: rules, exact methods and z3."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import FALSE, Condition
+from layoutalg.expr.deadline import Deadline, OutOfTime
+from layoutalg.expr.evaluate import Evaluator, Intervals
+from layoutalg.expr.models import ascending_sizes
+from layoutalg.expr.terms import Operation, Substitution
+from layoutalg.verify.claims import Claim, Point, Witness
+from layoutalg.verify.proof import Proof, start_sequent
+from layoutalg.verify.search import tableau
+from layoutalg.verify.search.attempt import Attempt
+from layoutalg.verify.search.witness import guess_witness
+from layoutalg.verify.sequent import Sequent, Solve
+
+_USUAL_XOR_BITS = 6
+
+
+class Prover:
+    """Works on one claim under some facts about the sizes. `sizes` is one choice that meets them."""
+
+    def __init__(self, claim: Claim, facts: Sequence[Condition], sizes: Point, deadline: Deadline) -> None:
+        self.claim, self.facts, self._sizes, self._deadline = claim, list(facts), sizes, deadline
+        self.solutions: list[Point] = []  # of the negation, from z3: likely counterexamples
+        self._rewritten: Attempt | None = None
+
+    @cached_property
+    def witnesses(self) -> tuple[Witness | None, ...]:
+        if not self.claim.unless:
+            return ()
+        typical = self._typical_sizes()
+        return tuple(guess_witness(exists, typical) for exists in self.claim.unless)
+
+    def _typical_sizes(self) -> Point:
+        """Sizes with as few lengths of 1 as possible, since those make strides tie."""
+        sizes = self._sizes
+        if not self.claim.size_symbols:
+            return sizes
+        lengths = [v.length for exists in self.claim.unless for v in exists.variables]
+        for exists in self.claim.unless:
+            if exists.recipe and exists.recipe.layout:
+                lengths += [
+                    n for n in exists.recipe.layout.dimension_lengths.values() if not isinstance(n, int)
+                ]
+        wanted = [symbol.expr >= 2 for symbol in sizes] + [length >= 2 for length in lengths]
+        kept: list[Condition] = []
+        for wish in dict.fromkeys(wanted):
+            if wish is not FALSE and not Evaluator(sizes).holds(wish):
+                larger = ascending_sizes(sizes, [*self.facts, *kept, wish], self._deadline, patience=150)
+                sizes = next(larger, sizes)
+            if wish is not FALSE and Evaluator(sizes).holds(wish):
+                kept.append(wish)
+        return sizes
+
+    def _attempt(self, deadline: Deadline) -> Attempt:
+        chosen = {s: value for witness in self.witnesses if witness for s, value in witness.items()}
+        hints = [hint.substitute(Substitution(chosen)) for hint in self.claim.hints]
+        return Attempt(start_sequent(self.claim, self.facts, self.witnesses, deadline), hints)
+
+    def by_rules(self, deadline: Deadline, exact: bool = False) -> Proof | None:
+        try:
+            attempt = self._attempt(deadline)
+            if tableau.refute(attempt, exact):
+                return Proof(self.witnesses, tuple(attempt.steps))
+        except (OutOfTime, LayoutError):  # the latter: a polynomial grew past its limit
+            return None
+        self._rewritten = attempt
+        return None
+
+    def by_solver(self, deadline: Deadline, after_rules: bool = True) -> Proof | None:
+        """Asks z3 about what the rules left, then about the whole claim, each in both encodings."""
+        from layoutalg.expr.smtlib import Encoding, Problem
+        from layoutalg.expr.solver import solve
+
+        whole = self._attempt(deadline)
+        attempts = [self._rewritten, whole] if after_rules and self._rewritten else [whole]
+        queries = [(attempt, fresh) for fresh in (True, False) for attempt in attempts]
+        for number, (attempt, fresh) in enumerate(queries):
+            if attempt.sequent.is_closed:
+                return Proof(self.witnesses, ())
+            encoding = Encoding(fresh, xor_bits(attempt.sequent))
+            problem = Problem(attempt.sequent.facts, encoding)
+            answer = solve(problem, deadline.share(1 / (len(queries) - number)))
+            if answer == "unsat":
+                return Proof(self.witnesses, (*attempt.steps, Solve(fresh, encoding.xor_bits, problem.text)))
+            if isinstance(answer, dict) and attempt is whole:
+                self.solutions.append(answer)
+                break
+        return None
+
+
+def xor_bits(sequent: Sequent) -> int:
+    """Enough bits to make every xor exact, where its operands have known bounds."""
+    ranges = {a: (low, sequent.maximum[a]) for a, low in sequent.minimum.items() if a in sequent.maximum}
+    atoms = {atom for fact in sequent.facts for atom in fact.atoms}
+    bits = 1
+    for atom in atoms:
+        if isinstance(atom, Operation) and atom.operator == "^":
+            try:
+                bits = max(bits, Intervals(ranges)(atom.expr)[1].bit_length())
+            except KeyError:
+                bits = max(bits, _USUAL_XOR_BITS)
+    return min(bits, 64)

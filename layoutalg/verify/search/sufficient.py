@@ -1,0 +1,107 @@
+"""Deriving a short condition on the sizes under which failing claims are proved."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+
+from layoutalg.expr.conditions import Condition, Literal, all_of, conjuncts
+from layoutalg.expr.deadline import Deadline, OutOfTime
+from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.models import find_sizes
+from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.verify.claims import Claim, Point, Question
+from layoutalg.verify.search import candidates
+from layoutalg.verify.search.tiers import Decision
+
+_MAX_PARTS = 16
+_SATISFYING_SECONDS = 0.2
+
+
+class ConditionSearch:
+    def __init__(self, question: Question, claims: Sequence[Claim], deadline: Deadline) -> None:
+        self._question, self._claims, self._deadline = question, claims, deadline
+        # A condition that leaves no index at all would be true and useless.
+        lengths = [variable.length >= 1 for claim in question.claims for variable in claim.variables]
+        self._inhabited = [*question.facts, *(test for test in lengths if test.atoms)]
+        self._failing: list[Point] = []
+        self._best: list[Condition] | None = None
+
+    def run(
+        self, graphs: Sequence[TensorAdaptor], widths: Iterable[int], failing: Point | None
+    ) -> Condition | None:
+        """A condition that can be met and under which the claims were proved; None if none is found."""
+        self._failing += [failing] if failing else []
+        with contextlib.suppress(OutOfTime):
+            facts, deadline = self._question.facts, self._deadline
+            premises = self._usable(
+                p for c in self._claims for p in candidates.failed_premises(c, facts, deadline)
+            )
+            natural = self._usable([*premises, *candidates.natural_conditions(graphs, widths)])
+            _ = (
+                (len(premises) > 1 and self._works(premises))
+                or any(self._works([candidate]) for candidate in natural)
+                or self._accumulate(natural)
+                or self._accumulate(self._usable([*natural, *candidates.narrow_conditions(graphs)]))
+            )
+            self._shorten()
+        return None if self._best is None else all_of(self._best)
+
+    def _usable(self, conditions: Iterable[Condition]) -> list[Condition]:
+        allowed = set(self._question.symbols)
+        return [c for c in dict.fromkeys(conditions) if c.atoms and c.symbols <= allowed]
+
+    def _example(self, parts: Sequence[Condition]) -> Point | None:
+        with contextlib.suppress(OutOfTime):
+            deadline = self._deadline.share(0.2, _SATISFYING_SECONDS)
+            sizes = find_sizes(self._question.symbols, [*self._inhabited, *parts], deadline)
+            return None if isinstance(sizes, str) else sizes
+        return None
+
+    def _works(self, parts: Sequence[Condition]) -> bool:
+        self._deadline.check()
+        if any(Evaluator(sizes).holds(all_of(parts)) for sizes in self._failing):
+            return False
+        if (sizes := self._example(parts)) is None:
+            return False
+        facts = [*self._question.facts, *conjuncts(all_of(parts))]
+        decision = Decision(self._claims, facts, sizes, self._deadline.share(0.5)).run_briefly()
+        if decision.refutation is not None:
+            self._failing.append(decision.refutation.sizes)
+        elif decision.proofs is not None:
+            self._best = list(conjuncts(all_of(parts)))
+        return decision.proofs is not None
+
+    def _accumulate(self, ranked: Sequence[Condition]) -> bool:
+        """Keep adding the first candidate that rules out sizes known to fail."""
+        chosen: list[Condition] = []
+        unused = list(ranked)
+        while unused and len(chosen) < _MAX_PARTS:
+            failing = [sizes for sizes in self._failing if Evaluator(sizes).holds(all_of(chosen))]
+            helpful = [c for c in unused if not failing or not all(Evaluator(s).holds(c) for s in failing)]
+            if not helpful:
+                return False
+            unused.remove(helpful[0])
+            if self._example([*chosen, helpful[0]]) is not None:
+                chosen.append(helpful[0])
+                if self._works(chosen):
+                    return True
+        return False
+
+    def _shorten(self) -> None:
+        for part in reversed(self._best or []):
+            if self._best and (rest := [other for other in self._best if other != part]):
+                self._works(rest)
+        if self._best and len(all_of(self._best).symbols) == 1:
+            self._solve_for_the_size(all_of(self._best))
+
+    def _solve_for_the_size(self, condition: Condition) -> None:
+        """Turn `N*N <= 2147483647` into the largest safe size, `N <= 46340`."""
+        (symbol,) = condition.symbols
+        example = self._example([condition])
+        is_bound = all(isinstance(part, Literal) and part.relation == ">=" for part in conjuncts(condition))
+        if example is None or not is_bound or Evaluator({symbol: 2**128}).holds(condition):
+            return
+        largest = example[symbol]
+        for bit in reversed(range(128)):
+            largest += 2**bit * bool(Evaluator({symbol: largest + 2**bit}).holds(condition))
+        if (symbol.expr <= largest) != condition:
+            self._works([symbol.expr <= largest])

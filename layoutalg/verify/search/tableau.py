@@ -1,0 +1,198 @@
+"""The order in which tactics are tried, and the case splits between them."""
+
+from collections.abc import Callable, Sequence
+
+from layoutalg.expr.conditions import Literal
+from layoutalg.expr.terms import Operation
+from layoutalg.verify.search import equations, operations
+from layoutalg.verify.search.attempt import Attempt, GaveUp
+from layoutalg.verify.search.polynomials import outer_operations
+from layoutalg.verify.sequent import Enumerate, InvalidStep, Lattice, constant_bound, lattice_premises
+
+Tactic = Callable[[Attempt], bool]
+_MAX_NESTED_CASES = 24
+_MAX_PART_POINTS = 2**22
+
+
+def refute(attempt: Attempt, exact: bool = False) -> bool:
+    """Try to close the sequent. With `exact`, lattices and enumeration of small parts may help."""
+    try:
+        return _refute(attempt, (*_RULES, *(_EXACT if exact else ()), *_LAST_RESORTS), 0)
+    except GaveUp:
+        return False
+
+
+def normalise(attempt: Attempt) -> None:
+    """Rewrite as far as the facts allow, without splitting cases."""
+    try:
+        _saturate(attempt, _REWRITES)
+    except GaveUp:
+        return
+
+
+def _saturate(attempt: Attempt, tactics: Sequence[Tactic]) -> None:
+    while not attempt.sequent.is_closed and any(tactic(attempt) for tactic in tactics):
+        attempt.sequent.deadline.check()
+
+
+def _refute(attempt: Attempt, tactics: Sequence[Tactic], depth: int) -> bool:
+    while True:
+        _saturate(attempt, tactics)
+        if attempt.sequent.is_closed:
+            return True
+        case = _case_to_split(attempt)
+        if case is None or depth > _MAX_NESTED_CASES:
+            return False
+        attempt.forget("decide", "again")
+        branch = attempt.branch(case)
+        if not _refute(branch, tactics, depth + 1):
+            return False
+        attempt.close_branch(case, branch)
+
+
+def _work_on_operations(attempt: Attempt, of_indices: bool) -> bool:
+    atoms = attempt.operations()
+    for atom in atoms:
+        # A quotient and its remainder are worked on together.
+        subject = Operation("//", atom.left, atom.right) if atom.operator == "%" else atom
+        if atom.has_index == of_indices and attempt.first_time("operation", subject):
+            _prove_hints(attempt, atom.depth if of_indices else 0)
+            if attempt.sequent.is_closed or operations.work_on(attempt, atom, atoms):
+                return True
+    return False
+
+
+def _prove_hints(attempt: Attempt, below_depth: float = float("inf")) -> bool:
+    before = len(attempt.steps)
+    for hint in attempt.hints:
+        is_ready = all(atom.depth < below_depth or not atom.has_index for atom in hint.atoms)
+        if is_ready and not attempt.sequent.knows(hint) and attempt.first_time("hint", hint):
+            attempt.establish(hint)
+    return len(attempt.steps) > before
+
+
+def _use_sizes(attempt: Attempt) -> bool:
+    for fact in attempt.sequent.literals:
+        if fact.relation == "pow2" and attempt.first_time("power", fact):
+            return attempt.apply("power_range", fact.expr)
+    if _work_on_operations(attempt, of_indices=False):
+        return True
+    return any(equations.eliminate(attempt, fact) for fact in equations.equations(attempt, of_indices=False))
+
+
+def _rewrite_indices(attempt: Attempt) -> bool:
+    return _work_on_operations(attempt, of_indices=True)
+
+
+def _use_equations(attempt: Attempt) -> bool:
+    for fact in equations.equations(attempt, of_indices=True):
+        if len(fact.expr.terms) <= 2 and equations.eliminate(attempt, fact):
+            return True
+        if attempt.first_time("break up", fact) and equations.break_up(attempt, fact):
+            return True
+    return False
+
+
+def _open_literals(attempt: Attempt) -> list[Literal]:
+    return list(dict.fromkeys(literal for clause in attempt.sequent.clauses for literal in clause.literals()))
+
+
+def _recombine(attempt: Attempt) -> bool:
+    literals = [*_open_literals(attempt), *(f for f in attempt.sequent.literals if f.relation == "!=")]
+    return any(operations.recombine(attempt, literal.expr) for literal in literals)
+
+
+def _decide_literals(attempt: Attempt) -> bool:
+    for literal in _open_literals(attempt):
+        if attempt.first_time("decide", literal) and (
+            attempt.establish(~literal) or attempt.establish(literal)
+        ):
+            return True
+    return False
+
+
+def _find_conflict(attempt: Attempt) -> bool:
+    """A contradiction involves the newest fact in it, so each fact is turned against the rest once."""
+    for fact in reversed(list(attempt.sequent.literals)):
+        if attempt.first_time("conflict", fact):
+            bound = constant_bound(fact)
+            if bound is not None and bound[0].has_index and bound[1:] == (1, 0) and not bound[0].depth:
+                continue
+            if not (fact.relation == "==" and operations.is_definition(fact)) and attempt.establish(~fact):
+                return True
+    return False
+
+
+def _eliminate_indices(attempt: Attempt) -> bool:
+    return any(equations.eliminate(attempt, fact) for fact in equations.equations(attempt, of_indices=True))
+
+
+def _try_again(attempt: Attempt) -> bool:
+    """Facts learnt since the first try may let an operation or an equation go after all."""
+    if not attempt.first_time("again", None):
+        return False
+    attempt.forget("operation", "hint", "break up", "decide")
+    return True
+
+
+def _expand_remainders(attempt: Attempt) -> bool:
+    for literal in (*_open_literals(attempt), *attempt.sequent.literals):
+        remainders = outer_operations(literal.expr, "%") if literal.relation in ("==", "!=") else []
+        is_fact = literal.relation == "==" and literal in attempt.sequent.literals
+        if remainders and not is_fact and operations.expanded(literal.expr, remainders).constant is not None:
+            return operations.expand_remainder(attempt, remainders[0])
+    return False
+
+
+def _use_lattice(attempt: Attempt) -> bool:
+    for fact in equations.equations(attempt, of_indices=True):
+        if attempt.first_time("lattice", fact) and (entries := equations.lattice_entries(attempt, fact)):
+            evidence = attempt.evidence(lattice_premises(entries))
+            if evidence is not None and _succeeds(attempt, Lattice(entries, evidence)):
+                return True
+    return False
+
+
+def _enumerate_a_part(attempt: Attempt) -> bool:
+    for part in equations.small_parts(attempt, _MAX_PART_POINTS):
+        facts = frozenset(fact for fact in attempt.sequent.facts if fact.symbols <= set(part))
+        if attempt.first_time("enumerate", facts) and _succeeds(attempt, Enumerate(part)):
+            return True
+    return False
+
+
+def _succeeds(attempt: Attempt, step: Enumerate | Lattice) -> bool:
+    try:
+        attempt.take(step)
+    except InvalidStep:
+        return False
+    return True
+
+
+def _case_to_split(attempt: Attempt) -> Literal | None:
+    sequent = attempt.sequent
+    for wish in attempt.wishes:
+        if isinstance(wish, Literal) and not {wish, ~wish} & sequent.literals.keys():
+            return ~wish
+    if not sequent.clauses:
+        for fact in sequent.literals:
+            if fact.relation == "!=" and attempt.first_time("sides", fact):
+                attempt.apply("either_side", fact.expr)
+                return _case_to_split(attempt) if not sequent.is_closed else fact
+        return None
+    clause = min(sequent.clauses, key=lambda clause: sum(1 for _ in clause.literals()))
+    return min(clause.literals(), key=lambda literal: (literal.relation != ">=", len(literal.expr.terms)))
+
+
+_REWRITES: tuple[Tactic, ...] = (_use_sizes, equations.pin, _rewrite_indices)
+_RULES: tuple[Tactic, ...] = (
+    *_REWRITES,
+    _prove_hints,
+    _use_equations,
+    _recombine,
+    _expand_remainders,
+    _decide_literals,
+    _find_conflict,
+)
+_EXACT: tuple[Tactic, ...] = (_use_lattice, _enumerate_a_part)
+_LAST_RESORTS: tuple[Tactic, ...] = (_eliminate_indices, _try_again)

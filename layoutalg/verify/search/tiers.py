@@ -1,0 +1,142 @@
+"""Deciding a question: rules, then exact methods, then z3, then unknown, all under one deadline."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from layoutalg.expr.conditions import Condition
+from layoutalg.expr.deadline import Deadline, OutOfTime
+from layoutalg.expr.terms import Symbol
+from layoutalg.verify.claims import Claim, Failure, Point
+from layoutalg.verify.enumeration import TooManyPoints, failing_points, largest_group
+from layoutalg.verify.proof import TIERS, Proof
+from layoutalg.verify.search.counterexamples import SMALL, Finder, sizes_to_try
+from layoutalg.verify.search.prover import Prover
+
+_FIRST_SIZES, _MORE_SIZES = 24, 400
+_QUICK_SOLVER_SECONDS = 1.0
+_SHRINKING_SECONDS = 1.5
+
+
+class Refutation(NamedTuple):
+    sizes: Point
+    failure: Failure
+    tier: str
+
+
+class Decision:
+    """The state of work on some claims. Afterwards: `refutation`, or `open_claims`, or `proofs` of all."""
+
+    def __init__(
+        self,
+        claims: Sequence[Claim],
+        facts: Sequence[Condition],
+        sizes: Point,
+        deadline: Deadline,
+        tiers: Collection[str] = TIERS,
+    ) -> None:
+        self._provers = [Prover(claim, facts, sizes, deadline) for claim in claims]
+        self._facts, self._sizes, self._deadline, self._tiers = facts, sizes, deadline, tiers
+        self._symbols: list[Symbol] = list(sizes)
+        self._proofs: dict[Prover, Proof] = {}
+        self._shrinks = True
+        self.refutation: Refutation | None = None
+
+    @property
+    def _open(self) -> list[Prover]:
+        return [prover for prover in self._provers if prover not in self._proofs]
+
+    @property
+    def open_claims(self) -> list[Claim]:
+        return [prover.claim for prover in self._open]
+
+    @property
+    def proofs(self) -> tuple[Proof, ...] | None:
+        return None if self._open else tuple(self._proofs[prover] for prover in self._provers)
+
+    def run(self) -> Decision:
+        return self._in_turn(
+            ("rules", self._rules),
+            ("exact", lambda: self._enumerate(SMALL)),
+            ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.25)),
+            ("exact", self._exact_rules),
+            ("z3", lambda: self._solver(self._deadline.share(0.3, _QUICK_SOLVER_SECONDS))),
+            ("exact", lambda: self._enumerate(None)),
+            ("exact", lambda: self._try_sizes(_MORE_SIZES, 0.3)),
+            ("z3", lambda: self._solver(self._deadline.share(0.9))),
+        )
+
+    def run_briefly(self) -> Decision:
+        """For trying one of many candidate conditions: most fail at once, and any failure will do."""
+        self._shrinks = False
+        return self._in_turn(
+            ("exact", lambda: self._try_sizes(3, 0.2)),
+            ("rules", self._rules),
+            ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.3)),
+            ("z3", lambda: self._solver(self._deadline.share(0.4, _QUICK_SOLVER_SECONDS))),
+        )
+
+    def _in_turn(self, *methods: tuple[str, Callable[[], None]]) -> Decision:
+        for tier, method in methods:
+            if tier in self._tiers and self._open and self.refutation is None:
+                with contextlib.suppress(OutOfTime):
+                    method()
+        return self
+
+    def _record(self, prover: Prover, proof: Proof | None) -> None:
+        if proof is not None:
+            self._proofs[prover] = proof
+
+    def _rules(self) -> None:
+        deadline = self._deadline.share(0.5 if len(self._tiers) > 1 else 1)
+        for prover in self._open:
+            self._record(prover, prover.by_rules(deadline))
+
+    def _exact_rules(self) -> None:
+        deadline = self._deadline.share(0.25)
+        for prover in self._open:
+            if not prover.claim.size_symbols or len(self._tiers) > 1:
+                self._record(prover, prover.by_rules(deadline, exact=True))
+
+    def _enumerate(self, limit: int | None) -> None:
+        deadline = self._deadline.share(0.8)
+        for prover in self._open:
+            if prover.claim.size_symbols or (limit is not None and largest_group(prover.claim, {}) > limit):
+                continue
+            with contextlib.suppress(TooManyPoints):
+                point = next(failing_points(prover.claim, {}, deadline), None)
+                if point is None:
+                    self._record(prover, Proof((), None))
+                elif self._refute(prover.claim, self._sizes | point, "exact"):
+                    return
+
+    def _try_sizes(self, count: int, share: float) -> None:
+        deadline = self._deadline.share(share)
+        finders = [Finder(prover, self._symbols) for prover in self._open]
+        for sizes in sizes_to_try(self._symbols, self._facts, deadline, count):
+            for finder in finders:
+                if (point := finder.at(sizes, deadline)) is not None and self._shrink_and_refute(
+                    finder, point
+                ):
+                    return
+
+    def _solver(self, deadline: Deadline) -> None:
+        for left, prover in reversed(list(enumerate(reversed(self._open), 1))):
+            self._record(prover, prover.by_solver(deadline.share(1 / left), "rules" in self._tiers))
+            finder = Finder(prover, self._symbols)
+            point = None if prover in self._proofs else finder.from_solver(self._deadline.share(0.3))
+            if point is not None and self._shrink_and_refute(finder, point):
+                return
+
+    def _shrink_and_refute(self, finder: Finder, point: Point) -> bool:
+        if self._shrinks:
+            point = finder.smallest(point, self._deadline.share(0.5, _SHRINKING_SECONDS))
+        return self._refute(finder.claim, point, finder.tier)
+
+    def _refute(self, claim: Claim, point: Point, tier: str) -> bool:
+        failure = claim.explain(point) if self._shrinks else Failure((), "")
+        if failure is not None:
+            self.refutation = Refutation({symbol: point[symbol] for symbol in self._symbols}, failure, tier)
+        return failure is not None

@@ -1,0 +1,45 @@
+"""The table in a refutation: indices followed down through each transform."""
+
+from collections.abc import Collection, Sequence
+
+from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.layout.transforms import PassThrough
+
+_MAX_ROWS = 24
+
+
+def show_index(index: Sequence[int]) -> str:
+    return f"({', '.join(map(str, index))})"
+
+
+def steps_around(graph: TensorAdaptor, above: Collection[int] = (), below: Collection[int] = ()) -> set[int]:
+    """The steps that feed the dimensions `above`, and those that the dimensions `below` feed."""
+    import networkx as nx
+
+    nodes = [nx.ancestors(graph.graph, ("dim", dim)) for dim in above]
+    nodes += [nx.descendants(graph.graph, ("dim", dim)) for dim in below]
+    return {number for kind, number in set().union(*nodes) if kind == "transform"}
+
+
+def trace_table(
+    graph: TensorAdaptor,
+    heading: str,
+    columns: dict[str, Sequence[int]],
+    steps: Collection[int] | None = None,
+) -> list[str]:
+    walks = [graph.walk(index) for index in columns.values()]
+    rows = [[heading, *columns]]
+    for number, (transform, lower, upper) in reversed(list(enumerate(graph.steps))):
+        if isinstance(transform, PassThrough) or not lower or (steps is not None and number not in steps):
+            continue
+        above, below = (", ".join(graph.names[dim] for dim in dims) for dims in (upper, lower))
+        cells = [
+            ", ".join(str(walk.values[dim]) for dim in lower) + ("" if walk.tests[number] else " masked")
+            for walk in walks
+        ]
+        route = below if above in (below, "") else f"{above} -> {below}"
+        rows.append([f"  {transform.kind.removesuffix('_v3_division_mod'):<9} {route}", *cells])
+    if len(rows) > _MAX_ROWS:
+        rows[_MAX_ROWS // 2 : -_MAX_ROWS // 2] = [["  ...", *[""] * len(walks)]]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ["   ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
