@@ -1,0 +1,221 @@
+"""From a FILE and its options to named layouts. Every command that takes a FILE reads it here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from layoutalg.checks.report import Finding
+from layoutalg.cli.options import parse_defines
+from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import Condition, conjuncts
+from layoutalg.expr.sized import read_assumption
+from layoutalg.expr.terms import Symbol
+from layoutalg.layout.distribution import make_static_tile_distribution
+from layoutalg.layout.encoding import TileDistributionEncoding
+from layoutalg.program.ir import Place
+from layoutalg.verify.verdict import Status
+
+if TYPE_CHECKING:
+    from layoutalg.cpp.reader import Reader
+    from layoutalg.cpp.reading import Reading
+
+STANDARD_INPUT = "<stdin>"
+
+
+@dataclass(frozen=True)
+class Input:
+    """A descriptor, distribution, window or launch. If `layout` is None, `findings` say why."""
+
+    name: str
+    layout: Any
+    place: Place | None = None
+    findings: tuple[Finding, ...] = ()  # what reading it showed
+    is_intermediate: bool = False  # only a step towards another layout of the same C++ text
+    relies_on: tuple[tuple[Condition, Finding], ...] = ()  # where C++ division is the model's, and why
+
+
+@dataclass(frozen=True)
+class Loaded:
+    inputs: list[Input]
+    unused: list[str]  # names given to -D
+
+
+@dataclass
+class Source:
+    """One FILE, read once and then loaded under any number of sets of bindings."""
+
+    file: str
+    function: str | None = None
+    include_dirs: Sequence[str] = ()
+    target: str = "gfx942"
+    text: str | None = None  # of a C++ file, kept because standard input cannot be read twice
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def load(self, defines: Mapping[str, str]) -> Loaded:
+        """A function that was asked for by name and cannot be evaluated is bad input."""
+        loaded = self._load_python(defines) if self.file.endswith(".py") else self._load_cpp(defines)
+        if not loaded.inputs:
+            wanted = (
+                "public layout, window or launch"
+                if self.file.endswith(".py")
+                else "descriptor or distribution"
+            )
+            raise LayoutError(f"{STANDARD_INPUT if self.file == '-' else self.file} holds no {wanted}")
+        return loaded
+
+    @cached_property
+    def _python_inputs(self) -> list[Input]:
+        from layoutalg.cli.python_file import run_file
+
+        found = [Input(name, _as_layout(value), place) for name, place, value in run_file(self.file)]
+        chosen = [each for each in found if self.function in (None, each.name)]
+        if found and not chosen:
+            names = ", ".join(each.name for each in found)
+            raise LayoutError(f"{self.file} has no layout named {self.function}; it has {names}")
+        return chosen
+
+    def _load_python(self, defines: Mapping[str, str]) -> Loaded:
+        inputs = []
+        used: set[str] = set()
+        for each in self._python_inputs:
+            sizes = {name: _size(name, text) for name, text in defines.items() if name in _symbols(each)}
+            inputs.append(replace(each, layout=each.layout.subs(sizes)) if sizes else each)
+            used |= sizes.keys()
+        return Loaded(inputs, [name for name in defines if name not in used])
+
+    @cached_property
+    def _reader(self) -> Reader:
+        from layoutalg.cpp.reader import Reader
+        from layoutalg.cpp.source.lexer import locate, read_source
+
+        path = locate(self.file, self.include_dirs)
+        self.text = read_source(path) if self.text is None else self.text
+        return Reader(self.text, STANDARD_INPUT if path == "-" else path, self.include_dirs, self.target)
+
+    def _load_cpp(self, defines: Mapping[str, str]) -> Loaded:
+        readings = self._reader.read(defines, self.function)
+        if self.function is not None and all(each.is_unreadable for each in readings):
+            readings[0].require()
+        return Loaded([_from_reading(reading) for reading in readings], self._reader.unused)
+
+
+def _as_layout(value: Any) -> Any:
+    return make_static_tile_distribution(value) if isinstance(value, TileDistributionEncoding) else value
+
+
+def _size(name: str, text: str) -> int:
+    if not re.fullmatch(r"-?[0-9]{1,40}", text):
+        raise LayoutError(f"-D {name}={text}: a symbolic size takes an integer")
+    return int(text)
+
+
+def _symbols(each: Input) -> dict[str, Symbol]:
+    symbols = {symbol.name: symbol for condition, _ in each.relies_on for symbol in condition.symbols}
+    return symbols if each.layout is None else symbols | each.layout.size_symbols
+
+
+def _from_reading(reading: Reading) -> Input:
+    def place_of(where: tuple[str, int] | None) -> Place | None:
+        return None if where is None else Place(*where)
+
+    findings, relies_on = [], []
+    if (error := reading.error) is not None:
+        summary, *details = error.reason.splitlines()
+        if reading.is_unreadable:
+            name, status, summary = "evaluated", Status.UNKNOWN, f"not checked: {summary}"
+        else:
+            name, status = getattr(error, "rule", "compiles"), Status.REFUTED
+            details.append("CK does not compile with these sizes.")
+        findings.append(
+            Finding(name, "requirement", status, summary, tuple(details), place=place_of(error.place))
+        )
+    for text, where, condition in dict.fromkeys(reading.trail):
+        if condition is None:
+            findings.append(Finding("remainder", "note", None, text, place=place_of(where)))
+        else:
+            advice = (f'The rest holds only if {condition}. If that is so, say --assume "{condition}".',)
+            doubt = Finding(
+                "division_sign", "requirement", Status.UNKNOWN, text, advice, place=place_of(where)
+            )
+            relies_on.append((condition, doubt))
+    findings += [
+        Finding("reading", "note", None, note.text, place=place_of(note.place)) for note in reading.notes
+    ]
+    if reading.layout is not None and (symbols := reading.layout.size_symbols.values()):
+        ranges = ", ".join(f"{symbol} >= {symbol.minimum}" for symbol in symbols)
+        findings.append(Finding("symbols", "note", None, f"run-time values are taken as symbols: {ranges}"))
+    place = Place(*reading.place)
+    return Input(
+        reading.name, reading.layout, place, tuple(findings), reading.is_intermediate, tuple(relies_on)
+    )
+
+
+def _with_short_names(symbols: Mapping[str, Symbol]) -> dict[str, Symbol]:
+    """`C` stands for `kargs.C`, unless it could mean two symbols."""
+    short = [name.rpartition(".")[2] for name in symbols]
+    unique = {name: symbol for name, symbol in zip(short, symbols.values()) if short.count(name) == 1}
+    return unique | dict(symbols)
+
+
+def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
+    """Give each layout the assumptions that bear on its symbols, and settle what its divisions rely on."""
+    everywhere = {name: symbol for each in inputs for name, symbol in _symbols(each).items()}
+    results = []
+    for each in inputs:
+        if each.layout is not None:
+            known = _with_short_names(everywhere | _symbols(each))
+            facts = [fact for text in assumptions for fact in conjuncts(read_assumption(text, known))]
+            each = _assuming(each, _connected(facts, set(_symbols(each).values())))
+        results.append(each)
+    return results
+
+
+def _connected(facts: Sequence[Condition], symbols: set[Symbol]) -> list[Condition]:
+    chosen: list[Condition] = []
+    while more := [
+        fact for fact in facts if fact not in chosen and (fact.symbols & symbols or not fact.symbols)
+    ]:
+        chosen += more
+        symbols = symbols.union(*(fact.symbols for fact in more))
+    return chosen
+
+
+def _assuming(each: Input, facts: list[Condition]) -> Input:
+    layout = each.layout.assuming(*facts) if facts else each.layout
+    findings = each.findings
+    for condition, doubt in each.relies_on:
+        from layoutalg.verify.reasoning import implies
+
+        if not implies(layout.assumptions, condition):
+            layout, findings = layout.assuming(condition), (*findings, doubt)
+    return replace(each, layout=layout, findings=findings, relies_on=())
+
+
+def load(
+    file: str,
+    function: str | None = None,
+    include_dirs: Sequence[str] | None = None,
+    defines: list[str] | None = None,
+    assume: Sequence[str] | None = None,
+    target: str = "gfx942",
+) -> list[Input]:
+    """The layouts of FILE under one set of bindings: at least one, and none whose `layout` is None.
+
+    C++ that cannot be evaluated is left out, unless nothing else is there; so are intermediate steps.
+    """
+    values = parse_defines(defines)
+    if swept := [name for name, choices in values.items() if len(choices) > 1]:
+        raise LayoutError(f"-D {swept[0]} has several values, but only `layoutalg check` sweeps; give one")
+    source = Source(file, function, include_dirs or (), target)
+    inputs = assumed(source.load({name: choices[0] for name, choices in values.items()}).inputs, assume or ())
+    usable = [each for each in inputs if each.layout is not None]
+    if not usable:
+        why = inputs[0].findings[0]
+        raise LayoutError("\n".join([f"{why.place}: {inputs[0].name}: {why.summary}", *why.details]))
+    return [each for each in usable if not each.is_intermediate] or usable

@@ -1,0 +1,96 @@
+"""Options that several commands share."""
+
+import math
+import re
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from layoutalg.errors import LayoutError
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    SARIF = "sarif"
+
+
+FILE_HELP = "A Python file, or C++ text; - is standard input."
+
+Function = Annotated[
+    str | None,
+    typer.Option("--function", metavar="NAME", help="The one function, alias or variable to take."),
+]
+IncludeDirs = Annotated[
+    list[str] | None, typer.Option("-I", "--include", metavar="DIR", help="A folder to search for includes.")
+]
+Defines = Annotated[
+    list[str] | None,
+    typer.Option(
+        "-D",
+        "--define",
+        metavar="NAME=VALUE",
+        help="Set a template parameter, member path, local, macro or symbolic size.",
+    ),
+]
+Assume = Annotated[
+    list[str] | None,
+    typer.Option("--assume", metavar="EXPR", help='A fact about symbolic sizes, such as "C % 8 == 0".'),
+]
+Target = Annotated[str, typer.Option("--target", metavar="GPU", help="The GPU architecture.")]
+Dialect = Annotated[str, typer.Option("--ck", metavar="2024|develop", help="Which CK's rules apply.")]
+Require = Annotated[
+    list[str] | None,
+    typer.Option("--require", metavar="PROPERTY", help="Make a fact, such as injective, a requirement."),
+]
+Tile = Annotated[
+    str | None, typer.Option("--tile", metavar="128x32", help="The tile that each layout must cover.")
+]
+Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="The time limit per layout.")]
+OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the reports.")]
+CertificatePath = Annotated[
+    str | None, typer.Option("--certificate", metavar="OUT", help="Save the proofs, for layoutalg replay.")
+]
+
+
+def parse_tile(text: str | None) -> tuple[int, ...] | None:
+    """
+    >>> parse_tile("128x32")
+    (128, 32)
+    """
+    if text is None:
+        return None
+    lengths = [part.strip() for part in re.split("[xX,\N{MULTIPLICATION SIGN}]", text)]
+    if not all(re.fullmatch("0*[1-9][0-9]{0,18}", length) for length in lengths):
+        raise LayoutError(f"--tile is {text!r}; expected positive lengths joined by x, such as 128x32")
+    return tuple(map(int, lengths))
+
+
+def parse_defines(defines: list[str] | None) -> dict[str, list[str]]:
+    """The values of each -D. A comma outside brackets separates the values of a sweep.
+
+    >>> parse_defines(["kM=64,96", "Tile=sequence<32,32>", "FAST"])
+    {'kM': ['64', '96'], 'Tile': ['sequence<32,32>'], 'FAST': ['1']}
+    """
+    parsed = {}
+    for define in defines or ():
+        name, has_value, text = define.partition("=")
+        values, depth = [""], 0
+        for piece in re.findall(r"<<|.", text if has_value else "1", re.DOTALL):
+            depth = max(0, depth + (piece in tuple("<({[")) - (piece in tuple(">)}]")))
+            if piece == "," and depth == 0:
+                values.append("")
+            else:
+                values[-1] += piece
+        values = [value.strip() for value in values]
+        if not name.strip() or not all(values):
+            raise LayoutError(f"cannot read -D {define}; expected NAME=VALUE, or NAME=A,B,C for a sweep")
+        parsed[name.strip()] = list(dict.fromkeys(values))
+    return parsed
+
+
+def check_timeout(seconds: float) -> float:
+    if not 0 < seconds < math.inf:
+        raise LayoutError(f"--timeout is {seconds}; expected a positive number of seconds")
+    return seconds

@@ -1,0 +1,190 @@
+"""Check named layouts, print the reports and give the exit status."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import typer
+
+import layoutalg as la
+from layoutalg.checks.report import Report
+from layoutalg.cli.inputs import Input
+from layoutalg.cli.options import Format, check_timeout
+from layoutalg.errors import LayoutError
+from layoutalg.layout.dialect import require_dialect
+from layoutalg.program.targets import get_target
+from layoutalg.verify.verdict import Status, worst
+
+FORMAT_VERSION = 1
+UNEVALUATED = "unevaluated"
+EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}
+_COLOURS = {"proved": "green", "refuted": "red", "unknown": "yellow"}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@dataclass(frozen=True)
+class Questions:
+    """The arguments of `la.check`."""
+
+    target: str = "gfx942"
+    dialect: str = "2024"
+    require: Sequence[str] = ()
+    tile: tuple[int, ...] | None = None
+    timeout: float = 10
+
+    def __post_init__(self) -> None:
+        get_target(self.target)
+        require_dialect(self.dialect)
+        check_timeout(self.timeout)
+
+
+@dataclass
+class Outcome:
+    """The reports of one configuration. `bindings` holds the values that a sweep gave it."""
+
+    reports: list[Report]
+    bindings: dict[str, str] = field(default_factory=dict)
+    certificates: list[Any] = field(default_factory=list)
+
+    @property
+    def status(self) -> Status:
+        return worst(report.status for report in self.reports)
+
+
+def check_input(each: Input, questions: Questions) -> Report:
+    """--tile and --require describe the finished layouts, so they pass over the steps towards one."""
+    if each.layout is None:
+        report = Report(UNEVALUATED, "", questions.target, questions.dialect, (), ())
+    else:
+        asked = replace(questions, require=(), tile=None) if each.is_intermediate else questions
+        try:
+            report = la.check(each.layout, **vars(asked))
+        except LayoutError as error:
+            raise LayoutError(f"{f'{each.place}: ' if each.place else ''}{each.name}: {error}") from None
+    decisive = [finding for finding in each.findings if finding.role == "requirement"]
+    notes = [finding for finding in each.findings if finding.role != "requirement"]
+    return replace(report, name=each.name, place=each.place, findings=(*decisive, *report.findings, *notes))
+
+
+def check_inputs(inputs: Iterable[Input], questions: Questions, certify: bool) -> Outcome:
+    outcome = Outcome([check_input(each, questions) for each in inputs])
+    if certify:
+        verdicts = [finding.verdict for report in outcome.reports for finding in report.findings]
+        outcome.certificates = [
+            verdict.certificate for verdict in verdicts if verdict and verdict.certificate
+        ]
+    return outcome
+
+
+def report_on(
+    inputs: Iterable[Input],
+    questions: Questions,
+    output_format: Format = Format.TEXT,
+    certificate: str | None = None,
+) -> int:
+    """Check `inputs`, print their reports and return the exit status."""
+    return publish([check_inputs(inputs, questions, certificate is not None)], [], output_format, certificate)
+
+
+def publish(
+    outcomes: Sequence[Outcome], notes: Sequence[str], output_format: Format, certificate: str | None
+) -> int:
+    status = worst(outcome.status for outcome in outcomes)
+    if output_format is Format.JSON:
+        reports = [
+            report.to_json() | {"bindings": outcome.bindings}
+            for outcome in outcomes
+            for report in outcome.reports
+        ]
+        document = {
+            "format_version": FORMAT_VERSION,
+            "status": status.value,
+            "reports": reports,
+            "notes": notes,
+        }
+        typer.echo(json.dumps(document, indent=2))
+    elif output_format is Format.SARIF:
+        from layoutalg.cli.sarif import sarif_log
+
+        typer.echo(json.dumps(sarif_log(outcomes, notes), indent=2))
+    elif outcomes[0].bindings:
+        _print_rows(outcomes, notes)
+    else:
+        _print_reports(outcomes[0].reports, notes)
+    if certificate is not None:
+        from layoutalg.verify.certificate import save_all
+
+        save_all(certificate, [each for outcome in outcomes for each in outcome.certificates])
+    return EXIT_STATUS[status]
+
+
+def printable(text: str) -> str:
+    """`text` without the control characters by which a file could restyle the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def _coloured(label: str) -> str:
+    colour = _COLOURS.get(label.strip().lower())
+    return typer.style(label, fg=colour, bold=colour != "green") if colour else label
+
+
+def _print_reports(reports: Sequence[Report], notes: Sequence[str]) -> None:
+    for report in sorted(reports, key=lambda report: report.kind == UNEVALUATED):
+        for label, rest in report.lines():
+            typer.echo(_coloured(label) + printable(rest))
+        typer.echo()
+    outcomes = [
+        "not checked"
+        if report.kind == UNEVALUATED and report.status is Status.UNKNOWN
+        else report.status.value
+        for report in reports
+    ]
+    _print_summary("layout", outcomes, notes)
+
+
+def _print_summary(noun: str, outcomes: Sequence[str], notes: Sequence[str]) -> None:
+    for note in notes:
+        typer.echo(f"note: {printable(note)}")
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in sorted(Counter(outcomes).items()))
+    typer.echo(f"{len(outcomes)} {noun}{'s' * (len(outcomes) != 1)}: {counts}")
+
+
+def _reason(outcome: Outcome) -> str:
+    """The first finding that decides a configuration, and a dropped remainder if one may explain it."""
+    report = next(report for report in outcome.reports if report.status is outcome.status)
+    requirements = [finding for finding in report.findings if finding.role == "requirement"]
+    remainders = [finding for finding in report.findings if finding.name == "remainder"]
+    if outcome.status is Status.PROVED:
+        count = sum(finding.role == "requirement" for each in outcome.reports for finding in each.findings)
+        reasons, findings = [f"all {count} requirements hold"], remainders[-1:]
+    else:
+        reasons, findings = [], [next(each for each in requirements if each.status is outcome.status)]
+        findings += remainders[-1:]
+    reasons += [each.summary + (f" (line {each.place.line})" if each.place else "") for each in findings]
+    is_one_of_many = len(outcome.reports) > 1 and outcome.status is not Status.PROVED
+    return f"{report.name}: " * is_one_of_many + "; ".join(reasons)
+
+
+def _print_rows(outcomes: Sequence[Outcome], notes: Sequence[str]) -> None:
+    names = list(outcomes[0].bindings)
+    widths = [max(len(name), *(len(outcome.bindings[name]) for outcome in outcomes)) for name in names]
+
+    def row(cells: Iterable[str], label: str, reason: str) -> None:
+        values = "".join(f"{cell:<{width}}  " for cell, width in zip(cells, widths))
+        typer.echo(printable(values) + _coloured(f"{label:<9}") + printable(reason))
+
+    first = outcomes[0].reports[0]
+    subjects = ", ".join(dict.fromkeys(report.name for report in outcomes[0].reports))
+    facts = dict.fromkeys(fact for each in outcomes for report in each.reports for fact in report.assumptions)
+    setting = f"{first.target}, CK {first.dialect}, assuming {' and '.join(facts) or 'nothing'}"
+    typer.echo(printable(f"{subjects}    for {setting}"))
+    row(names, "status", "reason")
+    for outcome in outcomes:
+        label = outcome.status.value if outcome.status is Status.PROVED else outcome.status.upper()
+        row(outcome.bindings.values(), label, _reason(outcome))
+    _print_summary("configuration", [outcome.status.value for outcome in outcomes], notes)

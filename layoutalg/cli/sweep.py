@@ -1,0 +1,120 @@
+"""Check every combination of the values given to -D, on all cores."""
+
+import math
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import TypeVar
+
+from layoutalg import limits
+from layoutalg.checks.report import Finding, Report
+from layoutalg.cli.inputs import Input, Source, assumed
+from layoutalg.cli.reporting import Outcome, Questions, check_inputs
+from layoutalg.errors import LayoutError
+from layoutalg.verify.verdict import Status
+
+MAX_CONFIGURATIONS = 100_000
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    sources: Sequence[Source]
+    defines: Mapping[str, Sequence[str]]
+    assumptions: Sequence[str]
+    questions: Questions
+    certify: bool
+
+    def configurations(self) -> list[dict[str, str]]:
+        count = math.prod(map(len, self.defines.values()))
+        limits.require_at_most(count, MAX_CONFIGURATIONS, "configurations in a sweep", "split it up")
+        return [dict(zip(self.defines, values)) for values in product(*self.defines.values())]
+
+    def load(self, bindings: Mapping[str, str]) -> tuple[list[Input], set[str]]:
+        loaded = [source.load(bindings) for source in self.sources]
+        inputs = assumed([each for one in loaded for each in one.inputs], self.assumptions)
+        return inputs, set.intersection(*(set(one.unused) for one in loaded))
+
+    def check(self, bindings: Mapping[str, str]) -> tuple[Outcome, set[str], LayoutError | None]:
+        """One row, the bindings that it left unused, and the error if it could not be evaluated."""
+        failure = None
+        try:
+            inputs, unused = self.load(bindings)
+        except LayoutError as error:
+            failure, unused = LayoutError(str(error)), set()
+            summary, *details = f"not checked: {error}".splitlines()
+            finding = Finding("evaluated", "requirement", Status.UNKNOWN, summary, tuple(details))
+            inputs = [Input(self.sources[0].function or self.sources[0].file, None, findings=(finding,))]
+        outcome = check_inputs(inputs, self.questions, self.certify)
+        outcome.reports = [_portable(report) for report in outcome.reports]
+        outcome.bindings = {name: value for name, value in bindings.items() if len(self.defines[name]) > 1}
+        return outcome, unused, failure
+
+
+def _portable(report: Report) -> Report:
+    """A report without the functions in it, which cannot pass between processes."""
+    findings = tuple(
+        each if each.verdict is None else replace(each, verdict=replace(each.verdict, _certify=None))
+        for each in report.findings
+    )
+    return replace(report, findings=findings, subject=None)
+
+
+_sweep_of_worker: Sweep
+
+
+def _start_worker(sweep: Sweep) -> None:
+    global _sweep_of_worker
+    _sweep_of_worker = sweep
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the workers
+    os.dup2(2, 1)
+
+
+def _check_in_worker(bindings: Mapping[str, str]) -> tuple[Outcome, set[str], LayoutError | None]:
+    return _sweep_of_worker.check(bindings)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_sweep(sweep: Sweep) -> tuple[list[Outcome], set[str]]:
+    """One outcome for each configuration, in order, and the bindings that none of them used."""
+    configurations = sweep.configurations()
+    with suppress(LayoutError):  # read the files once, for all workers
+        sweep.load(configurations[0])
+    workers = min(_cores(), len(configurations))
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(sweep,))
+    try:
+        batch = max(1, min(8, len(configurations) // (8 * workers)))
+        results = list(
+            _with_progress(pool.map(_check_in_worker, configurations, chunksize=batch), len(configurations))
+        )
+    except BrokenExecutor:
+        raise LayoutError("a process of the sweep died, perhaps for want of memory") from None
+    finally:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        pool.shutdown(cancel_futures=True)
+    outcomes, unused, failures = zip(*results)
+    if all(failures):
+        raise failures[0]
+    return list(outcomes), set.intersection(
+        *(names for names, failure in zip(unused, failures) if not failure)
+    )
+
+
+def _with_progress(results: Iterable[T], total: int) -> Iterable[T]:
+    if not sys.stderr.isatty():
+        return results
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(results, "Checking", total, console=Console(stderr=True), transient=True)

@@ -1,0 +1,55 @@
+"""Read layouts from CK's C++ as it is written, with no compiler, and print them as C++.
+
+>>> read("auto tile = make_naive_tensor_descriptor_packed(make_tuple(kargs.M, number<kK>{}));",
+...      defines={"kK": 32})["tile"].lengths
+(kargs.M, 32)
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from layoutalg.cpp.printing import emit
+from layoutalg.cpp.reader import Reader
+from layoutalg.cpp.reading import Layout
+from layoutalg.cpp.source.lexer import locate, read_source
+from layoutalg.errors import LayoutError
+
+__all__ = ["emit", "read", "read_function"]
+
+_Path = str | os.PathLike[str]
+
+
+def read_function(
+    header: _Path,
+    function: str,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Sequence[_Path] = (),
+    target: str = "gfx942",
+) -> Layout:
+    """The descriptor or distribution of `Struct::Function`, or of an alias, declared in `header`.
+
+    `defines` gives template parameters, member paths and locals as -D does. `header` may be relative to
+    one of `include_dirs`.
+    """
+    path = locate(header, include_dirs)
+    readings = Reader(read_source(path), path, include_dirs, target).read(defines or {}, function)
+    layouts = [reading.require() for reading in readings if not reading.is_intermediate]
+    if len(layouts) != 1:
+        places = ", ".join(f"{reading.name} at {reading.place}" for reading in readings)
+        raise LayoutError(f"{function} gives {len(layouts)} layouts, not one: {places}")
+    return layouts[0]
+
+
+def read(
+    text: str,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Sequence[_Path] = (),
+    target: str = "gfx942",
+) -> dict[str, Layout]:
+    """The layouts, by name, of C++ text, a compiler's message or the output of CK's print()."""
+    if not isinstance(text, str):
+        raise LayoutError(f"read takes C++ as a string, not {text!r}; for a file, use read_function")
+    readings = Reader(text, "<text>", include_dirs, target).read(defines or {})
+    if not readings:
+        raise LayoutError("the text holds no descriptor or distribution")
+    return {reading.name: reading.require() for reading in readings}

@@ -1,0 +1,90 @@
+"""The ways in which reading C++ stops, and the limits on its input."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from shlex import quote
+from typing import NamedTuple
+
+from layoutalg.errors import LayoutError
+
+MAX_FILE_BYTES = 4 * 2**20
+MAX_TOKENS = 2_000_000  # of a file with all that it includes
+MAX_MACRO_TOKENS = 200_000  # made by macros
+MAX_INCLUDE_DEPTH = 64
+MAX_NESTING = 200  # of brackets, statements, declarations and macro calls
+MAX_DEPTH = 2_000  # of expressions and calls under evaluation
+MAX_STEPS = 300_000  # for one layout
+MAX_PARTS = 10_000  # of one type, sequence, tuple or symbolic size
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class CppError(LayoutError):
+    """A fault in C++ text. The evaluator fills in `place` if the code that raised it knew none."""
+
+    def __init__(self, reason: str, place: Place | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.place = place
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.reason}" if self.place else self.reason
+
+
+class Unsupported(CppError):
+    """C++ outside the subset, or text that is not C++."""
+
+
+class NoMatch(Unsupported):
+    """No such member or overload. In a template's signature, this only rules that template out."""
+
+
+class LimitExceeded(CppError):
+    """Input past one of the limits above."""
+
+
+class Rejected(CppError):
+    """The compiler would refuse these sizes: an assertion fails, or a constant cannot be computed."""
+
+    def __init__(self, reason: str, place: Place | None = None, rule: str = "compiles") -> None:
+        super().__init__(reason, place)
+        self.rule = rule
+
+
+@dataclass(frozen=True)
+class Need:
+    """A binding that was not given. `kind` is the placeholder shown for its value."""
+
+    name: str
+    kind: str = "INT"
+    certain: bool = True  # False if only a branch that may not be taken reads it
+
+
+class Missing(CppError):
+    """Bindings without which evaluation cannot go on."""
+
+    def __init__(self, needs: Iterable[Need], place: Place | None = None, advice: str = "") -> None:
+        self.needs: dict[str, Need] = {}
+        for need in needs:
+            if need.name not in self.needs or (need.certain and not self.needs[need.name].certain):
+                self.needs[need.name] = need
+        reason = f"missing bindings; add {self._flags(certain=True)}"
+        if branch_flags := self._flags(certain=False):
+            reason += f"\nDepending on those, also {branch_flags}"
+        super().__init__(reason + advice, place)
+
+    def _flags(self, certain: bool) -> str:
+        needs = [need for need in self.needs.values() if need.certain == certain]
+        return " ".join(f"-D {quote(need.name)}={need.kind}" for need in needs)
+
+    def joined(self, other: "Missing | None", certain: bool = True) -> "Missing":
+        if other is None:
+            return self
+        more = [Need(need.name, need.kind, need.certain and certain) for need in other.needs.values()]
+        return Missing([*self.needs.values(), *more], self.place)

@@ -1,0 +1,1 @@
+"""Running the compile-time subset of C++."""

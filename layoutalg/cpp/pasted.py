@@ -1,0 +1,117 @@
+"""Layouts in text that is not source code: the types in a compiler's message, and CK's print() output.
+
+Both hold a descriptor as CK stores it: its transforms, and the numbers of the dimensions that they join.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from layoutalg.cpp.errors import MAX_NESTING, CppError, LimitExceeded, Place, Unsupported
+from layoutalg.cpp.evaluator.scopes import Note
+from layoutalg.cpp.reading import Reading
+from layoutalg.cpp.stored import Item, Term, build_layout
+from layoutalg.errors import LayoutError
+
+_HEADS = "tile_distribution_encoding|tile_distribution|tensor_descriptor|TensorDescriptor"
+_HEAD = re.compile(rf"\b({_HEADS})[<{{]")
+_PRINTED = re.compile(
+    r'^[^"/\n]*?\b(tile_distribution_encoding\{\s*NDimX|tensor_descriptor\{\s*tensor_adaptor)', re.M
+)
+_MESSAGE = re.compile(r"^(\S*:\d+: |\S*\(\d+(,\d+)?\): )?(fatal )?(error|note|warning): ", re.M)
+_BARE_TYPE = re.compile(r"\s*('|‘|(const )?(\w+::)?(tile_distribution|tensor_descriptor|TensorDescriptor)<)")  # noqa: RUF001
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_QUOTED_SOURCE = re.compile(r"^[ \d]*\|.*$", re.M)
+_WORD = re.compile(r"\s*(?:(?:const|struct|class)\s+|\w+::|\((?:\w+::)?\w+\))*+(-?\d{1,40}|\w+|\.\.\.|\S|\Z)")
+_CLOSERS = {"<": ">", "{": "}", "[": "]"}
+
+
+def is_output(text: str) -> bool:
+    text = _COLOUR.sub("", text)
+    uncommented = "".join(part.partition("*/")[2] for part in f"*/{text}".split("/*"))
+    return bool(_BARE_TYPE.match(text) or _MESSAGE.search(uncommented) or _PRINTED.search(uncommented))
+
+
+class _Elided(Unsupported):
+    def __init__(self) -> None:
+        super().__init__("the compiler left out part of this type; compile again with -fno-elide-type")
+
+
+@dataclass
+class _TermReader:
+    text: str
+    position: int
+    is_type: bool
+    _word: str = field(default="", init=False)
+
+    def _advance(self) -> str:
+        match = _WORD.match(self.text, self.position)
+        assert match is not None
+        passed, self._word, self.position = self._word, match[1], match.end()
+        return passed
+
+    def read(self) -> Term:
+        self._advance()
+        return self._term(self._advance(), 0)
+
+    def _term(self, name: str, depth: int) -> Term:
+        """The items up to the closing bracket. Labels, commas and brackets of lists are passed over."""
+        if depth > MAX_NESTING:
+            raise LimitExceeded(f"this type nests deeper than the limit of {MAX_NESTING}")
+        closer = _CLOSERS[self._advance()]
+        items: list[Item] = []
+        while self._word != closer:
+            word = self._advance()
+            if self.is_type and word in ("[", "...", "("):
+                raise _Elided()
+            if word in ("", "'", ">", "}"):
+                raise Unsupported(f"this {name} is cut short; paste all of it")
+            if word.lstrip("-").isdecimal():
+                items.append(int(word))
+                if self._word.lower() in ("l", "ul", "u", "ll"):
+                    self._advance()
+            elif word.isidentifier() and self._word in ("<", "{"):
+                items.append(self._term(word, depth + 1))
+            elif word.isidentifier() and self.is_type:
+                items.append(word)
+        self._advance()
+        if name in ("array", "sequence") and closer == "}":
+            items = items[1:]  # its size comes first
+        return Term(name, items)
+
+
+def _terms(text: str) -> Iterator[tuple[int, bool, Term | CppError]]:
+    position = 0
+    while head := _HEAD.search(text, position):
+        reader = _TermReader(text, head.start(), is_type=head[0].endswith("<"))
+        try:
+            yield head.start(), reader.is_type, reader.read()
+        except Unsupported as error:
+            yield head.start(), reader.is_type, error
+        position = max(head.end(), reader.position - len(reader._word))
+
+
+def read_output(text: str, file: str) -> list[Reading]:
+    text = _QUOTED_SOURCE.sub("", _COLOUR.sub("", text))
+    readings: dict[object, Reading] = {}
+    line, counted = 1, 0
+    for start, is_type, term in _terms(text):
+        line, counted = line + text.count("\n", counted, start), start
+        place = Place(file, line)
+        try:
+            if isinstance(term, CppError):
+                raise term
+            if term.is_generic():
+                continue
+            layout, notes = build_layout(term, is_type)
+            name = "descriptor" if "escriptor" in term.name else "distribution"
+            readings.setdefault(layout, Reading(name, place, layout, notes=tuple(map(Note, notes))))
+        except LayoutError as error:
+            failure = Unsupported(getattr(error, "reason", str(error)), place)
+            readings.setdefault(failure.reason, Reading("type", place, error=failure))
+    if all(reading.error for reading in readings.values()):
+        for reading in readings.values():
+            reading.require()
+        if re.search(r"\[(\d+ \* )?\.\.\.\]", text):
+            raise Unsupported(_Elided().reason, Place(file, 1))
+    return list(readings.values())

@@ -1,0 +1,35 @@
+"""What comes of reading one layout."""
+
+from dataclasses import dataclass
+
+from layoutalg.cpp.errors import CppError, Place, Rejected
+from layoutalg.cpp.evaluator.scopes import Note
+from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.layout.distribution import TileDistribution
+
+Layout = TensorDescriptor | TileDistribution
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A layout, or the error that stands in its place."""
+
+    name: str
+    place: Place
+    layout: Layout | None = None
+    error: CppError | None = None
+    trail: tuple[Note, ...] = ()  # the divisions on the way: remainders dropped and signs relied on
+    notes: tuple[Note, ...] = ()
+    is_intermediate: bool = False  # a later layout of the same text is built from it
+
+    @property
+    def is_unreadable(self) -> bool:
+        """Whether nothing was learnt. That CK rejects the sizes is a result, and does not count."""
+        return self.error is not None and not isinstance(self.error, Rejected)
+
+    def require(self) -> Layout:
+        """The layout, under the conditions on which C++'s arithmetic is that of the model."""
+        if self.layout is None:
+            raise self.error or CppError(f"{self.name} is not a layout")
+        conditions = [note.condition for note in self.trail if note.condition is not None]
+        return self.layout.assuming(*conditions) if conditions else self.layout

@@ -1,0 +1,1 @@
+"""From files to tokens: lexing, macros, conditionals and includes."""
