@@ -23,7 +23,7 @@ def explain_distribution(t: TileDistribution) -> str:
 def summary(t: TileDistribution) -> list[str]:
     e = t.encoding
     shape = " x ".join(map(_grouped, e.x_lengths))
-    tile = f"A {shape} tile ({', '.join(t.x_names)})" if e.hs else "A single element"
+    tile = f"Tile ({', '.join(t.x_names)}) of {shape}" if e.hs else "One element"
     if len(e.ps) in (1, 2):
         holders = " of ".join(map(counted, e.p_lengths, t.p_names))
     else:

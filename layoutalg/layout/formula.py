@@ -9,6 +9,7 @@ from layoutalg.layout.transform import Transform
 from layoutalg.layout.transforms import Indexing, PassThrough
 
 _LONGEST_IN_PLACE = 20  # characters
+_LONGEST_LINE = 80
 
 
 def formula_lines(layout: TensorAdaptor) -> list[str]:
@@ -30,6 +31,7 @@ def formula_lines(layout: TensorAdaptor) -> list[str]:
     ]
     wanted = _dimensions_to_name(layout)
     for transform, lower, upper in reversed(layout.steps):
+        assignments = []
         for dim, result in zip(lower, transform.lower(tuple(values[dim] for dim in upper))):
             values[dim] = value = as_expr(result)
             is_lookup = isinstance(transform, Indexing) and isinstance(value.atom, Operation)
@@ -38,7 +40,9 @@ def formula_lines(layout: TensorAdaptor) -> list[str]:
             is_long = len(str(value)) > _LONGEST_IN_PLACE and not isinstance(value.atom, Symbol)
             if dim in wanted or is_lookup or is_long:
                 values[dim] = variable(dim)
-                lines.append(f"{values[dim]} = {value}")
+                assignments.append(f"{values[dim]} = {value}")
+        together = ";  ".join(assignments)
+        lines += [together] if 0 < len(together) <= _LONGEST_LINE else assignments
         if not transform.is_valid_upper_index_always_mapped_to_valid_lower_index():
             tests.append(_pad_test(transform, values[lower[0]]))
     return [*lines, f"valid = {' and '.join(reversed(tests))}"] if tests else lines

@@ -1,0 +1,90 @@
+"""The picture of one LDS instruction: a column for each bank and a row for each cycle, phase by phase."""
+
+import itertools
+from collections import defaultdict
+
+from layoutalg.errors import LayoutError
+from layoutalg.hardware.banks import LdsInstruction, lane_ranges
+from layoutalg.hardware.conflicts import BankConflicts, bank_conflicts
+from layoutalg.hardware.tables import BANK_BYTES
+from layoutalg.program.window import TileWindow
+from layoutalg.show import blocks
+from layoutalg.show.blocks import FAINT, FAULTY, OUTLINED, SKY, Block, Cell, Grid, Style
+from layoutalg.show.region import Options
+
+_SERVED = Style(SKY)
+_IDLE = FAINT._replace(strength=0.03)
+_BANKS_WIDTH = 640
+_Request = tuple[int, tuple[int, ...]]  # a dword, and the lanes that get it in one cycle
+
+
+def window_bank_blocks(window: TileWindow, options: Options) -> list[Block]:
+    try:
+        conflicts = bank_conflicts(window, options.op, options.target, options.dialect)
+    except LayoutError as error:  # the window itself is still worth seeing
+        return [blocks.paragraph(f"Its banks cannot be drawn: {error}")]
+    return conflict_blocks(conflicts, options)
+
+
+def conflict_blocks(conflicts: BankConflicts, options: Options) -> list[Block]:
+    place = ", ".join([conflicts.where, *(f"{name}={value}" for name, value in conflicts.sizes.items())])
+    return _blocks(repr(conflicts), conflicts.worst, f" in {place}", options)
+
+
+def instruction_blocks(instruction: LdsInstruction, options: Options) -> list[Block]:
+    return _blocks(repr(instruction), instruction, "", options)
+
+
+def _blocks(words: str, instruction: LdsInstruction, where: str, options: Options) -> list[Block]:
+    title, *details = (line.strip() for line in words.splitlines())
+    lane = None if options.thread is None else options.thread % len(instruction.addresses)
+    notes: list[Block] = [blocks.paragraph(*details)] if details else []
+    return [blocks.heading(title), *notes, _grid(instruction, where, lane)]
+
+
+def _requests(instruction: LdsInstruction, lanes: tuple[int, ...]) -> dict[int, list[_Request]]:
+    """What each bank serves in one phase, cycle by cycle. Only updates take turns on one dword."""
+    sharers: dict[tuple[int, int | None], list[int]] = defaultdict(list)
+    touched = instruction.banks
+    for lane in lanes:
+        first = (instruction.addresses[lane] or 0) // BANK_BYTES
+        for dword in range(first, first + len(touched[lane])):
+            sharers[dword, lane if instruction.op == "update" else None].append(lane)
+    requests = defaultdict(list)
+    for (dword, _), asking in sharers.items():
+        requests[dword % instruction.bank_count].append((dword, tuple(asking)))
+    return requests
+
+
+def _grid(instruction: LdsInstruction, where: str, picked: int | None) -> Grid:
+    labels: list[str] = []
+    cells = {}
+    has_broadcast = False
+    for phase, (lanes, degree) in enumerate(zip(instruction.phases, instruction.phase_degrees)):
+        requests = _requests(instruction, lanes)
+        for bank, turn in itertools.product(range(instruction.bank_count), range(degree)):
+            queue, row = requests.get(bank, []), len(labels) + turn
+            place = f"phase {phase}, bank {bank}"
+            if turn < len(queue):
+                cells[row, bank] = _request_cell(place, queue, turn, picked)
+                has_broadcast |= len(queue[turn][1]) > 1
+            else:
+                cells[row, bank] = Cell((), f"{place}: idle", _IDLE, run=row)
+        labels += [str(phase), *[""] * (degree - 1)]
+    legend = [(_SERVED, "served at once")]
+    legend += [(FAULTY, "conflict: waits for the bank")] * (instruction.degree > 1)
+    legend += [(OUTLINED, f"lane {picked}")] * (picked is not None)
+    title = f"Lanes by bank{where}; a row is one cycle" + ", + marks a broadcast" * has_broadcast
+    banks = list(map(str, range(instruction.bank_count)))
+    return Grid(title, "phase", "bank", labels, banks, cells, legend, narrowest=_BANKS_WIDTH // len(banks))
+
+
+def _request_cell(place: str, queue: list[_Request], turn: int, picked: int | None) -> Cell:
+    dword, asking = queue[turn]
+    is_shared = len(asking) > 1
+    hover = f"{place}: lane{'s' * is_shared} {lane_ranges(asking)} at byte {dword * BANK_BYTES}"
+    if len(queue) > 1:
+        rivals = {lane for _, others in queue for lane in others} - set(asking)
+        hover += f"; conflicts with {lane_ranges(rivals)}"
+    style = (FAULTY if turn else _SERVED)._replace(outlined=picked in asking)
+    return Cell((f"{asking[0]}{'+' * is_shared}",), hover, style, asking, asking[0])
