@@ -1,0 +1,149 @@
+"""The order of a run: chunks of blocks, and in each the phases between barriers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from layoutalg import limits
+from layoutalg.errors import LayoutError
+from layoutalg.expr.evaluate import Evaluator, Interval
+from layoutalg.expr.sizes import as_integer, as_integers
+from layoutalg.expr.terms import Symbol
+from layoutalg.layout.tables import digits
+from layoutalg.program import ir, rewrite
+from layoutalg.program.interpreter.plan import Addresses, Plan, index_dtype
+from layoutalg.program.interpreter.split import Array
+
+_CHUNK_ELEMENTS = 2**19  # small enough to stay in cache, large enough to pay for Python's share
+_TILES_PER_CHUNK = 16  # a kernel that holds more tiles than this gets smaller chunks
+_SORTED_BLOCKS = 2**16
+_MAX_BLOCKS = 2**40
+
+Counters = tuple[tuple[Symbol, int], ...]
+
+
+class Step(NamedTuple):
+    """One access in one round of the loops around it."""
+
+    plan: Plan
+    counters: Counters
+
+
+@dataclass(frozen=True)
+class Chunk:
+    ids: Array  # numbered with x fastest
+    grid: tuple[int, ...]
+
+    @property
+    def count(self) -> int:
+        return len(self.ids)
+
+    def outer_values(self, dtype: Any) -> dict[Symbol, Any]:
+        index = digits(self.ids[:, None], self.grid[::-1])[::-1]
+        return {axis: at.astype(dtype) if n > 1 else 0 for axis, at, n in zip(ir.BLOCK, index, self.grid)}
+
+    def describe(self, row: int) -> str:
+        return describe_block(int(self.ids[row]), self.grid)
+
+
+def describe_block(number: int, grid: tuple[int, ...]) -> str:
+    return f"block {number if grid[1:] == (1, 1) else tuple(digits(number, grid[::-1])[::-1])}"
+
+
+class Schedule:
+    def __init__(self, program: ir.Program, every_slot: bool = False) -> None:
+        if names := sorted(symbol.name for symbol in rewrite.body_symbols(program)):
+            raise LayoutError(
+                f"to run, sizes must be known, but {', '.join(names)} are symbolic; use .subs()"
+            )
+        self.program = program
+        self.grid = tuple(max(length, 0) for length in as_integers(program.grid, "the grid"))
+        self.block_count = math.prod(self.grid)
+        limits.require_at_most(self.block_count, _MAX_BLOCKS, "blocks in a run")
+        self._ranges: dict[Symbol, Interval] = {a: (0, max(n - 1, 0)) for a, n in zip(ir.BLOCK, self.grid)}
+        for _, loops in program.statements():
+            self._ranges |= {loop.counter: (0, max(_rounds(loop) - 1, 0)) for loop in loops}
+        self.plans = {a: Plan(a, program.block, self._ranges, every_slot) for a in program.accesses()}
+        self._evaluators: tuple[Chunk | None, Counters, dict[Any, Evaluator]] = None, (), {}
+
+    def blocks_per_chunk(self) -> int:
+        barriers = [
+            statement for statement, _ in self.program.statements() if isinstance(statement, ir.Barrier)
+        ]
+        if any(not barrier.guard.symbols.isdisjoint(ir.BLOCK) for barrier in barriers):
+            return 1  # blocks may differ in their phases
+        tiles = [plan.register_count for plan in self.plans.values()]
+        lds = sum(as_integer(buffer.size, "LDS") for buffer in self.program.buffers if buffer.is_lds)
+        return max(_CHUNK_ELEMENTS // max(*tiles, (sum(tiles) + lds) // _TILES_PER_CHUNK, 1), 1)
+
+    def chunks(self, size: int) -> Iterator[Chunk]:
+        """The blocks in ascending order."""
+        for start in range(0, self.block_count, size):
+            yield Chunk(np.arange(start, min(start + size, self.block_count)), self.grid)
+
+    def sorted_chunks(self) -> Iterator[Chunk]:
+        """The blocks, with those at a ragged edge put together so that they do not slow the others."""
+        size = self.blocks_per_chunk()
+        first_round = tuple((symbol, 0) for symbol in self._ranges if symbol not in ir.BLOCK)
+        plans = [plan for plan in self.plans.values() if plan.slots.count and plan.footprint]
+        for batch in self.chunks(_SORTED_BLOCKS):
+            plain = np.ones(batch.count, bool)
+            for plan in plans if batch.count > size else ():
+                plain &= self.addresses(Step(plan, first_round), batch).plain_blocks()
+            for ids in (batch.ids[plain], batch.ids[~plain]):
+                yield from (Chunk(ids[start : start + size], self.grid) for start in range(0, len(ids), size))
+
+    def addresses(self, step: Step, chunk: Chunk) -> Addresses:
+        last_chunk, last_counters, evaluators = self._evaluators
+        if last_chunk is not chunk or last_counters != step.counters:
+            evaluators = {}
+            self._evaluators = chunk, step.counters, evaluators
+        dtype = step.plan.dtype
+        if dtype not in evaluators:  # shared, since a kernel's accesses mostly split the block id alike
+            evaluators[dtype] = Evaluator(chunk.outer_values(dtype) | dict(step.counters))
+        return Addresses(step.plan, evaluators[dtype], chunk.count)
+
+    def phases(self, chunk: Chunk) -> Iterator[list[Step]]:
+        """The accesses between one barrier and the next, loops unrolled."""
+        phase: list[Step] = []
+        for statement, counters in _unrolled(self.program.body, ()):
+            if isinstance(statement, ir.Access):
+                phase.append(Step(self.plans[statement], counters))
+            elif self._is_reached(statement, dict(counters), chunk):
+                yield phase
+                phase = []
+        yield phase
+
+    def _is_reached(self, barrier: ir.Barrier, counters: Mapping[Symbol, int], chunk: Chunk) -> bool:
+        if not barrier.guard.atoms:
+            return bool(barrier.guard)
+        ranges = {**self._ranges, ir.THREAD: (0, self.program.block)}
+        index_dtype([test.expr for test in barrier.guard.literals()], ranges, barrier.place)
+        values = {**chunk.outer_values(np.int64), **counters, ir.THREAD: np.arange(self.program.block)}
+        reached = np.asarray(Evaluator(values).holds(barrier.guard))
+        if reached.any() and not reached.all():
+            raise LayoutError(
+                f"{barrier.place}: in {chunk.describe(0)}, thread {reached.argmax()} reaches this barrier "
+                f"and thread {reached.argmin()} does not, which is undefined; move it out of the gpu.when"
+            )
+        return bool(reached.all())
+
+
+def _rounds(loop: ir.Loop) -> int:
+    return as_integer(loop.count, "a loop's count")
+
+
+def _unrolled(
+    body: tuple[ir.Statement, ...], counters: Counters
+) -> Iterator[tuple[ir.Access | ir.Barrier, Counters]]:
+    for statement in body:
+        if isinstance(statement, ir.Loop):
+            for value in range(_rounds(statement)):
+                yield from _unrolled(statement.body, (*counters, (statement.counter, value)))
+        else:
+            yield statement, counters
