@@ -1,6 +1,11 @@
 """A symbolic layout algebra and verifier for AMD's Composable Kernel."""
 
 from layoutalg import verify
+from layoutalg.algebra.comparison import compare_distributions
+from layoutalg.algebra.composition import compose
+from layoutalg.algebra.cute import coalesce, complement, from_cute, logical_divide, logical_product, to_cute
+from layoutalg.algebra.inversion import inverse
+from layoutalg.algebra.simplification import simplify
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import runtime, symbols
 from layoutalg.layout.adaptor import TensorAdaptor, chain_tensor_adaptors, make_single_stage_tensor_adaptor
@@ -86,9 +91,17 @@ __all__ = [
     "buffer",
     "cast_tile",
     "chain_tensor_adaptors",
+    "coalesce",
+    "compare_distributions",
+    "complement",
+    "compose",
     "coordinate_has_valid_offset",
+    "from_cute",
+    "inverse",
     "kernel",
     "load_tile",
+    "logical_divide",
+    "logical_product",
     "make_embed_tile_distribution_encoding",
     "make_embed_transform",
     "make_freeze_transform",
@@ -126,11 +139,13 @@ __all__ = [
     "pad_tensor_view",
     "runtime",
     "shuffle_tile",
+    "simplify",
     "slice_distribution_from_x",
     "store_tile",
     "sweep_tile",
     "symbols",
     "tile_elementwise",
+    "to_cute",
     "transform_tensor_descriptor",
     "transform_tensor_view",
     "update_tile",

@@ -1,0 +1,1 @@
+"""Compose, invert, simplify and compare layouts; CuTe's notation and operations."""

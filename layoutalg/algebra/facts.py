@@ -1,0 +1,140 @@
+"""What is known of the sizes while an operation runs. Every answer holds for all sizes that are allowed."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import islice
+
+from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import Condition, all_of, at_least, conjuncts, equal
+from layoutalg.expr.deadline import Deadline, OutOfTime
+from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.models import Sizes, ascending_sizes, minimums
+from layoutalg.expr.sized import by_name, merge_assumptions
+from layoutalg.expr.sizes import Size, as_size, symbols_in
+from layoutalg.expr.terms import ZERO, Expr, as_expr
+from layoutalg.layout.adaptor import TensorAdaptor
+
+_SAMPLE_SECONDS = 0.5
+_MAX_DIVISION_STEPS = 200
+
+
+class Unproved(LayoutError):
+    """An operation needs a condition on the sizes that is false, or not known to be true."""
+
+    def __init__(self, need: str, condition: Condition) -> None:
+        advice = f': {condition} cannot be proved. If it holds, add .assuming("{condition}")'
+        super().__init__(need + advice if condition.atoms else need)
+        self.need, self.condition = need, condition
+
+
+class Facts:
+    """The assumptions of some layouts, and that they exist and are not empty."""
+
+    def __init__(self, *layouts: TensorAdaptor) -> None:
+        self.assumptions = merge_assumptions(*(layout.assumptions for layout in layouts))
+        self.symbols = list(by_name(s for layout in layouts for s in layout.size_symbols.values()).values())
+        exists = [fact for layout in layouts for fact in layout.existence()]
+        filled = [at_least(length, 1) for layout in layouts for length in layout.lengths]
+        self.conditions = conjuncts(all_of([*self.assumptions, *exists, *filled, *minimums(self.symbols)]))
+        self._answers: dict[Condition, bool] = {}
+
+    @cached_property
+    def samples(self) -> list[Sizes]:
+        """Some small sizes that are allowed, and some less small."""
+        found: list[Sizes] = []
+        with contextlib.suppress(OutOfTime):
+            for floor in (None, 3):
+                larger = [at_least(symbol.expr, floor) for symbol in self.symbols if floor]
+                solutions = ascending_sizes(
+                    self.symbols, [*self.conditions, *larger], Deadline(_SAMPLE_SECONDS)
+                )
+                found += islice(solutions, 2 * len(self.symbols) + 4)
+        return found
+
+    def holds(self, condition: Condition, given: Iterable[Condition] = ()) -> bool:
+        """True only if proved. `given` may speak of indices."""
+        if not condition.atoms:
+            return bool(condition)
+        if given or condition not in self._answers:
+            from layoutalg.verify.reasoning import implies
+
+            own = minimums(condition.symbols.difference(self.symbols))
+            answer = not self.is_ever_false(condition) and implies(
+                [*self.conditions, *own, *given], condition
+            )
+            if given:
+                return answer
+            self._answers[condition] = answer
+        return self._answers[condition]
+
+    def is_ever_false(self, condition: Condition) -> bool:
+        """True only if allowed sizes were found at which it is."""
+        if not condition.symbols.issubset(self.symbols):
+            return False
+        return not all(Evaluator(sizes).holds(condition) for sizes in self.samples)
+
+    def require(self, condition: Condition, need: str) -> None:
+        if not self.holds(condition):
+            raise Unproved(need, condition)
+
+    def same(self, a: Size, b: Size) -> bool:
+        return self.holds(equal(a, b))
+
+    def at_most(self, a: Size, b: Size) -> bool:
+        return self.holds(at_least(b, a))
+
+    def quotient(self, dividend: Size, divisor: Size) -> Size | None:
+        """`dividend / divisor`, if that is proved to leave no remainder."""
+        if isinstance(dividend, int) and isinstance(divisor, int):
+            return dividend // divisor if divisor and dividend % divisor == 0 else None
+        whole, rest = divide_polynomials(as_expr(dividend), as_expr(divisor))
+        if not rest.terms:
+            return tidy(whole)
+        return tidy(dividend // divisor) if self.holds(divides(divisor, dividend)) else None
+
+    def exact_quotient(self, dividend: Size, divisor: Size, need: str) -> Size:
+        quotient = self.quotient(dividend, divisor)
+        if quotient is None:
+            raise Unproved(f"{need}, so {divisor} must divide {dividend}", divides(divisor, dividend))
+        return quotient
+
+
+def divides(divisor: Size, dividend: Size) -> Condition:
+    return equal(as_expr(dividend) % divisor, 0)
+
+
+def tidy(size: Size) -> Size:
+    return as_size(size, "a size")
+
+
+def is_concrete(*sizes: Size) -> bool:
+    return not symbols_in(sizes)
+
+
+def divide_polynomials(dividend: Expr, divisor: Expr) -> tuple[Expr, Expr]:
+    """A quotient and a rest with `dividend == quotient * divisor + rest`, for all values of the symbols.
+
+    >>> from layoutalg.expr.terms import Symbol
+    >>> m, n = Symbol.size("M").expr, Symbol.size("N").expr
+    >>> divide_polynomials(2 * m * (n + 1) + 3, n + 1)
+    (2*M, 3)
+    """
+    quotient, rest = ZERO, dividend
+    for leading, factor in divisor.sorted_terms()[:1]:
+        for _ in range(_MAX_DIVISION_STEPS):
+            divisible = [
+                (monomial, coefficient)
+                for monomial, coefficient in rest.sorted_terms()
+                if coefficient % factor == 0 and all(monomial.count(a) >= leading.count(a) for a in leading)
+            ]
+            if not divisible:
+                break
+            atoms = list(divisible[0][0])
+            for atom in leading:
+                atoms.remove(atom)
+            term = Expr({tuple(atoms): divisible[0][1] // factor})
+            quotient, rest = quotient + term, rest - term * divisor
+    return quotient, rest
