@@ -158,7 +158,7 @@ class GridwisePermute:
     def get_merged_desc(self, desc: la.TensorDescriptor) -> la.TensorDescriptor:
         """The descriptor with all but its last two dimensions merged into one."""
         *leading, h, w = _lengths_of(desc)
-        transforms = [la.make_merge_transform(leading), *map(la.make_pass_through_transform, (h, w))]
+        transforms = [la.make_merge_transform(tuple(leading)), *map(la.make_pass_through_transform, (h, w))]
         lower = [range(len(leading)), (len(leading),), (len(leading) + 1,)]
         return la.transform_tensor_descriptor(desc, transforms, lower, _EACH)
 
@@ -249,16 +249,16 @@ class GridwisePermute:
 
     def specification(self, args: Argument) -> la.Specification:
         """The plain operation, over the input's full index."""
-        a = self._checked(args)
+        require_type(args, Argument, "the arguments (from make_argument)")
         wording = "the output's lengths are the input's with the last two swapped"
         return la.Specification(
-            a.in_lengths,
+            args.in_lengths,
             destination="dst",
-            write=lambda *index: dot(swapped(index), a.out_strides),
+            write=lambda *index: dot(swapped(index), args.out_strides),
             source="src",
-            read=lambda *index: dot(index, a.in_strides),
+            read=lambda *index: dot(index, args.in_strides),
             op=self.elementwise_op,
-            requires={wording: _is_transpose(a.in_lengths, a.out_lengths)},
+            requires={wording: _is_transpose(args.in_lengths, args.out_lengths)},
         )
 
     def launch(self, args: Argument, block_2_tile_map: Any = None) -> la.Launch:

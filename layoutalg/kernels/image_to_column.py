@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import layoutalg as la
 from layoutalg.expr.conditions import Condition, all_of, equal
-from layoutalg.expr.sizes import as_sizes, ceil_div, public_condition
+from layoutalg.expr.sizes import as_sequence, as_sizes, ceil_div, public_condition
 from layoutalg.kernels.arguments import argument, arguments, dot, exprs, parameter, parameters
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.transforms import packed_strides
@@ -157,7 +157,8 @@ class ImageToColumn:
 
     def _checked(self, args: Kargs) -> Kargs:
         require_type(args, Kargs, "the arguments (from make_kargs)")
-        return self.make_kargs(*args)
+        as_sequence(args.input_spatial_lengths, "input_spatial_lengths", self.ndim_spatial)
+        return args
 
     def grid_size(self, gemm_m: Any, gemm_k: Any, batch: Any) -> tuple[Any, ...]:
         m, k, groups = as_sizes((gemm_m, gemm_k, batch), "the grid's arguments")
@@ -284,7 +285,7 @@ class ImageToColumn:
 
     def launch(self, args: Kargs) -> la.Launch:
         """A launch with the buffers `src` and `dst`. Like CK, it checks nothing."""
-        args = self._checked(args)
+        args = self.make_kargs(*self._checked(args))
         return la.kernel(self.conv_tensor_rearrange, name="image_to_column").launch(
             self.dtype,
             self.out_dtype,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from layoutalg.errors import LayoutError
@@ -98,9 +99,7 @@ def numpy_dtype(dtype: Any) -> np.dtype[Any]:
     if bits_of(name) < 8:
         raise LayoutError(f"{name} packs two values in a byte, so it can be checked but not run")
     if name.startswith(_FROM_ML_DTYPES):
-        import ml_dtypes
-
-        return np.dtype(getattr(ml_dtypes, name))
+        import_module("ml_dtypes")  # which teaches NumPy their names
     return np.dtype(name)
 
 

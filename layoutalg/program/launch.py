@@ -177,7 +177,7 @@ class Launch(Sized):
         values = {name: _traced(value) for name, value in self._bound.arguments.items()}
         values |= {buffer.name: Pointer(buffer) for buffer in self._buffers}
         values[next(iter(values))] = Gpu(recorder, self._grid_rank, block)
-        bound = inspect.BoundArguments(self._bound.signature, values)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._bound.signature, values)
         with recording(recorder):
             self._kernel.body(*bound.args, **bound.kwargs)
         if recorder.scopes:

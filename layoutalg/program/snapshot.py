@@ -29,7 +29,7 @@ _MAX_VALUES = 200_000
 _OPAQUE = (type, ModuleType, BuiltinFunctionType, Recorder)
 _WINDOW_BOOKKEEPING = ("recorder", "born_in")
 _WINDOW_POSITION = ("origin", "view")
-_RESUMABLE = (type(iter(range(0))), type(iter([])), type(iter(())), enumerate, zip)
+_RESUMABLE: tuple[type, ...] = (type(iter(range(0))), type(iter([])), type(iter(())), enumerate, zip)
 
 
 def take_snapshot(frame: FrameType, outside: Scopes) -> Snapshot:
@@ -100,7 +100,7 @@ def _open(value: Any, outside: Scopes) -> tuple[Any, list[tuple[Any, Any]]]:
     attributes = dict(getattr(value, "__dict__", {}))
     for name in getattr(type(value), "__slots__", ()):
         attributes[name] = getattr(value, name, None)
-    if attributes or type(value).__repr__ is object.__repr__:
+    if attributes or repr(value) == object.__repr__(value):
         return type(value), list(attributes.items())
     return repr(value), []  # floats, sets, NumPy scalars, itertools.count
 

@@ -150,19 +150,22 @@ class _ChunkRun:
             varies = any(not step.plan.outer_symbols.isdisjoint(ir.BLOCK) for step in uses.values())
             key = frozenset(uses)
             if varies or key not in self.verdicts:
-                self.verdicts[key] = self._shares_a_cell(loads, stores, self.memories[buffer.name].size)
+                blocks = self.chunk if varies else Chunk(self.chunk.ids[:1], self.chunk.grid)
+                self.verdicts[key] = self._shares_a_cell(loads, stores, blocks)
             if self.verdicts[key]:
                 return True
         return False
 
-    def _shares_a_cell(self, loads: list[Step], stores: list[Step], size: int) -> bool:
+    def _shares_a_cell(self, loads: list[Step], stores: list[Step], blocks: Chunk) -> bool:
+        size = self.memories[loads[0].plan.access.buffer.name].size
+
         def touches(step: Step) -> tuple[Array, Array]:
-            cells, moves = self._cells(step)
+            cells, moves = self.schedule.addresses(step, blocks).vectors().cells()
             rows, columns = np.nonzero(moves & (cells >= 0) & (cells < size))
             return rows * size + cells[rows, columns], step.plan.elements.threads[columns]
 
         threads = self.schedule.program.block
-        first, last = (np.full(self.chunk.count * size, nobody) for nobody in (threads, -1))
+        first, last = (np.full(blocks.count * size, nobody) for nobody in (threads, -1))
         for cells, writers in map(touches, stores):
             np.minimum.at(first, cells, writers)
             np.maximum.at(last, cells, writers)

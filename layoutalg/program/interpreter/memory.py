@@ -30,27 +30,24 @@ class Memory:
 
     def load(self, addresses: Addresses) -> Held:
         """What the load leaves in registers."""
-        plan = addresses.plan
         if footprint := self._plain_footprint(addresses):
             return self._load_footprint(footprint, addresses.bases).then(footprint.into_registers)
-        vectors = addresses.vectors()
-        starts = self._whole_vectors(vectors)
+        vectors = addresses.widest_vectors()
+        plan, starts = vectors.plan, self._whole_vectors(vectors)
         if starts is None:
             return Held(self.load_elements(plan, *vectors.cells(), plan.elements), plan.into_registers)
         loaded = self._read(starts, plan.width)
         if vectors.effective is not None:
-            masked = np.flatnonzero(~vectors.effective)
-            loaded.reshape(-1).view(opaque(plan.width * loaded.itemsize))[masked] = _zero(
-                plan.width * loaded.itemsize
-            )
+            runs = loaded.reshape(-1).view(opaque(plan.width * loaded.itemsize))
+            runs[np.flatnonzero(~vectors.effective)] = np.zeros((), runs.dtype)
         return Held(loaded, plan.into_registers)
 
     def store(self, addresses: Addresses, value_at: ValueAt) -> None:
-        plan = addresses.plan
         if footprint := self._plain_footprint(addresses):
             self._store_footprint(footprint, addresses.bases, value_at(footprint.writers))
             return
-        vectors, values = addresses.vectors(), value_at(plan.elements).compute()
+        vectors = addresses.widest_vectors()
+        plan, values = vectors.plan, value_at(vectors.plan.elements).compute()
         starts = None if plan.access.op == "update" else self._whole_vectors(vectors)
         if starts is None:
             self.store_elements(plan, *vectors.cells(), plan.elements, values)
@@ -67,7 +64,7 @@ class Memory:
 
     def _run_starts(self, footprint: Footprint, bases: Array) -> Array:
         bases = np.broadcast_to(bases, (self.chunk.count, 1))
-        return self._placed(bases) + footprint.cells[:: footprint.run]  # type: ignore[no-any-return]
+        return self._placed(bases) + footprint.cells[:: footprint.run]
 
     def _load_footprint(self, footprint: Footprint, bases: Array) -> Held:
         rows = self._read(self._run_starts(footprint, bases), footprint.run)
@@ -82,9 +79,9 @@ class Memory:
     def _whole_vectors(self, vectors: Vectors) -> Array | None:
         """Where each vector starts (0 if it does not move), unless one is cut short or leaves the array."""
         starts = vectors.starts if vectors.effective is None else vectors.starts * vectors.effective
-        if vectors.room is not None or starts.min() < 0 or int(starts.max()) + vectors.width > self.size:
+        if vectors.room is not None or starts.min() < 0 or int(starts.max()) + vectors.plan.width > self.size:
             return None
-        return self._placed(starts.astype(np.intp))
+        return self._placed(starts.astype(np.intp, order="C"))
 
     def _runs(self, width: int) -> Array:
         """The array as overlapping runs of `width` elements, one starting at each element."""
@@ -132,28 +129,31 @@ class Memory:
                     else "Nothing masks this access: pad the view, or keep the window inside it"
                 )
             )
-        return self._placed(cells)[moves]  # type: ignore[no-any-return]
+        return self._placed(cells)[moves]
 
 
 class SharedMemory(Memory):
     """LDS, zero at the start. The last store is put off, since a load can often be served from its value."""
 
     def __init__(self, size: int, dtype: Any, chunk: Chunk) -> None:
-        super().__init__(
-            np.zeros(chunk.count * size, dtype), size, chunk, np.arange(chunk.count)[:, None] * size
-        )
+        super().__init__(np.zeros(0, dtype), size, chunk, np.arange(chunk.count)[:, None] * size)
         self._pending: tuple[Footprint, Array, Held] | None = None
 
     @property
     def array(self) -> Array:
+        self._settle()
+        return self._array
+
+    def _settle(self) -> None:
+        if not self._array.size:
+            self._array = np.zeros(self.chunk.count * self.size, self._array.dtype)
         if self._pending:
             pending, self._pending = self._pending, None
             super()._store_footprint(*pending)
-        return self._array
 
     def _store_footprint(self, footprint: Footprint, bases: Array, values: Held) -> None:
         if self._pending and not (self._pending[0] is footprint and np.array_equal(self._pending[1], bases)):
-            _ = self.array
+            self._settle()
         self._pending = footprint, bases, values
 
     def _load_footprint(self, footprint: Footprint, bases: Array) -> Held:
@@ -175,7 +175,3 @@ def _forwarding(stored: Footprint, loaded: Footprint, shift: int) -> Gather:
 @lru_cache(maxsize=64)
 def _unchanged(count: int) -> Gather:
     return Gather(np.arange(count))
-
-
-def _zero(itemsize: int) -> Array:
-    return np.zeros((), opaque(itemsize))

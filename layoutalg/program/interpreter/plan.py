@@ -61,7 +61,9 @@ class Plan:
 
     def _index_dtype(self, ranges: dict[Symbol, Interval]) -> Any:
         ys = {y: (0, length - 1) for y, length in zip(self.access.ys, self.access.curve.lengths)}
-        return index_dtype(self.expressions, ranges | ys, self.access.place, abs(self.bound) + self.width)
+        return index_dtype(
+            self.expressions, ranges | ys, self.access.place, abs(self.bound) + self.register_count
+        )
 
     def _drop_unused_slots(self) -> None:
         inner = self._inner_values()
@@ -73,10 +75,12 @@ class Plan:
     @cached_property
     def elements(self) -> Elements:
         """The elements of every slot, in run order."""
-        each = self.starts[np.repeat(np.arange(self.slots.count), self.width)]
-        ys = list(each.ys)
-        ys[self.access.vector_dim] = ys[self.access.vector_dim] + np.arange(len(each.threads)) % self.width
-        return Elements(each.threads, ys)
+        return self._elements_at(self.starts)
+
+    def _elements_at(self, starts: Elements) -> Elements:
+        ys = [y.repeat(self.width) for y in starts.ys]
+        ys[self.access.vector_dim] += np.tile(np.arange(self.width), len(starts.threads))
+        return Elements(starts.threads.repeat(self.width), ys)
 
     def elements_of(self, thread: int) -> tuple[slice, Elements]:
         """One thread's part of `elements`."""
@@ -106,18 +110,62 @@ class Plan:
             self.slots.parts(self.offset).inner.astype(np.intp) + self.slots.parts(self.access.pointer).inner
         )
         cells = (inner[:, None] + np.arange(self.width)).reshape(-1)
-        distinct, last_from_end = np.unique(cells[::-1], return_index=True)
-        to_cells = Gather(np.searchsorted(distinct, cells))
-        writers = self.elements[len(cells) - 1 - last_from_end]
-        return Footprint(distinct, run_length(distinct), writers, to_cells.then(self.into_registers))
+        order = np.argsort(cells, kind="stable")
+        is_last = np.append(np.diff(cells[order]) != 0, True)
+        distinct = cells[order[is_last]]
+        return Footprint(self, distinct, run_length(distinct), order, is_last)
+
+    @cached_property
+    def bundled(self) -> Plan | None:
+        """The same access in fewer, longer vectors: neighbours in memory that every mask treats alike."""
+        starts = self.slots.parts(self.offset).inner
+        if self.access.op == "update" or (self.access.op == "store" and not self._never_overlaps()):
+            return None
+        tests = [self.slots.test_keys(test) for test in self.test.literals()]
+        keys = [self.slots.mixed_keys(self.offset), self.slots.value_keys(self.access.pointer), *tests]
+        alike = self.slots.group_by(key for some in keys for key in some).group_of
+        order = np.lexsort((starts, alike))
+        breaks = (np.diff(starts[order]) != self.width) | (np.diff(alike[order]) != 0)
+        count = int(np.gcd.reduce(np.flatnonzero(breaks) + 1, initial=len(order)))
+        if count <= 1:
+            return None
+        bundles = order.reshape(-1, count)
+        place = [self.slots.parts(x).inner[bundles[:, 0]] for x in reversed(self.access.index)]
+        bundles = bundles[np.lexsort(place)] if place else bundles  # row-major, as the next access may want
+        elements = self._elements_at(self.starts[bundles.reshape(-1)])
+        return _Bundled(self, self.starts[bundles[:, 0]], elements)
+
+    def _never_overlaps(self) -> bool:
+        """Then the order of a store's vectors does not matter."""
+        return self.footprint is not None and len(self.footprint.cells) == self.slots.count * self.width
+
+
+class _Bundled(Plan):
+    def __init__(self, fine: Plan, starts: Elements, elements: Elements) -> None:
+        self.access, self.offset, self.test, self.bound = fine.access, fine.offset, fine.test, fine.bound
+        self.dtype, self.register_count = fine.dtype, fine.register_count
+        self.starts, self.elements = starts, elements
+        self.width = len(elements.threads) // len(starts.threads)
+        self.slots = Slots(self._inner_values(), self.dtype)
 
 
 @dataclass(frozen=True, eq=False)
 class Footprint:
+    plan: Plan
     cells: Array  # ascending, from a base that depends on the block
     run: int  # cells come in runs of this many consecutive ones
-    writers: Elements  # for each cell, the last element in run order to go there
-    into_registers: Gather
+    order: Array  # the plan's elements by their cells, and within one cell in run order
+    is_last: Array  # for each of those, whether it is the last of its cell
+
+    @cached_property
+    def writers(self) -> Elements:
+        return self.plan.elements[self.order[self.is_last]]
+
+    @cached_property
+    def into_registers(self) -> Gather:
+        cell_of = np.empty_like(self.order)
+        cell_of[self.order] = np.cumsum(self.is_last) - self.is_last
+        return Gather(cell_of).then(self.plan.into_registers)
 
 
 def index_dtype(
@@ -139,7 +187,7 @@ class Addresses:
     """Where a plan's slots go in a chunk of blocks."""
 
     def __init__(self, plan: Plan, outer: Evaluator, blocks: int) -> None:
-        self.plan, self.shape = plan, (blocks, plan.slots.count)
+        self.plan, self.shape, self._outer = plan, (blocks, plan.slots.count), outer
         self._evaluate = SplitEvaluator(plan.slots, outer)
         self.offset, self.pointer = self._evaluate(plan.offset), self._evaluate(plan.access.pointer)
 
@@ -149,7 +197,7 @@ class Addresses:
             value = self._evaluate(condition.expr)
             if condition.relation == ">=" and value.bounds()[0].min() >= 0:
                 return True
-            return RELATIONS[condition.relation](value.at())
+            return RELATIONS[condition.relation](value.at_slots())
         assert isinstance(condition, Junction)
         result: Any = condition.needs_all
         for part in map(self.holds, condition.parts):
@@ -176,24 +224,36 @@ class Addresses:
     @property
     def bases(self) -> Array:
         """Where the footprint's cell 0 is in the buffer, shaped (blocks or 1, 1)."""
-        return self.offset.outer.astype(np.intp) + self.pointer.outer  # type: ignore[no-any-return]
+        return np.add(self.offset.outer, self.pointer.outer, dtype=np.intp).reshape(-1, 1)
+
+    def widest_vectors(self) -> Vectors:
+        """Bundles, unless the range check cuts one: it treats each real vector on its own."""
+        if bundled := self.plan.bundled:
+            vectors = Addresses(bundled, self._outer, self.shape[0]).vectors()
+            if vectors.room is None:
+                return vectors
+        return self.vectors()
 
     def vectors(self) -> Vectors:
-        plan, offsets, issued = self.plan, self.offset.at(), self.holds(self.plan.test)
-        lengths = None
+        plan, offsets, issued = self.plan, self.offset.at_slots(), self.holds(self.plan.test)
+        is_cut, room = False, None
         if plan.access.space == "global":
             low, high = self.offset.bounds()
             if low.min() < 0:
+                is_cut = (
+                    isinstance(plan, _Bundled) and both(issued, (offsets < 0) & (offsets > -plan.width)).any()
+                )
                 issued = both(issued, offsets >= 0)
             if high.max() + plan.width > plan.bound:
                 issued = both(issued, offsets < plan.bound)
-                if both(issued, offsets > plan.bound - plan.width).any():
-                    lengths = np.broadcast_to(plan.bound - offsets, self.shape)
+                is_cut = is_cut or both(issued, offsets > plan.bound - plan.width).any()
+            if is_cut:
+                room = np.broadcast_to(plan.bound - offsets, self.shape)
         if plan.access.pointer.terms:
             is_uniform = not self.pointer.tables and self.pointer.inner_range == (0, 0)
-            offsets = offsets + (self.pointer.outer if is_uniform else self.pointer.at())
+            offsets = offsets + (self.pointer.outer[:, None] if is_uniform else self.pointer.at_slots())
         mask = None if issued is True else np.broadcast_to(issued, self.shape)
-        return Vectors(np.broadcast_to(offsets, self.shape), mask, lengths, plan.width)
+        return Vectors(plan, np.broadcast_to(offsets, self.shape), mask, room)
 
 
 def both(a: Any, b: Any) -> Any:
@@ -204,14 +264,14 @@ def both(a: Any, b: Any) -> Any:
 class Vectors:
     """Arrays shaped (blocks, slots)."""
 
+    plan: Plan
     starts: Array  # in the buffer
     effective: Array | None  # None if every vector is
-    room: Array | None  # elements up to the range check's bound; None if no effective vector crosses it
-    width: int
+    room: Array | None  # elements up to the range check's bound; None if it cuts no effective vector
 
     def cells(self) -> tuple[Array, Array]:
         """Each element's place in the buffer and whether it moves, shaped (blocks, slots * width)."""
-        lanes = np.arange(self.width)
+        lanes = np.arange(self.plan.width)
         cells = self.starts[..., None] + lanes
         moves = np.ones(cells.shape, bool)
         if self.effective is not None:

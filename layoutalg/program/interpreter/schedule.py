@@ -16,11 +16,13 @@ from layoutalg.expr.sizes import as_integer, as_integers
 from layoutalg.expr.terms import Symbol
 from layoutalg.layout.tables import digits
 from layoutalg.program import ir, rewrite
+from layoutalg.program.dtypes import bits_of
 from layoutalg.program.interpreter.plan import Addresses, Plan, index_dtype
 from layoutalg.program.interpreter.split import Array
 
-_CHUNK_ELEMENTS = 2**19  # small enough to stay in cache, large enough to pay for Python's share
-_TILES_PER_CHUNK = 16  # a kernel that holds more tiles than this gets smaller chunks
+_CHUNK_BYTES = 2**23  # small enough to stay in cache, large enough to pay for Python's share
+_CHUNK_SLOTS = 2**19  # where an index needs tables, each of its terms may take this many entries
+_TILES_PER_CHUNK = 8  # a kernel that holds more tiles than this gets smaller chunks
 _SORTED_BLOCKS = 2**16
 _MAX_BLOCKS = 2**40
 
@@ -44,7 +46,7 @@ class Chunk:
         return len(self.ids)
 
     def outer_values(self, dtype: Any) -> dict[Symbol, Any]:
-        index = digits(self.ids[:, None], self.grid[::-1])[::-1]
+        index = digits(self.ids, self.grid[::-1])[::-1]
         return {axis: at.astype(dtype) if n > 1 else 0 for axis, at, n in zip(ir.BLOCK, index, self.grid)}
 
     def describe(self, row: int) -> str:
@@ -77,9 +79,12 @@ class Schedule:
         ]
         if any(not barrier.guard.symbols.isdisjoint(ir.BLOCK) for barrier in barriers):
             return 1  # blocks may differ in their phases
-        tiles = [plan.register_count for plan in self.plans.values()]
-        lds = sum(as_integer(buffer.size, "LDS") for buffer in self.program.buffers if buffer.is_lds)
-        return max(_CHUNK_ELEMENTS // max(*tiles, (sum(tiles) + lds) // _TILES_PER_CHUNK, 1), 1)
+        plans = [plan for plan in self.plans.values() if plan.slots.count]
+        tiles = [_bytes(plan.register_count, plan.access.buffer) for plan in self.plans.values()]
+        lds = [_bytes(as_integer(b.size, "LDS"), b) for b in self.program.buffers if b.is_lds]
+        tables = [(plan.bundled or plan).slots.count for plan in plans if not plan.footprint]
+        held = max(*tiles, sum(tiles + lds) // _TILES_PER_CHUNK, 1)
+        return max(min(_CHUNK_BYTES // held, _CHUNK_SLOTS // max(tables, default=1)), 1)
 
     def chunks(self, size: int) -> Iterator[Chunk]:
         """The blocks in ascending order."""
@@ -132,6 +137,10 @@ class Schedule:
                 f"and thread {reached.argmin()} does not, which is undefined; move it out of the gpu.when"
             )
         return bool(reached.all())
+
+
+def _bytes(elements: int, buffer: ir.Buffer) -> int:
+    return elements * max(bits_of(buffer.dtype) // 8, 2)  # narrower types need no fewer addresses
 
 
 def _rounds(loop: ir.Loop) -> int:

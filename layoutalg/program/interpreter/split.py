@@ -7,13 +7,17 @@ only through `row`, so it is computed for each distinct row and not for each slo
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache, reduce
+from operator import add, mul
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from layoutalg.expr.conditions import Literal
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import Atom, Expr, Monomial, Operation, Symbol, by_key
 
@@ -40,31 +44,41 @@ class _Parts:
 
 @dataclass(frozen=True)
 class Sum:
-    """An expression's value in some blocks: `outer[block] + inner[slot] + each table[block, group]`."""
+    """An expression's value in some blocks: `outer[block] + inner[slot] + each table[group, block]`.
 
-    outer: Array  # shaped (blocks, 1), or (1, 1) if the same in all
+    Blocks run along a table's rows, so that spreading it over the slots copies whole rows.
+    """
+
+    outer: Array  # of length 1 if it is the same in all blocks
     inner: Array
     inner_range: tuple[int, int]
     tables: dict[Grouping, Array]
 
     def bounds(self) -> tuple[Array, Array]:
         """For each block, bounds on the values in it. They are exact if there is no table."""
-        low, high = (self.outer[:, 0] + end for end in self.inner_range)
+        low, high = (self.outer + end for end in self.inner_range)
         for table in self.tables.values():
-            low, high = low + table.min(axis=1), high + table.max(axis=1)
+            low, high = low + table.min(axis=0), high + table.max(axis=0)
         return low, high
 
-    def at(self, slots: Array | slice = slice(None)) -> Array:
+    def table(self, grouping: Grouping | None) -> Array:
+        """The values as [group, block], or with no grouping as [slot, block]."""
+        parts = [_spread(table, own, grouping) for own, table in self.tables.items()]
+        if self.inner_range != (0, 0) or not parts:
+            parts.append(self.inner[grouping.samples if grouping else slice(None), None])
+        if self.outer.any():
+            parts.append(self.outer)
+        return reduce(add, parts)
+
+    def at_slots(self) -> Array:
         """The values, shaped (blocks or 1, slots)."""
-        if not self.tables:
-            return self.outer + self.inner[slots]  # type: ignore[no-any-return]
-        (first, table), *others = self.tables.items()
-        result: Array = (table + self.outer).take(first.group_of[slots], axis=1)
-        for grouping, table in others:
-            result = result + table.take(grouping.group_of[slots], axis=1)
-        if self.inner_range != (0, 0):
-            result += self.inner[slots]
-        return result
+        return self.table(None).T
+
+
+def _spread(table: Array, own: Grouping, finer: Grouping | None) -> Array:
+    if own is finer:
+        return table
+    return table.take(own.group_of[finer.samples] if finer else own.group_of, axis=0)
 
 
 class Slots:
@@ -76,13 +90,16 @@ class Slots:
         self._evaluate = Evaluator({symbol: array.astype(dtype) for symbol, array in values.items()})
         self._parts: dict[Expr, _Parts] = {}
         self._groupings: dict[bytes, Grouping] = {}
+        self._by_keys: dict[frozenset[bytes], Grouping] = {}
         self._atom_groupings: dict[Atom, Grouping] = {}
+        self.is_inner, self.is_outer = cache(self._is_inner), cache(self._is_outer)
+        self.mixed_atoms = cache(self._mixed_atoms)
 
-    def is_inner(self, atom: Atom) -> bool:
-        return all(part in self._symbols for part in (atom, *atom.inner) if isinstance(part, Symbol))
+    def _is_inner(self, atom: Atom) -> bool:
+        return atom.expr.symbols <= self._symbols
 
-    def is_outer(self, atom: Atom) -> bool:
-        return atom not in self._symbols and self._symbols.isdisjoint(atom.inner)
+    def _is_outer(self, atom: Atom) -> bool:
+        return atom.expr.symbols.isdisjoint(self._symbols)
 
     def values(self, expr: Expr) -> Array:
         return np.broadcast_to(np.asarray(self._evaluate(expr), self.dtype), self.count)
@@ -98,8 +115,9 @@ class Slots:
                 elif all(map(self.is_outer, monomial)):
                     outer[monomial] = coefficient
                 else:
-                    codes = [self.grouping(atom).group_of for atom in monomial if not self.is_outer(atom)]
-                    mixed.setdefault(self._group_by(codes), []).append((monomial, coefficient))
+                    each = [self.grouping(atom) for atom in monomial if not self.is_outer(atom)]
+                    joint = each[0] if len(each) == 1 else self.group_by(own.group_of for own in each)
+                    mixed.setdefault(joint, []).append((monomial, coefficient))
             values = self.values(Expr(inner))
             ends = (int(values.min()), int(values.max())) if self.count else (0, 0)
             self._parts[expr] = _Parts(values, ends, Expr(outer), mixed)
@@ -111,25 +129,43 @@ class Slots:
                 keys = [self.values(atom.expr)]
             else:
                 assert isinstance(atom, Operation)
-                sides = self.parts(atom.left), self.parts(atom.right)
-                keys = [side.inner for side in sides] + [g.group_of for side in sides for g in side.mixed]
-            self._atom_groupings[atom] = self._group_by(keys)
+                keys = self.value_keys(atom.left) + self.value_keys(atom.right)
+            self._atom_groupings[atom] = self.group_by(keys)
         return self._atom_groupings[atom]
 
-    def _group_by(self, keys: Iterable[Array]) -> Grouping:
-        codes = np.zeros(self.count, np.intp)
-        samples = codes[:1]
-        for key in keys:
-            if self.count and key.min() != key.max():
-                ranks = np.unique(key, return_inverse=True)[1]
-                _, samples, codes = np.unique(
-                    codes * self.count + ranks, return_index=True, return_inverse=True
-                )
-        return self._groupings.setdefault(codes.tobytes(), Grouping(codes, samples))
+    def mixed_keys(self, expr: Expr) -> list[Array]:
+        """Between slots that agree in these, the expression differs by the same amount in every block."""
+        return [grouping.group_of for grouping in self.parts(expr).mixed]
 
-    def mixed_atoms(self, expr: Expr) -> list[Operation]:
-        """Those that depend on both block and slot, inner ones first."""
-        operations = [atom for atom in expr.atoms if isinstance(atom, Operation)]
+    def value_keys(self, expr: Expr) -> list[Array]:
+        """At slots that agree in these, the expression has the same value."""
+        return [self.parts(expr).inner, *self.mixed_keys(expr)]
+
+    def test_keys(self, test: Literal) -> list[Array]:
+        """At slots that agree in these, the test has the same outcome."""
+        parts = self.parts(test.expr)
+        factors = [*parts.outer.terms.values(), *(c for terms in parts.mixed.values() for _, c in terms)]
+        if test.relation == ">=" and factors:  # g*a + b >= 0 exactly if a + b // g >= 0
+            return [parts.inner // math.gcd(*factors), *self.mixed_keys(test.expr)]
+        return self.value_keys(test.expr)
+
+    def group_by(self, keys: Iterable[Array]) -> Grouping:
+        """The coarsest grouping that keeps apart slots that differ in a key."""
+        varying = {key.tobytes(): key for key in keys if self.count and key.min() != key.max()}
+        name = frozenset(varying)
+        if name not in self._by_keys:
+            codes, samples = np.zeros(self.count, np.intp), np.zeros(min(self.count, 1), np.intp)
+            if varying:
+                stacked = np.stack(list(varying.values()))
+                order = np.lexsort(stacked)
+                is_first = np.append(True, np.diff(stacked[:, order]).any(axis=0))
+                codes[order], samples = np.cumsum(is_first) - 1, order[is_first]
+            self._by_keys[name] = self._groupings.setdefault(codes.tobytes(), Grouping(codes, samples))
+        return self._by_keys[name]
+
+    def _mixed_atoms(self, atom: Atom) -> list[Operation]:
+        """This atom and those in it that depend on both block and slot, the innermost first."""
+        operations = [part for part in (atom, *atom.inner) if isinstance(part, Operation)]
         return sorted((a for a in operations if not self.is_inner(a) and not self.is_outer(a)), key=by_key)
 
     def separates(self, expr: Expr) -> bool:
@@ -138,45 +174,43 @@ class Slots:
 
 
 class SplitEvaluator:
-    """Evaluates at given slots in given blocks. `outer` holds each outer symbol as a column or a number."""
+    """Evaluates at given slots in given blocks. `outer` holds each outer symbol as an array or a number."""
 
     def __init__(self, slots: Slots, outer: Evaluator) -> None:
         self._slots, self._outer = slots, outer
         self._tables: dict[Atom, Array] = {}
+        self._sums: dict[Expr, Sum] = {}
 
     def __call__(self, expr: Expr) -> Sum:
-        parts = self._slots.parts(expr)
-        outer = np.asarray(self._outer(parts.outer), self._slots.dtype).reshape(-1, 1)
-        tables = {}
-        for grouping, terms in parts.mixed.items():
-            table: Any = sum(self._term(monomial, factor, grouping) for monomial, factor in terms)
-            if len(grouping.samples) == 1:
-                outer = outer + table
-            else:
-                tables[grouping] = table
-        return Sum(outer, parts.inner, parts.inner_range, tables)
+        if expr not in self._sums:
+            parts = self._slots.parts(expr)
+            outer = np.asarray(self._outer(parts.outer), self._slots.dtype).reshape(-1)
+            tables = {}
+            for grouping, terms in parts.mixed.items():
+                table = reduce(add, (self._term(monomial, factor, grouping) for monomial, factor in terms))
+                if len(grouping.samples) == 1:
+                    outer = outer + table[0]
+                else:
+                    tables[grouping] = table
+            self._sums[expr] = Sum(outer, parts.inner, parts.inner_range, tables)
+        return self._sums[expr]
 
     def _term(self, monomial: Monomial, factor: int, grouping: Grouping) -> Array:
-        product: Any = factor
-        for atom in monomial:
-            product = product * self._atom_at(atom, grouping)
-        return np.atleast_2d(product)
+        product: Array = reduce(mul, (self._atom_at(atom, grouping) for atom in monomial))
+        return product if factor == 1 else product * factor
 
     def _atom_at(self, atom: Atom, grouping: Grouping) -> Any:
         if self._slots.is_outer(atom):
             return self._outer(atom.expr)
         if self._slots.is_inner(atom):
-            return self._slots.values(atom.expr)[grouping.samples]
-        if atom not in self._tables:
-            for part in self._slots.mixed_atoms(atom.expr):
-                if part not in self._tables:
-                    self._tables[part] = self._operate(part)
-        own = self._slots.grouping(atom)
-        table = self._tables[atom]
-        return table if own is grouping else table.take(own.group_of[grouping.samples], axis=1)
+            return self._slots.values(atom.expr)[grouping.samples, None]
+        for part in self._slots.mixed_atoms(atom):
+            if part not in self._tables:
+                self._tables[part] = self._operate(part)
+        return _spread(self._tables[atom], self._slots.grouping(atom), grouping)
 
     def _operate(self, atom: Operation) -> Array:
-        samples = self._slots.grouping(atom).samples
-        divisor = atom.right.constant
-        right = self(atom.right).at(samples) if divisor is None else divisor
-        return atom.apply(self(atom.left).at(samples), right)  # type: ignore[no-any-return]
+        grouping, divisor = self._slots.grouping(atom), atom.right.constant
+        right = self(atom.right).table(grouping) if divisor is None else divisor
+        result: Array = atom.apply(self(atom.left).table(grouping), right)
+        return result

@@ -29,6 +29,7 @@ ROW = np.dtype(
 )
 _OPS = ("load", "store", "update")
 _MAX_ROWS = 2**25
+_CHUNK_ROWS = 2**18
 
 
 def list_accesses(program: ir.Program) -> Array:
@@ -44,7 +45,9 @@ def list_accesses(program: ir.Program) -> Array:
         per_block * schedule.block_count, _MAX_ROWS, "accesses in a trace", "use smaller sizes"
     )
     parts = [np.empty(0, ROW)]
-    for chunk in schedule.chunks(schedule.blocks_per_chunk()) if per_block else ():
+    for chunk in (
+        schedule.chunks(min(schedule.blocks_per_chunk(), _CHUNK_ROWS // per_block + 1)) if per_block else ()
+    ):
         phases = [_phase_rows(schedule, chunk, phase) for phase in schedule.phases(chunk)]
         rows, issued = (np.concatenate(arrays, axis=1) for arrays in zip(*phases))
         parts.append(rows[issued])
@@ -63,7 +66,7 @@ def _phase_rows(schedule: Schedule, chunk: Chunk, phase: list[Step]) -> tuple[Ar
         offsets, valid, guard = (
             np.broadcast_to(values, addresses.shape).reshape(chunk.count, threads, -1)
             for values in (
-                addresses.offset.at(),
+                addresses.offset.at_slots(),
                 addresses.holds(plan.unmasked),
                 addresses.holds(access.guard),
             )
