@@ -21,7 +21,8 @@ class Style(NamedTuple):
     colour: str = GREY
     strength: float = 0.35  # the opacity, so that one colour suits light and dark pages
     texture: Literal["", "hatch", "cross"] = ""
-    outlined: bool = False  # a thread or a window
+    outlined: bool = False  # the chosen thread
+    framed: bool = False  # the window
     marked: bool = False  # a chosen element or a counterexample
 
 
@@ -29,6 +30,7 @@ FAINT = Style(GREY, 0.08)
 MASKED = Style(GREY, 0.08, "hatch")
 FAULTY = Style(VERMILLION, 0.4, "cross")
 OUTLINED = Style(GREY, 0.08, outlined=True)
+FRAMED = Style(GREY, 0.08, framed=True)
 MARKED = Style(GREY, 0.08, marked=True)
 
 

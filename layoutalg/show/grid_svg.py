@@ -63,11 +63,11 @@ def _measure(grid: Grid) -> _Metrics:
     labels = [_axis_name(grid.row_axis, "↓"), *(_label(label, "") for label in grid.row_labels)]
     margin = math.ceil(max(map(text_width, labels))) + 8
     worded = [(box, words) for box in grid.all_boxes() if (words := grid.cells[box.row, box.column].words)]
-    narrowest = grid.narrowest if any(box.width > 1 for box, _ in worded) else 16
+    narrowest = grid.narrowest if any(box.width > 1 for box, _ in worded) else 20
 
     def width_for(stack_all: bool) -> int:
         needs = [
-            (max(map(text_width, _lines(box, words, stack_all))) + 6) / box.width for box, words in worded
+            (max(map(text_width, _lines(box, words, stack_all))) + 5) / box.width for box, words in worded
         ]
         return math.ceil(max([narrowest, *needs]))
 
@@ -171,7 +171,7 @@ def _overlays(areas: Sequence[tuple[Style, tuple[int, int, int, int]]]) -> str:
     crosses = [
         f"M{x} {y}l{w} {h}m0 {-h}l{-w} {h}" for style, (x, y, w, h) in areas if style.texture == "cross"
     ]
-    outlined = _perimeter([area for style, area in areas if style.outlined])
+    outlined = _perimeter([area for style, area in areas if style.outlined or style.framed])
     marked = _perimeter([area for style, area in areas if style.marked])
     return "".join(
         [

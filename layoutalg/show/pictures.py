@@ -21,6 +21,7 @@ from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.dialect import require_dialect
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import TileDistributionEncoding
+from layoutalg.program.launch import Launch
 from layoutalg.program.targets import get_target
 from layoutalg.program.window import TileWindow
 from layoutalg.show import blocks, document
@@ -28,6 +29,7 @@ from layoutalg.show.banks import conflict_blocks, instruction_blocks
 from layoutalg.show.blocks import Block, Grid
 from layoutalg.show.descriptor import adaptor_blocks
 from layoutalg.show.distribution import distribution_blocks
+from layoutalg.show.launch import launch_blocks
 from layoutalg.show.region import Options
 from layoutalg.show.report import report_blocks
 from layoutalg.show.window import window_blocks
@@ -44,6 +46,7 @@ _DRAWERS: dict[type, Callable[[Any, Options], list[Block]]] = {
     TileWindow: window_blocks,
     LdsInstruction: instruction_blocks,
     BankConflicts: conflict_blocks,
+    Launch: launch_blocks,
     Report: report_blocks,
 }
 
@@ -56,7 +59,7 @@ class Picture:
         self._parts = self._drawn(options)
 
     def _drawn(self, options: Options) -> list[list[Block]]:
-        return [_titled(name, _drawer(subject)(subject, options)) for name, subject in self._subjects]
+        return [_draw(name, subject, options) for name, subject in self._subjects]
 
     def _within_limit(self, render: Callable[[Sequence[Block]], str]) -> str:
         """Smaller grids first; if the smallest are still too much, fewer subjects."""
@@ -119,7 +122,7 @@ def picture(
     target: str = "gfx942",
     dialect: str = "2024",
 ) -> Picture:
-    """Draw a descriptor, adaptor, encoding, distribution, window, LDS access or report, or a dict of them.
+    """Draw a layout, window, launch, LDS access or report, or a dict of them by name.
 
     `thread` and `element` are picked out. `sizes` fills in symbolic sizes for the grid, and the rest get
     small samples. `op` and `target` choose the instruction whose banks an LDS window shows.
@@ -166,12 +169,18 @@ def _drawer(subject: Any) -> Callable[[Any, Options], list[Block]]:
             return drawer
     raise LayoutError(
         f"cannot draw a {type(subject).__name__}; give a descriptor, adaptor, encoding, distribution, "
-        "window, LDS access or report"
+        "window, launch, LDS access or report"
     )
 
 
-def _titled(name: str, drawn: list[Block]) -> list[Block]:
-    return [blocks.heading(f"{name}: {document.title_of(drawn)}"), *drawn[1:]] if name else drawn
+def _draw(name: str, subject: Any, options: Options) -> list[Block]:
+    try:
+        drawn = _drawer(subject)(subject, options)
+    except LayoutError as error:
+        raise LayoutError(f"{name}: {error}" if name else str(error)) from None
+    if name in ("", getattr(subject, "name", "")):
+        return drawn
+    return [blocks.heading(f"{name}: {document.title_of(drawn)}"), *drawn[1:]]
 
 
 def _checked_sizes(sizes: Mapping[Any, int] | None, subjects: Sequence[Any]) -> dict[str, int]:

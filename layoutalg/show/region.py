@@ -107,8 +107,9 @@ class Region:
 
 
 def _resembles(sample: Style, style: Style) -> bool:
-    if sample.marked or sample.outlined:
-        return style.marked if sample.marked else style.outlined
+    for border in ("marked", "outlined", "framed"):
+        if getattr(sample, border):
+            return bool(getattr(style, border))
     return (sample.colour, sample.texture) == (style.colour, style.texture)
 
 
@@ -176,4 +177,4 @@ def at_sample_sizes(
             sizes = {name: (values | found)[symbol] for name, symbol in symbols.items()}
             words = "at the sample sizes" if free else "at"
             return subject.subs(sizes), f" {words} {assigned(list(sizes), list(sizes.values()))}"
-    return None, "No sizes were found at which to draw this; give some with sizes= or --size."
+    return None, "No sizes were found at which to draw this; give some with sizes= or -D."

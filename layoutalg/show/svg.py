@@ -12,7 +12,7 @@ from layoutalg.show.blocks import columns_of, printable
 FONT_FAMILY = "Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono',monospace"
 FONT_SIZE = 10
 PROSE_SIZE = 12
-PAGE_WIDTH = 960
+PAGE_WIDTH = 1000
 _LETTER_WIDTH = 0.605  # of the font size, in the widest of the fonts above
 _LONGEST_TEXT = 600
 

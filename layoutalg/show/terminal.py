@@ -102,7 +102,7 @@ def _grid(grid: Grid, width: int) -> Iterator[RichText]:
                     line.append(" " * each)
             yield line
     legend = RichText()
-    for style, meaning in grid.legend:
+    for style, meaning in (entry for entry in grid.legend if not entry[0].framed):
         legend.append(f" {_signed('', style):1} ", _paint(style))
         legend.append(f" {meaning}  ")
     if legend:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Sequence
 
 from layoutalg.expr.conditions import at_least
 from layoutalg.expr.sizes import as_integers
@@ -12,9 +11,9 @@ from layoutalg.show.banks import window_bank_blocks
 from layoutalg.show.blocks import (
     FAINT,
     FAULTY,
+    FRAMED,
     MARKED,
     MASKED,
-    OUTLINED,
     SKY,
     Block,
     Cell,
@@ -62,6 +61,7 @@ class _Scene:
 
     def __init__(self, window: TileWindow, options: Options) -> None:
         self.d, self.options = window.view.descriptor, options
+        self.is_global = window.view.address_space == "global"
         self.lengths = as_integers(self.d.lengths, "the tensor's lengths")
         self.origin = as_integers(window.origin, "the origin")
         self.extent = as_integers(window.window_lengths, "window_lengths")
@@ -102,7 +102,9 @@ class _Scene:
     def _region(self) -> Region:
         """The whole tensor if it is small; else the window, with a margin if it is small itself."""
         spans = self._hull() if self._shows_whole_tensor() else list(self.spans)
-        if math.prod(end - begin for begin, end in spans) <= _WHOLE_TENSOR_CELLS:
+        if math.prod(end - begin for begin, end in spans) <= min(
+            _WHOLE_TENSOR_CELLS, self.options.cells // 4
+        ):
             for dim, (low, high) in list(enumerate(self._hull()))[-2:]:
                 spans[dim] = max(spans[dim][0] - _MARGIN, low), min(spans[dim][1] + _MARGIN, high)
         for mark in self.marks:
@@ -119,7 +121,9 @@ class _Scene:
         legend = [] if self.ownership is None else self.ownership.legend()
         has_surroundings = not all(map(self._is_in_window, region.indices))
         is_framed = has_surroundings and self.options.thread is None
-        legend += [(OUTLINED, "the window")] * is_framed + [(MASKED, "padding")]
+        legend += [(FRAMED, "the window")] * is_framed + [
+            (MASKED, "padding, or dropped by the range check" if self.is_global else "padding")
+        ]
         legend += [(FAULTY, "unmasked overhang, or moved wrongly"), (MARKED, self.options.mark_meaning)]
         title = f"Offsets{sizes}" if self.ownership is None else f"Owners{sizes}: {self.ownership.key()}"
 
@@ -128,7 +132,7 @@ class _Scene:
             if not (is_in_window or is_inside(index, self.lengths) or index in self.marks):
                 return None
             made = self._cell(index, values[index][0][0], values[index][1])
-            return made._replace(style=made.style._replace(outlined=is_in_window)) if is_framed else made
+            return made._replace(style=made.style._replace(framed=is_in_window)) if is_framed else made
 
         return region.grid(title, self.d.top_names, cell, legend)
 
@@ -144,39 +148,48 @@ class _Scene:
     def _cell(self, index: Index, offset: int, unmasked: bool) -> Cell:
         where = blocks.assigned(self.d.top_names, index)
         notes = [f"offset {offset}" if unmasked else "padding"]
-        faults: list[str] = []
+        is_faulty, is_blank = False, not unmasked
         if not self._is_in_window(index):
             cell = Cell((), f"{where}: outside the window", FAINT)
         else:
-            if not is_inside(index, self.lengths):
-                (faults if unmasked else notes).append("overhang")
-            elif unmasked and not is_in_space(self.d, offset):
-                faults.append("outside the element space")
             if self.ownership is None:
                 words = (blocks.short_number(offset),) if unmasked else ()
                 cell = Cell(words, f"{where}: in the window", _IN_WINDOW)
             else:
                 cell = self.ownership.cell(self._in_tile(index), where)
-                faults += self._vector_faults(self.ownership, self._in_tile(index), offset, unmasked)
-        style = FAULTY if faults else cell.style if unmasked or cell.style == FAULTY else MASKED
+            is_real = unmasked and is_inside(index, self.lengths)
+            moved, why = self._moved(index, offset if unmasked else None)
+            notes += ["overhang"] * (not is_inside(index, self.lengths)) + [why] * bool(why)
+            is_blank = moved is None
+            is_faulty = moved != (offset if is_real else None) or (
+                is_real and not is_in_space(self.d, offset)
+            )
+        style = FAULTY if is_faulty or cell.style == FAULTY else MASKED if is_blank else cell.style
         style = style._replace(outlined=cell.style.outlined, marked=index in self.marks)
-        return cell._replace(hover="; ".join([cell.hover, *notes, *faults]), style=style)
+        return cell._replace(hover="; ".join([cell.hover, *notes]), style=style)
 
-    def _evaluate_head(self, ownership: Ownership, head: Owner) -> tuple[int, bool]:
+    def _moved(self, index: Index, own_offset: int | None) -> tuple[int | None, str]:
+        """The offset that is really moved for an element, if any, and why if that is not its own.
+
+        CK tests and locates only a vector's first element, and takes the rest to follow it.
+        """
+        start, lane = own_offset, 0
+        ownership = self.ownership
+        if ownership and ownership.vector and (owners := ownership.owners(self._in_tile(index))):
+            (dim, width), (thread, register) = ownership.vector, owners[0]
+            y = ownership.top_index(owners[0])[len(ownership.p_lengths) + dim]
+            lane = y % width
+            if y - lane + width > ownership.y_lengths[dim]:
+                return None, "dropped: it is left over after the last whole vector"
+            start = self._vector_head(ownership, Owner(thread, ownership.vector_start(register)))
+        if start is None:
+            return None, "" if own_offset is None else "dropped, because its vector starts in padding"
+        moved = start + lane
+        if self.is_global and (start < 0 or moved >= self.d.element_space_size):
+            return None, "dropped by the range check"
+        reasons = [f"but its vector moves offset {moved}"] * (moved != own_offset)
+        return moved, ", ".join(reasons + ["outside the element space"] * (not is_in_space(self.d, moved)))
+
+    def _evaluate_head(self, ownership: Ownership, head: Owner) -> int | None:
         walk = self.d.walk(self._element(ownership, head))
-        return walk.bottom[0], walk.unmasked
-
-    def _vector_faults(self, ownership: Ownership, x: Index, offset: int, unmasked: bool) -> Sequence[str]:
-        """CK tests and locates only a vector's first element, and takes the rest to follow it."""
-        if not (owners := ownership.owners(x)) or ownership.vector is None:
-            return []
-        (dim, width), owner = ownership.vector, owners[0]
-        y = ownership.top_index(owner)[len(ownership.p_lengths) + dim]
-        if y - y % width + width > ownership.y_lengths[dim]:
-            return ["never moved: it is left over after the last whole vector"]
-        head = Owner(owner.thread, ownership.vector_start(owner.register))
-        head_offset, head_unmasked = self._vector_head(ownership, head)
-        if not head_unmasked:
-            return ["dropped, because its vector starts in padding"] if unmasked else []
-        moved = head_offset + y % width
-        return [] if unmasked and moved == offset else [f"but its vector moves offset {moved}"]
+        return walk.bottom[0] if walk.unmasked else None

@@ -116,12 +116,20 @@ def test_overhang_is_a_fault_only_where_no_pad_masks_it():
     found = cells(hovers(window))
     assert found[0, 0] == "outside the window; offset 0"
     assert found[5, 9] == "in the window; offset 59"
-    assert found[6, 9] == "in the window; offset 69; overhang"
+    assert found[6, 9] == "in the window; offset 69; overhang; outside the element space"
     assert (6, 0) not in found
     text = str(picture(window))
     assert "overhangs m by 2 and overhangs k by 2" in text
-    assert ">69!" in text
+    assert "69!" in text
     assert text.count("!") == 2 * 4 + 1  # and once in the legend
+
+
+def test_the_range_check_of_a_global_view_makes_only_the_last_overhang_harmless():
+    view = la.make_naive_tensor_view_packed("float16", (2, 3), address_space="global")
+    window = la.make_tile_window(view, (3, 4), (0, 0))
+    assert cells(hovers(window))[2, 0].endswith("overhang; dropped by the range check")
+    rows = [line.split()[1:] for line in str(picture(window)).splitlines()[-4:-1]]
+    assert rows == [["0", "1", "2", "3!"], ["3", "4", "5", "6/"], ["6/", "7/", "8/", "9/"]]
 
 
 def test_a_large_window_shows_both_its_origin_and_its_overhang():
@@ -201,7 +209,7 @@ AWKWARD = {
     "window far outside": lambda: window_on(packed((8, 8)), REPLICATED, (-(10**9), 10**9), "lds"),
     "adaptor": lambda: GEMM.get_ps_ys_to_xs_adaptor(),
     "idle wave": lambda: hardware.lds_instruction([], 32),
-    "many at once": lambda: {f"tile {n}": packed((8, 8)) for n in range(160)},
+    "three block tiles": lambda: dict.fromkeys("abc", GEMM),
 }
 
 
@@ -211,7 +219,16 @@ def test_awkward_subjects_are_drawn_within_the_size_limit(name):
     text = drawn.svg()
     assert ElementTree.fromstring(text).tag == f"{SVG}svg"
     assert max(len(output.encode()) for output in (text, drawn._repr_html_(), str(drawn))) <= 10**6
-    assert ("left out" in text) == (name == "many at once")
+    assert "left out" not in text
+
+
+@pytest.mark.parametrize("count", [1, 20])
+def test_what_cannot_shrink_enough_is_left_out_with_a_notice(monkeypatch, count):
+    monkeypatch.setattr("layoutalg.show.pictures.MAX_BYTES", 5000)
+    text = picture({f"tile {n}": packed((8, 8)) for n in range(count)}).svg()
+    assert len(text.encode()) <= 5000
+    assert "tile 0: " in text
+    assert "The rest is left out" in text
 
 
 def test_names_stay_text_in_svg_and_in_the_terminal():

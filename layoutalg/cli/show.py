@@ -1,0 +1,87 @@
+"""`layoutalg show FILE...`"""
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from layoutalg.cli import options
+from layoutalg.cli.inputs import Input, load
+from layoutalg.cli.reporting import Questions, check_input
+from layoutalg.errors import LayoutError
+from layoutalg.show import picture
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+_PIPED_WIDTH = 120
+
+Output = Annotated[
+    str | None,
+    typer.Option("-o", "--output", metavar="OUT.svg|OUT.html", help="Write a file, not the terminal."),
+]
+Thread = Annotated[int | None, typer.Option("--thread", metavar="N", help="Pick out what one thread holds.")]
+Element = Annotated[
+    str | None, typer.Option("--element", metavar="70,13", help="Pick out one element and follow it down.")
+]
+Operation = Annotated[
+    str, typer.Option("--op", metavar="load|store|update", help="The access whose LDS banks are drawn.")
+]
+Check = Annotated[
+    bool,
+    typer.Option("--check", help="Draw the report and its counterexamples; --require and --tile imply it."),
+]
+
+
+@app.command()
+def show(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help=options.FILE_HELP)],
+    output: Output = None,
+    thread: Thread = None,
+    element: Element = None,
+    op: Operation = "load",
+    check: Check = False,
+    function: options.Function = None,
+    include_dirs: options.IncludeDirs = None,
+    defines: options.Defines = None,
+    assume: options.Assume = None,
+    require: options.Require = None,
+    tile: options.Tile = None,
+    target: options.Target = "gfx942",
+    dialect: options.Dialect = "2024",
+    timeout: options.Timeout = 10,
+) -> None:
+    """Draw the layouts in Python or C++ files, in the terminal or as SVG or HTML.
+
+    Exit status: 0 drawn, whatever a report says; 2 bad input.
+    """
+    questions = Questions(target, dialect, tuple(require or ()), options.parse_tile(tile), timeout)
+    index = _parse_element(element)
+    inputs = [each for file in files for each in load(file, function, include_dirs, defines, assume, target)]
+    is_checked = bool(check or require or tile)
+    subjects = [check_input(each, questions) if is_checked else each.layout for each in inputs]
+    drawn = picture(
+        _by_name(inputs, subjects), thread=thread, element=index, op=op, target=target, dialect=dialect
+    )
+    if output is not None:
+        drawn.save(output)
+        return
+    from rich.console import Console
+
+    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(drawn)
+
+
+def _by_name(inputs: Sequence[Input], subjects: Sequence[Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for number, (each, subject) in enumerate(zip(inputs, subjects), start=1):
+        named[f"{each.name} #{number}" if each.name in named else each.name] = subject
+    return named
+
+
+def _parse_element(text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    parts = text.strip().strip("()[]").replace(",", " ").split()
+    if not parts or not all(re.fullmatch("[0-9]{1,70}", part) for part in parts):
+        raise LayoutError(f"--element is {text!r}; expected indices joined by commas, such as 70,13")
+    return tuple(map(int, parts))

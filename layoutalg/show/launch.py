@@ -1,0 +1,92 @@
+"""The picture of a launch: its statements, and the window of each access in the first block."""
+
+import dataclasses
+
+from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import TRUE, at_least
+from layoutalg.expr.sizes import symbols_in
+from layoutalg.program.ir import THREAD, Access, Program
+from layoutalg.program.launch import Launch
+from layoutalg.program.view import Pointer, TensorView
+from layoutalg.program.window import TileWindow
+from layoutalg.show import blocks
+from layoutalg.show.blocks import Block
+from layoutalg.show.region import Options, at_sample_sizes
+from layoutalg.show.window import window_drawings
+
+_MOST_ACCESSES = 8
+_CELLS_EACH = 1024
+
+
+def launch_blocks(launch: Launch, options: Options) -> list[Block]:
+    if options.element is not None:
+        raise LayoutError("a launch has several windows, so an element cannot be picked out; pick a thread")
+    program = launch.program(options.target, options.dialect)
+    listing = blocks.paragraph(*_listing(program))
+    return [blocks.heading(repr(launch)), listing, *launch_drawings(launch, options)]
+
+
+def launch_drawings(launch: Launch, options: Options) -> list[Block]:
+    program = launch.program(options.target, options.dialect)
+    needs = [at_least(count, 1) for count in program.grid]
+    for access in program.accesses():
+        needs += [*access.descriptor.existence(), *(at_least(n, 1) for n in access.descriptor.lengths)]
+    concrete, sizes = at_sample_sizes(
+        launch, [*needs, TRUE if program.host_check is None else program.host_check], options
+    )
+    if concrete is None:  # the host refuses these sizes, but they were asked for
+        concrete, sizes = at_sample_sizes(launch, needs, options)
+    if concrete is None:
+        return [blocks.paragraph(sizes)]
+    accesses = list(concrete.program(options.target, options.dialect).accesses())
+    rest = f", for the first {_MOST_ACCESSES} of {len(accesses)} accesses" * (len(accesses) > _MOST_ACCESSES)
+    drawings: list[Block] = [blocks.paragraph(f"Drawn in block 0 and round 0{sizes}{rest}.")]
+    for access in accesses[:_MOST_ACCESSES]:
+        drawings += access_blocks(access, options)
+    return drawings
+
+
+def access_blocks(access: Access, options: Options) -> list[Block]:
+    """An access of known sizes, with every block id and loop counter at 0."""
+    zeros = dict.fromkeys(symbols_in(access.origin), 0)
+    space = "lds" if access.buffer.is_lds else access.space
+    window = TileWindow(
+        TensorView(Pointer(access.buffer), access.descriptor, space),
+        access.window_lengths,
+        [start.substitute(zeros) for start in access.origin],
+        access.distribution,
+        vector_dim_y=access.vector_dim,
+        scalar_per_vector=access.width,
+        access_order=access.curve.order,
+        partition_index=[p.substitute(dict.fromkeys(p.symbols - {THREAD}, 0)) for p in access.partition],
+    )
+    notes = ["The origin depends on the thread; this is thread 0's."] * (THREAD in zeros)
+    notes += [f"Only threads with {access.guard} take part."] * (access.guard is not TRUE)
+    if access.partition not in ((THREAD.expr,), _warp_and_lane(access)):
+        notes.append(f"t counts P indices, which the kernel sets to {blocks.listed(access.partition)}.")
+    options = dataclasses.replace(options, op=access.op, element=None, cells=min(options.cells, _CELLS_EACH))
+    drawings = window_drawings(window, options, with_banks=not notes)
+    return [blocks.heading(_statement(access)), *([blocks.paragraph(*notes)] if notes else []), *drawings]
+
+
+def _warp_and_lane(access: Access) -> tuple[object, ...]:
+    lanes = access.distribution.encoding.p_lengths[-1:] or (1,)
+    return (THREAD.expr // lanes[0], THREAD.expr % lanes[0])[-len(access.partition) :]
+
+
+def _statement(access: Access) -> str:
+    window = f"{blocks.listed(access.window_lengths)} at {blocks.listed(access.origin)}"
+    return f"{access.op} {access.buffer.name} {window}, in vectors of {access.width}"
+
+
+def _listing(program: Program) -> list[str]:
+    lines = []
+    entered = set()
+    for statement, loops in program.statements():
+        for depth, loop in enumerate(loops):
+            if loop not in entered:
+                entered.add(loop)
+                lines.append(f"{'  ' * depth}for {loop.counter} below {loop.count}:")
+        text = _statement(statement) if isinstance(statement, Access) else "block_sync_lds"
+        lines.append("  " * len(loops) + text)
+    return lines
