@@ -1,11 +1,11 @@
 """`layoutalg show FILE...`"""
 
 import re
-import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
+from rich.console import Console
 
 from layoutalg.cli import options
 from layoutalg.cli.inputs import Input, load
@@ -14,7 +14,6 @@ from layoutalg.errors import LayoutError
 from layoutalg.show import picture
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_PIPED_WIDTH = 120
 
 Output = Annotated[
     str | None,
@@ -65,10 +64,10 @@ def show(
     )
     if output is not None:
         drawn.save(output)
-        return
-    from rich.console import Console
-
-    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(drawn)
+    elif (console := Console()).is_terminal:
+        console.print(drawn)
+    else:
+        typer.echo(str(drawn))
 
 
 def _by_name(inputs: Sequence[Input], subjects: Sequence[Any]) -> dict[str, Any]:

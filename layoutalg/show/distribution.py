@@ -16,7 +16,7 @@ from layoutalg.layout.transforms import Insert, Replicate
 from layoutalg.show import blocks
 from layoutalg.show.blocks import FAULTY, MARKED, OUTLINED, PALETTE, Block, Cell, Grid, Style
 from layoutalg.show.descriptor import graph_with_values
-from layoutalg.show.region import Index, Options, Region, at_sample_sizes, flattened, spans_with
+from layoutalg.show.region import Index, Options, Region, at_sample_sizes, flattened, is_inside, spans_with
 
 PART = (64, 64)  # the rows and columns shown of a tile that is too large
 _MOST_COPIES = 1024
@@ -76,6 +76,8 @@ class Ownership:
 
     def owners(self, x: Index) -> list[Owner]:
         """Each X dimension has components of its own, so its share of an owner is found once and added."""
+        if not is_inside(x, self.lengths):
+            return []
         shares = [owner for dim, value in enumerate(x) for owner in self._along(dim, value)]
         if len(shares) < len(x):
             return []

@@ -49,8 +49,8 @@ class _Node:
 
 def draw_graph(graph: Graph) -> Drawing:
     nodes = _nodes(graph)
-    if len(nodes) > _MOST_NODES:
-        note = f"The graph has {len(nodes)} nodes, too many to draw; print the layout to list them."
+    if not 0 < len(nodes) <= _MOST_NODES:
+        note = f"A graph of {len(nodes)} nodes is not drawn; print the layout to list its transforms."
         return Drawing(text_width(note), 16, svg.text(0, 8, note), note)
     layers = _layers(nodes)
     _place(layers)

@@ -65,13 +65,15 @@ class _Scene:
         self.lengths = as_integers(self.d.lengths, "the tensor's lengths")
         self.origin = as_integers(window.origin, "the origin")
         self.extent = as_integers(window.window_lengths, "window_lengths")
-        self.spans = [(start, start + length) for start, length in zip(self.origin, self.extent)]
         self.ownership = None
         if window.distribution is not None:
             ownership = Ownership(window.distribution, options.thread, window.vector(options.dialect))
             self.ownership = ownership if ownership.is_drawable else None
-        reach = [max(length, end) for length, (_, end) in zip(self.lengths, self.spans)]
-        self.marks = options.marks_within(self.d.top_names, reach)
+        self.tile = self.extent if self.ownership is None else self.ownership.lengths
+        self.reach = tuple(map(max, self.extent, self.tile))  # threads go by their tile, not by the window
+        self.spans = [(start, start + length) for start, length in zip(self.origin, self.reach)]
+        ends = [max(length, end) for length, (_, end) in zip(self.lengths, self.spans)]
+        self.marks = options.marks_within(self.d.top_names, ends)
         self._vector_head = functools.cache(self._evaluate_head)
 
     def summary(self) -> list[str]:
@@ -80,6 +82,8 @@ class _Scene:
             sides += [f"starts {-begin} before {name} = 0"] * (begin < 0)
             sides += [f"overhangs {name} by {end - length}"] * (end > length)
         lines = [f"The window {' and '.join(sides) or 'lies inside the tensor'}."]
+        if self.tile != self.extent:
+            lines.append(f"Its distribution covers {blocks.listed(self.tile)}, and that is what is moved.")
         values = evaluate(self.d, self.marks) if self.marks else {}
         lines += [self._cell(mark, values[mark][0][0], values[mark][1]).hover for mark in self.marks[:4]]
         if self.ownership is not None and self.options.thread is not None:
@@ -97,7 +101,7 @@ class _Scene:
 
     def _shows_whole_tensor(self) -> bool:
         cells = math.prod(end - begin for begin, end in self._hull())
-        return cells <= max(min(_WHOLE_TENSOR_CELLS, self.options.cells), math.prod(self.extent))
+        return cells <= max(min(_WHOLE_TENSOR_CELLS, self.options.cells), math.prod(self.reach))
 
     def _region(self) -> Region:
         """The whole tensor if it is small; else the window, with a margin if it is small itself."""
@@ -124,12 +128,15 @@ class _Scene:
         legend += [(FRAMED, "the window")] * is_framed + [
             (MASKED, "padding, or dropped by the range check" if self.is_global else "padding")
         ]
-        legend += [(FAULTY, "unmasked overhang, or moved wrongly"), (MARKED, self.options.mark_meaning)]
+        legend += [
+            (FAULTY, "unmasked overhang, no owner, or moved wrongly"),
+            (MARKED, self.options.mark_meaning),
+        ]
         title = f"Offsets{sizes}" if self.ownership is None else f"Owners{sizes}: {self.ownership.key()}"
 
         def cell(index: Index) -> Cell | None:
             is_in_window = self._is_in_window(index)
-            if not (is_in_window or is_inside(index, self.lengths) or index in self.marks):
+            if not (self._is_reached(index) or is_inside(index, self.lengths) or index in self.marks):
                 return None
             made = self._cell(index, values[index][0][0], values[index][1])
             return made._replace(style=made.style._replace(framed=is_in_window)) if is_framed else made
@@ -138,6 +145,9 @@ class _Scene:
 
     def _is_in_window(self, index: Index) -> bool:
         return is_inside(self._in_tile(index), self.extent)
+
+    def _is_reached(self, index: Index) -> bool:
+        return is_inside(self._in_tile(index), self.reach)
 
     def _in_tile(self, index: Index) -> Index:
         return tuple(at - start for at, start in zip(index, self.origin))
@@ -149,7 +159,7 @@ class _Scene:
         where = blocks.assigned(self.d.top_names, index)
         notes = [f"offset {offset}" if unmasked else "padding"]
         is_faulty, is_blank = False, not unmasked
-        if not self._is_in_window(index):
+        if not self._is_reached(index):
             cell = Cell((), f"{where}: outside the window", FAINT)
         else:
             if self.ownership is None:
@@ -157,9 +167,10 @@ class _Scene:
                 cell = Cell(words, f"{where}: in the window", _IN_WINDOW)
             else:
                 cell = self.ownership.cell(self._in_tile(index), where)
-            is_real = unmasked and is_inside(index, self.lengths)
+            is_real = unmasked and is_inside(index, self.lengths) and self._is_in_window(index)
             moved, why = self._moved(index, offset if unmasked else None)
             notes += ["overhang"] * (not is_inside(index, self.lengths)) + [why] * bool(why)
+            notes += ["past the window's end"] * (not self._is_in_window(index))
             is_blank = moved is None
             is_faulty = moved != (offset if is_real else None) or (
                 is_real and not is_in_space(self.d, offset)

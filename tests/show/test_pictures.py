@@ -132,6 +132,16 @@ def test_the_range_check_of_a_global_view_makes_only_the_last_overhang_harmless(
     assert rows == [["0", "1", "2", "3!"], ["3", "4", "5", "6/"], ["6/", "7/", "8/", "9/"]]
 
 
+def test_a_distribution_that_does_not_match_its_window():
+    view = la.make_naive_tensor_view_packed("float16", (8, 16))
+    window = la.make_tile_window(view, (5, 6), (0, 0), REPLICATED)
+    found = cells(hovers(window))
+    assert found[4, 0].startswith("no owner")
+    assert found[0, 7].endswith("offset 7; past the window's end")
+    assert found[0, 8].startswith("outside the window")
+    assert "Its distribution covers (4, 8)" in str(picture(window))
+
+
 def test_a_large_window_shows_both_its_origin_and_its_overhang():
     view = la.make_naive_tensor_view_packed("float16", (10**6, 10**6))
     found = cells(hovers(la.make_tile_window(view, (512, 512), (10**6 - 400, 10**6 - 300))))
@@ -208,6 +218,7 @@ AWKWARD = {
     "symbolic window": lambda: window_on(packed(la.symbols("M K")), GEMM, la.symbols("I J", minimum=0)),
     "window far outside": lambda: window_on(packed((8, 8)), REPLICATED, (-(10**9), 10**9), "lds"),
     "adaptor": lambda: GEMM.get_ps_ys_to_xs_adaptor(),
+    "empty adaptor": lambda: la.make_single_stage_tensor_adaptor([], [], []),
     "idle wave": lambda: hardware.lds_instruction([], 32),
     "three block tiles": lambda: dict.fromkeys("abc", GEMM),
 }
