@@ -30,6 +30,10 @@ _POSITION = WARP, LANE, SLOT = tuple(Symbol.index(name) for name in ("warp", "la
 Position = tuple[int, ...]
 
 
+class Undecided(LayoutError):
+    """Neither a proof nor a counterexample was found."""
+
+
 class Conversion(StrEnum):
     IDENTICAL = "identical"
     REGISTERS = "registers"
@@ -73,7 +77,7 @@ def compare_distributions(
       lane 0 needs (4,), which lane 2 holds in slot 0
     """
     pair = _Pair(_Side(as_distribution(source, "the first")), _Side(as_distribution(target, "the second")))
-    failures = []
+    failures: list[tuple[Sizes, Position]] = []
     for kind, condition in pair.conditions():
         if (failure := pair.find_failure(kind, condition)) is None:
             return pair.result(kind, failures)
@@ -160,7 +164,7 @@ class _Pair:
         ranges = [within(index.expr, length) for index, length in zip(_POSITION, self.lengths)]
         if (is_complete and not self.facts.symbols) or self.facts.holds(condition, ranges):
             return None
-        raise LayoutError(
+        raise Undecided(
             f'the conversion "{kind}" did for all that was tried, but could not be proved to do always; '
             "fill in sizes with .subs()"
         )

@@ -53,7 +53,9 @@ class _Parser:
         sides = self._split(strided, ":")
         if len(sides) != 2:
             self.refuse('expected shape:stride, such as "(4,8):(8,1)"')
-        return Strided(self._mode(*sides, depth=0), self._swizzle([text.strip() for text in functions]))
+        return Strided(
+            self._mode(sides[0], sides[1], depth=0), self._swizzle([text.strip() for text in functions])
+        )
 
     def _swizzle(self, functions: list[str]) -> Swizzle | None:
         if not functions:

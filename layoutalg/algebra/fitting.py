@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from itertools import takewhile
 from typing import Any
 
@@ -25,11 +26,14 @@ def fit_table(d: TensorDescriptor) -> Strided | None:
     axes = [
         offsets[(0,) * dim + (slice(None),) + (0,) * (offsets.ndim - dim - 1)] for dim in range(offsets.ndim)
     ]
-    for swizzle in (None, *_swizzles(int(offsets.max()).bit_length() if offsets.min() >= 0 else 0)):
-        undo = swizzle or (lambda offset: offset)  # a swizzle is its own inverse
-        tops = tuple(takewhile(bool, (_fit_axis(undo(axis)) for axis in axes)))
-        if len(tops) == len(axes) and (sum(np.ix_(*map(undo, axes))) == undo(offsets)).all():
-            return Strided(modes.from_parts(tops), swizzle)
+    for swizzle in (
+        Swizzle(0, 0, 0),
+        *_swizzles(int(offsets.max()).bit_length() if offsets.min() >= 0 else 0),
+    ):
+        plain = [swizzle(axis) for axis in axes]  # a swizzle is its own inverse
+        tops = tuple(takewhile(bool, map(_fit_axis, plain)))
+        if len(tops) == len(axes) and np.array_equal(reduce(np.add.outer, plain), swizzle(offsets)):
+            return Strided(modes.from_parts(tops), swizzle if swizzle.bits else None)
     return None
 
 

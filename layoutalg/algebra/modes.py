@@ -138,13 +138,12 @@ def complemented(mode: Mode, bound: Size, facts: Facts, may_round: bool = False)
     while pending:
         leaf = _least_stride(pending, facts)
         pending.remove(leaf)
-        facts.require(
-            at_least(leaf.stride, filled), f"{leaf} must step past the smaller modes, which reach {filled}"
-        )
         if is_concrete(leaf.stride, filled):
             gaps.append(Leaf(leaf.stride // filled, filled))
         else:
             gaps.append(Leaf(facts.exact_quotient(leaf.stride, filled, "the modes must nest"), filled))
+        need = f"{leaf} must step past the smaller modes, which reach {filled}"
+        facts.require(at_least(leaf.stride, filled), need)
         filled = tidy(leaf.size * leaf.stride)
     if is_concrete(bound, filled) or (may_round and facts.quotient(bound, filled) is None):
         repeats = tidy(ceil_div(bound, filled))

@@ -5,6 +5,7 @@ from layoutalg.hardware.coalescing import global_traffic
 from layoutalg.hardware.conflicts import bank_conflicts
 from layoutalg.hardware.matrix import matrix_instruction, matrix_instructions
 from layoutalg.hardware.matrix_fit import fits_instruction
+from layoutalg.hardware.search import suggest_lds_layout
 
 __all__ = [
     "bank_conflicts",
@@ -13,4 +14,5 @@ __all__ = [
     "lds_instruction",
     "matrix_instruction",
     "matrix_instructions",
+    "suggest_lds_layout",
 ]

@@ -43,7 +43,8 @@ def phase_degrees(
         counts[:, 1:] &= dwords[:, 1:] != dwords[:, :-1]
     slots = np.arange(len(dwords))[:, None] * rule.banks + (dwords & (rule.banks - 1))
     requests = np.bincount(slots[counts], minlength=len(dwords) * rule.banks)
-    return np.maximum(requests.reshape(len(addresses), len(lanes), rule.banks).max(axis=2), 1)
+    degrees: NDArray[Any] = requests.reshape(len(addresses), len(lanes), rule.banks).max(axis=2, initial=1)
+    return degrees
 
 
 class Collision(NamedTuple):

@@ -79,8 +79,7 @@ def survey_conflicts(survey: Survey) -> BankConflicts:
     for waves in survey.samples():
         costs = _Costs(survey, waves)
         if seen is None:
-            cover = None if waves.is_complete else survey.cover()
-            bound = costs if waves.is_complete else cover and _Costs(survey, cover)
+            bound = costs if waves.is_complete else _bound(survey)
         if seen is None or (costs.degree, costs.lanes_in_use) > (seen.degree, seen.lanes_in_use):
             seen = costs
         if seen.degree > 1 if bound is None else seen.matches(bound):
@@ -88,6 +87,12 @@ def survey_conflicts(survey: Survey) -> BankConflicts:
     if seen is None:
         raise LayoutError("no sizes were found at which the access runs; fill them in with .subs()")
     return seen.result(is_exhaustive=bound is not None and seen.matches(bound), bound=bound)
+
+
+def _bound(survey: Survey) -> _Costs | None:
+    """Costs that no block, round or size exceeds."""
+    cover = survey.cover()
+    return None if cover is None else _Costs(survey, cover)
 
 
 class _Costs:

@@ -103,7 +103,7 @@ def _as_warp(warp: Warp, name: str) -> TileDistribution:
 
 
 def _hint(instruction: MatrixInstruction, given: dict[str, TileDistribution], dims: str, swap: bool) -> str:
-    for other_swap, other_dims in itertools.product((swap, not swap), (dims, dims[::-1])):
+    for other_swap, other_dims in [(swap, dims[::-1]), (not swap, dims), (not swap, dims[::-1])]:
         try:
             _match(instruction, given, other_dims, other_swap)
         except _Misfit:
@@ -126,6 +126,8 @@ def _match(
     for name, warp in given.items():
         operand = _Operand(name, warp, {"A": "mk", "B": b_dims, "D": "mn"}[name])
         rounds[name] = _count_rounds(operand, *wanted[name])
+        if name == "B" and rounds.get("A", rounds[name]) != rounds[name]:
+            raise _Misfit(f"A holds the k of {rounds['A']} instructions and B of {rounds['B']}")
         for dim, index, meaning in _readings(operand, *wanted[name]):
             known = meanings[dim].setdefault(index, meaning)
             if known.value != meaning.value:
@@ -134,8 +136,6 @@ def _match(
                     known.position,
                     meaning.position,
                 )
-    if "A" in rounds and "B" in rounds and rounds["A"] != rounds["B"]:
-        raise _Misfit(f"A holds the k of {rounds['A']} instructions and B of {rounds['B']}")
     remarks = [f"run {max(rounds.values())} times along k"] * (max(rounds.values()) > 1)
     for dim, sharers in (("k", "AB"), ("m", "AD"), ("n", "BD")):
         remarks += _judge_order(dim, meanings[dim], [name for name in sharers if name not in given], sharers)

@@ -221,7 +221,7 @@ class Survey:
             yield from typical
         if symbols:
             with contextlib.suppress(OutOfTime):
-                smallest = ascending_sizes(symbols, facts, Deadline(_SIZE_SEARCH_SECONDS), values_each=4)
+                smallest = ascending_sizes(symbols, facts, Deadline(_SIZE_SEARCH_SECONDS))
                 yield from islice(smallest, _SMALL_SIZE_SAMPLES)
             if not roomy_first:
                 yield from typical

@@ -1,0 +1,56 @@
+"""`layoutalg diff FIRST [SECOND]`"""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from layoutalg import verify
+from layoutalg.algebra.comparison import Conversion, Undecided, compare_distributions
+from layoutalg.cli import options
+from layoutalg.cli.inputs import load
+from layoutalg.cli.pairs import PAIR_HELP, load_pair
+from layoutalg.errors import LayoutError
+from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.layout.distribution import TileDistribution
+from layoutalg.verify.verdict import Status
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+_EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}
+
+
+@app.command()
+def diff(
+    first: Annotated[str, typer.Argument(metavar="FIRST", help=PAIR_HELP)],
+    second: Annotated[str | None, typer.Argument(metavar="[SECOND]", help="Likewise.")] = None,
+    include_dirs: options.IncludeDirs = None,
+    defines: options.Defines = None,
+    assume: options.Assume = None,
+    target: options.Target = "gfx942",
+    timeout: options.Timeout = 10,
+) -> None:
+    """Say whether two descriptors are equivalent, or what it takes to turn one distribution into another.
+
+    Exit status: 0 the same; 1 different; 2 bad input; 3 unknown.
+    """
+    options.check_timeout(timeout)
+    read = partial(load, include_dirs=include_dirs, defines=defines, assume=assume, target=target)
+    a, b = load_pair(first, second, read, (TensorDescriptor, TileDistribution))
+    if type(a.layout) is not type(b.layout):
+        kinds = [f"{each.name} is a {type(each.layout).__name__}" for each in (a, b)]
+        raise LayoutError(f"{' and '.join(kinds)}; give two descriptors or two distributions")
+    if isinstance(a.layout, TensorDescriptor):
+        verdict = verify.equivalent(a.layout, b.layout, timeout=timeout)
+        status, text = verdict.status, repr(verdict)
+    else:
+        status, text = _compare(a.layout, b.layout)
+    print(f"first:  {a.name}    {a.place}\nsecond: {b.name}    {b.place}\n{text}")
+    raise typer.Exit(_EXIT_STATUS[status])
+
+
+def _compare(a: TileDistribution, b: TileDistribution) -> tuple[Status, str]:
+    try:
+        comparison = compare_distributions(a, b)
+    except Undecided as error:
+        return Status.UNKNOWN, f"unknown: {error}"
+    return Status.PROVED if comparison.kind is Conversion.IDENTICAL else Status.REFUTED, repr(comparison)

@@ -1,0 +1,40 @@
+"""`layoutalg suggest WRITE [READ] --dtype TYPE`"""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from layoutalg import cpp, hardware
+from layoutalg.cli import options
+from layoutalg.cli.inputs import load
+from layoutalg.cli.pairs import PAIR_HELP, load_pair
+from layoutalg.layout.distribution import TileDistribution
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.command()
+def suggest(
+    write: Annotated[str, typer.Argument(metavar="WRITE", help=f"The writing distribution: {PAIR_HELP}")],
+    dtype: Annotated[str, typer.Option("--dtype", metavar="TYPE", help="The element type, such as fp16.")],
+    read: Annotated[str | None, typer.Argument(metavar="[READ]", help="The reading distribution.")] = None,
+    tile: Annotated[
+        str | None,
+        typer.Option("--tile", metavar="128x32", help="The tile, if the distributions step over it."),
+    ] = None,
+    include_dirs: options.IncludeDirs = None,
+    defines: options.Defines = None,
+    target: options.Target = "gfx942",
+) -> None:
+    """Find the cheapest LDS layout without bank conflicts for a tile, and print it as CK C++.
+
+    Exit status: 0 conflict-free; 1 conflicts remain in the best layout found; 2 bad input.
+    """
+    lengths = options.parse_tile(tile)
+    reader = partial(load, include_dirs=include_dirs, defines=defines, target=target)
+    writer, consumer = load_pair(write, read, reader, (TileDistribution,))
+    found = hardware.suggest_lds_layout(writer.layout, consumer.layout, dtype, target, lengths)
+    print(f"written by {writer.name}, read by {consumer.name}\n{found!r}\n")
+    print(cpp.emit(found.descriptor, name="lds_desc"))
+    raise typer.Exit(0 if found.is_conflict_free else 1)

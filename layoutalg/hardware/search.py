@@ -1,0 +1,270 @@
+"""The search for an LDS layout that a tile can be written to and read from without bank conflicts.
+
+Candidates are tried from the cheapest up: the packed layout, xors (which cost no bytes), then pads by their
+size. Each is scored on a few instructions first. The winner is measured in full, as any window would be.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from layoutalg import verify
+from layoutalg.algebra.composition import as_distribution
+from layoutalg.errors import LayoutError
+from layoutalg.expr.sizes import as_integers, ceil_div
+from layoutalg.expr.terms import Symbol
+from layoutalg.hardware.arrangements import Arrangement
+from layoutalg.hardware.banks import phase_degrees
+from layoutalg.hardware.conflicts import BankConflicts, survey_conflicts
+from layoutalg.hardware.survey import Survey
+from layoutalg.hardware.tables import BANK_BYTES, WIDEST_ACCESS_BYTES, lds_rule
+from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.layout.distribution import TileDistribution
+from layoutalg.layout.encoding import Component, TileDistributionEncoding
+from layoutalg.program.dtypes import bits_of, dtype_name
+from layoutalg.program.targets import get_target
+from layoutalg.program.view import make_tensor_view
+from layoutalg.program.window import make_tile_window
+from layoutalg.verify.verdict import Verdict
+
+_MAX_XORS = 3  # with a pad, that stays within CK's 20 transforms
+_BEAM_WIDTH = 4
+_QUICK_INSTRUCTIONS = 8
+_FINALISTS = 12
+
+
+@dataclass(frozen=True, repr=False)
+class LdsSuggestion:
+    """`write` and `read` are the conflicts through `descriptor`; the plain ones, through the packed tile."""
+
+    descriptor: TensorDescriptor
+    description: str
+    total_bytes: int
+    extra_bytes: int
+    write_vector: int
+    read_vector: int
+    write: BankConflicts
+    read: BankConflicts
+    plain_write: BankConflicts
+    plain_read: BankConflicts
+    proofs: tuple[Verdict, ...]  # injective, within its element space, and each vector safe and aligned
+    notes: tuple[str, ...]
+
+    @property
+    def is_conflict_free(self) -> bool:
+        return self.write.degree == self.read.degree == 1
+
+    def __repr__(self) -> str:
+        verdict = "conflict-free" if self.is_conflict_free else "no conflict-free layout was found; the best"
+        rows = [
+            ("layout", self.description),
+            ("cost", f"{self.total_bytes} bytes, {self.extra_bytes} of them extra"),
+            ("write", _change(self.write_vector, self.plain_write, self.write)),
+            ("read", _change(self.read_vector, self.plain_read, self.read)),
+            *((proof.status.value, proof.claim) for proof in self.proofs),
+            *(("note", note) for note in self.notes),
+        ]
+        heading = f"{verdict} on {self.write.worst.target}"
+        return "\n".join([heading, *(f"  {label:<8}{text}" for label, text in rows)])
+
+
+def _change(vector: int, before: BankConflicts, after: BankConflicts) -> str:
+    return (
+        f"vectors of {vector} ({after.worst.bits} bits): degree {before.degree} -> {after.degree}, "
+        f"extra cycles {before.total_extra_cycles} -> {after.total_extra_cycles}"
+    )
+
+
+def suggest_lds_layout(
+    write: TileDistribution | TileDistributionEncoding,
+    read: TileDistribution | TileDistributionEncoding,
+    dtype: Any,
+    target: str = "gfx942",
+    tile: Sequence[int] | None = None,
+) -> LdsSuggestion:
+    """The layout with the fewest conflicts and then the fewest bytes, among pads and xor swizzles.
+
+    A distribution that is smaller than `tile` steps over it. By default the tile just holds both.
+    """
+    sides = [_Side("store", write, dtype_name(dtype), target), _Side("load", read, dtype_name(dtype), target)]
+    lengths = _tile_lengths(sides, tile)
+    bits, room = bits_of(dtype), get_target(target).lds_bytes
+    if (needed := ceil_div(math.prod(lengths) * bits, 8)) > room:
+        raise LayoutError(f"a tile of {lengths} takes {needed} bytes, but {target} has {room} bytes of LDS")
+    searches = [_Search(plain, sides, room * 8 // bits) for plain in _plain_arrangements(lengths, sides)]
+    search, best = min(((each, each.run()) for each in searches), key=lambda found: found[0].rank(found[1]))
+    return _suggestion(best, search.plain, sides)
+
+
+class _Side:
+    """The writes or the reads."""
+
+    def __init__(self, op: str, given: object, dtype: str, target: str) -> None:
+        self.op, self.dtype, self.target, self.bits = op, dtype, target, bits_of(dtype)
+        self.name = "write" if op == "store" else "read"
+        self.distribution = as_distribution(given, self.name)
+        e, wave_size = self.distribution.encoding, get_target(target).wave_size
+        self.lengths = as_integers(e.x_lengths, f"the {self.name} distribution's lengths")
+        if not self.lengths or 0 in self.lengths:
+            raise LayoutError(f"the {self.name} distribution has the lengths {self.lengths}, so it is empty")
+        if len(e.ps) not in (1, 2) or e.p_lengths[-1] != wave_size:
+            raise LayoutError(
+                f"the {self.name} distribution has the P lengths {e.p_lengths}, but on {target} they must be "
+                f"({wave_size},) or (warps, {wave_size})"
+            )
+
+    def vector(self, dim: int) -> int:
+        """What CK moves at once if `dim` is contiguous, up to the widest instruction."""
+        e = self.distribution.encoding
+        last = Component(dim + 1, len(e.hs[dim]) - 1)
+        held = as_integers(e.hs[dim], "H")[-1] if [user[0] for user in e.users_of(last)] == ["Y"] else 1
+        return math.gcd(held, WIDEST_ACCESS_BYTES * 8 // self.bits)
+
+    def vector_count(self, dim: int) -> float:
+        """For each element of the tile."""
+        e = self.distribution.encoding
+        moved = math.prod(as_integers((*e.p_lengths, *e.y_lengths), "the lengths"))
+        return moved / (self.vector(dim) * math.prod(self.lengths))
+
+    def survey(self, arrangement: Arrangement) -> Survey:
+        steps = [Symbol.index(f"window step {dim}") for dim in range(len(self.lengths))]
+        counts = {step: whole // own for step, whole, own in zip(steps, arrangement.tile, self.lengths)}
+        origin = [step.expr * own if counts[step] > 1 else 0 for step, own in zip(steps, self.lengths)]
+        view = make_tensor_view(self.dtype, arrangement.descriptor(), "lds")
+        window = make_tile_window(view, self.lengths, origin, self.distribution)
+        survey = Survey.of_window(window, self.op, self.target, "2024")
+        survey.counts.update(counts)
+        return survey
+
+
+def _tile_lengths(sides: Sequence[_Side], tile: Sequence[int] | None) -> tuple[int, ...]:
+    first, second = (side.lengths for side in sides)
+    if len(first) != len(second):
+        raise LayoutError(f"write has the lengths {first} and read {second}; their ranks must agree")
+    lengths = tuple(map(max, first, second)) if tile is None else as_integers(tile, "tile", len(first))
+    for side in sides:
+        if any(whole < own or whole % own for whole, own in zip(lengths, side.lengths)):
+            raise LayoutError(
+                f"the {side.name} distribution's lengths {side.lengths} must divide the tile's, {lengths}"
+            )
+    return lengths
+
+
+def _plain_arrangements(tile: tuple[int, ...], sides: Sequence[_Side]) -> list[Arrangement]:
+    """Packed, with each contiguous dimension that needs the fewest instructions. The last one comes first."""
+    dims = [dim for dim in range(len(tile)) if all(side.vector(dim) * side.bits >= 8 for side in sides)]
+    if not dims:
+        raise LayoutError(
+            "4-bit values move in pairs, so both distributions need a vector along one dimension"
+        )
+    counts = {dim: sum(side.vector_count(dim) for side in sides) for dim in reversed(dims)}
+    best = [dim for dim in counts if counts[dim] == min(counts.values())]
+    return [Arrangement(tile, dim, max(side.vector(dim) for side in sides)) for dim in best]
+
+
+class _Traffic:
+    """One side's instructions, as positions in the packed tile."""
+
+    def __init__(self, side: _Side, plain: Arrangement) -> None:
+        survey = side.survey(plain)
+        self.bits, self.bytes = side.bits, survey.vector_bytes
+        self.rule = lds_rule(side.target, side.op, 8 * self.bytes)
+        self.positions = next(survey.samples()).offsets
+        self.all = self.positions.reshape(-1, survey.wave_size)
+        self.few = self.all[np.unique(np.linspace(0, len(self.all) - 1, _QUICK_INSTRUCTIONS).astype(int))]
+
+    def extra_cycles(self, arrangement: Arrangement, is_quick: bool) -> float:
+        addresses = arrangement.offsets(self.few if is_quick else self.all) * self.bits // 8
+        # Aligned vectors conflict in all their dwords or in none, so the first one decides.
+        degrees = phase_degrees(addresses, np.ones(addresses.shape, bool), 1, self.rule)
+        return float((degrees - 1).sum()) * len(self.all) / len(addresses)
+
+    def is_additive(self, arrangement: Arrangement) -> bool:
+        """With no xor, newer CK loads by adding one offset a vector to each thread's first."""
+        offsets = arrangement.offsets(self.positions)
+        steps = offsets - offsets[:, :, :1]
+        return bool((steps == steps[:, :1, :, :1]).all())
+
+
+class _Search:
+    def __init__(self, plain: Arrangement, sides: Sequence[_Side], room: int) -> None:
+        self.plain, self.room = plain, room
+        self.write, self.read = (_Traffic(side, plain) for side in sides)
+        self.bank_row = max(self.write.rule.banks, self.read.rule.banks) * BANK_BYTES * 8 // sides[0].bits
+        self.scores: dict[Arrangement, float] = {}
+
+    def run(self) -> Arrangement:
+        if found := self._first_free([self.plain]):
+            return found
+        beam = [self.plain]
+        for _ in range(_MAX_XORS):
+            longer = [candidate for parent in beam for candidate in parent.with_one_more_xor(self.bank_row)]
+            if found := self._first_free(longer):
+                return found
+            beam = self._leaders(longer, _BEAM_WIDTH)
+        bases = dict.fromkeys([self.plain, *self._leaders(self.scores, 1)])
+        pads = [pad for base in bases for pad in base.with_a_pad(self.bank_row)]
+        pads = [pad for pad in pads if pad.size + pad.extra_elements <= self.room]
+        found = self._first_free(sorted(pads, key=_price))
+        return found or min([self.plain, *self._leaders(self.scores, _FINALISTS)], key=self.rank)
+
+    def rank(self, arrangement: Arrangement) -> tuple[float, ...]:
+        is_usable = arrangement.xors or self.read.is_additive(arrangement)
+        return self._cycles(arrangement, is_quick=False) if is_usable else math.inf, *_price(arrangement)
+
+    def _cycles(self, arrangement: Arrangement, is_quick: bool) -> float:
+        return self.write.extra_cycles(arrangement, is_quick) + self.read.extra_cycles(arrangement, is_quick)
+
+    def _first_free(self, candidates: Iterable[Arrangement]) -> Arrangement | None:
+        for candidate in candidates:
+            self.scores[candidate] = self._cycles(candidate, is_quick=True) or self.rank(candidate)[0]
+            if not self.scores[candidate]:
+                return candidate
+        return None
+
+    def _leaders(self, candidates: Iterable[Arrangement], count: int) -> list[Arrangement]:
+        return sorted(candidates, key=lambda candidate: (self.scores[candidate], *_price(candidate)))[:count]
+
+
+def _price(arrangement: Arrangement) -> tuple[int, int]:
+    return arrangement.extra_elements, len(arrangement.xors)
+
+
+def _suggestion(best: Arrangement, plain: Arrangement, sides: Sequence[_Side]) -> LdsSuggestion:
+    d, dim, bits = best.descriptor(), best.contiguous, sides[0].bits
+    surveys = [side.survey(best) for side in sides]
+    vectors = [survey.access.width for survey in surveys]
+    proofs = [verify.injective(d), verify.padding_valid(d)]
+    for vector in sorted(set(vectors) - {1}):
+        proofs += [verify.vector_safe(d, dim, vector), verify.aligned(d, dim, vector)]
+    for proof in proofs:
+        if not proof:
+            raise LayoutError(f"the layout found ({best.describe()}) could not be confirmed: {proof!r}")
+    write, read = map(survey_conflicts, surveys)
+    plain_write, plain_read = (survey_conflicts(side.survey(plain)) for side in sides)
+    notes = [
+        f"the {side.name} loses its vectors of {side.vector(other)} along dimension {other}: "
+        "only one dimension can be contiguous"
+        for side in sides
+        for other in range(len(best.tile))
+        if side.vector(other) > side.vector(dim)
+    ]
+    return LdsSuggestion(
+        descriptor=d,
+        description=best.describe(),
+        total_bytes=ceil_div((best.size + best.extra_elements) * bits, 8),
+        extra_bytes=ceil_div(best.extra_elements * bits, 8),
+        write_vector=vectors[0],
+        read_vector=vectors[1],
+        write=write,
+        read=read,
+        plain_write=plain_write,
+        plain_read=plain_read,
+        proofs=tuple(proofs),
+        notes=tuple(dict.fromkeys([*notes, *write.inferred, *read.inferred])),
+    )
