@@ -2,5 +2,6 @@
 
 from layoutalg.kernels.gridwise_permute import GridwisePermute
 from layoutalg.kernels.image_to_column import ImageToColumn
+from layoutalg.kernels.operations import im2col, permute
 
-__all__ = ["GridwisePermute", "ImageToColumn"]
+__all__ = ["GridwisePermute", "ImageToColumn", "im2col", "permute"]

@@ -41,3 +41,12 @@ def exprs(values: Sequence[Any]) -> list[Expr]:
 
 def dot(indices: Sequence[Any], strides: Sequence[Any]) -> Any:
     return sum(index * stride for index, stride in zip(indices, strides, strict=True))
+
+
+def channels_per_group(channels: Any, groups: Any) -> Expr:
+    total, count = exprs([channels, argument(groups, "the number of groups", 1)])
+    each = total // count if count.atom is None else total.substitute({count.atom: 1})
+    if each * count != total:
+        hint = f"; write them as {count}*C" if total.atoms or count.atoms else ""
+        raise la.LayoutError(f"{total} channels cannot be shared evenly among {count} groups{hint}")
+    return each

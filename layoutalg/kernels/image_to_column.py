@@ -118,7 +118,7 @@ class ImageToColumn:
         N: Any,
         C: Any,
         input_spatial_lengths: Sequence[Any],
-        filter_spatial_lengths: Sequence[Any],
+        filter_spatial_lengths: Any,
         conv_filter_strides: Any = 1,
         conv_filter_dilations: Any = 1,
         input_left_pads: Any = 0,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 from layoutalg.errors import LayoutError
@@ -29,6 +30,22 @@ class _BlockNumber(_Axes, Traced):
 
 class _BlockIndex(_Axes, tuple[Traced, ...]):
     """The id in a grid that was given as a sequence: one entry for each of its lengths."""
+
+
+@dataclass
+class _When(AbstractContextManager[None]):
+    recorder: Recorder
+    scope: Scope
+
+    def __enter__(self) -> None:
+        self._outer = self.recorder.scopes
+        self.recorder.scopes += (self.scope,)
+
+    def __exit__(self, *exception: object) -> None:
+        self.recorder.scopes = self._outer
+
+    def __bool__(self) -> bool:
+        raise LayoutError(f"{self.scope.place}: write `with gpu.when(...):`, not `if`")
 
 
 class Gpu:
@@ -73,7 +90,7 @@ class Gpu:
 
     def when(self, condition: Any) -> AbstractContextManager[None]:
         """In this `with` block, only threads for which the condition holds make accesses."""
-        return self._active.inside(Scope(user_place(), guard=as_test(condition, "gpu.when's condition")))
+        return _When(self._active, Scope(user_place(), guard=as_test(condition, "gpu.when's condition")))
 
     def loop(self, count: Any) -> Iterator[Any]:
         """Like `range(count)`, but traced as one loop, so that the count may be large or symbolic."""

@@ -180,9 +180,7 @@ class Launch(Sized):
         bound = inspect.BoundArguments(self._bound.signature, values)
         with recording(recorder):
             self._kernel.body(*bound.args, **bound.kwargs)
-        if recorder.scopes:
-            recorder.left_early = recorder.scopes[-1].place
-        recorder.require_whole_loops()
+        recorder.finish()
         program = ir.Program(
             name=self.name,
             grid=self._grid,

@@ -76,13 +76,14 @@ class _LoopTracer:
         outer_body, outer_scopes, body = recorder.body, recorder.scopes, list[ir.Statement]()
         recorder.body, recorder.scopes = body, (*outer_scopes, Scope(self.place, counter=self.counter))
         recorder.loop_count = self.loops_before + 1  # inner loops get the same counters in every pass
+        recorder.open_loops.append(self.place)
         try:
             yield Traced(value)
         except GeneratorExit:
             recorder.left_early = self.place
             raise
         recorder.require_whole_loops()
-        if recorder.body is not body:
+        if recorder.open_loops.pop() is not self.place or recorder.body is not body:
             raise LayoutError(f"{self.place}: a gpu.loop inside this one is not run to its end. {UNROLL}")
         recorder.body, recorder.scopes, recorder.windows = outer_body, outer_scopes, list(self.windows)
         if any(window.view.pointer.buffer is not old for window, old in zip(self.windows, self.buffers)):

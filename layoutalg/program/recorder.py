@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -44,6 +44,8 @@ class Recorder:
     scopes: Scopes = ()
     windows: list[TileWindow] = field(default_factory=list)
     loop_count: int = 0
+    open_loops: list[Place] = field(default_factory=list)
+    late_checks: list[Callable[[], None]] = field(default_factory=list)  # for when the body has returned
     left_early: Place | None = None  # a loop that Python left before its end
 
     @property
@@ -53,14 +55,6 @@ class Recorder:
     @property
     def in_loop(self) -> bool:
         return any(scope.counter for scope in self.scopes)
-
-    @contextmanager
-    def inside(self, scope: Scope) -> Iterator[None]:
-        outer, self.scopes = self.scopes, (*self.scopes, scope)
-        try:
-            yield
-        finally:
-            self.scopes = outer
 
     def record(self, statement: Access | Barrier) -> None:
         self.require_whole_loops()
@@ -85,6 +79,12 @@ class Recorder:
                 f"{access.place}: the descriptor depends on a block, a thread or a loop counter; put that "
                 "part in the window's origin, or add it to the pointer"
             )
+
+    def finish(self) -> None:
+        self.left_early = self.left_early or next(iter(self.open_loops), None)
+        self.require_whole_loops()
+        for check in self.late_checks:
+            check()
 
     def require_whole_loops(self) -> None:
         if self.left_early:

@@ -9,21 +9,23 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections import deque
-from collections.abc import Iterator, Mapping
-from types import BuiltinFunctionType, CellType, FrameType, FunctionType, ModuleType
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from types import BuiltinFunctionType, CellType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import Condition, as_condition
 from layoutalg.expr.sizes import Traced, is_sympy
 from layoutalg.expr.terms import Expr, as_expr
-from layoutalg.program.recorder import UNROLL, Recorder, Scopes
+from layoutalg.program.recorder import Recorder, Scopes, user_place
 from layoutalg.program.tile import Tile
 from layoutalg.program.view import is_array
 from layoutalg.program.window import TileWindow
 
-Path = tuple[Any, ...]  # a variable's name, its frame's depth, then keys and attributes
+Path = tuple[Any, ...]  # a variable's name, then the way to a part of it
 Snapshot = dict[Path, Any]
+MADE_IN_LOOP = object()
 _MAX_DEPTH = 12
 _MAX_VALUES = 200_000
 _OPAQUE = (type, ModuleType, BuiltinFunctionType, Recorder)
@@ -34,24 +36,31 @@ _RESUMABLE: tuple[type, ...] = (type(iter(range(0))), type(iter([])), type(iter(
 
 def take_snapshot(frame: FrameType, outside: Scopes) -> Snapshot:
     """The variables of `frame` and of its callers within the kernel. `outside` are the loop's own scopes."""
+    return _flatten(_variables(frame), outside)
+
+
+def function_snapshot(function: Callable[..., Any]) -> Snapshot:
+    """What a function would see if it were called now."""
+    return _flatten([(("function",), function)], ())
+
+
+def _flatten(roots: Iterable[tuple[Path, Any]], outside: Scopes) -> Snapshot:
     snapshot: Snapshot = {}
-    pending = deque(_variables(frame))
+    pending: deque[tuple[Path, Any, tuple[Any, ...]]] = deque((path, value, ()) for path, value in roots)
     for _ in range(_MAX_VALUES):
         if not pending:
             return snapshot
         path, value, holders = pending.popleft()
-        if id(value) in holders or len(holders) > _MAX_DEPTH:
-            continue
-        label, parts = _open(value, outside)
-        snapshot[path] = label
-        pending.extend(((*path, key), part, (*holders, id(value))) for key, part in parts)
+        if len(holders) <= _MAX_DEPTH and not any(value is holder for holder in holders):
+            snapshot[path], parts = _open(value, outside)
+            pending.extend(((*path, key), part, (*holders, value)) for key, part in parts)
     raise LayoutError(
-        f"{frame.f_code.co_filename}:{frame.f_lineno}: the kernel can see over {_MAX_VALUES} Python values, "
-        f"too many to tell whether its gpu.loop changes one. {UNROLL}"
+        f"{user_place()}: the kernel can see over {_MAX_VALUES} Python values, too many to tell whether one "
+        "changes while it is traced; keep large data in NumPy arrays"
     )
 
 
-def _variables(innermost: FrameType) -> Iterator[tuple[Path, Any, tuple[int, ...]]]:
+def _variables(innermost: FrameType) -> Iterator[tuple[Path, Any]]:
     frame: FrameType | None = innermost
     for depth in itertools.count():
         if frame is None or frame.f_globals.get("__name__") == "layoutalg.program.launch":
@@ -60,7 +69,7 @@ def _variables(innermost: FrameType) -> Iterator[tuple[Path, Any, tuple[int, ...
             **_globals_used(frame.f_code.co_names, frame.f_globals),
             **frame.f_locals,
         }.items():
-            yield (name, depth), value, ()
+            yield (name, depth), value
         frame = frame.f_back
 
 
@@ -90,13 +99,17 @@ def _open(value: Any, outside: Scopes) -> tuple[Any, list[tuple[Any, Any]]]:
         return type(value), [("state", value.__reduce__()[1:])]
     if isinstance(value, FunctionType):
         return value.__code__, _function_state(value)
+    if isinstance(value, MethodType):
+        return type(value), [("self", value.__self__), ("function", value.__func__)]
+    if isinstance(value, partial):
+        return type(value), [("function", value.func), ("args", value.args), ("keywords", value.keywords)]
     if dataclasses.is_dataclass(value):
         return type(value), [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
     if generator_frame := getattr(value, "gi_frame", None):
-        is_ours = generator_frame.f_globals["__name__"].startswith("layoutalg.program.")
+        is_ours = generator_frame.f_globals.get("__name__", "").startswith("layoutalg.program.")
         return generator_frame.f_code, [] if is_ours else list(generator_frame.f_locals.items())
-    if type(value).__module__.startswith("layoutalg.") and not type(value).__module__.endswith(".view"):
-        return type(value), []
+    if type(value).__module__.startswith("layoutalg."):
+        return type(value), [("body", getattr(value, "__wrapped__", None))]
     attributes = dict(getattr(value, "__dict__", {}))
     for name in getattr(type(value), "__slots__", ()):
         attributes[name] = getattr(value, name, None)
@@ -114,13 +127,10 @@ def _open_traced_object(value: Tile | TileWindow, outside: Scopes) -> tuple[Any,
     return label, [(name, part) for name, part in vars(value).items() if name not in ignored]
 
 
-MADE_IN_LOOP = object()
-
-
 def _function_state(function: FunctionType) -> list[tuple[Any, Any]]:
-    if function.__module__.startswith(("layoutalg.", "numpy", "sympy")):
+    if (function.__module__ or "").startswith(("layoutalg.", "numpy", "sympy")):
         return []
     cells = zip(function.__code__.co_freevars, function.__closure__ or ())
     state = _globals_used(function.__code__.co_names, function.__globals__)
     state |= {name: cell.cell_contents for name, cell in cells if cell != CellType()}
-    return [*state.items(), ("defaults", function.__defaults__)]
+    return [*state.items(), ("defaults", (function.__defaults__, function.__kwdefaults__))]

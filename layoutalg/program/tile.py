@@ -27,7 +27,7 @@ from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.program import ir
 from layoutalg.program.dtypes import convert, dtype_name
-from layoutalg.program.recorder import UNROLL, active_recorder, user_place
+from layoutalg.program.recorder import UNROLL, Recorder, active_recorder, user_place
 from layoutalg.program.window import TileWindow, make_tile_window
 
 if TYPE_CHECKING:
@@ -192,12 +192,33 @@ def tile_elementwise(function: Callable[..., Any], *tiles: Tile) -> Tile:
     for tile in tiles:
         _require_same_distribution(tile, distribution, "the first tile")
     contents = tuple(tile.content for tile in tiles)
-    if active_recorder():
+    if recorder := active_recorder():
+        _require_fixed(function, recorder)
         return Tile(distribution, None, ir.Applied(function, contents))
     from layoutalg.program.interpreter.values import apply
 
     result = apply(function, contents)
     return Tile(distribution, dtype_name(result.dtype), result)
+
+
+def _require_fixed(function: Callable[..., Any], recorder: Recorder) -> None:
+    """The function is called only when the launch runs, so what it sees must stay as it is now."""
+    from layoutalg.program.snapshot import function_snapshot
+
+    place, seen = user_place(), function_snapshot(function)
+    if any(symbol.has_index for symbol in size.symbols_in(tuple(seen.values()))):
+        raise LayoutError(f"{place}: an elementwise function cannot use a block, thread or loop index")
+
+    def check() -> None:
+        now = function_snapshot(function)
+        if changed := [path for path in seen if path not in now or now[path] != seen[path]]:
+            name = changed[0][:2][-1]
+            raise LayoutError(
+                f"{place}: the elementwise function is called when the launch runs, and `{name}` has changed "
+                f"by then; bind its present value, as in `lambda x, {name}={name}: ...`"
+            )
+
+    recorder.late_checks.append(check)
 
 
 def shuffle_tile(out: Tile | TileDistribution, tile: Tile) -> Tile:

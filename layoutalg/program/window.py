@@ -107,6 +107,8 @@ class TileWindow(Sized):
 
     def _require_alive(self) -> None:
         if recorder := active_recorder():
+            if recorder is not self.recorder:
+                raise LayoutError(f"{user_place()}: a kernel can only use windows that its own body made")
             recorder.require_alive(self.born_in, "a window")
 
     def _require_changeable(self) -> None:

@@ -1,0 +1,31 @@
+"""`layoutalg check image-to-column|permute FLAGS`"""
+
+import typer
+
+from layoutalg.cli import options
+from layoutalg.cli.inputs import Input, assumed
+from layoutalg.cli.kernel_options import Flags, make_app
+from layoutalg.cli.reporting import Questions, report_on
+
+
+def check_kernel(
+    flags: Flags,
+    assume: options.Assume = None,
+    require: options.Require = None,
+    target: options.Target = "gfx942",
+    dialect: options.Dialect = "2024",
+    output_format: options.OutputFormat = options.Format.TEXT,
+    timeout: options.Timeout = 10,
+    certificate: options.CertificatePath = None,
+) -> None:
+    """Prove or refute a launch without running it. Sizes may be symbols, as in --shape N,H,W,C.
+
+    Exit status: 0 proved, 1 refuted, 2 bad input, 3 unknown.
+    """
+    questions = Questions(target, dialect, tuple(require or ()), None, timeout)
+    launch = flags.job(allow_symbols=True).launch
+    inputs = assumed([Input(launch.name, launch)], assume or ())
+    raise typer.Exit(report_on(inputs, questions, output_format, certificate))
+
+
+app = make_app(check_kernel)
