@@ -6,6 +6,8 @@ from layoutalg.algebra.composition import compose
 from layoutalg.algebra.cute import coalesce, complement, from_cute, logical_divide, logical_product, to_cute
 from layoutalg.algebra.inversion import inverse
 from layoutalg.algebra.simplification import simplify
+from layoutalg.checks.check import audit, check
+from layoutalg.checks.report import Finding, Report
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import runtime, symbols
 from layoutalg.layout.adaptor import TensorAdaptor, chain_tensor_adaptors, make_single_stage_tensor_adaptor
@@ -75,10 +77,12 @@ from layoutalg.program.view import (
 from layoutalg.program.window import TileWindow, make_tile_window, move_tile_window
 
 __all__ = [
+    "Finding",
     "Gpu",
     "Kernel",
     "Launch",
     "LayoutError",
+    "Report",
     "SpaceFillingCurve",
     "Specification",
     "TensorAdaptor",
@@ -88,9 +92,11 @@ __all__ = [
     "TileDistribution",
     "TileDistributionEncoding",
     "TileWindow",
+    "audit",
     "buffer",
     "cast_tile",
     "chain_tensor_adaptors",
+    "check",
     "coalesce",
     "compare_distributions",
     "complement",

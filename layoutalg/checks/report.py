@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from layoutalg.expr.conditions import all_of
+from layoutalg.expr.sizes import public_condition
 from layoutalg.program.ir import Place
 from layoutalg.verify.verdict import Counterexample, Status, Verdict, worst
 
@@ -69,6 +71,21 @@ class Report:
 
     def __bool__(self) -> bool:
         return self.status is Status.PROVED
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        """That of the first refuted requirement that has one."""
+        return next(filter(None, (finding.counterexample for finding in self._failing())), None)
+
+    @property
+    def condition(self) -> Any:
+        """A SymPy condition under which each failing requirement was proved, if each has one."""
+        parts = [f.verdict.sufficient if f.verdict is not None else None for f in self._failing()]
+        found = [part for part in parts if part is not None]
+        return public_condition(all_of(found)) if parts and len(found) == len(parts) else None
+
+    def _failing(self) -> list[Finding]:
+        return [f for f in self.findings if f.role == "requirement" and f.status is not Status.PROVED]
 
     def lines(self) -> list[tuple[str, str]]:
         """The text as (label, rest) pairs, so that a terminal can colour the labels."""

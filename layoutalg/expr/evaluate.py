@@ -17,7 +17,7 @@ class Evaluator:
         self.values: dict[Atom, Any] = dict(values)
 
     def __call__(self, expr: Expr) -> Any:
-        for atom in sorted(expr.atoms.difference(self.values), key=by_key):
+        for atom in sorted([atom for atom in expr.atoms if atom not in self.values], key=by_key):
             if not isinstance(atom, Operation):
                 raise KeyError(atom)
             self.values[atom] = atom.apply(self._sum(atom.left), self._sum(atom.right))

@@ -47,6 +47,7 @@ class Sized:
         if not isinstance(sizes, Mapping):
             raise LayoutError(f'subs takes a dict such as {{"N": 2}}, not {sizes!r}')
         known = self.size_symbols
+        known = _with_short_names(known)
         values: dict[Symbol, Size] = {
             known[str(name)]: as_size(value, f"the size {name}")
             for name, value in sizes.items()
@@ -73,15 +74,21 @@ def by_name(symbols: Iterable[Symbol]) -> dict[str, Symbol]:
     return named
 
 
+def _with_short_names(known: Mapping[str, Symbol]) -> dict[str, Symbol]:
+    """A size from C++, such as `kargs.C`, also answers to `C` when no other size does."""
+    short = [name.rpartition(".")[2] for name in known]
+    return {name: symbol for name, symbol in zip(short, known.values()) if short.count(name) == 1} | {**known}
+
+
 def merge_assumptions(*groups: Iterable[Condition]) -> tuple[Condition, ...]:
     return conjuncts(all_of(fact for group in groups for fact in group))
 
 
 def read_assumption(assumption: Any, known: Mapping[str, Symbol]) -> Condition:
     def symbol_named(name: str) -> Symbol:
-        if name not in known:
+        if name not in _with_short_names(known):
             raise _no_such_size(name, known)
-        return known[name]
+        return _with_short_names(known)[name]
 
     if isinstance(assumption, Condition):
         return assumption

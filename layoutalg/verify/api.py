@@ -51,7 +51,7 @@ def aligned(d: TensorDescriptor, dim: int | str, length: int, *, timeout: float 
 
 
 def equivalent(a: Layout, b: Layout, *, timeout: float = 10) -> Verdict:
-    """Same lengths, same validity, and the same offset at each valid index, under both sets of assumptions."""
+    """Same lengths, same validity, and the same offset at each valid index, under all their assumptions."""
     return answer(properties.equivalent(as_layout(a), as_layout(b)), Deadline.from_timeout(timeout))
 
 

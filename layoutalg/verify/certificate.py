@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,12 @@ class Certificate:
         save_all(path, [self])
 
     def __repr__(self) -> str:
-        return f"<certificate: {self._question.text}>"
+        return f"<certificate: {self._record['claim']['text']}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_record": self._record}
+
+    @cached_property
     def _record(self) -> dict[str, Any]:
         from layoutalg.verify.codec import Encoder
 
@@ -76,7 +81,7 @@ def digest(record: dict[str, Any]) -> str:
 
 
 def _file_text(certificates: Iterable[Certificate]) -> str:
-    records = [certificate._record() for certificate in certificates]
+    records = [certificate._record for certificate in certificates]
     return (
         json.dumps({"format_version": FORMAT_VERSION, "certificates": records}, separators=(",", ":")) + "\n"
     )

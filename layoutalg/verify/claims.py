@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from layoutalg.expr.conditions import FALSE, Condition, all_of, within
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, within
 from layoutalg.expr.models import minimums
 from layoutalg.expr.sized import by_name
 from layoutalg.expr.sizes import Size, symbols_in
@@ -82,6 +82,10 @@ class Claim:
     @property
     def variables(self) -> tuple[Variable, ...]:
         return tuple(variable for group in self.groups for variable in group)
+
+    @property
+    def is_trivial(self) -> bool:
+        return self.given is FALSE or self.goal is TRUE
 
     @cached_property
     def size_symbols(self) -> frozenset[Symbol]:

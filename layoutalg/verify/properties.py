@@ -8,6 +8,7 @@ from typing import Any
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, at_least, conjuncts, equal
+from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.sized import merge_assumptions
 from layoutalg.expr.sizes import ceil_div
 from layoutalg.expr.terms import ZERO, as_expr
@@ -262,3 +263,32 @@ def operands_nonnegative(layout: Layout) -> Stated:
     group = variables("i", graph.lengths)
     claims = index_type.index_claims(graph, group, TRUE, values_of(group), 32, lambda value: value.is_operand)
     return "no negative index enters a division or xor", claims
+
+
+@layout_property
+def covers(layout: Layout, *tile: int) -> Stated:
+    """A distribution holds each element of the tile and no other; a descriptor has the tile's lengths."""
+    graph = graph_of(layout)
+    lengths = layout.encoding.x_lengths if isinstance(layout, TileDistribution) else graph.lengths
+    text = f"covers the {'x'.join(map(str, tile))} tile"
+
+    def tell(point: Point, *lines: str) -> Failure:
+        own = "x".join(str(Evaluator(point)(as_expr(length))) for length in lengths)
+        return explain.failure([index_at(point, xs)] if lines else [], *lines, f"The layout is {own}.")
+
+    xs = variables("x", tile)
+    if len(lengths) != len(tile):
+        return text, [Claim("the ranks agree", (), TRUE, FALSE, explain=tell)]
+    goal, unless = all_of(x < length for x, length in zip(values_of(xs), lengths)), []
+    if isinstance(layout, TileDistribution):
+        group = variables("i", graph.lengths)
+        holds = all_equal(graph.walk(values_of(group)).bottom, values_of(xs))
+        goal, unless = FALSE, [Exists(group, holds, Recipe(values_of(xs), graph, values_of(group)))]
+
+    def tell_miss(point: Point) -> Failure:
+        return tell(point, f"The first element that it misses is {index_at(point, xs)}.")
+
+    return text, [
+        Claim("each element is held", (xs,), TRUE, goal, tuple(unless), explain=tell_miss),
+        Claim("nothing lies outside", ((),), TRUE, all_of(map(at_least, tile, lengths)), explain=tell),
+    ]

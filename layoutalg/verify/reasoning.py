@@ -10,12 +10,14 @@ from layoutalg.expr.sizes import symbols_in
 from layoutalg.expr.terms import Expr
 from layoutalg.verify.claims import Claim
 from layoutalg.verify.search import operations, tableau
-from layoutalg.verify.search.attempt import Attempt, GaveUp
+from layoutalg.verify.search.attempt import Attempt
 from layoutalg.verify.search.prover import Prover
 from layoutalg.verify.sequent import Sequent
 
 
-def implies(assumptions: Iterable[Condition], condition: Condition, seconds: float = 1.0) -> bool:
+def implies(
+    assumptions: Iterable[Condition], condition: Condition, seconds: float = 1.0, use_solver: bool = True
+) -> bool:
     """True only if the condition is proved from the assumptions and the symbols' minimums."""
     if not condition.atoms:
         return bool(condition)
@@ -25,7 +27,7 @@ def implies(assumptions: Iterable[Condition], condition: Condition, seconds: flo
         Claim("", (), TRUE, condition), [*minimums(symbols_in((facts, condition))), facts], {}, deadline
     )
     with contextlib.suppress(OutOfTime):
-        return (prover.by_rules(deadline.share(0.5)) or prover.by_solver(deadline)) is not None
+        return bool(prover.by_rules(deadline.share(0.5)) or (use_solver and prover.by_solver(deadline)))
     return False
 
 
@@ -34,7 +36,7 @@ def simplified(exprs: Sequence[Expr], facts: Iterable[Condition], seconds: float
     known = all_of(facts)
     attempt = Attempt(Sequent([*minimums(symbols_in((known, *exprs))), known], Deadline(seconds)))
     attempt.terms, attempt.may_name = list(exprs), False
-    with contextlib.suppress(OutOfTime, GaveUp):
+    with contextlib.suppress(OutOfTime):
         tableau.normalise(attempt)
         while not attempt.sequent.is_closed and any(operations.recombine(attempt, p) for p in attempt.terms):
             tableau.normalise(attempt)

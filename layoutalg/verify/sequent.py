@@ -15,6 +15,8 @@ from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.terms import ONE, Atom, Expr, Substitution, Symbol, as_expr, total
 from layoutalg.verify.rules import RULES
 
+MAX_XOR_BITS = 64
+
 
 class InvalidStep(Exception):
     """A step does not follow."""
@@ -118,6 +120,8 @@ class Sequent:
                 self._lattice(entries, evidence)
             case Solve():
                 self._solve(step)
+            case _:
+                raise InvalidStep(f"{step!r} is not a step")
 
     def close_branch(self, case: Literal, branch: Sequent) -> None:
         if not branch.is_closed:
@@ -207,6 +211,8 @@ class Sequent:
     def _lattice(self, entries: tuple[tuple[int, Expr, int], ...], evidence: tuple[Sum | None, ...]) -> None:
         from layoutalg.verify.lattice import short_solution
 
+        if not all(type(stride) is type(reach) is int for stride, _, reach in entries):
+            raise InvalidStep("strides and reaches must be integers")
         self._require(lattice_premises(entries), evidence)
         if short_solution([e[0] for e in entries], [e[2] for e in entries], self.deadline) is not None:
             raise InvalidStep("the strides meet")
@@ -216,6 +222,8 @@ class Sequent:
         from layoutalg.expr.smtlib import Encoding, Problem
         from layoutalg.expr.solver import solve
 
+        if step.xor_bits not in range(MAX_XOR_BITS + 1):
+            raise InvalidStep(f"an xor is encoded in at most {MAX_XOR_BITS} bits")
         problem = Problem(self.facts, Encoding(step.fresh_digits, step.xor_bits))
         if problem.text != step.smtlib:
             raise InvalidStep("the SMT-LIB text does not state what is left to show")
@@ -255,8 +263,9 @@ def is_plainly_nonnegative(p: Expr, minimum: Mapping[Atom, int]) -> bool:
             shifted.update(monomial)
     if at_corner < 0 or not shifted:
         return at_corner >= 0
-    if not shifted <= {atom for m, c in p.terms.items() if c > 0 or len(m) > 1 for atom in m}:
-        return False
+    rising = [set(monomial) for monomial, coefficient in p.terms.items() if coefficient > 0]
+    if not all(any(r.issuperset(m) for r in rising) for m, c in p.terms.items() if c < 0 and m):
+        return False  # saves the expansion
     # An atom met only in terms that grow with it is least at its minimum, and needs no expansion.
     parts = []
     for monomial, coefficient in p.terms.items():

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from layoutalg.expr.conditions import Condition
@@ -48,16 +49,24 @@ class Verdict:
     tier: str | None = None
     counterexample: Counterexample | None = None
     reason: str = ""  # if unknown: what is open
-    sufficient: Condition | None = None
     certificate: Certificate | None = field(default=None, compare=False)
+    _find_condition: Callable[[], Condition | None] | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.status is Status.PROVED
+
+    @cached_property
+    def sufficient(self) -> Condition | None:
+        """Looked for on first use, within what the question left of its time limit."""
+        return self._find_condition() if self._find_condition else None
 
     @property
     def condition(self) -> Any:
         """A SymPy condition on the sizes under which the property was proved, if one was found."""
         return None if self.sufficient is None else public_condition(self.sufficient)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"sufficient": self.sufficient, "_find_condition": None}
 
     def details(self) -> list[str]:
         lines = str(self.counterexample or self.reason).splitlines()

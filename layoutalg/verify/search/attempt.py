@@ -7,20 +7,23 @@ import itertools
 from collections.abc import Iterable, Mapping
 
 from layoutalg.expr.conditions import FALSE, Condition, Literal, equal
-from layoutalg.expr.terms import Atom, Expr, Monomial, Operation, Substitution, Symbol, by_key
+from layoutalg.expr.deadline import OutOfTime
+from layoutalg.expr.terms import Atom, Expr, Operation, Substitution, Symbol, by_key
 from layoutalg.verify.rules import RULES
-from layoutalg.verify.search.signs import Signs
+from layoutalg.verify.search.samples import Samples
+from layoutalg.verify.search.signs import Signs, Strides
 from layoutalg.verify.sequent import Apply, Define, Replace, Sequent, Split, Step, Sum
 
-_MAX_STEPS = 3000  # over all branches; rewriting is not known to end by itself
+# Steps and tries over all branches. Counted, not timed, so that the deciding tier is the same on any machine.
+FULL_EFFORT = 8000
 
 
-class GaveUp(Exception):
-    pass
+class GaveUp(OutOfTime):
+    """The effort is spent; rewriting is not known to end by itself."""
 
 
 class Attempt:
-    def __init__(self, sequent: Sequent, hints: Iterable[Condition] = ()) -> None:
+    def __init__(self, sequent: Sequent, hints: Iterable[Condition] = (), effort: int = FULL_EFFORT) -> None:
         self.sequent = sequent
         self.steps: list[Step] = []
         self.hints = [literal for hint in hints for literal in hint.literals()]
@@ -28,14 +31,15 @@ class Attempt:
         self.may_name = True  # off when `terms` must come out in the caller's own symbols
         self.tried: set[tuple[str, object]] = set()
         self.wishes: list[Condition] = []  # premises that were missed, worth a case split
-        self._counter = itertools.count()
-        self._strides: dict[Literal, dict[Monomial, Expr]] = {}
+        self._counter, self._effort = itertools.count(), effort
+        self._strides: dict[Literal, Strides | None] = {}
+        self._samples = Samples()
         self._signs: Signs | None = None
 
     @property
     def signs(self) -> Signs:
         if self._signs is None:
-            self._signs = Signs(self.sequent, self._strides)
+            self._signs = Signs(self.sequent, self._strides, self._samples, self._spend)
         return self._signs
 
     def first_time(self, tactic: str, subject: object) -> bool:
@@ -52,9 +56,13 @@ class Attempt:
         found = [atom for atom in atoms if isinstance(atom, Operation)]
         return sorted(sorted(found, key=by_key), key=lambda atom: atom.has_index)
 
-    def take(self, step: Step) -> None:
-        if next(self._counter) > _MAX_STEPS:
+    def _spend(self) -> None:
+        self.sequent.deadline.check()
+        if next(self._counter) > self._effort:
             raise GaveUp
+
+    def take(self, step: Step) -> None:
+        self._spend()
         self.sequent.take(step)
         self.steps.append(step)
         self._signs = None
@@ -124,7 +132,7 @@ class Attempt:
         other = copy.copy(self)
         other.sequent, other.steps, other._signs = self.sequent.branch(case), [], None
         other.tried, other.wishes = set(self.tried), list(self.wishes)
-        other.hints = list(self.hints)
+        other.hints, other._samples = list(self.hints), self._samples.copy()
         return other
 
     def close_branch(self, case: Literal, branch: Attempt) -> None:

@@ -17,7 +17,7 @@ from layoutalg.verify.sequent import Sequent
 
 
 def failed_premises(claim: Claim, facts: Sequence[Condition], deadline: Deadline) -> Iterator[Condition]:
-    """For each goal that the rules cannot show, what it asks of the sizes at its worst index."""
+    """For each inequality that the rules cannot show, what it asks of the sizes at its worst index."""
     goals = [part for part in conjuncts(claim.goal) if isinstance(part, Literal)]
     yield from (part for part in conjuncts(claim.goal) if not any(atom.has_index for atom in part.atoms))
     attempt = Attempt(Sequent([*facts, in_range(claim.variables), claim.given], deadline), claim.hints)
@@ -25,7 +25,34 @@ def failed_premises(claim: Claim, facts: Sequence[Condition], deadline: Deadline
     tableau.normalise(attempt)
     for goal, p in zip(goals, attempt.terms):
         if goal.relation == ">=" and p.has_index and not attempt.establish(p >= 0):
-            yield from (bound <= 0 for bound in attempt.signs.upper_bounds(-p))
+            yield from (bound <= 0 for bound in attempt.signs.upper_bounds(-p)[:1])
+
+
+def without_implied(
+    conditions: Iterable[Condition], facts: Sequence[Condition], deadline: Deadline
+) -> list[Condition]:
+    def follows(condition: Condition, others: Sequence[Condition]) -> bool:
+        return Attempt(Sequent([*facts, *others], deadline)).can_show(condition)
+
+    bare = Attempt(Sequent(facts, deadline))
+    kept: list[Condition] = []
+    # The simplest and steepest bounds go first, since they tend to imply the rest.
+    for condition in sorted(dict.fromkeys(conditions), key=_strength):
+        if not bare.can_show(condition) and not follows(condition, kept):
+            kept.append(condition)
+    for condition in list(kept):
+        if follows(condition, others := [other for other in kept if other != condition]):
+            kept = others
+    return kept
+
+
+def _strength(condition: Condition) -> tuple[int, int]:
+    monomials = [monomial for test in condition.literals() for monomial in test.expr.terms]
+    return -max(map(len, monomials), default=0), len(monomials)
+
+
+def matching_strides(claim: Claim) -> Iterator[Condition]:
+    """An equation among the goals holds everywhere if its two sides have the same strides."""
     for literal in claim.goal.literals():
         if literal.relation == "==":
             yield all_of(equal(stride, 0) for stride in by_index(literal.expr).values())

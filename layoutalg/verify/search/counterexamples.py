@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import random
@@ -120,20 +121,16 @@ class Finder:
 
     def smallest(self, point: Point, deadline: Deadline) -> Point:
         """The point with its sizes, then its indices, made as small as time allows."""
-        tier = self.tier
-        try:
-            for point in self._smaller_sizes(point, deadline):  # noqa: B020 (each replaces the last)
-                pass
-            sizes = self.sizes_of(point)
+        tier, found = self.tier, [point]
+        with contextlib.suppress(OutOfTime):  # what was found until then stays in the list
+            found.extend(self._smaller_sizes(point, deadline))
+            sizes = self.sizes_of(found[-1])
             if largest_group(self.claim, sizes) <= SMALL:
-                point = self.at(sizes, deadline) or point
+                found.extend(filter(None, [self.at(sizes, deadline)]))
             else:
-                for point in self._smaller_indices(point, deadline):  # noqa: B020
-                    pass
-        except OutOfTime:
-            pass
+                found.extend(self._smaller_indices(found[-1], deadline))
         self.tier = tier
-        return point
+        return found[-1]
 
     def _smaller_sizes(self, point: Point, deadline: Deadline) -> Iterator[Point]:
         facts = all_of(self.prover.facts)
@@ -180,7 +177,7 @@ def _is_true(claim: Claim, deadline: Deadline) -> bool:
 def sizes_to_try(
     symbols: Sequence[Symbol], facts: Sequence[Condition], deadline: Deadline, count: int
 ) -> Iterator[Point]:
-    """Up to `count` of the smallest sizes, then as many scattered ones, which reach faults that need several."""
+    """Up to `count` of the smallest sizes, then as many scattered ones, for faults that need several."""
     yield from islice(ascending_sizes(symbols, facts, deadline), count)
     values = {symbol: candidate_values(symbol, facts, 9) for symbol in symbols}
     if not symbols or not all(values.values()):

@@ -1,8 +1,10 @@
 """From a question to its verdict."""
 
 import contextlib
+import dataclasses
 from collections.abc import Collection, Iterable, Sequence
 
+from layoutalg.expr.conditions import Condition, equal
 from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.models import find_sizes
 from layoutalg.expr.sized import contradiction
@@ -28,22 +30,26 @@ def decide(
     if sizes is None:  # contradictory assumptions would prove anything
         return Verdict(question.text, Status.UNKNOWN, reason="No sizes were found that meet the assumptions.")
     wants_condition = repair is not None and bool(question.symbols)
-    decision = Decision(
-        question.claims, question.facts, sizes, deadline.share(0.8 if wants_condition else 1), tiers
-    )
-    if (proofs := decision.run().proofs) is not None:
+    own_deadline = deadline.share(0.8 if wants_condition else 1)
+    decision = Decision(question.claims, question.facts, sizes, own_deadline, tiers).run()
+    if (proofs := decision.proofs) is not None:
         return _proved(question, sizes, proofs)
-    refutation, condition = decision.refutation, None
-    if repair is not None and wants_condition:
-        search = ConditionSearch(question, decision.open_claims, deadline.share(0.9, _CONDITION_SECONDS))
-        condition = search.run(*repair, refutation.sizes if refutation else None)
+    refutation, seconds_left = decision.refutation, deadline.remaining
+
+    def find_condition() -> Condition | None:
+        if repair is None or not wants_condition:
+            return None
+        limit = Deadline(seconds_left).share(0.9, _CONDITION_SECONDS)
+        search = ConditionSearch(question, decision.open_claims, limit)
+        return search.run(*repair, refutation.sizes if refutation else None)
+
     if refutation is None:
         labels = "; ".join(dict.fromkeys(claim.label for claim in decision.open_claims))
         reason = f"Neither shown nor refuted within the time limit: {labels}."
-        return Verdict(question.text, Status.UNKNOWN, reason=reason, sufficient=condition)
+        return Verdict(question.text, Status.UNKNOWN, reason=reason, _find_condition=find_condition)
     named = {symbol.name: value for symbol, value in refutation.sizes.items()}
     example = Counterexample(named, *refutation.failure)
-    return Verdict(question.text, Status.REFUTED, refutation.tier, example, sufficient=condition)
+    return Verdict(question.text, Status.REFUTED, refutation.tier, example, _find_condition=find_condition)
 
 
 def _example_sizes(question: Question, deadline: Deadline) -> Point | None:
@@ -58,3 +64,15 @@ def _example_sizes(question: Question, deadline: Deadline) -> Point | None:
 def _proved(question: Question, sizes: Point, proofs: tuple[Proof, ...]) -> Verdict:
     tier = max((proof.tier for proof in proofs), key=TIERS.index, default="rules")
     return Verdict(question.text, Status.PROVED, tier, certificate=Certificate(question, sizes, proofs))
+
+
+def size_limit(question: Question, deadline: Deadline) -> Condition | None:
+    """Bounds on the sizes under which the question is proved, without first refuting it."""
+    return ConditionSearch(question, question.claims, deadline).from_premises()
+
+
+def at_smallest_sizes(question: Question, deadline: Deadline) -> Question:
+    pinned = [
+        equal(symbol.expr, value) for symbol, value in (_example_sizes(question, deadline) or {}).items()
+    ]
+    return dataclasses.replace(question, assumptions=(*question.assumptions, *pinned))

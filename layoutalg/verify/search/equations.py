@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from layoutalg.expr.conditions import Literal
 from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Symbol, as_expr, by_key, total
 from layoutalg.verify.search.attempt import Attempt
-from layoutalg.verify.search.operations import is_definition, powers_above, recombine
+from layoutalg.verify.search.operations import powers_above, recombine
 from layoutalg.verify.search.polynomials import (
     by_index,
     common_factor,
     divide,
     exact_quotient,
+    is_definition,
     outer_operations,
     split_multiples,
     weight,
@@ -20,7 +21,7 @@ from layoutalg.verify.search.polynomials import (
 
 def equations(attempt: Attempt, of_indices: bool) -> list[Literal]:
     found = [fact for fact in attempt.sequent.literals if fact.relation == "=="]
-    found = [fact for fact in found if fact.expr.has_index == of_indices and not is_definition(fact)]
+    found = [fact for fact in found if fact.expr.has_index == of_indices and not is_definition(fact.expr)]
     return sorted(found, key=lambda fact: len(fact.expr.terms))
 
 
@@ -29,8 +30,8 @@ def pin(attempt: Attempt) -> bool:
     sequent = attempt.sequent
     for atom, most in sequent.maximum.items():
         if sequent.minimum.get(atom, most - 1) >= most and attempt.first_time("pin", atom.key):
-            if attempt.apply("squeeze", atom.expr - most) and attempt.replace({atom: as_expr(most)}):
-                return True
+            attempt.apply("squeeze", atom.expr - most)
+            return attempt.replace({atom: as_expr(most)})
     for fact in sequent.literals:
         terms = fact.expr.terms
         if fact.relation == ">=" and len(terms) > 2 and attempt.first_time("pin", fact):

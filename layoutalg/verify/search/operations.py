@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from layoutalg.expr.conditions import Literal, equal
+from layoutalg.expr.conditions import equal
 from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Operation, as_expr
 from layoutalg.verify.search.attempt import Attempt
 from layoutalg.verify.search.polynomials import (
@@ -10,6 +10,7 @@ from layoutalg.verify.search.polynomials import (
     common_factor,
     divide,
     exact_quotient,
+    expanded,
     index_part,
     outer_operations,
     split_multiples,
@@ -34,7 +35,7 @@ def work_on(attempt: Attempt, atom: Operation, others: list[Operation]) -> bool:
     if attempt.first_time("defined", Operation("//", x, d)):
         attempt.apply("division", x, d)
     _bound_quotient(attempt, x, d)
-    return attempt.may_name and not atom.has_index and _name_length(attempt, x // d, others)
+    return attempt.may_name and not atom.has_index and _name_length(attempt, x, d, others)
 
 
 def _rewrite(attempt: Attempt, x: Expr, d: Expr, quotient: Expr, remainder: Expr) -> bool:
@@ -93,37 +94,30 @@ def _nest(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> bool:
 
 def _bound_quotient(attempt: Attempt, x: Expr, d: Expr) -> None:
     q = x // d
-    if not x.has_index and not d.has_index:
+    if not q.has_index:
         _ = attempt.establish(q >= 1) or attempt.establish(q >= 0)
         return
-    if not attempt.establish(q >= 0):
+    if not (attempt.sequent.knows(x >= 0) or attempt.establish(x >= 0)) or not attempt.establish(q >= 0):
         for bound in attempt.signs.upper_bounds(-x):
             whole, rest = divide(-bound, d)
             attempt.establish(q >= whole + (rest // d if (rest // d).constant is not None else -1))
     for bound in attempt.signs.upper_bounds(x):
         whole, rest = divide(bound + 1, d)
+        if not attempt.establish(x <= bound):
+            continue
         if rest.constant is not None and d.constant is not None:
             attempt.establish(q <= whole + (rest - 1) // d)
         elif whole.terms:
             _ = attempt.establish(q < whole) or attempt.establish(q <= whole)
 
 
-def _name_length(attempt: Attempt, q: Expr, others: list[Operation]) -> bool:
+def _name_length(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> bool:
     """A divisor such as a convolution's `(...) // stride + 1` is far easier to work with as one symbol."""
     for other in others:
-        step = (other.right - q).constant
-        if step and q.atom is not None:
-            return attempt.replace({q.atom: attempt.name(other.right) - step})
+        if step := (other.right - x // d).constant:
+            attempt.replace({Operation("%", x, d): x - d * (x // d)})
+            return attempt.replace({Operation("//", x, d): attempt.name(other.right) - step})
     return False
-
-
-def expanded(p: Expr, remainders: list[Operation]) -> Expr:
-    """p with each of these remainders, where it stands outermost, written as `x - d * (x // d)`."""
-    for remainder in remainders:
-        image = remainder.left - remainder.right * (remainder.left // remainder.right)
-        whole, rest = divide(p, remainder.expr)
-        p = whole * image + rest
-    return p
 
 
 def expand_remainder(attempt: Attempt, remainder: Operation) -> bool:
@@ -139,12 +133,6 @@ def recombine(attempt: Attempt, p: Expr) -> bool:
         if quotient in quotients and quotient not in outer_operations(expanded(p, [remainder]), "//"):
             return expand_remainder(attempt, remainder)
     return False
-
-
-def is_definition(literal: Literal) -> bool:
-    """Whether an equation only says `x == d * (x // d) + x % d`."""
-    p = literal.expr
-    return any(not expanded(p, [remainder]).terms for remainder in outer_operations(p, "%"))
 
 
 def powers_above(attempt: Attempt, *values: Expr) -> list[Expr]:

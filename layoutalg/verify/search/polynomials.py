@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 
 from layoutalg.expr.terms import ZERO, Expr, Monomial, Operation, monomial_key
 
@@ -90,3 +91,18 @@ def outer_operations(p: Expr, operator: str) -> list[Operation]:
 def weight(p: Expr) -> tuple[int, int, str]:
     """Orders strides from the small to the large, by degree and then coefficient."""
     return max(map(len, p.terms), default=0), max(map(abs, p.terms.values()), default=0), p.key
+
+
+def expanded(p: Expr, remainders: list[Operation]) -> Expr:
+    """p with each of these remainders, where it stands outermost, written as `x - d * (x // d)`."""
+    for remainder in remainders:
+        image = remainder.left - remainder.right * (remainder.left // remainder.right)
+        whole, rest = divide(p, remainder.expr)
+        p = whole * image + rest
+    return p
+
+
+@lru_cache(maxsize=4096)
+def is_definition(p: Expr) -> bool:
+    """Whether `p == 0` only says `x == d * (x // d) + x % d`."""
+    return any(not expanded(p, [remainder]).terms for remainder in outer_operations(p, "%"))

@@ -11,12 +11,12 @@ from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator, Intervals
 from layoutalg.expr.models import ascending_sizes
 from layoutalg.expr.terms import Operation, Substitution
-from layoutalg.verify.claims import Claim, Point, Witness
+from layoutalg.verify.claims import Claim, Point, Witness, in_range
 from layoutalg.verify.proof import Proof, start_sequent
 from layoutalg.verify.search import tableau
-from layoutalg.verify.search.attempt import Attempt
+from layoutalg.verify.search.attempt import FULL_EFFORT, Attempt
 from layoutalg.verify.search.witness import guess_witness
-from layoutalg.verify.sequent import Sequent, Solve
+from layoutalg.verify.sequent import MAX_XOR_BITS, Sequent, Solve
 
 _USUAL_XOR_BITS = 6
 
@@ -57,14 +57,15 @@ class Prover:
                 kept.append(wish)
         return sizes
 
-    def _attempt(self, deadline: Deadline) -> Attempt:
+    def _attempt(self, deadline: Deadline, effort: int = FULL_EFFORT) -> Attempt:
         chosen = {s: value for witness in self.witnesses if witness for s, value in witness.items()}
-        hints = [hint.substitute(Substitution(chosen)) for hint in self.claim.hints]
-        return Attempt(start_sequent(self.claim, self.facts, self.witnesses, deadline), hints)
+        ranges = [in_range(e.variables) for e, witness in zip(self.claim.unless, self.witnesses) if witness]
+        hints = [hint.substitute(Substitution(chosen)) for hint in (*ranges, *self.claim.hints)]
+        return Attempt(start_sequent(self.claim, self.facts, self.witnesses, deadline), hints, effort)
 
-    def by_rules(self, deadline: Deadline, exact: bool = False) -> Proof | None:
+    def by_rules(self, deadline: Deadline, exact: bool = False, effort: int = FULL_EFFORT) -> Proof | None:
         try:
-            attempt = self._attempt(deadline)
+            attempt = self._attempt(deadline, effort)
             if tableau.refute(attempt, exact):
                 return Proof(self.witnesses, tuple(attempt.steps))
         except (OutOfTime, LayoutError):  # the latter: a polynomial grew past its limit
@@ -72,13 +73,13 @@ class Prover:
         self._rewritten = attempt
         return None
 
-    def by_solver(self, deadline: Deadline, after_rules: bool = True) -> Proof | None:
+    def by_solver(self, deadline: Deadline) -> Proof | None:
         """Asks z3 about what the rules left, then about the whole claim, each in both encodings."""
         from layoutalg.expr.smtlib import Encoding, Problem
         from layoutalg.expr.solver import solve
 
         whole = self._attempt(deadline)
-        attempts = [self._rewritten, whole] if after_rules and self._rewritten else [whole]
+        attempts = [self._rewritten, whole] if self._rewritten else [whole]
         queries = [(attempt, fresh) for fresh in (True, False) for attempt in attempts]
         for number, (attempt, fresh) in enumerate(queries):
             if attempt.sequent.is_closed:
@@ -105,4 +106,4 @@ def xor_bits(sequent: Sequent) -> int:
                 bits = max(bits, Intervals(ranges)(atom.expr)[1].bit_length())
             except KeyError:
                 bits = max(bits, _USUAL_XOR_BITS)
-    return min(bits, 64)
+    return min(bits, MAX_XOR_BITS)

@@ -5,85 +5,115 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from layoutalg.expr.conditions import Literal
+from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import ONE, Atom, Expr, Monomial, as_expr
-from layoutalg.verify.search.polynomials import by_index, common_factor, divide, exact_quotient, index_part
+from layoutalg.verify.search.polynomials import (
+    by_index,
+    common_factor,
+    divide,
+    exact_quotient,
+    index_part,
+    is_definition,
+)
+from layoutalg.verify.search.samples import Samples
 from layoutalg.verify.sequent import Sequent, Sum, constant_bound
 
 _SPARE_EXPANSIONS = 14  # beyond two for each term
-_MAX_SCALE_DEGREE = 6
+_EXPANSIONS_BEFORE_SAMPLING = 5  # most proofs are shorter than the drawing of samples
+_MAX_SYMBOLIC_SCALINGS = 2
 
-
-class _Fact(NamedTuple):
-    literal: Literal
-    strides: dict[Monomial, Expr]
+Move = tuple[Expr, Expr, Literal]  # (scale, multiplier, fact)
+Strides = dict[Monomial, Expr]
 
 
 class _Node(NamedTuple):
-    """`rest` is `scale * start - (multiples of facts)`, reached from `parent` by one more."""
+    """`rest` is `scale * start - (multiples of facts)`, reached by these moves."""
 
     rest: Expr
-    parent: _Node | None = None
-    scale: Expr = ONE
-    multiplier: Expr = ONE
-    fact: Literal | None = None
+    moves: tuple[Move, ...] = ()
 
     def as_sum(self) -> Sum:
-        scale, parts, node = ONE, [], self
-        while node.parent is not None and node.fact is not None:
-            parts.append((node.multiplier * scale, node.fact))
-            scale, node = scale * node.scale, node.parent
-        return Sum(scale, tuple(parts))
+        product, parts = ONE, []
+        for scale, multiplier, fact in reversed(self.moves):
+            parts.append((multiplier * product, fact))
+            product *= scale
+        return Sum(product, tuple(parts))
 
 
 class Signs:
     """Answers for one state of a sequent; make a new one when its facts change."""
 
-    def __init__(self, sequent: Sequent, strides: dict[Literal, dict[Monomial, Expr]]) -> None:
-        self._sequent = sequent
+    def __init__(
+        self,
+        sequent: Sequent,
+        strides: dict[Literal, Strides | None],
+        samples: Samples,
+        spend: Callable[[], None],
+    ) -> None:
+        self._spend = spend
+        self._sequent, self._strides, self._samples = sequent, strides, samples
         self._answers: dict[Expr, Sum | None] = {}
-        self._facts: dict[Atom, list[_Fact]] = {}
+        self._usable: list[Literal] = []
+        self._facts: dict[Atom, list[tuple[Literal, Strides]]] = {}
         for literal in sequent.literals:
-            if literal.relation in (">=", "==") and not self._is_redundant(literal):
-                if literal not in strides:
-                    strides[literal] = by_index(literal.expr)
-                for atom in dict.fromkeys(atom for monomial in literal.expr.terms for atom in monomial):
-                    self._facts.setdefault(atom, []).append(_Fact(literal, strides[literal]))
+            if literal not in strides:
+                strides[literal] = by_index(literal.expr) if _is_usable(literal) else None
+            if (known := strides[literal]) is not None:
+                self._usable.append(literal)
+                if not self._is_redundant(literal):
+                    for atom in dict.fromkeys(atom for monomial in literal.expr.terms for atom in monomial):
+                        self._facts.setdefault(atom, []).append((literal, known))
 
     def _is_redundant(self, literal: Literal) -> bool:
         if (bound := constant_bound(literal)) is None:
-            return False
+            return (
+                literal.relation == ">="
+                and min(literal.expr.terms.values()) > 0
+                and self._is_plain(literal.expr)
+            )
         atom, sign, value = bound
         return self._sequent.minimum[atom] >= 0 if sign > 0 else value > self._sequent.maximum[atom]
+
+    def _is_plain(self, p: Expr) -> bool:
+        return self._sequent.is_plain(p)
+
+    @cached_property
+    def _points(self) -> list[Evaluator]:
+        return self._samples.meeting(self._usable)
+
+    def _can_be_positive(self, p: Expr) -> bool:
+        try:
+            return all(point(p) > 0 for point in self._points)
+        except KeyError:  # a symbol that no fact speaks of
+            return False
 
     def show(self, p: Expr) -> Sum | None:
         """Evidence that `p >= 0`, if some is found."""
         if p not in self._answers:
             nodes = self._explore(p + 1, _SPARE_EXPANSIONS + 2 * len(p.terms), bounds_only=False)
-            found = next((node for node in nodes if self._sequent.is_plain(node.rest - 1)), None)
+            found = next((node for node in nodes if self._is_plain(node.rest - 1)), None)
             self._answers[p] = None if found is None else found.as_sum()
         return self._answers[p]
 
     def upper_bounds(self, x: Expr) -> list[Expr]:
-        """Likely bounds on x in sizes alone. They are guesses until shown."""
+        """Likely bounds on x in sizes alone, none plainly above another. They are guesses until shown."""
         bounds: dict[Expr, None] = {}
-        for node in self._explore(-x, 4 + 2 * len(x.terms), bounds_only=True):
+        for node in self._explore(-x, 2 + 2 * len(x.terms), bounds_only=True):
             indices = index_part(node.rest)
-            if self._sequent.is_plain(indices):
-                least = {
-                    atom: self._sequent.minimum[atom] for m in indices.terms for atom in m if atom.has_index
-                }
-                scaled, scale = -(node.rest - indices + indices.substitute(least)), node.as_sum().scale
+            if self._is_plain(indices):
+                least = {a: self._sequent.minimum[a] for m in indices.terms for a in m if a.has_index}
+                scaled, scale = indices - node.rest - indices.substitute(least), node.as_sum().scale
                 if scaled.constant is not None and scale.constant:
                     bounds[as_expr(scaled.constant // scale.constant)] = None
                 elif (bound := exact_quotient(scaled, scale)) is not None:
                     bounds[bound] = None
-        numbers = [bound.constant for bound in bounds if bound.constant is not None]
-        symbolic = [bound for bound in bounds if bound.constant is None]
-        return [as_expr(min(numbers)), *symbolic] if numbers else symbolic
+        best = [a for a in bounds if not any(a != b and self._is_plain(a - b) for b in bounds)]
+        return sorted(best, key=lambda bound: (bound.constant is None, len(bound.terms)))
 
     def largest(self, x: Expr) -> int | None:
         """A likely constant bound on x."""
@@ -92,22 +122,23 @@ class Signs:
     def _explore(self, start: Expr, expansions: int, bounds_only: bool) -> Iterator[_Node]:
         """Best first: the node with the fewest troublesome terms is taken further."""
         order = itertools.count()
-        root = _Node(start)
-        yield root
-        queue = [(0, 0, next(order), root, self._troubles(start))]
-        seen = {start}
-        while queue and (expansions := expansions - 1) >= 0:
-            self._sequent.deadline.check()
+        yield _Node(start)
+        queue = [(0, 0, next(order), _Node(start), self._troubles(start))]
+        seen, done = {start}, 0
+        while queue and done < expansions:
+            self._spend()
             *_, node, troubles = heapq.heappop(queue)
-            if bounds_only:
-                pivots = [term for term in troubles if any(atom.has_index for atom in term)][-1:]
-            else:
-                pivots = troubles[-1:] or [monomial for monomial in node.rest.terms if monomial]
-            for scale, multiplier, fact in (move for m in pivots for move in self._moves(node.rest, m)):
-                rest = node.rest * scale - multiplier * fact.expr
+            if not bounds_only and (done >= _EXPANSIONS_BEFORE_SAMPLING or "_points" in vars(self)):
+                if not self._can_be_positive(start):
+                    return
+                if not self._can_be_positive(node.rest):
+                    continue
+            done += 1
+            for move in self._moves(node, troubles, bounds_only):
+                rest = node.rest * move[0] - move[1] * move[2].expr
                 if rest not in seen:
                     seen.add(rest)
-                    child = _Node(rest, node, scale, multiplier, fact)
+                    child = _Node(rest, (*node.moves, move))
                     yield child
                     left = self._troubles(rest)
                     heapq.heappush(queue, (len(left), len(rest.terms), next(order), child, left))
@@ -116,54 +147,75 @@ class Signs:
         """Terms that only a fact can remove; the one to start with comes last."""
         minimum = self._sequent.minimum
         larger = [set(m) for m, c in p.terms.items() if c > 0 and len(m) > 1]
-        found = []
-        for monomial, coefficient in p.terms.items():
-            if any(minimum.get(atom, -1) < 0 for atom in monomial) or (
-                coefficient < 0 and monomial and not any(self._outweighs(m, monomial) for m in larger)
-            ):
-                found.append(monomial)
-        return sorted(found, key=lambda m: (any(atom.has_index for atom in m), m[-1].key, len(m)))
+        found = [
+            monomial
+            for monomial, coefficient in p.terms.items()
+            if any(minimum.get(atom, -1) < 0 for atom in monomial)
+            or (coefficient < 0 and monomial and not any(self._outweighs(m, monomial) for m in larger))
+        ]
+        return sorted(found, key=lambda m: (max((atom.has_index, atom.key) for atom in m), len(m)))
 
     def _outweighs(self, larger: set[Atom], monomial: Monomial) -> bool:
-        minimum = self._sequent.minimum
-        return larger.issuperset(monomial) and all(minimum.get(a, 0) > 0 for a in larger.difference(monomial))
+        minimum, extra = self._sequent.minimum, larger.difference(monomial)
+        return larger.issuperset(monomial) and all(minimum.get(a, 0) > 0 and not a.has_index for a in extra)
 
-    def _moves(self, p: Expr, pivot: Monomial) -> Iterator[tuple[Expr, Expr, Literal]]:
-        """Each (scale, multiplier, fact) for which `scale*p - multiplier*fact` loses the pivot term."""
+    def _moves(self, node: _Node, troubles: list[Monomial], bounds_only: bool) -> Iterator[Move]:
+        p, used = node.rest, {fact for _, _, fact in node.moves}
+        if troubles and any(atom.has_index for atom in troubles[-1]):
+            pivots = troubles[-1:]
+        elif bounds_only:
+            return
+        else:  # what is missing may come from a lower bound on an index as well as from the sizes
+            pivots = troubles[-1:] + [
+                m for m in p.terms if m and (not troubles or any(a.has_index for a in m))
+            ]
+        may_scale = sum(scale.constant is None for scale, _, _ in node.moves) < _MAX_SYMBOLIC_SCALINGS
+        for pivot in pivots:
+            for wanted, offered, fact in self._matches(p, pivot):
+                is_fresh = fact not in used or len(fact.expr.terms) <= 2 or not fact.expr.has_index
+                if is_fresh and (move := self._move(wanted, offered, fact, may_scale)):
+                    yield move
+
+    def _matches(self, p: Expr, pivot: Monomial) -> Iterator[tuple[Expr, Expr, Literal]]:
+        """Each (part of p, part of a fact, that fact) whose parts could cancel and so remove the pivot."""
         index = tuple(atom for atom in pivot if atom.has_index)
         sign = 1 if p.terms[pivot] > 0 else -1
         if index:
             stride = by_index(p)[index] * sign
-            if len(stride.terms) > 1 and not self._sequent.is_plain(stride):
+            if len(stride.terms) > 1 and not self._is_plain(stride):
                 stride = Expr({m: c for m, c in stride.terms.items() if c > 0})
             for literal, strides in self._facts.get(index[-1], ()):
                 if index in strides:
-                    yield from self._matched(stride * sign, strides[index], literal)
-        term = Expr({pivot: p.terms[pivot]})
+                    yield stride * sign, strides[index], literal
+            if len(by_index(p)[index].terms) == 1 and all(a in self._sequent.minimum for a in pivot):
+                return
         for atom in dict.fromkeys(atom for atom in pivot if not atom.has_index):
             for literal, strides in self._facts.get(atom, ()):
                 if () in strides and (not index or len(strides) == 1):
                     for monomial, coefficient in strides[()].terms.items():
-                        if atom in monomial:
-                            yield from self._matched(term, Expr({monomial: coefficient}), literal)
+                        if atom in monomial and (coefficient * sign > 0 or literal.relation == "=="):
+                            yield Expr({pivot: p.terms[pivot]}), Expr({monomial: coefficient}), literal
 
-    def _matched(self, wanted: Expr, offered: Expr, fact: Literal) -> Iterator[tuple[Expr, Expr, Literal]]:
+    def _move(self, wanted: Expr, offered: Expr, fact: Literal, may_scale: bool) -> Move | None:
         a, b = wanted.constant, offered.constant
         if a is not None and b is not None:
-            if a * b > 0 or fact.relation == "==":
-                shared = math.gcd(a, b) * (1 if b > 0 else -1)
-                yield as_expr(b // shared), as_expr(a // shared), fact
-            return
-        is_plain = self._sequent.is_plain
+            shared = math.gcd(a, b) * (1 if b > 0 else -1)
+            return (
+                (as_expr(b // shared), as_expr(a // shared), fact)
+                if a * b > 0 or fact.relation == "=="
+                else None
+            )
         scale, multiplier = ONE, exact_quotient(wanted, offered)
         if multiplier is None:
-            factor = common_factor([wanted, offered])
+            factor = common_factor([wanted, offered]) * (1 if offered.sorted_terms()[0][1] > 0 else -1)
             scale, multiplier = divide(offered, factor)[0], divide(wanted, factor)[0]
-            if not is_plain(scale):
-                scale, multiplier = -scale, -multiplier
-                if not is_plain(scale):
-                    return
-        if max(map(len, scale.terms)) <= _MAX_SCALE_DEGREE and (
-            fact.relation == "==" or is_plain(multiplier)
-        ):
-            yield scale, multiplier, fact
+            if not (may_scale or scale.constant) or not self._is_plain(scale):
+                return None
+        return (scale, multiplier, fact) if fact.relation == "==" or self._is_plain(multiplier) else None
+
+
+def _is_usable(literal: Literal) -> bool:
+    """Other equations between indices are left to substitution; samples could rarely meet them."""
+    if literal.relation == "==":
+        return not literal.expr.has_index or is_definition(literal.expr)
+    return literal.relation == ">="

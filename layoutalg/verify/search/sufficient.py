@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from layoutalg.expr.conditions import Condition, Literal, all_of, conjuncts
 from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.models import find_sizes
+from layoutalg.expr.models import ascending_sizes, find_sizes
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.verify.claims import Claim, Point, Question
 from layoutalg.verify.search import candidates
@@ -23,6 +23,7 @@ class ConditionSearch:
         lengths = [variable.length >= 1 for claim in question.claims for variable in claim.variables]
         self._inhabited = [*question.facts, *(test for test in lengths if test.atoms)]
         self._failing: list[Point] = []
+        self._premises: list[Condition] = []
         self._best: list[Condition] | None = None
 
     def run(
@@ -30,24 +31,45 @@ class ConditionSearch:
     ) -> Condition | None:
         """A condition that can be met and under which the claims were proved; None if none is found."""
         self._failing += [failing] if failing else []
+        if self.from_premises() is not None:
+            return all_of(self._best or ())
         with contextlib.suppress(OutOfTime):
-            facts, deadline = self._question.facts, self._deadline
-            premises = self._usable(
-                p for c in self._claims for p in candidates.failed_premises(c, facts, deadline)
+            strides = [
+                condition for claim in self._claims for condition in candidates.matching_strides(claim)
+            ]
+            natural = self._usable(
+                [*self._premises, *candidates.natural_conditions(graphs, widths), *strides]
             )
-            natural = self._usable([*premises, *candidates.natural_conditions(graphs, widths)])
+            natural.sort(key=self._is_narrow)
             _ = (
-                (len(premises) > 1 and self._works(premises))
-                or any(self._works([candidate]) for candidate in natural)
+                any(self._works([candidate]) for candidate in natural)
                 or self._accumulate(natural)
                 or self._accumulate(self._usable([*natural, *candidates.narrow_conditions(graphs)]))
             )
             self._shorten()
         return None if self._best is None else all_of(self._best)
 
+    def from_premises(self) -> Condition | None:
+        """The bounds that the rules missed, if they are enough."""
+        facts, deadline = self._question.facts, self._deadline
+        with contextlib.suppress(OutOfTime):
+            missed = [p for claim in self._claims for p in candidates.failed_premises(claim, facts, deadline)]
+            self._premises = candidates.without_implied(self._usable(missed), facts, deadline)
+            if self._premises and not self._is_narrow(all_of(self._premises)) and self._works(self._premises):
+                self._solve_for_the_size()
+        return None if self._best is None else all_of(self._best)
+
     def _usable(self, conditions: Iterable[Condition]) -> list[Condition]:
         allowed = set(self._question.symbols)
         return [c for c in dict.fromkeys(conditions) if c.atoms and c.symbols <= allowed]
+
+    def _is_narrow(self, condition: Condition) -> bool:
+        """Whether it pins sizes to 1, as `A*B <= 1` does."""
+        roomy = [*self._question.facts, condition, *(symbol.expr >= 2 for symbol in condition.symbols)]
+        return (
+            next(ascending_sizes(condition.symbols, _about(condition, roomy), self._deadline, 60), None)
+            is None
+        )
 
     def _example(self, parts: Sequence[Condition]) -> Point | None:
         with contextlib.suppress(OutOfTime):
@@ -90,11 +112,12 @@ class ConditionSearch:
         for part in reversed(self._best or []):
             if self._best and (rest := [other for other in self._best if other != part]):
                 self._works(rest)
-        if self._best and len(all_of(self._best).symbols) == 1:
-            self._solve_for_the_size(all_of(self._best))
 
-    def _solve_for_the_size(self, condition: Condition) -> None:
+    def _solve_for_the_size(self) -> None:
         """Turn `N*N <= 2147483647` into the largest safe size, `N <= 46340`."""
+        condition = all_of(self._best or ())
+        if len(condition.symbols) != 1:
+            return
         (symbol,) = condition.symbols
         example = self._example([condition])
         is_bound = all(isinstance(part, Literal) and part.relation == ">=" for part in conjuncts(condition))
@@ -105,3 +128,7 @@ class ConditionSearch:
             largest += 2**bit * bool(Evaluator({symbol: largest + 2**bit}).holds(condition))
         if (symbol.expr <= largest) != condition:
             self._works([symbol.expr <= largest])
+
+
+def _about(condition: Condition, facts: Iterable[Condition]) -> list[Condition]:
+    return [fact for fact in facts if fact.symbols <= condition.symbols]

@@ -6,7 +6,7 @@ from layoutalg.expr.conditions import Literal
 from layoutalg.expr.terms import Operation
 from layoutalg.verify.search import equations, operations
 from layoutalg.verify.search.attempt import Attempt, GaveUp
-from layoutalg.verify.search.polynomials import outer_operations
+from layoutalg.verify.search.polynomials import expanded, is_definition, outer_operations
 from layoutalg.verify.sequent import Enumerate, InvalidStep, Lattice, constant_bound, lattice_premises
 
 Tactic = Callable[[Attempt], bool]
@@ -86,7 +86,8 @@ def _rewrite_indices(attempt: Attempt) -> bool:
 
 def _use_equations(attempt: Attempt) -> bool:
     for fact in equations.equations(attempt, of_indices=True):
-        if len(fact.expr.terms) <= 2 and equations.eliminate(attempt, fact):
+        is_simple = len(fact.expr.terms) <= 2 and not outer_operations(fact.expr, "^")
+        if is_simple and equations.eliminate(attempt, fact):
             return True
         if attempt.first_time("break up", fact) and equations.break_up(attempt, fact):
             return True
@@ -99,7 +100,7 @@ def _open_literals(attempt: Attempt) -> list[Literal]:
 
 def _recombine(attempt: Attempt) -> bool:
     literals = [*_open_literals(attempt), *(f for f in attempt.sequent.literals if f.relation == "!=")]
-    return any(operations.recombine(attempt, literal.expr) for literal in literals)
+    return any(operations.recombine(attempt, x.expr) for x in literals if x.relation in ("==", "!="))
 
 
 def _decide_literals(attempt: Attempt) -> bool:
@@ -118,7 +119,7 @@ def _find_conflict(attempt: Attempt) -> bool:
             bound = constant_bound(fact)
             if bound is not None and bound[0].has_index and bound[1:] == (1, 0) and not bound[0].depth:
                 continue
-            if not (fact.relation == "==" and operations.is_definition(fact)) and attempt.establish(~fact):
+            if not (fact.relation == "==" and is_definition(fact.expr)) and attempt.establish(~fact):
                 return True
     return False
 
@@ -139,7 +140,7 @@ def _expand_remainders(attempt: Attempt) -> bool:
     for literal in (*_open_literals(attempt), *attempt.sequent.literals):
         remainders = outer_operations(literal.expr, "%") if literal.relation in ("==", "!=") else []
         is_fact = literal.relation == "==" and literal in attempt.sequent.literals
-        if remainders and not is_fact and operations.expanded(literal.expr, remainders).constant is not None:
+        if remainders and not is_fact and expanded(literal.expr, remainders).constant is not None:
             return operations.expand_remainder(attempt, remainders[0])
     return False
 

@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.deadline import Deadline, OutOfTime
+from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import Symbol
-from layoutalg.verify.claims import Claim, Failure, Point
+from layoutalg.verify.claims import Claim, Failure, Point, in_range
 from layoutalg.verify.enumeration import TooManyPoints, failing_points, largest_group
 from layoutalg.verify.proof import TIERS, Proof
+from layoutalg.verify.search.attempt import FULL_EFFORT
 from layoutalg.verify.search.counterexamples import SMALL, Finder, sizes_to_try
 from layoutalg.verify.search.prover import Prover
 
 _FIRST_SIZES, _MORE_SIZES = 24, 400
+_EFFORT_BEFORE_ENUMERATING = 250
 _QUICK_SOLVER_SECONDS = 1.0
 _SHRINKING_SECONDS = 1.5
 
@@ -48,6 +51,10 @@ class Decision:
     def _open(self) -> list[Prover]:
         return [prover for prover in self._provers if prover not in self._proofs]
 
+    def _chosen(self, sizes_only: bool) -> list[Prover]:
+        """Claims about sizes alone are quick either way, so they are settled before those about indices."""
+        return [prover for prover in self._open if not (sizes_only and prover.claim.groups)]
+
     @property
     def open_claims(self) -> list[Claim]:
         return [prover.claim for prover in self._open]
@@ -58,6 +65,9 @@ class Decision:
 
     def run(self) -> Decision:
         return self._in_turn(
+            ("rules", lambda: self._rules(sizes_only=True)),
+            ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.1, sizes_only=True)),
+            ("z3", lambda: self._solver(self._deadline.share(0.1, _QUICK_SOLVER_SECONDS), sizes_only=True)),
             ("rules", self._rules),
             ("exact", lambda: self._enumerate(SMALL)),
             ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.25)),
@@ -89,10 +99,12 @@ class Decision:
         if proof is not None:
             self._proofs[prover] = proof
 
-    def _rules(self) -> None:
+    def _rules(self, sizes_only: bool = False) -> None:
         deadline = self._deadline.share(0.5 if len(self._tiers) > 1 else 1)
-        for prover in self._open:
-            self._record(prover, prover.by_rules(deadline))
+        for prover in self._chosen(sizes_only):
+            is_cheap = not prover.claim.size_symbols and largest_group(prover.claim, {}) <= SMALL
+            effort = _EFFORT_BEFORE_ENUMERATING if is_cheap and "exact" in self._tiers else FULL_EFFORT
+            self._record(prover, prover.by_rules(deadline.share(0.7), effort=effort))
 
     def _exact_rules(self) -> None:
         deadline = self._deadline.share(0.25)
@@ -112,19 +124,20 @@ class Decision:
                 elif self._refute(prover.claim, self._sizes | point, "exact"):
                     return
 
-    def _try_sizes(self, count: int, share: float) -> None:
+    def _try_sizes(self, count: int, share: float, sizes_only: bool = False) -> None:
         deadline = self._deadline.share(share)
-        finders = [Finder(prover, self._symbols) for prover in self._open]
-        for sizes in sizes_to_try(self._symbols, self._facts, deadline, count):
+        finders = [Finder(prover, self._symbols) for prover in self._chosen(sizes_only)]
+        for sizes in sizes_to_try(self._symbols, self._facts, deadline, count) if finders else ():
             for finder in finders:
                 if (point := finder.at(sizes, deadline)) is not None and self._shrink_and_refute(
                     finder, point
                 ):
                     return
 
-    def _solver(self, deadline: Deadline) -> None:
-        for left, prover in reversed(list(enumerate(reversed(self._open), 1))):
-            self._record(prover, prover.by_solver(deadline.share(1 / left), "rules" in self._tiers))
+    def _solver(self, deadline: Deadline, sizes_only: bool = False) -> None:
+        provers = self._chosen(sizes_only)
+        for done, prover in enumerate(provers):
+            self._record(prover, prover.by_solver(deadline.share(1 / (len(provers) - done))))
             finder = Finder(prover, self._symbols)
             point = None if prover in self._proofs else finder.from_solver(self._deadline.share(0.3))
             if point is not None and self._shrink_and_refute(finder, point):
@@ -136,6 +149,8 @@ class Decision:
         return self._refute(finder.claim, point, finder.tier)
 
     def _refute(self, claim: Claim, point: Point, tier: str) -> bool:
+        if not Evaluator(point).holds(in_range(claim.variables) & claim.given & ~claim.goal):
+            return False
         failure = claim.explain(point) if self._shrinks else Failure((), "")
         if failure is not None:
             self.refutation = Refutation({symbol: point[symbol] for symbol in self._symbols}, failure, tier)

@@ -1,0 +1,92 @@
+"""`check` and `audit`: everything worth asking about a layout, window or launch, in one report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from layoutalg.checks.report import Report
+from layoutalg.errors import LayoutError
+from layoutalg.expr.deadline import Deadline
+from layoutalg.expr.sizes import as_integers, as_sequence
+from layoutalg.layout.adaptor import TensorAdaptor, require_type
+from layoutalg.layout.dialect import require_dialect
+from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
+from layoutalg.layout.encoding import TileDistributionEncoding
+from layoutalg.program.launch import Launch
+from layoutalg.program.targets import get_target
+from layoutalg.program.view import TensorView
+from layoutalg.program.window import TileWindow
+
+REQUIRABLE = (
+    "injective",
+    "bijective",
+    "aligned",
+    "conflict_free",
+    "padding_valid",
+    "vector_safe",
+    "fits_index_type",
+)
+
+
+def check(
+    x: Any,
+    target: str = "gfx942",
+    dialect: str = "2024",
+    require: Iterable[str] = (),
+    tile: Sequence[int] | None = None,
+    timeout: float = 10,
+) -> Report:
+    """Decide the requirements on a descriptor, distribution, window or launch, and state facts about it.
+
+    `require` turns facts into requirements. `tile` is the shape that a layout must cover exactly.
+
+    >>> import layoutalg as la
+    >>> check(la.make_naive_tensor_descriptor((64, 32), (33, 1)), require=["bijective"]).status.value
+    'refuted'
+    """
+    from layoutalg.checks.inquiry import Inquiry  # these load the search, which `import layoutalg` does not
+    from layoutalg.checks.subjects import examine
+
+    require_dialect(dialect)
+    if isinstance(x, TileDistributionEncoding):
+        x = make_static_tile_distribution(x)
+    elif isinstance(x, TensorView):
+        x = x.descriptor
+    elif not isinstance(x, TensorAdaptor | TileDistribution | TileWindow | Launch):
+        raise LayoutError(
+            f"check takes a descriptor, distribution, window or launch, not a {type(x).__name__}"
+        )
+    lengths = None if tile is None else as_integers(tile, "tile")
+    if lengths is not None and min(lengths, default=0) < 1:
+        raise LayoutError(f"tile must be lengths of at least 1, not {lengths}")
+    inquiry = Inquiry(get_target(target), dialect, _required(require), Deadline.from_timeout(timeout))
+    kind, shape, assumptions = examine(inquiry, x, lengths)
+    stated = inquiry.stated_assumptions(assumptions)
+    return Report(kind, shape, target, dialect, stated, tuple(inquiry.findings), subject=x)
+
+
+def audit(
+    launch: Launch, *conditions: Any, target: str = "gfx942", dialect: str = "2024", timeout: float = 10
+) -> Report:
+    """Check a launch for every shape that a host-side support check accepts.
+
+    The check is given as `conditions`, or else is the launch's own. A refutation is a shape that it
+    accepts and that goes wrong.
+    """
+    require_type(launch, Launch, "what is audited")
+    accepted = conditions or [launch.program(target, dialect).host_check]
+    if accepted[0] is None:
+        raise LayoutError(
+            "this launch has no host check; pass its conditions to audit, or host_check= to launch"
+        )
+    return check(launch.assuming(*accepted), target, dialect, timeout=timeout)
+
+
+def _required(require: Iterable[str]) -> frozenset[str]:
+    names = [require] if isinstance(require, str) else as_sequence(iter(require), "require")
+    for name in names:
+        if not isinstance(name, str) or name.replace("-", "_") not in REQUIRABLE:
+            choices = ", ".join(choice.replace("_", "-") for choice in REQUIRABLE)
+            raise LayoutError(f"cannot require {name!r}; choose from {choices}")
+    return frozenset(name.replace("-", "_") for name in names)

@@ -1,0 +1,113 @@
+"""What `check` asks of a descriptor and of a distribution."""
+
+import math
+
+from layoutalg.checks.inquiry import Inquiry, worded
+from layoutalg.expr.conditions import all_of
+from layoutalg.expr.sizes import Size
+from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.layout.distribution import TileDistribution
+from layoutalg.program.targets import Target
+from layoutalg.verify import properties
+from layoutalg.verify.api import widest_vector
+from layoutalg.verify.mapping import Layout
+from layoutalg.verify.search.candidates import without_implied
+from layoutalg.verify.verdict import Counterexample, Status, Verdict
+
+
+def check_not_empty(inquiry: Inquiry, layout: Layout) -> bool:
+    """False if it is empty at all sizes. That a symbolic length can be 0 is a limit, not a fault."""
+    question = properties.not_empty(layout)
+    goal = question.claims[0].goal
+    if not goal.atoms and not goal:
+        inquiry.require(question)
+        return False
+    if goal.atoms and not inquiry.decide(question, is_needed=False):
+        needed = without_implied(goal.literals(), question.facts, inquiry.deadline.share(0.2))
+        inquiry.state("not_empty", "limit", None, f"not empty if {all_of(needed) if needed else goal}")
+    return True
+
+
+def check_descriptor(inquiry: Inquiry, d: TensorAdaptor) -> None:
+    inquiry.graphs = [d]
+    if not check_not_empty(inquiry, d):
+        return
+    inquiry.require(properties.padding_valid(d))
+    if isinstance(d, TensorDescriptor):
+        check_claimed_vectors(inquiry, d)
+    inquiry.require_fit(properties.fits_index_type(d, 32), properties.operands_nonnegative(d))
+    observe_overlap(inquiry, d)
+
+
+def observe_overlap(inquiry: Inquiry, d: TensorAdaptor) -> None:
+    injective = inquiry.observe(properties.injective(d), "indices overlap (fine to read, not to write)")
+    if "bijective" in inquiry.required or (injective and isinstance(d, TensorDescriptor)):
+        inquiry.observe(properties.bijective(d), "its offsets are not exactly the element space")
+
+
+def claimed_vectors(d: TensorDescriptor, dialect: str) -> dict[int, int]:
+    """The widths that CK would use: claims with stride 1, capped at the dimension's length."""
+    claims = zip(d.lengths, *d.get_top_dimension_safe_vector_length_strides(dialect))
+    return {
+        dim: min(width, length) if isinstance(length, int) else width
+        for dim, (length, width, stride) in enumerate(claims)
+        if stride == 1 and width > 1 and length != 1
+    }
+
+
+def check_claimed_vectors(inquiry: Inquiry, d: TensorDescriptor) -> None:
+    claims = claimed_vectors(d, inquiry.dialect)
+    for dim, width in claims.items():
+        inquiry.widths = [width]
+        question = properties.vector_safe(d, dim, int(width))
+        verdict = inquiry.decide(question)
+        remark = []
+        if verdict.counterexample is not None:
+            widest = widest_vector(d.subs(verdict.counterexample.sizes), dim, inquiry.deadline.share(0.1))
+            remark = [
+                f"{'At these sizes the' if question.symbols else 'The'} widest safe vector is {widest}."
+            ]
+        summary = f"vector safe: CK loads {width} elements at a time along {d.top_names[dim]}"
+        inquiry.record("vector_safe", verdict, worded(question, verdict, summary), *remark)
+        inquiry.observe(properties.aligned(d, dim, int(width)), "slower, and not portable")
+    if not claims:
+        for name in {"vector_safe", "aligned"}.intersection(inquiry.required):
+            inquiry.state(name, "note", None, f"{name} asks nothing here: CK claims no vector")
+    for dim, name in enumerate(d.top_names):
+        widest = widest_vector(d, dim, inquiry.deadline.share(0.05, 0.5))
+        if widest > 1 or dim in claims:
+            summary = f"along {name}: CK claims a vector of {claims.get(dim, 1)}; the widest proved safe is {widest}"
+            inquiry.state("widest_safe_vector", "fact", None, summary)
+
+
+def check_distribution(inquiry: Inquiry, t: TileDistribution) -> None:
+    inquiry.graphs = [t.adaptor]
+    if check_not_empty(inquiry, t):
+        inquiry.require(properties.bijective(t))
+        if "injective" in inquiry.required:
+            inquiry.require(properties.injective(t))
+        if t.size_symbols or math.prod(t.adaptor.lengths) >= 2**31 or max(t.encoding.x_lengths) >= 2**31:
+            inquiry.require_fit(properties.fits_index_type(t, 32), properties.operands_nonnegative(t))
+
+
+def wave_verdict(t: TileDistribution, target: Target, block: int | None = None) -> Verdict:
+    """Whether P is (lane) or (warp, lane) on this target, and matches the block if there is one."""
+    claim = f"threads match the {target.wave_size}-lane waves of {target.name}"
+    lengths: tuple[Size, ...] = t.encoding.p_lengths
+    threads = math.prod(lengths)
+    if len(lengths) not in (1, 2):
+        fault = (
+            f"It has {len(lengths)} P dimensions, and CK numbers threads by one (lane) or two (warp, lane)."
+        )
+    elif isinstance(lengths[-1], int) and lengths[-1] != target.wave_size:
+        fault = f"Its lane dimension has length {lengths[-1]}, and a wave has {target.wave_size} lanes."
+    elif not isinstance(threads, int):
+        return Verdict(claim, Status.UNKNOWN, reason=f"Its P lengths {lengths} are symbolic; fill them in.")
+    elif threads > target.max_threads:
+        fault = f"It needs {threads} threads, and a block has at most {target.max_threads}."
+    elif block is not None and (threads > block or (len(lengths) == 2 and threads != block)):
+        fault = f"It is for {threads} threads, and the block has {block}."
+    else:
+        return Verdict(claim, Status.PROVED, "exact")
+    return Verdict(claim, Status.REFUTED, "exact", Counterexample({}, (), fault))

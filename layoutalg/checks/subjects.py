@@ -1,0 +1,70 @@
+"""Sending each kind of subject to its questions."""
+
+from collections.abc import Sequence
+
+from layoutalg.checks import layouts
+from layoutalg.checks.inquiry import Inquiry
+from layoutalg.expr.conditions import Condition
+from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.layout.distribution import TileDistribution
+from layoutalg.program.launch import Launch
+from layoutalg.program.window import TileWindow
+from layoutalg.verify import properties
+from layoutalg.verify.verdict import Status
+
+Subject = TensorAdaptor | TileDistribution | TileWindow | Launch
+
+
+def _shape(lengths: Sequence[object]) -> str:
+    return f"({', '.join(map(str, lengths))})"
+
+
+def examine(
+    inquiry: Inquiry, x: Subject, tile: tuple[int, ...] | None
+) -> tuple[str, str, Sequence[Condition]]:
+    """Adds the findings to the inquiry; returns the subject's kind, its shape and its own assumptions."""
+    assumptions = x.assumptions
+    if isinstance(x, TensorAdaptor):
+        layouts.check_descriptor(inquiry, x)
+        is_named = any(dim in x.top for dim, _ in x.labels)
+        kind, shape = (
+            "descriptor",
+            _shape([f"{n}={v}" for n, v in zip(x.top_names, x.lengths)] if is_named else x.lengths),
+        )
+    elif isinstance(x, TileDistribution):
+        layouts.check_distribution(inquiry, x)
+        verdict = layouts.wave_verdict(x, inquiry.target)
+        inquiry.record("wave_size", verdict, verdict.claim)
+        kind, shape = "distribution", _shape(x.encoding.x_lengths)
+    elif isinstance(x, TileWindow):
+        from layoutalg.checks.windows import check_window
+
+        check_window(inquiry, x)
+        kind, shape = "window", f"{_shape(x.window_lengths)} at {_shape(x.origin)}"
+    else:
+        from layoutalg.checks.launches import LaunchCheck
+
+        program = x.program(inquiry.target.name, inquiry.dialect)
+        LaunchCheck(inquiry, program).run()
+        kind, shape, assumptions = (
+            "launch",
+            f"grid {_shape(program.grid)} of {program.block} threads",
+            program.assumptions,
+        )
+    if tile is not None:
+        _check_tile(inquiry, x, tile)
+    for name in sorted(set(inquiry.required) - {finding.name for finding in inquiry.findings}):
+        inquiry.state(name, "note", None, f"{name} was required, but asks nothing of this {kind}")
+    return kind, shape, assumptions
+
+
+def _check_tile(inquiry: Inquiry, x: Subject, tile: tuple[int, ...]) -> None:
+    if isinstance(x, TensorAdaptor | TileDistribution):
+        inquiry.require(properties.covers(x, *tile), "coverage")
+    elif isinstance(x, TileWindow):
+        status = Status.PROVED if x.window_lengths == tile else Status.REFUTED
+        inquiry.state(
+            "coverage", "requirement", status, f"the window {_shape(x.window_lengths)} is the tile {tile}"
+        )
+    else:
+        inquiry.state("coverage", "note", None, "a tile shape asks nothing of a launch")

@@ -1,0 +1,36 @@
+"""`layoutalg replay CERTIFICATE...`"""
+
+from typing import Annotated
+
+import typer
+
+from layoutalg.expr.deadline import Deadline
+from layoutalg.verify.certificate import Rejected, read_records, replay
+from layoutalg.verify.verdict import Status, worst
+
+_EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.command()
+def replay_certificates(
+    files: Annotated[list[str], typer.Argument(metavar="CERTIFICATE...")],
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="Time limit for each proof.")] = 60,
+) -> None:
+    """Re-check saved proofs, step by step and with no search.
+
+    Exit status: 0 all accepted, 1 one rejected, 2 not a certificate file, 3 out of time.
+    """
+    statuses = []
+    for file, records in [(file, read_records(file)) for file in files]:
+        for number, record in enumerate(records, 1):
+            try:
+                verdict = replay(record, Deadline.from_timeout(timeout))
+            except Rejected as error:
+                status, line = Status.REFUTED, f"REJECTED {file} #{number}: {error}"
+            else:
+                label = "accepted" if verdict else "UNKNOWN "
+                status, line = verdict.status, f"{label} {file} #{number}: {verdict.claim} {verdict.reason}"
+            statuses.append(status)
+            print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line.rstrip()))
+    raise typer.Exit(_EXIT_STATUS[worst(statuses)])

@@ -1,0 +1,101 @@
+"""Where a stored element comes from: back through registers and LDS to a global load or a constant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, equal
+from layoutalg.program.ir import Access, Applied, Constant, Converted, Loaded, Program, Value
+from layoutalg.verify.claims import Exists
+from layoutalg.verify.launch.elements import Element
+
+MAX_LDS_HOPS = 4
+
+
+@dataclass(frozen=True)
+class Flow:
+    """One way for a value to arise. It is the way whenever `given` holds and no `unless` can be met."""
+
+    given: Condition = TRUE
+    writers: tuple[Element, ...] = ()  # the LDS stores that it passed through, each with its own variables
+    unless: tuple[Exists, ...] = ()  # another store came between one of those and its reader
+    load: Element | None = None  # of an argument: the value is that element, or 0 if the load has no effect
+    constant: int | float | None = None
+    changes: tuple[Any, ...] = ()  # the dtypes and functions applied since, in order
+    is_opaque: bool = False  # made in a way that is not followed; if also no load or constant: undefined
+
+
+def stores_to(program: Program, access: Access) -> list[Access]:
+    return [other for other in program.accesses() if other.op != "load" and other.buffer == access.buffer]
+
+
+def flows_into(store: Element, name: str, hops: int = 0) -> list[Flow]:
+    value: Value | None = store.access.value
+    changes: list[Any] = []
+    while isinstance(value, Converted) or (isinstance(value, Applied) and len(value.operands) == 1):
+        changes.insert(0, value.dtype if isinstance(value, Converted) else value.function)
+        value = value.operand if isinstance(value, Converted) else value.operands[0]
+    if store.access.op == "update" or hops > MAX_LDS_HOPS or not isinstance(value, Constant | Loaded):
+        return [Flow(is_opaque=True)]
+    if isinstance(value, Constant):
+        return [Flow(constant=value.value, changes=tuple(changes))]
+    found = _flows_out_of(store.source_of(value), name, hops)
+    return [replace(flow, changes=(*flow.changes, *changes)) for flow in found if flow.given is not FALSE]
+
+
+def _flows_out_of(load: Element, name: str, hops: int) -> Iterator[Flow]:
+    is_defined = FALSE if load.access.does_nothing else load.is_issued
+    yield Flow(~is_defined)
+    if not load.access.buffer.is_lds:
+        yield Flow(is_defined, load=load)
+        return
+    yield Flow(is_defined & ~load.takes_effect, constant=0)
+    for access in stores_to(load.program, load.access):
+        writer = Element.of(load.program, access, f"{name}{hops}", load.block)
+        link = (
+            load.takes_effect
+            & writer.takes_effect
+            & equal(writer.address, load.address)
+            & writer.precedes(load)
+        )
+        if link is not FALSE:
+            between = earlier_stores(load, f"{name}{hops}b", after=writer)
+            for flow in flows_into(writer, name, hops + 1):
+                yield replace(
+                    flow,
+                    given=link & flow.given,
+                    writers=(writer, *flow.writers),
+                    unless=between + flow.unless,
+                )
+
+
+def earlier_stores(load: Element, name: str, after: Element | None = None) -> tuple[Exists, ...]:
+    """For each store to the load's LDS: that it wrote the load's cell before it, and after `after`."""
+    found = []
+    accesses = load.program.accesses()
+    for access in stores_to(load.program, load.access):
+        store = Element.of(load.program, access, f"{name}{accesses.index(access)}", load.block)
+        # The latest such store is in the load's own round, or the one before if it stands later in the source.
+        shared = [counter for counter in store.counters if counter in load.counters]
+        rounds = {counter: load.counters[counter] for counter in shared}
+        if shared and accesses.index(access) > accesses.index(load.access):
+            rounds[shared[-1]] -= 1
+        lasts = {variable.symbol.expr: variable.length - 1 for variable in store.variables}
+        defaults = [(own, rounds.get(c, lasts.get(own, own))) for c, own in store.counters.items()]
+        order = store.precedes(load) & (TRUE if after is None else after.precedes(store))
+        found.append(store.exists(order, load.address, [(store.thread, load.thread), *defaults]))
+    return tuple(exists for exists in found if exists.condition is not FALSE)
+
+
+def later_stores(element: Element, name: str) -> tuple[Exists, ...]:
+    """For each store to the element's buffer: that it surely overwrites the element."""
+    found = []
+    for number, access in enumerate(stores_to(element.program, element.access)):
+        later = Element.of(element.program, access, f"{name}{number}", element.block)
+        exists = later.exists(element.precedes(later), element.address, [(later.thread, element.thread)])
+        if access.op == "store" and exists.condition is not FALSE:
+            # Within one access, the guess would be the element itself.
+            found.append(replace(exists, recipe=None) if access is element.access else exists)
+    return tuple(found)
