@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from layoutalg.layout.adaptor import TensorAdaptor, Walk
+from layoutalg.layout.adaptor import Step, TensorAdaptor, Walk
+from layoutalg.layout.transforms import PassThrough
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Labels and textures repeat what they say.
 ORANGE, SKY, GREEN, PURPLE = "#e69f00", "#56b4e9", "#009e73", "#cc79a7"
@@ -93,7 +94,12 @@ class Graph:
 
     layout: TensorAdaptor
     walks: Sequence[Walk] = ()
-    faulty_dimensions: frozenset[int] = field(default_factory=frozenset)
+    faulty_dimensions: frozenset[int] = frozenset()
+
+    def is_plain(self, step: Step) -> bool:
+        """Whether a step only hands a dimension on, and no fault begins there."""
+        is_faulty = {dim in self.faulty_dimensions for dim in (*step.lower, *step.upper)}
+        return isinstance(step.transform, PassThrough) and len(is_faulty) == 1
 
 
 @dataclass(frozen=True)

@@ -140,10 +140,12 @@ class Ownership:
         return entries + [(OUTLINED, f"thread {self.thread}")] * (self.thread is not None)
 
     def key(self) -> str:
-        words = "t is the thread, r the register"
+        parts = ["t thread, r register"]
         if self.vector and self.vector[1] > 1:
-            words = f"a box is a vector of {self.vector[1]}, t its thread, r its first register"
-        return words + (f", + means {len(self.copies)} copies" if len(self.copies) > 1 else "")
+            parts.append(f"vectors of {self.vector[1]}")
+        if len(self.copies) > 1:
+            parts.append(f"+ {len(self.copies)} copies")
+        return "; ".join(parts)
 
     def holdings(self, thread: int, names: Sequence[str], origin: Index) -> list[str]:
         """What one thread holds, a vector to a line."""
@@ -173,17 +175,19 @@ def distribution_blocks(t: TileDistribution, options: Options) -> list[Block]:
     ]
 
 
-def distribution_drawings(t: TileDistribution, options: Options) -> list[Block]:
+def distribution_drawings(
+    t: TileDistribution, options: Options, holders: Sequence[Index] = ()
+) -> list[Block]:
+    """`holders` are (P, Y) indices whose elements are marked."""
     e = t.encoding
     concrete, sizes = at_sample_sizes(t, [at_least(e.length_of(c), 1) for c in e.components], options)
     if concrete is None:
         return [blocks.paragraph(sizes)]
     ownership = Ownership(concrete, options.thread)
     if not ownership.is_drawable:
-        return [
-            blocks.paragraph(f"No grid: the tile is empty, or an element has over {_MOST_COPIES} copies.")
-        ]
-    marks = options.marks_within(t.x_names, ownership.lengths)
+        return [blocks.paragraph(f"No grid: the tile is empty, or has over {_MOST_COPIES} copies.")]
+    held = [concrete.adaptor.walk(holder).bottom for holder in holders]
+    marks = list(dict.fromkeys([*held, *options.marks_within(t.x_names, ownership.lengths)]))
     answers = [f"{blocks.assigned(t.x_names, x)}: {ownership.describe(ownership.owners(x))}" for x in marks]
     focus = list(marks)
     if options.thread is not None:
@@ -191,16 +195,16 @@ def distribution_drawings(t: TileDistribution, options: Options) -> list[Block]:
         focus.append(ownership.element(Owner(options.thread, 0)))
     drawings: list[Block] = [blocks.paragraph(*answers)] if answers else []
     drawings.append(_grid(ownership, marks, focus, sizes, options))
-    if marks and (owners := ownership.owners(marks[0])):
-        drawings.append(graph_with_values(concrete.adaptor, [ownership.top_index(o) for o in owners[:2]]))
-    return drawings
+    if marks and not holders:
+        holders = [ownership.top_index(owner) for owner in ownership.owners(marks[0])[:2]]
+    return [*drawings, graph_with_values(concrete.adaptor, holders)] if holders else drawings
 
 
 def _grid(
     ownership: Ownership, marks: Sequence[Index], focus: Sequence[Index], sizes: str, options: Options
 ) -> Grid:
     names = ownership.t.x_names
-    region = Region(spans_with(ownership.lengths, ()), focus, options.cells, PART)
+    region = Region(spans_with(ownership.lengths, marks), focus, options.cells, PART)
 
     def cell(x: Index) -> Cell:
         plain = ownership.cell(x, blocks.assigned(names, x))

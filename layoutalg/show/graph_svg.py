@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from layoutalg.layout.transform import Transform
-from layoutalg.layout.transforms import PassThrough
 from layoutalg.show import svg
 from layoutalg.show.blocks import GREY, ORANGE, SKY, VERMILLION, Graph, printable, short_number
 from layoutalg.show.svg import Drawing, number, text_width
@@ -83,7 +82,7 @@ def _nodes(graph: Graph) -> list[_Node]:
     dims = {dim: _dimension(graph, dim) for dim in layout.top}
     nodes = list(dims.values())
     for place, (transform, lower, upper) in reversed(list(enumerate(layout.steps))):
-        if isinstance(transform, PassThrough) and lower[0] not in graph.faulty_dimensions:
+        if graph.is_plain(layout.steps[place]):
             dims[lower[0]] = dims[upper[0]]
         elif lower or upper:
             dims |= {dim: _dimension(graph, dim) for dim in lower}

@@ -14,7 +14,8 @@ THREAD_CLASS = "layoutalg-thread"
 _LINE = 11  # the distance between stacked words
 _GAP = 16
 _HEADER = 28  # the axis names and the column labels
-_TALLEST_PANEL = 32  # rows, where there is room to fold
+_TALLEST_PANEL = 34  # rows, where there is room to fold
+_SMALL_WIDTH, _SMALL_ROWS = 440, 12  # a grid this small gets larger cells
 _HATCH = 6
 _LONGEST_LABEL = 32
 
@@ -35,7 +36,7 @@ def draw_grid(grid: Grid) -> Drawing:
         across = max(len(columns) * metrics.width, text_width(_axis_name(grid.column_axis, "→")))
         width = max(width, x + metrics.margin + across + 8)
         height = max(height, y + _HEADER + len(rows) * metrics.height)
-    width = max(width, 380)
+    width = max(width, 380, min(text_width(grid.title, PROSE_SIZE) + 8, 480))
     title = textwrap.wrap(printable(grid.title, 600), svg.letters_in(width, PROSE_SIZE))
     top = 16 * len(title) + 4
     legend = _legend(grid.legend, width)
@@ -65,12 +66,15 @@ def _measure(grid: Grid) -> _Metrics:
     worded = [(box, words) for box in grid.all_boxes() if (words := grid.cells[box.row, box.column].words)]
     narrowest = grid.narrowest if any(box.width > 1 for box, _ in worded) else 20
 
-    def width_for(stack_all: bool) -> int:
+    def width_for(stack_all: bool, padding: int = 5) -> int:
         needs = [
-            (max(map(text_width, _lines(box, words, stack_all))) + 5) / box.width for box, words in worded
+            (max(map(text_width, _lines(box, words, stack_all))) + padding) / box.width
+            for box, words in worded
         ]
         return math.ceil(max([narrowest, *needs]))
 
+    if (roomy := width_for(False, 16)) * len(grid.column_labels) <= _SMALL_WIDTH:
+        return _Metrics(roomy, 21 if len(grid.row_labels) <= _SMALL_ROWS else 15, False, margin)
     flat, stacked = width_for(False), width_for(True)
     if margin + flat * len(grid.column_labels) <= PAGE_WIDTH or stacked == flat:
         return _Metrics(flat, 15, False, margin)
@@ -177,8 +181,8 @@ def _overlays(areas: Sequence[tuple[Style, tuple[int, int, int, int]]]) -> str:
         [
             svg.stroked("".join(hatches), 'stroke="currentColor" stroke-opacity=".27"'),
             svg.stroked("".join(crosses), f'stroke="{VERMILLION}" stroke-opacity=".5"'),
-            svg.stroked(outlined, 'stroke="currentColor" stroke-width="1.5" stroke-linecap="square"'),
-            svg.stroked(marked, f'stroke="{VERMILLION}" stroke-width="3.5" stroke-linecap="square"'),
+            svg.stroked(outlined, 'stroke="currentColor" stroke-width="1.3" stroke-linecap="square"'),
+            svg.stroked(marked, 'stroke="currentColor" stroke-width="3.2" stroke-linecap="square"'),
         ]
     )
 

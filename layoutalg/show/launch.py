@@ -23,10 +23,10 @@ def launch_blocks(launch: Launch, options: Options) -> list[Block]:
         raise LayoutError("a launch has several windows, so an element cannot be picked out; pick a thread")
     program = launch.program(options.target, options.dialect)
     listing = blocks.paragraph(*_listing(program))
-    return [blocks.heading(repr(launch)), listing, *launch_drawings(launch, options)]
+    return [blocks.heading(repr(launch)), listing, *_drawings(launch, options)]
 
 
-def launch_drawings(launch: Launch, options: Options) -> list[Block]:
+def _drawings(launch: Launch, options: Options) -> list[Block]:
     program = launch.program(options.target, options.dialect)
     needs = [at_least(count, 1) for count in program.grid]
     for access in program.accesses():
@@ -42,15 +42,16 @@ def launch_drawings(launch: Launch, options: Options) -> list[Block]:
     rest = f", for the first {_MOST_ACCESSES} of {len(accesses)} accesses" * (len(accesses) > _MOST_ACCESSES)
     drawings: list[Block] = [blocks.paragraph(f"Drawn in block 0 and round 0{sizes}{rest}.")]
     for access in accesses[:_MOST_ACCESSES]:
-        drawings += access_blocks(access, options)
+        drawings += _access_blocks(access, options)
     return drawings
 
 
-def access_blocks(access: Access, options: Options) -> list[Block]:
-    """An access of known sizes, with every block id and loop counter at 0."""
-    zeros = dict.fromkeys(symbols_in(access.origin), 0)
+def window_of(access: Access) -> TileWindow:
+    """With every block id and loop counter at 0, and the origin that thread 0 has."""
+    zeros = {symbol: 0 for symbol in symbols_in((access.origin, access.partition)) if symbol.has_index}
+    outer = {symbol: 0 for symbol in zeros if symbol is not THREAD}
     space = "lds" if access.buffer.is_lds else access.space
-    window = TileWindow(
+    return TileWindow(
         TensorView(Pointer(access.buffer), access.descriptor, space),
         access.window_lengths,
         [start.substitute(zeros) for start in access.origin],
@@ -58,14 +59,17 @@ def access_blocks(access: Access, options: Options) -> list[Block]:
         vector_dim_y=access.vector_dim,
         scalar_per_vector=access.width,
         access_order=access.curve.order,
-        partition_index=[p.substitute(dict.fromkeys(p.symbols - {THREAD}, 0)) for p in access.partition],
+        partition_index=[p.substitute(outer) for p in access.partition],
     )
-    notes = ["The origin depends on the thread; this is thread 0's."] * (THREAD in zeros)
+
+
+def _access_blocks(access: Access, options: Options) -> list[Block]:
+    notes = ["The origin depends on the thread; this is thread 0's."] * (THREAD in symbols_in(access.origin))
     notes += [f"Only threads with {access.guard} take part."] * (access.guard is not TRUE)
     if access.partition not in ((THREAD.expr,), _warp_and_lane(access)):
         notes.append(f"t counts P indices, which the kernel sets to {blocks.listed(access.partition)}.")
     options = dataclasses.replace(options, op=access.op, element=None, cells=min(options.cells, _CELLS_EACH))
-    drawings = window_drawings(window, options, with_banks=not notes)
+    drawings = window_drawings(window_of(access), options, with_banks=not notes)
     return [blocks.heading(_statement(access)), *([blocks.paragraph(*notes)] if notes else []), *drawings]
 
 

@@ -163,7 +163,9 @@ def at_sample_sizes(
     given = {name: value for name, value in options.sizes.items() if name in symbols}
     if not symbols:
         return subject, ""
-    subject.subs(given)  # refuses sizes that break an assumption, naming it
+    filled = subject.subs(given)  # refuses sizes that break an assumption, naming it
+    if len(given) == len(symbols):
+        return filled, f" at {assigned(list(given), list(given.values()))}"
     values = {symbols[name]: value for name, value in given.items()}
     free = [symbol for name, symbol in symbols.items() if name not in given]
     facts = [fact.substitute(values) for fact in (*subject.assumptions, *needs)]
@@ -175,6 +177,5 @@ def at_sample_sizes(
             continue
         if not isinstance(found, str):
             sizes = {name: (values | found)[symbol] for name, symbol in symbols.items()}
-            words = "at the sample sizes" if free else "at"
-            return subject.subs(sizes), f" {words} {assigned(list(sizes), list(sizes.values()))}"
+            return subject.subs(sizes), f" at the sample sizes {assigned(list(sizes), list(sizes.values()))}"
     return None, "No sizes were found at which to draw this; give some with sizes= or -D."

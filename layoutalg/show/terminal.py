@@ -53,8 +53,9 @@ def _graph(graph: Graph) -> Iterator[RichText]:
         faults = [" (out of range)" if dim in graph.faulty_dimensions else "" for dim in dims]
         return ", ".join(name + fault for name, fault in zip(names, faults)) or "()"
 
-    for transform, lower, upper in reversed(layout.steps):
-        if (lower or upper) and (transform.kind != "pass_through" or lower[0] in graph.faulty_dimensions):
+    for step in reversed(layout.steps):
+        transform, lower, upper = step
+        if (lower or upper) and not graph.is_plain(step):
             yield RichText(printable(f"{described(upper)} -> {described(lower)}  {transform!r}", 300))
 
 
