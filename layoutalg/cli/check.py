@@ -35,16 +35,17 @@ def check(
 
     Exit status: 0 all proved, 1 something refuted, 2 bad input, 3 something unknown.
     """
-    questions = Questions(target, dialect, tuple(require or ()), options.parse_tile(tile), timeout)
     sources = [Source(file, function, include_dirs or (), target) for file in dict.fromkeys(files)]
     values = options.parse_defines(defines)
+    first = {name: choices[0] for name, choices in values.items()}
+    questions = Questions(target, dialect, tuple(require or ()), options.parse_tile(tile, first), timeout)
     certify = certificate is not None
     if any(len(choices) > 1 for choices in values.values()):
         from layoutalg.cli.sweep import Sweep, run_sweep
 
-        outcomes, unused = run_sweep(Sweep(sources, values, assume or (), questions, certify))
+        outcomes, unused = run_sweep(Sweep(sources, values, assume or (), questions, tile, certify))
         raise typer.Exit(publish(outcomes, _unused_notes(unused), output_format, certificate))
-    loaded = _load_each(sources, {name: choices[0] for name, choices in values.items()})
+    loaded = _load_each(sources, first)
     if loaded:
         inputs = assumed([each for one in loaded for each in one.inputs], assume or ())
         unused = set.intersection(*(set(one.unused) for one in loaded))

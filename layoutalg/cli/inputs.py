@@ -148,8 +148,11 @@ def _from_reading(reading: Reading) -> Input:
         Finding("reading", "note", None, note.text, place=place_of(note.place)) for note in reading.notes
     ]
     if reading.layout is not None and (symbols := reading.layout.size_symbols.values()):
-        ranges = ", ".join(f"{symbol} >= {symbol.minimum}" for symbol in symbols)
-        findings.append(Finding("symbols", "note", None, f"run-time values are taken as symbols: {ranges}"))
+        from_zero = ", ".join(symbol.name for symbol in symbols if symbol.minimum == 0)
+        summary = "each run-time value is taken as any integer from 1 up" + f"; from 0: {from_zero}" * bool(
+            from_zero
+        )
+        findings.append(Finding("symbols", "note", None, summary))
     place = Place(*reading.place)
     return Input(
         reading.name, reading.layout, place, tuple(findings), reading.is_intermediate, tuple(relies_on)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Annotated
 
@@ -45,7 +46,8 @@ Require = Annotated[
     typer.Option("--require", metavar="PROPERTY", help="Make a fact, such as injective, a requirement."),
 ]
 Tile = Annotated[
-    str | None, typer.Option("--tile", metavar="128x32", help="The tile that each layout must cover.")
+    str | None,
+    typer.Option("--tile", metavar="128x32", help="The tile to cover: lengths, or -D names as in kM,kK."),
 ]
 Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="The time limit per layout.")]
 OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the reports.")]
@@ -54,17 +56,26 @@ CertificatePath = Annotated[
 ]
 
 
-def parse_tile(text: str | None) -> tuple[int, ...] | None:
-    """
-    >>> parse_tile("128x32")
-    (128, 32)
+def parse_tile(text: str | None, bindings: Mapping[str, str] | None = None) -> tuple[int, ...] | None:
+    """Lengths, or names given to -D, so that the tile can follow a sweep.
+
+    >>> parse_tile("128x32"), parse_tile("kM,32", {"Problem::kM": "96"})
+    ((128, 32), (96, 32))
     """
     if text is None:
         return None
-    lengths = [part.strip() for part in re.split("[xX,\N{MULTIPLICATION SIGN}]", text)]
-    if not all(re.fullmatch("0*[1-9][0-9]{0,18}", length) for length in lengths):
-        raise LayoutError(f"--tile is {text!r}; expected positive lengths joined by x, such as 128x32")
-    return tuple(map(int, lengths))
+    lengths = []
+    for part in re.split("," if "," in text else "[xX\N{MULTIPLICATION SIGN}]", text):
+        values = [
+            value for name, value in (bindings or {}).items() if f"::{name}".endswith(f"::{part.strip()}")
+        ]
+        length = values[0] if len(values) == 1 else part.strip()
+        if not re.fullmatch("0*[1-9][0-9]{0,18}", length):
+            raise LayoutError(
+                f"--tile is {text!r}; expected lengths such as 128x32, or -D names such as kM,kK"
+            )
+        lengths.append(int(length))
+    return tuple(lengths)
 
 
 def parse_defines(defines: list[str] | None) -> dict[str, list[str]]:

@@ -155,19 +155,27 @@ def _print_summary(noun: str, outcomes: Sequence[str], notes: Sequence[str]) -> 
 
 
 def _reason(outcome: Outcome) -> str:
-    """The first finding that decides a configuration, and a dropped remainder if one may explain it."""
+    """The first finding that decides a configuration, and the last remainder dropped on the way."""
     report = next(report for report in outcome.reports if report.status is outcome.status)
-    requirements = [finding for finding in report.findings if finding.role == "requirement"]
-    remainders = [finding for finding in report.findings if finding.name == "remainder"]
+    findings = [finding for finding in report.findings if finding.name == "remainder"][-1:]
+    is_alone = len(outcome.reports) == 1
     if outcome.status is Status.PROVED:
-        count = sum(finding.role == "requirement" for each in outcome.reports for finding in each.findings)
-        reasons, findings = [f"all {count} requirements hold"], remainders[-1:]
+        reasons = [f"lengths {report.shape}" if is_alone else f"all {len(outcome.reports)} layouts"]
     else:
-        reasons, findings = [], [next(each for each in requirements if each.status is outcome.status)]
-        findings += remainders[-1:]
-    reasons += [each.summary + (f" (line {each.place.line})" if each.place else "") for each in findings]
-    is_one_of_many = len(outcome.reports) > 1 and outcome.status is not Status.PROVED
-    return f"{report.name}: " * is_one_of_many + "; ".join(reasons)
+        requirements = (finding for finding in report.findings if finding.role == "requirement")
+        reasons, findings = (
+            [],
+            [next(each for each in requirements if each.status is outcome.status), *findings],
+        )
+    for finding in findings:
+        detail = (
+            f": {finding.details[0].rstrip('.')}"
+            if len(finding.details) == 1 and finding.verdict is not None
+            else ""
+        )
+        line = f" (line {finding.place.line})" if finding.place else ""
+        reasons.append(finding.summary + detail + line)
+    return f"{report.name}: " * (not is_alone and outcome.status is not Status.PROVED) + "; ".join(reasons)
 
 
 def _print_rows(outcomes: Sequence[Outcome], notes: Sequence[str]) -> None:

@@ -15,6 +15,7 @@ from typing import TypeVar
 from layoutalg import limits
 from layoutalg.checks.report import Finding, Report
 from layoutalg.cli.inputs import Input, Source, assumed
+from layoutalg.cli.options import parse_tile
 from layoutalg.cli.reporting import Outcome, Questions, check_inputs
 from layoutalg.errors import LayoutError
 from layoutalg.verify.verdict import Status
@@ -29,6 +30,7 @@ class Sweep:
     defines: Mapping[str, Sequence[str]]
     assumptions: Sequence[str]
     questions: Questions
+    tile: str | None  # as written, since it may name swept values
     certify: bool
 
     def configurations(self) -> list[dict[str, str]]:
@@ -51,16 +53,17 @@ class Sweep:
             summary, *details = f"not checked: {error}".splitlines()
             finding = Finding("evaluated", "requirement", Status.UNKNOWN, summary, tuple(details))
             inputs = [Input(self.sources[0].function or self.sources[0].file, None, findings=(finding,))]
-        outcome = check_inputs(inputs, self.questions, self.certify)
+        questions = replace(self.questions, tile=parse_tile(self.tile, bindings))
+        outcome = check_inputs(inputs, questions, self.certify)
         outcome.reports = [_portable(report) for report in outcome.reports]
         outcome.bindings = {name: value for name, value in bindings.items() if len(self.defines[name]) > 1}
         return outcome, unused, failure
 
 
 def _portable(report: Report) -> Report:
-    """A report without the functions in it, which cannot pass between processes."""
+    """A report without its layout and proofs, which would be slow to send between processes."""
     findings = tuple(
-        each if each.verdict is None else replace(each, verdict=replace(each.verdict, _certify=None))
+        each if each.verdict is None else replace(each, verdict=replace(each.verdict, certificate=None))
         for each in report.findings
     )
     return replace(report, findings=findings, subject=None)

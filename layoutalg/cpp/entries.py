@@ -49,15 +49,18 @@ def _declared(nodes: Sequence[Node], outer: tuple[Declaration, ...] = ()) -> Ite
             yield from _declared(node.members or (), (*outer, node))
 
 
-def entries_of(nodes: Sequence[Node], file: str | None) -> list[Entry]:
-    """The declarations of `file`. A member of `Base<Derived>` is listed under Derived, which completes it."""
-    entries = [entry for entry in _declared(nodes) if file in (None, entry.declaration.at.file)]
+def entries_of(nodes: Sequence[Node], file: str) -> list[Entry]:
+    """All declarations. A member of `Base<Derived>` is listed under each such Derived of `file`."""
+    entries = list(_declared(nodes))
     heirs: dict[str, list[Entry]] = {}
     for entry in entries:
-        for base in getattr(entry.declaration, "bases", ()):
-            if isinstance(base, Name) and entry.declaration.name in syntax.unqualified_names(base) - {
-                base.text
-            }:
+        heir = entry.declaration
+        for base in heir.bases if isinstance(heir, syntax.Class) and heir.at.file == file else ():
+            if (
+                isinstance(base, Name)
+                and base.text != heir.name
+                and heir.name in syntax.unqualified_names(base)
+            ):
                 heirs.setdefault(base.text, []).append(entry)
     return [each for entry in entries for each in _through_heirs(entry, heirs)]
 
@@ -69,6 +72,14 @@ def _through_heirs(entry: Entry, heirs: dict[str, list[Entry]]) -> list[Entry]:
 
 def mentions_layouts(node: Node) -> bool:
     return any(_BUILDS_A_LAYOUT.fullmatch(word) for word in syntax.words_in(node))
+
+
+def makes_layout(node: Node) -> bool:
+    """Whether a statement looks as if it gives a layout, so that a failure in it may not be passed over."""
+    called = (word for word in syntax.words_in(node) if word != getattr(node, "name", None))
+    return mentions_layouts(node) or any(
+        word[0] in "MG" and _LAYOUT_NAME.match(word) for word in called if word
+    )
 
 
 def may_be_layout(entry: Entry) -> bool:
@@ -92,10 +103,10 @@ def parse_path(written: str, unit: Unit) -> list[Name]:
     raise CppError(f"cannot read the function name {written!r}; expected Function or Struct::Function")
 
 
-def qualified(path: list[Name], nodes: Sequence[Node], file: str) -> list[Name]:
+def qualified(path: list[Name], everything: list[Entry], file: str) -> list[Name]:
     """Complete a path with the namespaces and classes that its first name was declared in."""
     name = path[0].text
-    own, everything = entries_of(nodes, file), entries_of(nodes, None)
+    own = [entry for entry in everything if entry.declaration.at.file == file]
     found = [entry for entry in own if entry.declaration.name == name]
     if not found and len(path) == 1:
         found = _inherited(name, own, everything)
@@ -108,9 +119,12 @@ def qualified(path: list[Name], nodes: Sequence[Node], file: str) -> list[Name]:
         choices = choices if len(set(choices)) == len(choices) else list(distinct)
         raise CppError(f"{name} is ambiguous in {file}; name one of {', '.join(choices)}")
     if distinct:
-        return [*min(distinct.values(), key=lambda entry: len(entry.outer)).path[:-1], *path]
+        first = min(distinct.values(), key=lambda entry: len(entry.outer))
+        inside = [entry for entry in everything if first.declaration in entry.outer[-1:]]
+        last = next((entry for entry in inside if entry.declaration.name == path[-1].text), first)
+        return [*first.path[:-1], *(replace(part, at=last.declaration.at) for part in path)]
     if len(path) > 1:
-        return path
+        return [replace(part, at=part.at._replace(file=file)) for part in path]
     names = sorted({entry.declaration.name for entry in own if may_be_layout(entry)})
     hints = get_close_matches(name, names) or names[:20]
     raise CppError(f"{file} declares no {name}" + (f"; it has {', '.join(hints)}" if hints else ""))

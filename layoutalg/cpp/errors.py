@@ -70,6 +70,7 @@ class Missing(CppError):
     """Bindings without which evaluation cannot go on."""
 
     def __init__(self, needs: Iterable[Need], place: Place | None = None, advice: str = "") -> None:
+        self.advice = advice
         self.needs: dict[str, Need] = {}
         for need in needs:
             if need.name not in self.needs or (need.certain and not self.needs[need.name].certain):
@@ -83,8 +84,7 @@ class Missing(CppError):
         needs = [need for need in self.needs.values() if need.certain == certain]
         return " ".join(f"-D {quote(need.name)}={need.kind}" for need in needs)
 
-    def joined(self, other: "Missing | None", certain: bool = True) -> "Missing":
-        if other is None:
+    def joined(self, other: "Missing | None") -> "Missing":
+        if other is None or other is self:
             return self
-        more = [Need(need.name, need.kind, need.certain and certain) for need in other.needs.values()]
-        return Missing([*self.needs.values(), *more], self.place)
+        return Missing([*self.needs.values(), *other.needs.values()], self.place, self.advice or other.advice)

@@ -72,7 +72,7 @@ class _TermReader:
                     self._advance()
             elif word.isidentifier() and self._word in ("<", "{"):
                 items.append(self._term(word, depth + 1))
-            elif word.isidentifier() and self.is_type:
+            elif self.is_type and word != ",":  # a word, or an operator of a type quoted as it was written
                 items.append(word)
         self._advance()
         if name in ("array", "sequence") and closer == "}":

@@ -17,7 +17,7 @@ from layoutalg.cpp.evaluator.bindings import Bindings
 from layoutalg.cpp.evaluator.scopes import Cell, Frame, Note, Run, Scope
 from layoutalg.cpp.evaluator.symbols import Symbols
 from layoutalg.cpp.evaluator.table import TABLE
-from layoutalg.cpp.evaluator.values import Applied, Functions, Model, Tuple, TypeOf, plain
+from layoutalg.cpp.evaluator.values import Applied, Functions, Model, Tuple, TypeOf, Unbound, plain
 from layoutalg.cpp.parser import syntax
 from layoutalg.cpp.parser.statements import parse_expression
 from layoutalg.cpp.parser.syntax import Name, Node
@@ -26,7 +26,6 @@ from layoutalg.cpp.source.headers import ck_root
 from layoutalg.cpp.source.lexer import Token, check_size
 from layoutalg.cpp.unit import Unit
 from layoutalg.errors import LayoutError
-from layoutalg.layout.distribution import make_static_tile_distribution
 from layoutalg.program.targets import get_target
 
 _FRAMES_PER_LEVEL = 16
@@ -63,6 +62,7 @@ class Reader:
         self._bindings = Bindings({})
         self._macros_asked: dict[str, str | None] = {}
         self._parsed: tuple[Unit, list[Node]] | None = None
+        self._entries: list[entries.Entry] = []
 
     @property
     def unused(self) -> list[str]:
@@ -72,7 +72,8 @@ class Reader:
     def declared(self) -> list[entries.Entry]:
         """Everything that the text declares."""
         with _room_to_recurse():
-            return entries.entries_of(self._parse()[1], self._file)
+            self._parse()
+        return [entry for entry in self._entries if entry.declaration.at.file == self._file]
 
     def read(self, defines: Mapping[str, object], function: str | None = None) -> list[Reading]:
         """The layouts of one function or, with none named, of the whole text."""
@@ -84,10 +85,10 @@ class Reader:
             own = [node for node in nodes if node.at.file == self._file]
             loose = [node for node in own if _is_statement(node)]
             if function is None:
-                return _numbered([*self._survey(unit, nodes), *self._snippet(unit, loose)])
+                return _numbered([*self._survey(unit), *self._snippet(unit, loose)])
             if function in {getattr(node, "name", None) for node in loose}:
                 return self._named(self._snippet(unit, loose), function)
-            path = entries.qualified(entries.parse_path(function, unit), nodes, self._file)
+            path = entries.qualified(entries.parse_path(function, unit), self._entries, self._file)
             attempt = partial(self._entry, function, path, None)
             return _numbered(self._evaluate(unit, attempt, function, path[-1].at.place))
 
@@ -107,7 +108,9 @@ class Reader:
             unit = Unit(
                 self._include_dirs, self._target.name, self._macro, self._holds, TABLE.template_names()
             )
-            self._parsed = unit, unit.read(self._text, self._file)
+            nodes = unit.read(self._text, self._file)
+            self._entries = entries.entries_of(nodes, self._file)
+            self._parsed = unit, nodes
         return self._parsed
 
     def _new_run(self, unit: Unit, symbols: Symbols) -> Run:
@@ -145,8 +148,8 @@ class Reader:
         ]
         return [replace(each, notes=(*run.notes, *guesses)) for each in readings]
 
-    def _survey(self, unit: Unit, nodes: list[Node]) -> Iterator[Reading]:
-        for entry in entries.entries_of(nodes, self._file):
+    def _survey(self, unit: Unit) -> Iterator[Reading]:
+        for entry in self.declared():
             declaration = entry.declaration
             if not entries.may_be_layout(entry) or (not entry.outer and _is_statement(declaration)):
                 continue
@@ -208,7 +211,7 @@ def _call(name: str, function: syntax.Function, body: Scope) -> list[Reading]:
     """The layout that a function returns or, if it returns none, those among its locals."""
     result = Cell(compute=partial(calls.run_body, function, body))
     try:
-        unbound.require(result.read(body.run), "VALUE")
+        _read_bound(result, body.run)
         return _readings(name, function.at, result, body) or [
             replace(each, name=f"{name}::{each.name}") for each in _locals(body, result, function.at)
         ]
@@ -216,16 +219,29 @@ def _call(name: str, function: syntax.Function, body: Scope) -> list[Reading]:
         return [_failure(name, function.at.place, error, body.run)]
 
 
+def _read_bound(cell: Cell, run: Run) -> None:
+    value = cell.read(run)
+    if isinstance(value, Unbound):
+        raise unbound.missing(
+            replace(value, path=value.path.partition("::")[0]), "TYPE" if "::" in value.path else "VALUE"
+        )
+
+
 def _locals(body: Scope, result: Cell, end: Token) -> list[Reading]:
     run = body.run
     assert body.frame is not None and body.frame.declared is not None
     declared = body.frame.declared
-    wanted = [cell for declaration, cell in declared if entries.mentions_layouts(declaration)]
-    expressions.gather(partial(cell.read, run) for cell in [*wanted, result])
+
+    def read_likely_layouts() -> None:
+        wanted = [cell for declaration, cell in declared if entries.makes_layout(declaration)]
+        expressions.gather(partial(_read_bound, cell, run) for cell in wanted)
+
+    steps: list[Callable[[], object]] = [partial(result.read, run), read_likely_layouts]
+    expressions.gather(steps)
     readings = []
     for declaration, cell in declared:
         try:
-            readings += _readings(declaration.name, declaration.at, cell, body)
+            readings += _readings(declaration.name, declaration.at, cell, body, result.conditions)
         except (Missing, Unsupported) as error:
             why = error.reason.splitlines()[0]
             run.notes[Note(f"{declaration.name} was not evaluated: {why}", declaration.at.place)] = None
@@ -249,7 +265,7 @@ def _readings(name: str, at: Token, cell: Cell, scope: Scope, trail: Sequence[No
     if not isinstance(value, Model) or value.kind in ("transform", "adaptor"):
         return []
     is_encoding = value.kind == "encoding"
-    layout = make_static_tile_distribution(value.value) if is_encoding else value.value
+    layout = layouts.distribution_of(value.value) if is_encoding else value.value
     is_intermediate = is_encoding and value.value in scope.run.consumed
     return [Reading(name or value.kind, at.place, layout, trail=notes, is_intermediate=is_intermediate)]
 

@@ -67,7 +67,8 @@ def _make_sequence(kind: Applied, items: Items[Value], scope: Scope, at: Token) 
 @TABLE.constructor("tuple")
 def _make_tuple(kind: Applied, items: Items[Value], scope: Scope, at: Token) -> Value:
     if not items:
-        return Tuple(tuple(objects.construct(each, [], scope, at) for each in kind.arguments))
+        made = expressions.gather(partial(objects.construct, each, [], scope, at) for each in kind.arguments)
+        return Tuple(tuple(made))
     if len(items) != len(kind.arguments):
         raise NoMatch(f"{kind} cannot hold {len(items)} values")
     return Tuple(tuple(objects.converted(item, each, scope, at) for item, each in zip(items, kind.arguments)))
@@ -158,6 +159,11 @@ def transform(context: Context, function: Value, first: Value, *others: Value) -
     if len(set(map(len, columns))) > 1:
         raise Rejected("the containers differ in length")
     return _like(context, first, [_call(context, function, *row) for row in zip(*columns)])
+
+
+@TABLE.method("sequence", "transform Transform")
+def transform_method(context: Context, container: Sequence, function: Value) -> Value:
+    return transform(context, function, container)
 
 
 @TABLE.function("container_reduce")

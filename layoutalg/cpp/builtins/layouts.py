@@ -122,6 +122,15 @@ def _unmerge(up_lengths: tuple[Size, ...], uses_24_bits: bool = False) -> Any:
     return la.make_unmerge_transform(up_lengths)
 
 
+def distribution_of(encoding: la.TileDistributionEncoding) -> la.TileDistribution:
+    try:
+        return la.make_static_tile_distribution(encoding)
+    except la.LayoutError as error:
+        if 0 in encoding.p_lengths:  # a fault of the sizes, such as a division that came out as 0
+            raise Rejected(str(error)) from None
+        raise
+
+
 def _same_name(kind: str, name: str, *converters: Converter, also: str = "") -> None:
     _register(f"{name} {also}", kind, getattr(la, name), *converters)
 
@@ -156,7 +165,7 @@ _descriptor("make_naive_tensor_descriptor_packed", _lengths, integer)
 _descriptor("make_naive_tensor_descriptor_aligned", _lengths, length)
 _descriptor("transform_tensor_descriptor", consumed("descriptor"), *_stage)
 _same_name("adaptor", "make_single_stage_tensor_adaptor", *_stage)
-_same_name("distribution", "make_static_tile_distribution", consumed("encoding"))
+_register("make_static_tile_distribution", "distribution", distribution_of, consumed("encoding"))
 _same_name("encoding", "make_embed_tile_distribution_encoding", consumed("encoding"), consumed("encoding"))
 _same_name("encoding", "make_reduce_tile_distribution_encoding", consumed("encoding"), each(integer))
 _register("make_static_distributed_tensor", "tile", lambda distribution: distribution, model("distribution"))

@@ -83,6 +83,12 @@ template <int Begin, int End, int Step>
 struct static_for { constexpr void operator()(auto body) { for_each_number(range_sequence(Begin, End, Step), body); } };
 }
 
+namespace std {
+using layoutalg_shared::minus;
+using layoutalg_shared::multiplies;
+using layoutalg_shared::plus;
+}
+
 namespace ck_tile {
 using namespace layoutalg_shared;
 namespace detail {}

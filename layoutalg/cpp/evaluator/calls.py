@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from inspect import Signature, signature
 from typing import NamedTuple
@@ -217,6 +218,8 @@ def run_body(function: syntax.Function, body: Scope) -> Value:
 
 def _call_unbound(callee: Unbound, arguments: Sequence[Value], scope: Scope, at: Token) -> Value:
     """A call of something that is not declared. If it is a getter, its result is one more open name."""
+    if callee.lacks is not None:
+        raise callee.lacks
     parts = re.fullmatch(r"(.+)(?:::|\.)(\w+)", callee.path)
     if parts is None:
         advice = lookup.include_advice(scope.run)
@@ -228,4 +231,4 @@ def _call_unbound(callee: Unbound, arguments: Sequence[Value], scope: Scope, at:
         raise unbound.missing(receiver, "'sequence<...>'")
     if arguments or ("descriptor", method) in TABLE.members:
         raise unbound.missing(receiver, "VALUE" if callee.at_run_time else "TYPE")
-    return callee
+    return replace(callee, is_result=True)

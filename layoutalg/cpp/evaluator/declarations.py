@@ -19,6 +19,8 @@ from layoutalg.cpp.evaluator.values import (
 from layoutalg.cpp.parser import syntax
 from layoutalg.cpp.parser.syntax import Declaration
 
+_CONSTANT = ("const", "constexpr")
+
 
 def cell_for(name: str, declarations: Sequence[Declaration], scope: Scope) -> Cell:
     """The cell of a name, given all its declarations in one scope. Nothing is evaluated yet."""
@@ -30,7 +32,7 @@ def cell_for(name: str, declarations: Sequence[Declaration], scope: Scope) -> Ce
     cell = Cell(compute=compute)
     first = declarations[0]
     if isinstance(first, syntax.Variable):
-        cell.is_const = not first.specifiers.isdisjoint(("const", "constexpr"))
+        cell.is_const = not first.specifiers.isdisjoint(_CONSTANT)
         cell.is_mutable = not cell.is_const and scope.frame is not None
     return cell
 
@@ -79,8 +81,7 @@ def value_of(declaration: Declaration, scope: Scope) -> Value:
     if isinstance(declaration, syntax.Alias):
         target = expressions.evaluate(declaration.target.syntax, scope)
         if isinstance(target, Unbound) and target.path != declaration.name:
-            aliases = (*target.aliases[-8:], declaration.name)
-            return Unbound(target.path, aliases=aliases)
+            return replace(target, aliases=(*target.aliases[-8:], declaration.name))
         return target
     assert isinstance(declaration, syntax.Variable)
     is_field = isinstance(scope, ClassScope) and "static" not in declaration.specifiers
@@ -88,6 +89,8 @@ def value_of(declaration: Declaration, scope: Scope) -> Value:
         return _uninitialised(declaration, scope, is_field)
     written = declaration.value.syntax if declaration.value else syntax.Braces(declaration.at, None, [])
     value = objects.initialised(declaration.type, written, scope)
+    if scope.frame is None and isinstance(value, Int) and declaration.specifiers.isdisjoint(_CONSTANT):
+        raise Unsupported(f"reading {declaration.name}, a global that is not const, is not supported")
     if "constexpr" in declaration.specifiers and isinstance(value, Int):
         return integers.known(value, scope.run)
     if "constexpr" in declaration.specifiers and isinstance(value, Unbound):

@@ -110,7 +110,16 @@ def _with_arguments(value: Value, name: syntax.Name, scope: Scope, is_open: bool
     if isinstance(value, Unbound):
         advice = lookup.include_advice(scope.run)
         raise Unsupported(f"the template {value} is not declared, or is not supported{advice}")
-    return applied(value, evaluate_all(name.arguments, scope), scope, name.at)
+    arguments = []
+    for argument in name.arguments:
+        try:
+            arguments += evaluate_all([argument], scope)
+        except Missing as missing:
+            if isinstance(argument, syntax.Expansion):
+                raise
+            # Go on, to find what else the template needs. No two such arguments may compare equal.
+            arguments.append(Unbound(f"?{scope.run.steps}", lacks=missing))
+    return applied(value, arguments, scope, name.at)
 
 
 def _name(node: syntax.Name, scope: Scope) -> Value:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from layoutalg.cpp.errors import NoMatch, Unsupported
 from layoutalg.cpp.evaluator import classes, declarations, expressions, unbound
 from layoutalg.cpp.evaluator.scopes import Cell, ClassScope, NamespaceScope, Run, Scope
-from layoutalg.cpp.evaluator.table import TABLE
+from layoutalg.cpp.evaluator.table import SHARED, TABLE
 from layoutalg.cpp.evaluator.values import Unbound, Value, number
 from layoutalg.cpp.parser import syntax
-from layoutalg.cpp.unit import LIBRARIES
+from layoutalg.cpp.source.preprocessor import is_core
+from layoutalg.cpp.unit import LIBRARIES, Space
 
 # Stand-ins for what CK's headers declare, used only when those headers cannot be found.
 FALLBACK = "layoutalg_fallback"
@@ -105,7 +106,7 @@ def _in_namespaces(name: str, namespaces: Sequence[NamespaceScope]) -> Cell | No
                 namespace.cells[name] = Cell(built_in)
             elif name in space.children:
                 namespace.cells[name] = Cell(run.namespace(space.children[name]))
-            elif name in space.declarations:
+            elif name in space.declarations and not _is_replaced(name, space, run):
                 if all(_is_only_declared(each) for each in space.declarations[name]):
                     run.unit.search(space, name)
                 namespace.cells[name] = declarations.cell_for(name, space.declarations[name], namespace)
@@ -113,6 +114,19 @@ def _in_namespaces(name: str, namespaces: Sequence[NamespaceScope]) -> Cell | No
                 continue
         return namespace.cells[name]
     return None
+
+
+def _is_replaced(name: str, space: Space, run: Run) -> bool:
+    """Whether a built-in stands for what CK, or a user's stub of it, declares under this name."""
+    if space.path[:1] not in (("ck_tile",), ("ck",)) or space.path[1:] not in ((), ("math",)):
+        return False
+    built_in = TABLE.names.get((SHARED, name))
+    if built_in is not None and (
+        getattr(built_in, "is_type", True) or name.startswith(("make_", "transform_"))
+    ):
+        return True
+    has_stand_in = built_in is not None or name in run.unit.root.child(SHARED).declarations
+    return has_stand_in and all(is_core(each.at.file) for each in space.declarations[name])
 
 
 def _is_only_declared(declaration: syntax.Declaration) -> bool:

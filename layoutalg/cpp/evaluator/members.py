@@ -52,6 +52,10 @@ def member(owner: Value, name: str, scope: Scope, at: Token, separator: str = ":
 
 def _of_unbound(owner: Unbound, name: str, scope: Scope, separator: str) -> Value:
     run = scope.run
+    if owner.lacks is not None:
+        raise owner.lacks
+    if owner.is_result and not owner.at_run_time:  # an object, which only a real type can supply
+        raise unbound.missing(Unbound(owner.path.partition("::")[0]), "TYPE")
     path = unbound.extended(owner, separator + name)
     value = unbound.resolve(run, path)
     if (

@@ -1,6 +1,7 @@
 """Making values from types and types from values."""
 
 from collections.abc import Sequence as Items
+from dataclasses import replace
 
 from layoutalg.cpp.errors import NoMatch, Unsupported
 from layoutalg.cpp.evaluator import classes, expressions, integers, members, unbound
@@ -83,9 +84,9 @@ def construct(kind: Value, items: Items[Value], scope: Scope, at: Token) -> Valu
     """`kind{items...}`"""
     kind = plain(kind)
     if isinstance(kind, Unbound):
-        if items:
+        if items or kind.lacks is not None:
             raise unbound.missing(kind, "TYPE")
-        return Unbound(kind.path, aliases=kind.aliases)
+        return replace(kind, at_run_time=False)
     if isinstance(kind, IntType | Scalar) and len(items) <= 1:
         return converted(items[0] if items else Int(0), kind, scope, at)
     if isinstance(kind, Template):

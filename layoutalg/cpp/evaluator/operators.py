@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from layoutalg.cpp.errors import CppError, LimitExceeded, Missing, NoMatch, Rejected, Unsupported
+from layoutalg.cpp.errors import CppError, LimitExceeded, Missing, Need, NoMatch, Rejected, Unsupported
 from layoutalg.cpp.evaluator import expressions, integers, members
 from layoutalg.cpp.evaluator.scopes import Note, Scope
 from layoutalg.cpp.evaluator.values import (
@@ -57,12 +57,13 @@ def binary(node: syntax.Binary, scope: Scope) -> Value:
 def _note_remainder(node: syntax.Binary, left: Int, right: Int, result: Value, scope: Scope) -> None:
     if left.symbols or right.symbols or left.value % right.value == 0 or is_library(node.at.file):
         return
-    if f"+{spell(node.written).rpartition('/')[2]}-1".replace(" ", "") in "".join(
-        token.text for token in node.written if token.text not in "()"
-    ):
-        return  # (a + b - 1) / b rounds up on purpose
-    remainder = abs(left.value) % abs(right.value)
-    text = f"{spell(node.written)} is {left} / {right} = {result}, dropping a remainder of {remainder}"
+    dividend, _, divisor = "".join(token.text for token in node.written if token.text not in "()").rpartition(
+        "/"
+    )
+    if dividend.endswith(f"+{divisor}-1"):  # rounds up on purpose
+        return
+    equation = " = ".join(dict.fromkeys([spell(node.written), f"{left} / {right}", str(result)]))
+    text = f"{equation} drops a remainder of {abs(left.value) % abs(right.value)}"
     scope.run.trail[Note(text, node.at.place)] = None
 
 
@@ -93,14 +94,21 @@ def combine(symbol: str, left: Value, right: Value, scope: Scope, at: Token) -> 
 
 def also_needed(missing: Missing, *branches: Callable[[], object]) -> Missing:
     """Add what branches would miss, when it is not yet known whether they are taken."""
+    wants: list[dict[str, Need]] = []
     for branch in branches:
+        wants.append({})
         try:
             branch()
         except Missing as more:
-            missing = missing.joined(more, certain=False)
+            wants[-1] = more.needs
         except CppError:
             continue
-    return missing
+
+    def either_way(name: str) -> bool:
+        return len(wants) == 2 and all(name in needs and needs[name].certain for needs in wants)
+
+    more_needs = [replace(need, certain=either_way(name)) for needs in wants for name, need in needs.items()]
+    return missing.joined(Missing(more_needs))
 
 
 def _logical(node: syntax.Binary, scope: Scope) -> Value:

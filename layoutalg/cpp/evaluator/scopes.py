@@ -36,6 +36,10 @@ class Cell:
         self.is_busy = False
         self._compute = compute
 
+    @property
+    def conditions(self) -> list[Note]:
+        return [note for note in self.trail if note.condition is not None]
+
     def read(self, run: Run) -> Value:
         if self.is_busy:
             raise Unsupported("this is defined in terms of itself")

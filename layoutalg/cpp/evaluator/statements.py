@@ -64,12 +64,10 @@ def execute(statement: Node, scope: Scope) -> Exit | None:
         run.depth -= 1
 
 
-def _go_on_without(missing: Missing, scope: Scope, certain: bool = True) -> None:
+def _go_on_without(missing: Missing, scope: Scope) -> None:
     """The call has failed, but runs on to find the other bindings that it needs."""
     assert scope.frame is not None
-    scope.frame.missing = (
-        missing if scope.frame.missing is None else scope.frame.missing.joined(missing, certain)
-    )
+    scope.frame.missing = missing if scope.frame.missing is None else scope.frame.missing.joined(missing)
 
 
 def is_reference(written: Node | None) -> bool:
@@ -183,6 +181,7 @@ def _effect(statement: syntax.Effect, scope: Scope) -> None:
     except Missing as missing:
         _go_on_without(missing, scope)
         return
+    scope.run.trail.update(dict.fromkeys(cell.conditions))  # what it assigned to may depend on them
     if scope.frame is not None and scope.frame.declared is not None:
         scope.frame.declared.append((syntax.Alias(statement.at, "", statement.expression), cell))
 

@@ -9,7 +9,7 @@ from layoutalg.cpp.evaluator.values import Unbound, Value
 from layoutalg.cpp.parser.statements import parse_expression
 from layoutalg.cpp.source.lexer import Token, tokenize
 
-_FLAG = re.compile(r"(k?(Is|Has|Use|Pad|Do|Fixed|Transpose|Async|Store)[A-Z]).*")
+_FLAG = re.compile(r"(k?([Ii]s|[Hh]as|Use|Pad|Do|Fixed|Transpose|Async|Store)[A-Z]).*")
 
 
 def bound(run: Run, name: str) -> Value:
@@ -53,6 +53,8 @@ def extended(owner: Unbound, suffix: str) -> Unbound:
 
 def missing(value: Unbound, kind: str = "INT") -> Missing:
     """The error for a value that is needed. `kind` is a placeholder that tells what to give."""
+    if value.lacks is not None:
+        return value.lacks
     if kind == "INT" and _FLAG.fullmatch(value.path.rpartition(":")[2]):
         kind = "BOOL"
     return Missing([Need(value.path, kind)])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from layoutalg.cpp.errors import MAX_PARTS, LimitExceeded
+from layoutalg.cpp.errors import MAX_PARTS, LimitExceeded, Missing
 from layoutalg.cpp.parser import syntax
 
 if TYPE_CHECKING:
@@ -219,6 +219,8 @@ class Unbound(Value):
     path: str
     at_run_time: bool = False  # if so, it becomes a symbol where an integer is needed
     aliases: tuple[str, ...] = field(default=(), compare=False)  # other ways to write the path
+    is_result: bool = field(default=False, compare=False)  # of calling the path
+    lacks: Missing | None = None  # set if it is no name, but a template argument that could not be computed
 
     @property
     def parts(self) -> int:

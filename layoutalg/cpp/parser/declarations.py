@@ -73,7 +73,7 @@ class DeclarationParser(ExpressionParser):
         declared = self._template() if self.word == "template" else self.entities()
         for each in declared:
             if isinstance(each, Declaration) and each.pattern is None:
-                (self.known.others if each.template is None else self.known.templates).add(each.name)
+                (self.known.templates if _is_template(each) else self.known.others).add(each.name)
         return declared
 
     def _namespace(self) -> list[Node]:
@@ -333,6 +333,11 @@ class DeclarationParser(ExpressionParser):
     def end_statement(self) -> None:
         if self.word:  # pasted text often lacks its last semicolon
             self.expect(";")
+
+
+def _is_template(declaration: Declaration) -> bool:
+    parameters: list[Parameter] = getattr(declaration, "parameters", [])
+    return declaration.template is not None or any(isinstance(each.type, syntax.Auto) for each in parameters)
 
 
 def _declared_name(head: list[Token]) -> str:

@@ -1,0 +1,8 @@
+#pragma once
+namespace ck_tile {
+enum class FixtureOrder
+{
+    Rows,
+    Columns
+};
+}
