@@ -52,16 +52,22 @@ def show(
 ) -> None:
     """Draw the layouts in Python or C++ files, in the terminal or as SVG or HTML.
 
+    For a built-in kernel, see `layoutalg show image-to-column --help` or `layoutalg show permute --help`.
+
     Exit status: 0 drawn, whatever a report says; 2 bad input.
     """
     questions = Questions(target, dialect, tuple(require or ()), options.parse_tile(tile), timeout)
     index = _parse_element(element)
     inputs = [each for file in files for each in load(file, function, include_dirs, defines, assume, target)]
-    is_checked = bool(check or require or tile)
+    draw(inputs, questions, check, output, thread=thread, element=index, op=op)
+
+
+def draw(
+    inputs: Sequence[Input], questions: Questions, check: bool, output: str | None, **choices: Any
+) -> None:
+    is_checked = bool(check or questions.require or questions.tile)
     subjects = [check_input(each, questions) if is_checked else each.layout for each in inputs]
-    drawn = picture(
-        _by_name(inputs, subjects), thread=thread, element=index, op=op, target=target, dialect=dialect
-    )
+    drawn = picture(_by_name(inputs, subjects), target=questions.target, dialect=questions.dialect, **choices)
     if output is not None:
         drawn.save(output)
     elif (console := Console()).is_terminal:

@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 from layoutalg.layout.adaptor import Step, TensorAdaptor, Walk
 from layoutalg.layout.transforms import PassThrough
 
-# Okabe and Ito's colours, which stay apart under colour blindness. Labels and textures repeat what they say.
+# Okabe and Ito's colours, ordered so that neighbours differ under colour blindness too.
 ORANGE, SKY, GREEN, PURPLE = "#e69f00", "#56b4e9", "#009e73", "#cc79a7"
 YELLOW, BLUE, VERMILLION, GREY = "#f0e442", "#0072b2", "#d55e00", "#999999"
 VIOLET = "#8f6bd8"  # stands in for vermillion, which is kept for faults
-PALETTE = (SKY, ORANGE, GREEN, PURPLE, YELLOW, BLUE, VIOLET, GREY)
+PALETTE = (SKY, ORANGE, VIOLET, GREEN, BLUE, PURPLE, YELLOW, GREY)
 LABEL_COLOURS = {"proved": GREEN, "REFUTED": VERMILLION, "UNKNOWN": YELLOW}
 
 

@@ -144,7 +144,7 @@ class Ownership:
         if self.vector and self.vector[1] > 1:
             parts.append(f"vectors of {self.vector[1]}")
         if len(self.copies) > 1:
-            parts.append(f"+ {len(self.copies)} copies")
+            parts.append(f"+ has {len(self.copies)} owners")
         return "; ".join(parts)
 
     def holdings(self, thread: int, names: Sequence[str], origin: Index) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from layoutalg.show import svg
-from layoutalg.show.blocks import VERMILLION, Box, Grid, Style, printable
+from layoutalg.show.blocks import Box, Grid, Style, printable
 from layoutalg.show.svg import PAGE_WIDTH, PROSE_SIZE, Drawing, text_width
 
 THREAD_CLASS = "layoutalg-thread"
@@ -16,6 +16,7 @@ _GAP = 16
 _HEADER = 28  # the axis names and the column labels
 _TALLEST_PANEL = 34  # rows, where there is room to fold
 _SMALL_WIDTH, _SMALL_ROWS = 440, 12  # a grid this small gets larger cells
+_NARROWEST_MARK = 13
 _HATCH = 6
 _LONGEST_LABEL = 32
 
@@ -65,6 +66,8 @@ def _measure(grid: Grid) -> _Metrics:
     margin = math.ceil(max(map(text_width, labels))) + 8
     worded = [(box, words) for box in grid.all_boxes() if (words := grid.cells[box.row, box.column].words)]
     narrowest = grid.narrowest if any(box.width > 1 for box, _ in worded) else 20
+    if any(cell.style.marked for cell in grid.cells.values()):
+        narrowest = max(narrowest, _NARROWEST_MARK)
 
     def width_for(stack_all: bool, padding: int = 5) -> int:
         needs = [
@@ -180,9 +183,9 @@ def _overlays(areas: Sequence[tuple[Style, tuple[int, int, int, int]]]) -> str:
     return "".join(
         [
             svg.stroked("".join(hatches), 'stroke="currentColor" stroke-opacity=".27"'),
-            svg.stroked("".join(crosses), f'stroke="{VERMILLION}" stroke-opacity=".5"'),
+            svg.stroked("".join(crosses), 'stroke="currentColor" stroke-opacity=".3"'),
             svg.stroked(outlined, 'stroke="currentColor" stroke-width="1.3" stroke-linecap="square"'),
-            svg.stroked(marked, 'stroke="currentColor" stroke-width="3.2" stroke-linecap="square"'),
+            svg.stroked(marked, 'stroke="currentColor" stroke-width="2.8" stroke-linecap="square"'),
         ]
     )
 

@@ -169,7 +169,7 @@ def at_sample_sizes(
     values = {symbols[name]: value for name, value in given.items()}
     free = [symbol for name, symbol in symbols.items() if name not in given]
     facts = [fact.substitute(values) for fact in (*subject.assumptions, *needs)]
-    roomy = [at_least(symbol.expr, 3 if (symbol.minimum or 0) > 0 else 1) for symbol in free]
+    roomy = [at_least(symbol.expr, 3 if (symbol.minimum or 0) > 0 else 2) for symbol in free]
     for wishes in (roomy, []):  # sizes of 1 would hide what most transforms do
         try:
             found = find_sizes(free, [*facts, *wishes], Deadline(_SEARCH_SECONDS))

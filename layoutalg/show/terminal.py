@@ -53,10 +53,11 @@ def _graph(graph: Graph) -> Iterator[RichText]:
         faults = [" (out of range)" if dim in graph.faulty_dimensions else "" for dim in dims]
         return ", ".join(name + fault for name, fault in zip(names, faults)) or "()"
 
-    for step in reversed(layout.steps):
+    for place, step in reversed(list(enumerate(layout.steps))):
         transform, lower, upper = step
         if (lower or upper) and not graph.is_plain(step):
-            yield RichText(printable(f"{described(upper)} -> {described(lower)}  {transform!r}", 300))
+            mask = "" if all(walk.tests[place] for walk in graph.walks) else " (masked)"
+            yield RichText(printable(f"{described(upper)} -> {described(lower)}{mask}  {transform!r}", 300))
 
 
 def _paint(style: Style) -> RichStyle:
@@ -88,11 +89,14 @@ def _grid(grid: Grid, width: int) -> Iterator[RichText]:
     across = range(len(grid.column_labels))
     row_boxes = [box for row in range(len(labels)) for box in grid.boxes(range(row, row + 1), across)]
     each = max(math.ceil((len(_caption(grid, box)[0]) + 1) / box.width) for box in row_boxes)
+    has_runs = any(box.width > 1 for box in row_boxes)
     room = max((width - margin - 1) // each, 1)
     room = room // 8 * 8 or room
     for first in range(0, len(grid.column_labels), room):
         columns = range(first, min(first + room, len(grid.column_labels)))
-        yield RichText(f"{corner:>{margin}} {_column_labels(grid, columns, each)}", "dim", no_wrap=True)
+        yield RichText(
+            f"{corner:>{margin}} {_column_labels(grid, columns, each, has_runs)}", "dim", no_wrap=True
+        )
         for row, label in enumerate(labels):
             line = RichText.assemble((f"{label:>{margin}} ", "dim"), no_wrap=True)
             boxes = {box.column: box for box in grid.boxes(range(row, row + 1), columns)}
@@ -110,10 +114,10 @@ def _grid(grid: Grid, width: int) -> Iterator[RichText]:
         yield legend
 
 
-def _column_labels(grid: Grid, columns: range, each: int) -> str:
+def _column_labels(grid: Grid, columns: range, each: int, has_runs: bool) -> str:
     labels = [grid.column_labels[column] or ".." for column in columns]
     every = 2 ** math.ceil(math.log2(max((max(map(len, labels)) + 1) / each, 1)))
-    align = str.rjust if every == 1 else str.ljust
+    align = str.ljust if has_runs or every > 1 else str.rjust
     return " ".join(align(label, every * each - 1) for label in labels[::every]).rstrip()
 
 

@@ -80,6 +80,12 @@ def test_a_launch_shows_each_access(show):
     assert lines.count("The window overhangs M by 112.") == 2
 
 
+def test_a_built_in_kernel_is_drawn_from_its_flags(show):
+    lines = show("image-to-column --shape 1,H,H,8 --pad 1 --thread 9")
+    assert "Drawn in block 0 and round 0 at the sample sizes H=3." in lines
+    assert lines.count("Thread 9 (warp 0, lane 9) holds:") == 2
+
+
 def test_check_draws_the_counterexample(show):
     lines = show("layouts.py --function rows --check")
     assert any(line.startswith("REFUTED") for line in lines)
