@@ -7,25 +7,45 @@ index, the first dimension is the fastest.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 from layoutalg.algebra import modes
 from layoutalg.algebra.composition import as_distribution
 from layoutalg.algebra.cute_text import format_layout, parse_layout
-from layoutalg.algebra.facts import Facts
+from layoutalg.algebra.facts import Facts, Unproved
 from layoutalg.algebra.modes import Mode, Strided
 from layoutalg.algebra.strided import to_descriptor, to_strided
 from layoutalg.algebra.thread_value import to_distribution, to_thread_value
 from layoutalg.errors import LayoutError
+from layoutalg.expr.sized import by_name, read_assumption
 from layoutalg.expr.sizes import as_integer, as_size, as_sizes
 from layoutalg.layout.descriptor import TensorDescriptor, make_naive_tensor_descriptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 
 StridedLayout = TensorDescriptor | str
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
-def from_cute(text: str, tile: Sequence[Any] | None = None, wave_size: int = 64) -> Any:
+def _advising(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """For a function that takes `assume`: its errors say to use that."""
+
+    @wraps(function)
+    def advised(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*arguments, **options)
+        except Unproved as error:
+            raise Unproved(error.need, error.condition, 'pass assume="{}"') from None
+
+    return advised
+
+
+@_advising
+def from_cute(
+    text: str, tile: Sequence[Any] | None = None, wave_size: int = 64, *, assume: Any = None
+) -> Any:
     """The descriptor of "shape:stride" or "Sw<B,M,S> o shape:stride". A name in it is a symbolic size.
 
     With `tile`, the text is a thread-value layout over a tile of those lengths, and gives a distribution.
@@ -43,11 +63,11 @@ def from_cute(text: str, tile: Sequence[Any] | None = None, wave_size: int = 64)
     found = modes.leaves(layout.mode)
     flat = make_naive_tensor_descriptor([leaf.size for leaf in found], [leaf.stride for leaf in found])
     if tile is None:
-        return to_descriptor(layout, Facts(flat))
+        return to_descriptor(layout, _facts(assume, flat))
     lengths, lanes = as_sizes(tile, "tile"), as_integer(wave_size, "wave_size")
     if lanes < 1 or not lengths:
         raise LayoutError(f"a tile needs a dimension and a wave a lane, unlike {lengths} and {lanes}")
-    return to_distribution(layout, lengths, lanes, Facts(flat, *map(_contiguous, lengths)))
+    return to_distribution(layout, lengths, lanes, _facts(assume, flat, *map(_contiguous, lengths)))
 
 
 def to_cute(layout: TensorDescriptor | TileDistribution | TileDistributionEncoding) -> str:
@@ -75,7 +95,8 @@ def coalesce(layout: StridedLayout, by_mode: bool = False) -> TensorDescriptor:
     return to_descriptor(Strided(each if by_mode else modes.coalesced(mode, facts), swizzle), facts)
 
 
-def complement(layout: StridedLayout, size: Any = None) -> TensorDescriptor:
+@_advising
+def complement(layout: StridedLayout, size: Any = None, *, assume: Any = None) -> TensorDescriptor:
     """The layout with rising strides that fills the gaps of this one and repeats it to cover `size` offsets.
 
     >>> to_cute(complement("4:2", 24))
@@ -83,11 +104,12 @@ def complement(layout: StridedLayout, size: Any = None) -> TensorDescriptor:
     """
     d = _as_descriptor(layout, "the layout")
     bound = _contiguous(1 if size is None else size)  # the cosize never calls for a repeat either
-    facts = Facts(d, bound)
+    facts = _facts(assume, d, bound)
     return to_descriptor(Strided(modes.complemented(_plain(d, facts), bound.lengths[0], facts)), facts)
 
 
-def logical_divide(layout: StridedLayout, tiler: Any) -> TensorDescriptor:
+@_advising
+def logical_divide(layout: StridedLayout, tiler: Any, *, assume: Any = None) -> TensorDescriptor:
     """The layout as (index within a tile, which tile).
 
     A tiler is a layout or a size. A sequence of tilers works dimension by dimension, and None skips one.
@@ -95,20 +117,21 @@ def logical_divide(layout: StridedLayout, tiler: Any) -> TensorDescriptor:
     >>> to_cute(logical_divide("(4,2,3):(2,1,8)", "4:2"))
     '((2,2),(2,3)):((4,1),(2,8))'
     """
-    return _tiled(modes.divided, layout, tiler)
+    return _tiled(modes.divided, layout, tiler, assume)
 
 
-def logical_product(layout: StridedLayout, tiler: Any) -> TensorDescriptor:
+@_advising
+def logical_product(layout: StridedLayout, tiler: Any, *, assume: Any = None) -> TensorDescriptor:
     """(index within the layout, which copy), with the copies arranged as the tiler says.
 
     >>> to_cute(logical_product("(2,2):(4,1)", 6))
     '((2,2),(2,3)):((4,1),(2,8))'
     """
-    return _tiled(modes.multiplied, layout, tiler)
+    return _tiled(modes.multiplied, layout, tiler, assume)
 
 
 def _tiled(
-    operation: Callable[[Mode, Mode, Facts], Mode], layout: StridedLayout, tiler: Any
+    operation: Callable[[Mode, Mode, Facts], Mode], layout: StridedLayout, tiler: Any, assume: Any
 ) -> TensorDescriptor:
     d = _as_descriptor(layout, "the layout")
     is_by_mode = isinstance(tiler, tuple | list)
@@ -117,13 +140,21 @@ def _tiled(
     )
     if len(tilers) > len(d.top):
         raise LayoutError(f"{len(tilers)} tilers were given for a layout of {len(d.top)} dimensions")
-    facts = Facts(d, *filter(None, tilers))
+    facts = _facts(assume, d, *filter(None, tilers))
     mode, swizzle = to_strided(d, facts)
     results = list(modes.parts(mode)) if is_by_mode else [mode]
     for place, entry in enumerate(tilers):
         if entry is not None:
             results[place] = operation(results[place], _plain(entry, facts), facts)
     return to_descriptor(Strided(tuple(results) if is_by_mode else results[0], swizzle), facts)
+
+
+def _facts(assume: Any, first: TensorDescriptor, *others: TensorDescriptor) -> Facts:
+    """`assume` may relate the sizes of different arguments, which `.assuming` on one of them cannot."""
+    if assume is not None:
+        known = by_name(symbol for d in (first, *others) for symbol in d.size_symbols.values())
+        first = first.assuming(read_assumption(assume, known))
+    return Facts(first, *others)
 
 
 def _as_descriptor(layout: object, what: str) -> TensorDescriptor:

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import Condition, all_of, at_least, conjuncts, equal
+from layoutalg.expr.conditions import FALSE, Condition, Literal, all_of, at_least, conjuncts, equal
 from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import Sizes, ascending_sizes, minimums
@@ -24,8 +24,8 @@ _MAX_DIVISION_STEPS = 200
 class Unproved(LayoutError):
     """An operation needs a condition on the sizes that is false, or not known to be true."""
 
-    def __init__(self, need: str, condition: Condition) -> None:
-        advice = f': {condition} cannot be proved. If it holds, add .assuming("{condition}")'
+    def __init__(self, need: str, condition: Condition = FALSE, remedy: str = 'add .assuming("{}")') -> None:
+        advice = f": {condition} cannot be proved. If it holds, {remedy.format(condition)}"
         super().__init__(need + advice if condition.atoms else need)
         self.need, self.condition = need, condition
 
@@ -58,6 +58,8 @@ class Facts:
         """True only if proved. `given` may speak of indices."""
         if not condition.atoms:
             return bool(condition)
+        if _holds_by_signs(condition):
+            return True
         if given or condition not in self._answers:
             from layoutalg.verify.reasoning import implies
 
@@ -100,6 +102,17 @@ class Facts:
         if quotient is None:
             raise Unproved(f"{need}, so {divisor} must divide {dividend}", divides(divisor, dividend))
         return quotient
+
+
+def _holds_by_signs(condition: Condition) -> bool:
+    """Most questions are this easy: a polynomial that only rises is least at its symbols' minimums."""
+    if not isinstance(condition, Literal) or condition.relation != ">=":
+        return False
+    least = {
+        atom: atom.minimum for atom in condition.symbols if atom.minimum is not None and atom.minimum >= 0
+    }
+    only_rises = all(coefficient > 0 for monomial, coefficient in condition.expr.terms.items() if monomial)
+    return least.keys() == condition.atoms and only_rises and bool(Evaluator(least).holds(condition))
 
 
 def divides(divisor: Size, dividend: Size) -> Condition:

@@ -206,7 +206,8 @@ class NormalForm:
     def _gather(self, gather: t.Indexing, form: Expr) -> Sequence[Expr]:
         table = gather.indices
         steps = {later - earlier for earlier, later in pairwise(table)}
-        if len(steps) <= 1 and is_inside(self.span(form), len(table), self.facts):
+        # A falling table stays: a negative stride would take an inner dimension out of its length.
+        if len(steps) <= 1 and table[0] <= table[-1] and is_inside(self.span(form), len(table), self.facts):
             return [form * math.prod(steps) + table[0]]
         return self._add(gather, [form])
 

@@ -12,7 +12,7 @@ from layoutalg.algebra.modes import Leaf, Mode, Strided, Swizzle
 from layoutalg.algebra.simplification import simplify
 from layoutalg.algebra.spans import SHIFTS, tested_sides
 from layoutalg.algebra.wiring import Wiring
-from layoutalg.expr.conditions import FALSE, at_least, equal
+from layoutalg.expr.conditions import at_least, equal
 from layoutalg.expr.sizes import Size, as_integers, ceil_div
 from layoutalg.layout import transforms as t
 from layoutalg.layout.descriptor import TensorDescriptor
@@ -76,11 +76,11 @@ def _read(d: TensorDescriptor, facts: Facts) -> Strided:
     tops = tuple(found[dim] for dim in d.top)
     if not tops or swizzles[1:]:
         raise Unproved(
-            "it has several xors, and a layout takes one swizzle" if tops else "it has no dimension", FALSE
+            "it has several xors, and a layout takes one swizzle" if tops else "it has no dimension"
         )
     layout = Strided(modes.from_parts(tops), next(iter(swizzles), None))
     if swizzles and not _is_equivalent(to_descriptor(layout, facts), d):
-        raise Unproved("its xor was not shown to be a swizzle of the offset's bits", FALSE)
+        raise Unproved("its xor was not shown to be a swizzle of the offset's bits")
     return layout
 
 
@@ -92,7 +92,7 @@ def _modes_above(transform: Transform, below: list[Mode], facts: Facts, is_endle
 
     lengths = transform.upper_lengths
     if any(tested_sides(transform)):
-        raise Unproved(f"{transform!r} masks indices, and a CuTe layout has no mask", FALSE)
+        raise Unproved(f"{transform!r} masks indices, and a CuTe layout has no mask")
     if isinstance(transform, (*SHIFTS, t.Freeze)):
         (shift,) = transform.lower((0,))
         facts.require(
@@ -112,7 +112,7 @@ def _modes_above(transform: Transform, below: list[Mode], facts: Facts, is_endle
         return list(map(start_of, below, lengths))
     if isinstance(transform, t.Insert | t.Replicate):
         return [Leaf(length, 0) for length in lengths]
-    raise Unproved(f"its {transform.kind} transform has no strides", FALSE)
+    raise Unproved(f"its {transform.kind} transform has no strides")
 
 
 def _guess_swizzle(xor: t.Xor, below: list[Mode], facts: Facts) -> Swizzle:
@@ -124,7 +124,7 @@ def _guess_swizzle(xor: t.Xor, below: list[Mode], facts: Facts) -> Swizzle:
         bits = min(width_bits, row_bits)
         if 0 < bits <= abs(source - changed):
             return Swizzle(bits, min(source, changed), source - changed)
-    raise Unproved("a swizzle needs the width and the strides of its xor to be known powers of two", FALSE)
+    raise Unproved("a swizzle needs the width and the strides of its xor to be known powers of two")
 
 
 def _is_equivalent(a: TensorDescriptor, b: TensorDescriptor) -> bool:

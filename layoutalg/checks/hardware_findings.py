@@ -21,9 +21,11 @@ def hardware_findings(
     place = access.place if program else None
 
     def ask(name: str, role: Role, topic: str, question: Callable[[Survey, Role], list[Finding]]) -> None:
-        budget = THOROUGH_LANES if role == "requirement" else QUICK_LANES
         try:
-            findings.extend(question(Survey(access, program, target, budget), role))
+            answers = question(Survey(access, program, target, QUICK_LANES), role)
+            if role == "requirement" and answers[0].status is Status.UNKNOWN:
+                answers = question(Survey(access, program, target, THOROUGH_LANES), role)
+            findings.extend(answers)
         except LayoutError as error:
             findings.append(Finding(name, role, Status.UNKNOWN, f"{topic} not worked out: {error}"))
 

@@ -6,12 +6,14 @@ size. Each is scored on a few instructions first. The winner is measured in full
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from layoutalg import verify
 from layoutalg.algebra.composition import as_distribution
@@ -36,6 +38,7 @@ _MAX_XORS = 3  # with a pad, that stays within CK's 20 transforms
 _BEAM_WIDTH = 4
 _QUICK_INSTRUCTIONS = 8
 _FINALISTS = 12
+_MODEST_GROWTH = 0.25  # the most that a pad may cost if it leaves avoidable conflicts
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,8 +100,8 @@ def suggest_lds_layout(
     if (needed := ceil_div(math.prod(lengths) * bits, 8)) > room:
         raise LayoutError(f"a tile of {lengths} takes {needed} bytes, but {target} has {room} bytes of LDS")
     searches = [_Search(plain, sides, room * 8 // bits) for plain in _plain_arrangements(lengths, sides)]
-    search, best = min(((each, each.run()) for each in searches), key=lambda found: found[0].rank(found[1]))
-    return _suggestion(best, search.plain, sides)
+    outcomes = [search.outcome() for search in searches]
+    return _suggestion(min(outcomes, key=lambda each: (each.extra_cycles, *_price(each.best))), sides)
 
 
 class _Side:
@@ -176,13 +179,26 @@ class _Traffic:
         self.rule = lds_rule(side.target, side.op, 8 * self.bytes)
         self.positions = next(survey.samples()).offsets
         self.all = self.positions.reshape(-1, survey.wave_size)
-        self.few = self.all[np.unique(np.linspace(0, len(self.all) - 1, _QUICK_INSTRUCTIONS).astype(int))]
+        self.few = np.unique(np.linspace(0, len(self.all) - 1, _QUICK_INSTRUCTIONS).astype(int))
+        self.least = self._least_degrees(plain.vector)
 
-    def extra_cycles(self, arrangement: Arrangement, is_quick: bool) -> float:
-        addresses = arrangement.offsets(self.few if is_quick else self.all) * self.bits // 8
-        # Aligned vectors conflict in all their dwords or in none, so the first one decides.
-        degrees = phase_degrees(addresses, np.ones(addresses.shape, bool), 1, self.rule)
-        return float((degrees - 1).sum()) * len(self.all) / len(addresses)
+    def _degrees(self, offsets: NDArray[Any], banks: int) -> NDArray[Any]:
+        """Aligned vectors conflict in all their dwords or in none, so the first one decides."""
+        rule = dataclasses.replace(self.rule, banks=banks)
+        return phase_degrees(offsets * self.bits // 8, np.ones(offsets.shape, bool), 1, rule)
+
+    def _least_degrees(self, vector: int) -> NDArray[Any]:
+        """The wider of the two vectors stays whole and aligned, so each dword of it keeps to a few banks."""
+        dwords = vector * self.bits // (8 * BANK_BYTES)
+        if dwords < 2:
+            return np.ones((len(self.all), len(self.rule.phases)), int)
+        least: NDArray[Any] = ceil_div(self._degrees(self.all, dwords), self.rule.banks // dwords)
+        return least
+
+    def avoidable_cycles(self, arrangement: Arrangement, is_quick: bool) -> float:
+        rows = self.few if is_quick else slice(None)
+        excess = self._degrees(arrangement.offsets(self.all[rows]), self.rule.banks) - self.least[rows]
+        return float(excess.sum()) * len(self.all) / len(excess)
 
     def is_additive(self, arrangement: Arrangement) -> bool:
         """With no xor, newer CK loads by adding one offset a vector to each thread's first."""
@@ -191,7 +207,16 @@ class _Traffic:
         return bool((steps == steps[:, :1, :, :1]).all())
 
 
+class _Outcome(NamedTuple):
+    extra_cycles: float
+    is_optimal: bool
+    best: Arrangement
+    plain: Arrangement
+
+
 class _Search:
+    """A score is the extra cycles above those that the vectors make unavoidable."""
+
     def __init__(self, plain: Arrangement, sides: Sequence[_Side], room: int) -> None:
         self.plain, self.room = plain, room
         self.write, self.read = (_Traffic(side, plain) for side in sides)
@@ -199,28 +224,35 @@ class _Search:
         self.scores: dict[Arrangement, float] = {}
 
     def run(self) -> Arrangement:
-        if found := self._first_free([self.plain]):
+        if found := self._first_optimal([self.plain]):
             return found
         beam = [self.plain]
         for _ in range(_MAX_XORS):
             longer = [candidate for parent in beam for candidate in parent.with_one_more_xor(self.bank_row)]
-            if found := self._first_free(longer):
+            if found := self._first_optimal(longer):
                 return found
             beam = self._leaders(longer, _BEAM_WIDTH)
         bases = dict.fromkeys([self.plain, *self._leaders(self.scores, 1)])
         pads = [pad for base in bases for pad in base.with_a_pad(self.bank_row)]
         pads = [pad for pad in pads if pad.size + pad.extra_elements <= self.room]
-        found = self._first_free(sorted(pads, key=_price))
-        return found or min([self.plain, *self._leaders(self.scores, _FINALISTS)], key=self.rank)
+        found = self._first_optimal(sorted(pads, key=_price))
+        modest = [each for each in self.scores if each.extra_elements <= each.size * _MODEST_GROWTH]
+        return found or min([self.plain, *self._leaders(modest, _FINALISTS)], key=self.rank)
+
+    def outcome(self) -> _Outcome:
+        best = self.run()
+        avoidable = self._cycles(best, is_quick=False)
+        unavoidable = sum(int((side.least - 1).sum()) for side in (self.write, self.read))
+        return _Outcome(avoidable + unavoidable, not avoidable, best, self.plain)
 
     def rank(self, arrangement: Arrangement) -> tuple[float, ...]:
         is_usable = arrangement.xors or self.read.is_additive(arrangement)
         return self._cycles(arrangement, is_quick=False) if is_usable else math.inf, *_price(arrangement)
 
     def _cycles(self, arrangement: Arrangement, is_quick: bool) -> float:
-        return self.write.extra_cycles(arrangement, is_quick) + self.read.extra_cycles(arrangement, is_quick)
+        return sum(side.avoidable_cycles(arrangement, is_quick) for side in (self.write, self.read))
 
-    def _first_free(self, candidates: Iterable[Arrangement]) -> Arrangement | None:
+    def _first_optimal(self, candidates: Iterable[Arrangement]) -> Arrangement | None:
         for candidate in candidates:
             self.scores[candidate] = self._cycles(candidate, is_quick=True) or self.rank(candidate)[0]
             if not self.scores[candidate]:
@@ -235,7 +267,8 @@ def _price(arrangement: Arrangement) -> tuple[int, int]:
     return arrangement.extra_elements, len(arrangement.xors)
 
 
-def _suggestion(best: Arrangement, plain: Arrangement, sides: Sequence[_Side]) -> LdsSuggestion:
+def _suggestion(outcome: _Outcome, sides: Sequence[_Side]) -> LdsSuggestion:
+    best, plain = outcome.best, outcome.plain
     d, dim, bits = best.descriptor(), best.contiguous, sides[0].bits
     surveys = [side.survey(best) for side in sides]
     vectors = [survey.access.width for survey in surveys]
@@ -254,6 +287,11 @@ def _suggestion(best: Arrangement, plain: Arrangement, sides: Sequence[_Side]) -
         for other in range(len(best.tile))
         if side.vector(other) > side.vector(dim)
     ]
+    if outcome.extra_cycles and outcome.is_optimal:
+        notes.append(
+            f"no layout with aligned vectors of {best.vector} along dimension {dim} does better: "
+            "the lanes of the narrower access ask for the same part of each, which reaches only some banks"
+        )
     return LdsSuggestion(
         descriptor=d,
         description=best.describe(),

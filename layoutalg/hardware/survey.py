@@ -209,22 +209,24 @@ class Survey:
 
     def _sample_sizes(self, roomy_first: bool) -> Iterator[Sizes]:
         """The smallest sizes make the best counterexamples, and roomy ones the most typical figures."""
-        symbols = [
-            s for s in symbols_in((*self.size_facts, *(s.expr for s in self.outer))) if not s.has_index
-        ]
-        facts, roomy = self.size_facts, {}
-        for symbol in sorted(symbols, key=by_key):
-            least = [at_least(symbol.expr, _ROOMY_SIZE)] if symbol.minimum else []
-            roomy[symbol] = next(iter(candidate_values(symbol, [*facts, *least], 1)), symbol.minimum or 0)
-        typical = [roomy] if Evaluator(roomy).holds(all_of([*facts, *minimums(symbols)])) else []
-        if roomy_first or not symbols:
-            yield from typical
-        if symbols:
-            with contextlib.suppress(OutOfTime):
-                smallest = ascending_sizes(symbols, facts, Deadline(_SIZE_SEARCH_SECONDS))
-                yield from islice(smallest, _SMALL_SIZE_SAMPLES)
-            if not roomy_first:
-                yield from typical
+        mentioned = symbols_in((*self.size_facts, *(symbol.expr for symbol in self.outer)))
+        symbols = [symbol for symbol in mentioned if not symbol.has_index]
+        smallest: list[Sizes] = []
+        with contextlib.suppress(OutOfTime):
+            found = ascending_sizes(symbols, self.size_facts, Deadline(_SIZE_SEARCH_SECONDS))
+            smallest.extend(islice(found, 1 if roomy_first else _SMALL_SIZE_SAMPLES))
+        if not roomy_first or not symbols:
+            yield from smallest
+        if smallest and symbols:
+            yield self._roomy(smallest[0])
+
+    def _roomy(self, sizes: Sizes) -> Sizes:
+        """Enlarge the tensor's own lengths and strides, as far as the facts allow."""
+        for symbol in sorted(symbols_in(self.access.descriptor.base.arguments) & sizes.keys(), key=by_key):
+            for value in candidate_values(symbol, [*self.size_facts, at_least(symbol.expr, _ROOMY_SIZE)], 1):
+                if symbol.minimum and Evaluator(sizes | {symbol: value}).holds(all_of(self.size_facts)):
+                    sizes = sizes | {symbol: value}
+        return sizes
 
     def _varies_by_lane(self, atom: Atom) -> bool:
         return atom in self.inner or not self.inner.isdisjoint(atom.inner)

@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import math
 
 import pytest
@@ -96,11 +97,10 @@ def test_coalesce(rng):
 @given(chains.randoms)
 def test_complement(rng):
     layout, size = random_layout(rng, is_injective=True), rng.randint(1, 200)
-    assert_agrees(la.complement(str(layout), size), oracle.complement(layout, size))
+    gaps = la.complement(str(layout), size)
+    assert_agrees(gaps, oracle.complement(layout, size))
     assert_agrees(la.complement(str(layout)), oracle.complement(layout))
-    covered = sorted(
-        a + b for a in values(la.from_cute(str(layout))) for b in values(la.complement(str(layout), size))
-    )
+    covered = sorted(map(sum, itertools.product(values(la.from_cute(str(layout))), values(gaps))))
     assert covered == list(range(len(covered))) and len(covered) >= size
 
 
@@ -163,11 +163,18 @@ def test_symbolic_operations():
     ],
 )
 def test_a_missing_divisibility_is_named_and_then_suffices(operation, layout, argument, condition):
-    with pytest.raises(la.LayoutError, match=rf'assuming\("{condition}"\)'):
+    with pytest.raises(la.LayoutError, match=f'assume="{condition}"'):
         operation(layout, argument)
     symbolic = operation(la.from_cute(layout).assuming(condition), argument)
     for n in (4, 8, 20):
         assert values(symbolic.subs({"N": n})) == values(operation(layout.replace("N", str(n)), argument))
+
+
+def test_an_assumption_may_relate_two_arguments():
+    tiled = la.logical_divide("M:1", la.symbols("T"), assume="M % T == 0")
+    assert la.to_cute(tiled) == "(T,M // T):(1,T)"
+    with pytest.raises(la.LayoutError, match="breaks the assumption"):
+        tiled.subs({"M": 10, "T": 4})
 
 
 def xored(rows, width):

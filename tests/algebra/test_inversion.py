@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -95,6 +96,30 @@ def test_huge_layouts_need_no_table():
     assert_undoes_at_random(la.make_naive_tensor_descriptor((n, n), (-n, 1)))
     assert_undoes_at_random(la.make_naive_tensor_descriptor((n, 2, 2, 2), (100, 5, 6, 7)))
     assert_undoes_at_random(la.make_naive_tensor_descriptor((2, 2, 2), (5 * n + 2, 6 * n + 1, 7 * n)))
+
+
+def skewed(lengths, strides, modulus):
+    flat = la.make_naive_tensor_descriptor_packed((modulus,))
+    wrapped = stage(flat, la.make_modulo_transform(modulus, 2**100), lower=[(0,)], upper=[(0,)])
+    return stage(
+        wrapped, la.make_embed_transform(lengths, strides), lower=[(0,)], upper=[range(len(lengths))]
+    )
+
+
+def test_a_huge_skewed_tile():
+    n = 2**20
+    assert_undoes_at_random(skewed((n, n), (n, n + 1), n * n))
+
+
+@given(chains.randoms)
+def test_sums_under_a_modulo(rng):
+    lengths = [rng.randint(1, 4) for _ in range(rng.randint(1, 3))]
+    d = skewed(lengths, [rng.randint(-20, 20) for _ in lengths], math.prod(lengths) * rng.randint(1, 3))
+    if len(set(chains.table(d).values())) == math.prod(lengths):
+        assert_undoes(la.inverse(d), d)
+    else:
+        with pytest.raises(la.LayoutError, match="not injective"):
+            la.inverse(d)
 
 
 def test_a_symbolic_swizzle_needs_a_width_that_is_a_power_of_two():
