@@ -78,6 +78,7 @@ class Claim:
     hints: tuple[Condition, ...] = ()  # worth trying to prove on the way; never assumed
     # Follows a failing point in Python integers and words it; None if it does not fail after all.
     explain: Callable[[Point], Failure | None] = field(default=lambda _: Failure((), ""), compare=False)
+    coordinates: tuple[Expr, ...] = ()  # long sums of variables that are easier to reason about by name
 
     @property
     def variables(self) -> tuple[Variable, ...]:

@@ -106,7 +106,14 @@ def index_claims(
     hints = mapping_of(graph).ranges(walk)
     return [
         Claim(
-            f"indices are exact in {bits} bits", (group,), reached, all_of(goal), hints=hints, explain=explain
+            f"indices are exact in {bits} bits",
+            (group,),
+            reached,
+            all_of(goal),
+            (),
+            hints,
+            explain,
+            tuple(map(as_expr, index)),
         )
         for reached, goal in goals.items()
     ]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, Junction, Literal, conjuncts, equal
 from layoutalg.expr.deadline import Deadline
-from layoutalg.expr.terms import ONE, Atom, Expr, Substitution, Symbol, as_expr, total
+from layoutalg.expr.terms import Atom, Expr, Monomial, Substitution, Symbol, total
 from layoutalg.verify.rules import RULES
 
 MAX_XOR_BITS = 64
@@ -266,11 +266,22 @@ def is_plainly_nonnegative(p: Expr, minimum: Mapping[Atom, int]) -> bool:
     rising = [set(monomial) for monomial, coefficient in p.terms.items() if coefficient > 0]
     if not all(any(r.issuperset(m) for r in rising) for m, c in p.terms.items() if c < 0 and m):
         return False  # saves the expansion
-    # An atom met only in terms that grow with it is least at its minimum, and needs no expansion.
-    parts = []
-    for monomial, coefficient in p.terms.items():
-        factors = [
-            atom.expr + minimum[atom] if atom in shifted else as_expr(minimum[atom]) for atom in monomial
-        ]
-        parts.append(math.prod(factors, start=ONE) * coefficient)
-    return all(coefficient >= 0 for coefficient in total(parts).terms.values())
+    terms = p.terms
+    for atom in {atom for monomial in terms for atom in monomial}:
+        # An atom met only in terms that grow with it is least at its minimum, and needs no expansion.
+        terms = _measured_from(terms, atom, minimum[atom], stays=atom in shifted)
+    return all(coefficient >= 0 for coefficient in terms.values())
+
+
+def _measured_from(terms: dict[Monomial, int], atom: Atom, least: int, stays: bool) -> dict[Monomial, int]:
+    """The terms with `atom + least` for the atom, or with just `least` unless it stays."""
+    result: dict[Monomial, int] = {}
+    for monomial, coefficient in terms.items():
+        power = monomial.count(atom)
+        first = monomial.index(atom) if power else 0
+        for kept in range(power + 1 if stays else 1):
+            lower = monomial[: first + kept] + monomial[first + power :]
+            result[lower] = result.get(lower, 0) + coefficient * math.comb(power, kept) * least ** (
+                power - kept
+            )
+    return {monomial: coefficient for monomial, coefficient in result.items() if coefficient}

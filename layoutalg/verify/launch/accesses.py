@@ -33,7 +33,7 @@ def about(
     def tell(point: Point) -> Failure:
         return failure([element.index_at(point)], element.describe(point), *remark(point))
 
-    return Claim(label, (element.variables,), given, goal, hints=element.hints, explain=tell)
+    return Claim(label, (element.variables,), given, goal, (), element.hints, tell, element.start_index)
 
 
 def bytes_of(elements: Expr | int, dtype: str) -> Expr:
@@ -107,7 +107,9 @@ def vectors_safe(program: Program, number: int) -> Stated:
         found = explain.unsafe_vector(at_sizes(e.access.descriptor, point), lanes, point[lane], False)
         return found and failure(found.indices, e.describe(point), found.explanation)
 
-    claim = Claim("lanes follow lane 0", (e.variables,), e.is_issued & shared, goal, (), e.hints, tell)
+    claim = Claim(
+        "lanes follow lane 0", (e.variables,), e.is_issued & shared, goal, (), e.hints, tell, e.start_index
+    )
     return f"vector safe: {e.access.width} at a time", [claim] if e.access.width > 1 else []
 
 
@@ -132,6 +134,7 @@ def stores_apart(program: Program, number: int) -> Stated:
         all_equal(a.index, b.index),
         hints=a.hints + b.hints,
         explain=lambda p: failure([a.index_at(p), b.index_at(p)], a.describe(p), b.describe(p)),
+        coordinates=a.index + b.index,
     )
     return "what is stored to is injective", [claim]
 

@@ -134,8 +134,9 @@ class Element:
     @property
     def hints(self) -> tuple[Condition, ...]:
         mapping = mapping_of(self.access.descriptor)
-        dims = [*mapping.graph.top, *mapping.lower_dims()]
-        return tuple(mapping.is_inside(d, walk.values[d]) for walk in (self.start, self.own) for d in dims)
+        dims = [*mapping.graph.top, *mapping.lower_dims()[:-1]]
+        ranges = [mapping.is_inside(d, walk.values[d]) for walk in (self.start, self.own) for d in dims]
+        return (*ranges, self.passes_range_check)
 
     def exists(
         self, condition: Condition, address: Expr, defaults: Sequence[tuple[Expr, Expr]] = ()

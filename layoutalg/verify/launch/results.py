@@ -91,7 +91,14 @@ def _no_stray(store: Element) -> Claim:
 
     unless = tuple(output.exists(store.address) for output in _outputs_of(store))
     return Claim(
-        "stores hit outputs", (store.variables,), store.takes_effect, FALSE, unless, store.hints, tell
+        "stores hit outputs",
+        (store.variables,),
+        store.takes_effect,
+        FALSE,
+        unless,
+        store.hints,
+        tell,
+        store.start_index,
     )
 
 
@@ -191,6 +198,7 @@ def _right_value(store: Element, flow: Flow) -> Claim:
         ),
         tuple(hint for element in elements for hint in element.hints),
         tell,
+        tuple(index for element in elements for index in element.start_index),
     )
 
 
@@ -227,5 +235,7 @@ def whole_words(program: Program) -> Stated:
                 groups = tuple(element.variables for element in (store, *flow.writers))
                 unless = flow.unless + later_stores(store, "g")
                 hints = store.hints + e.hints
-                claims.append(Claim("words are whole", groups, given, goal, unless, hints, told.explain))
+                claims.append(
+                    Claim("words are whole", groups, given, goal, unless, hints, told.explain, e.start_index)
+                )
     return "the result does not rest on half a word passing the range check", claims

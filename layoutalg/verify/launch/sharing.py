@@ -66,6 +66,7 @@ def _apart(a: Element, b: Element, restriction: Condition = TRUE) -> Claim:
         ~_concurrent(a, b),
         hints=a.hints + b.hints,
         explain=lambda point: _race(a, b, point),
+        coordinates=a.index + b.index,
     )
 
 
@@ -100,6 +101,7 @@ def _harmless(a: Element, b: Element) -> list[Claim]:
             overwritten + first.unless + second.unless,
             a.hints + b.hints,
             lambda point: _race(a, b, point),
+            a.index + b.index,
         )
         for first, second in product(flows_into(a, "s"), flows_into(b, "t"))
     ]

@@ -28,6 +28,7 @@ class Attempt:
         self.steps: list[Step] = []
         self.hints = [literal for hint in hints for literal in hint.literals()]
         self.terms: list[Expr] = []  # kept up to date with every replacement
+        self.coordinates: list[Expr] = []  # likewise, until they have been given names
         self.may_name = True  # off when `terms` must come out in the caller's own symbols
         self.tried: set[tuple[str, object]] = set()
         self.wishes: list[Condition] = []  # premises that were missed, worth a case split
@@ -118,6 +119,8 @@ class Attempt:
             self.hints = [test for hint in self.hints for test in hint.substitute(change).literals()]
             self.wishes = [wish.substitute(change) for wish in self.wishes]
             self.terms = list(map(change, self.terms))
+            self.coordinates = list(map(change, self.coordinates))
+            self._samples = self._samples.copy()
             # Its facts went with it, so an atom that comes back must be worked on again.
             self.tried = {entry for entry in self.tried if entry[1] not in change.replaced}
         return bool(pairs) or self.sequent.is_closed
@@ -127,6 +130,10 @@ class Attempt:
         symbol = Symbol.index(name) if term.has_index else Symbol.size(name, None)
         self.take(Define(symbol, term))
         return symbol.expr
+
+    def overlook(self, facts: Iterable[Literal]) -> None:
+        """Keep facts out of the search for signs, where they would only lead astray."""
+        self._strides.update(dict.fromkeys(facts))
 
     def branch(self, case: Literal) -> Attempt:
         other = copy.copy(self)

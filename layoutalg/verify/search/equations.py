@@ -12,7 +12,7 @@ from layoutalg.verify.search.polynomials import (
     common_factor,
     divide,
     exact_quotient,
-    is_definition,
+    is_identity,
     outer_operations,
     split_multiples,
     weight,
@@ -21,7 +21,7 @@ from layoutalg.verify.search.polynomials import (
 
 def equations(attempt: Attempt, of_indices: bool) -> list[Literal]:
     found = [fact for fact in attempt.sequent.literals if fact.relation == "=="]
-    found = [fact for fact in found if fact.expr.has_index == of_indices and not is_definition(fact.expr)]
+    found = [fact for fact in found if fact.expr.has_index == of_indices and not is_identity(fact.expr)]
     return sorted(found, key=lambda fact: len(fact.expr.terms))
 
 

@@ -1,18 +1,19 @@
 """Removing divisions and xors where the facts allow, and bounding those that stay."""
 
+import math
 from collections.abc import Iterator
 
-from layoutalg.expr.conditions import equal
-from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Operation, as_expr
+from layoutalg.expr.conditions import Literal, equal
+from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Operation, Symbol, as_expr, by_key
 from layoutalg.verify.search.attempt import Attempt
 from layoutalg.verify.search.polynomials import (
     by_index,
     common_factor,
     divide,
     exact_quotient,
-    expanded,
     index_part,
     outer_operations,
+    recombinable,
     split_multiples,
     weight,
 )
@@ -34,8 +35,40 @@ def work_on(attempt: Attempt, atom: Operation, others: list[Operation]) -> bool:
         return True
     if attempt.first_time("defined", Operation("//", x, d)):
         attempt.apply("division", x, d)
-    _bound_quotient(attempt, x, d)
-    return attempt.may_name and not atom.has_index and _name_length(attempt, x, d, others)
+    _bound_quotient(attempt, x, d, others)
+    if not atom.has_index:
+        return attempt.may_name and _name_length(attempt, x, d, others)
+    return any(atom in coordinate.atoms for coordinate in attempt.coordinates) and _name_digits(attempt, x, d)
+
+
+def _name_digits(attempt: Attempt, x: Expr, d: Expr) -> bool:
+    """Replace a variable that is divided by a number, such as a thread id, by its two digits."""
+    variable = x.atom
+    if not isinstance(variable, Symbol) or d.constant is None:
+        return False
+    high, low = attempt.name(x // d), attempt.name(x % d)
+    return _rewrite(attempt, x, d, high, low) and attempt.replace({variable: d * high + low})
+
+
+def name_coordinate(attempt: Attempt) -> bool:
+    """Replace a window coordinate's least digit, so that the whole sum becomes one variable."""
+    attempt.coordinates = sorted(
+        map(index_part, attempt.coordinates), key=lambda p: math.gcd(*p.terms.values())
+    )
+    while attempt.coordinates:  # the coarsest first: finer ones are then that plus a lane
+        whole = attempt.coordinates.pop()
+        if len(whole.terms) > 2 and all(isinstance(atom, Symbol) for atom in whole.atoms):
+            p = divide(whole, as_expr(math.gcd(*whole.terms.values())))[0]
+            for monomial, coefficient in p.terms.items():
+                if coefficient == 1 and len(monomial) == 1:
+                    for bound in (p >= 0, *(p <= top for top in attempt.signs.upper_bounds(p))):
+                        attempt.establish(bound)
+                    name = attempt.name(p)
+                    attempt.replace({monomial[0]: name - p + monomial[0].expr})
+                    digits = {*p.atoms, *name.atoms} - {monomial[0]}
+                    attempt.overlook(fact for fact in attempt.sequent.literals if digits <= fact.atoms)
+                    return True
+    return False
 
 
 def _rewrite(attempt: Attempt, x: Expr, d: Expr, quotient: Expr, remainder: Expr) -> bool:
@@ -92,7 +125,7 @@ def _nest(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> bool:
     return False
 
 
-def _bound_quotient(attempt: Attempt, x: Expr, d: Expr) -> None:
+def _bound_quotient(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> None:
     q = x // d
     if not q.has_index:
         _ = attempt.establish(q >= 1) or attempt.establish(q >= 0)
@@ -101,22 +134,34 @@ def _bound_quotient(attempt: Attempt, x: Expr, d: Expr) -> None:
         for bound in attempt.signs.upper_bounds(-x):
             whole, rest = divide(-bound, d)
             attempt.establish(q >= whole + (rest // d if (rest // d).constant is not None else -1))
+    is_bounded = False
     for bound in attempt.signs.upper_bounds(x):
         whole, rest = divide(bound + 1, d)
-        if not attempt.establish(x <= bound):
-            continue
-        if rest.constant is not None and d.constant is not None:
-            attempt.establish(q <= whole + (rest - 1) // d)
-        elif whole.terms:
-            _ = attempt.establish(q < whole) or attempt.establish(q <= whole)
+        if attempt.establish(x <= bound) and rest.constant is not None and d.constant is not None:
+            is_bounded |= attempt.establish(q <= whole + (rest - 1) // d)
+        elif whole.terms and d.constant is None:
+            is_bounded |= attempt.establish(q < whole) or attempt.establish(q <= whole)
+    if not is_bounded and d.constant is not None:
+        _inherit_bounds(attempt, x, d, others)
+
+
+def _inherit_bounds(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> None:
+    """From `k*x <= size`, that `k*d*q <= size`; and so q may be below a count of tiles, `ceil(size / (k*d))`."""
+    counts = [other.expr for other in others if other.operator == "//" and not other.has_index]
+    for fact in list(attempt.sequent.literals):
+        times = exact_quotient(index_part(fact.expr), -index_part(x)) if fact.relation == ">=" else None
+        if times is not None and (times.constant or 0) > 0:
+            attempt.establish(fact.expr + times * (x - d * (x // d)) >= 0)
+            any(attempt.establish(x // d < count) for count in counts if count.symbols <= fact.symbols)
 
 
 def _name_length(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> bool:
-    """A divisor such as a convolution's `(...) // stride + 1` is far easier to work with as one symbol."""
-    for other in others:
-        if step := (other.right - x // d).constant:
+    """A length such as a convolution's `(...) // stride + 1` is far easier to work with as one symbol."""
+    lengths = [*(other.right for other in others), *(fact.expr for fact in attempt.sequent.literals)]
+    for length in lengths:
+        if len(length.terms) == 2 and (step := (length - x // d).constant or 0) > 0:
             attempt.replace({Operation("%", x, d): x - d * (x // d)})
-            return attempt.replace({Operation("//", x, d): attempt.name(other.right) - step})
+            return attempt.replace({Operation("//", x, d): attempt.name(length) - step})
     return False
 
 
@@ -125,14 +170,22 @@ def expand_remainder(attempt: Attempt, remainder: Operation) -> bool:
     return attempt.apply("division", x, d) and attempt.replace({remainder: x - d * (x // d)})
 
 
+def establish_identity(attempt: Attempt, equation: Literal) -> bool:
+    """Expanding remainders spoils their bounds, so it is done in a case of its own that is then dropped."""
+    branch = attempt.branch(~equation)
+    branch.terms, branch.hints, branch.coordinates = [equation.expr], [], []
+    while not branch.sequent.is_closed:
+        remainders = outer_operations(branch.terms[0], "%")
+        if not remainders or not expand_remainder(branch, max(remainders, key=by_key)):
+            return False
+    attempt.close_branch(~equation, branch)
+    return True
+
+
 def recombine(attempt: Attempt, p: Expr) -> bool:
     """Turn `d * (x // d) + x % d`, found in p, back into x."""
-    quotients = outer_operations(p, "//")
-    for remainder in outer_operations(p, "%") if quotients else ():
-        quotient = Operation("//", remainder.left, remainder.right)
-        if quotient in quotients and quotient not in outer_operations(expanded(p, [remainder]), "//"):
-            return expand_remainder(attempt, remainder)
-    return False
+    remainder = recombinable(p)
+    return remainder is not None and expand_remainder(attempt, remainder)
 
 
 def powers_above(attempt: Attempt, *values: Expr) -> list[Expr]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from functools import lru_cache
 
-from layoutalg.expr.terms import ZERO, Expr, Monomial, Operation, monomial_key
+from layoutalg.expr.terms import ZERO, Expr, Monomial, Operation, by_key, monomial_key
 
 
 def without(monomial: Monomial, factor: Monomial) -> Monomial | None:
@@ -93,16 +93,31 @@ def weight(p: Expr) -> tuple[int, int, str]:
     return max(map(len, p.terms), default=0), max(map(abs, p.terms.values()), default=0), p.key
 
 
-def expanded(p: Expr, remainders: list[Operation]) -> Expr:
-    """p with each of these remainders, where it stands outermost, written as `x - d * (x // d)`."""
-    for remainder in remainders:
-        image = remainder.left - remainder.right * (remainder.left // remainder.right)
-        whole, rest = divide(p, remainder.expr)
-        p = whole * image + rest
-    return p
+def expanded(p: Expr, remainder: Operation) -> Expr:
+    """p with the remainder, where it stands outermost, written as `x - d * (x // d)`."""
+    whole, rest = divide(p, remainder.expr)
+    return whole * (remainder.left - remainder.right * (remainder.left // remainder.right)) + rest
+
+
+def recombinable(p: Expr) -> Operation | None:
+    """A remainder that stands in p as part of `d * (x // d) + x % d`."""
+    quotients = outer_operations(p, "//")
+    for remainder in outer_operations(p, "%") if quotients else ():
+        quotient = Operation("//", remainder.left, remainder.right)
+        if quotient in quotients and quotient not in outer_operations(expanded(p, remainder), "//"):
+            return remainder
+    return None
 
 
 @lru_cache(maxsize=4096)
 def is_definition(p: Expr) -> bool:
     """Whether `p == 0` only says `x == d * (x // d) + x % d`."""
-    return any(not expanded(p, [remainder]).terms for remainder in outer_operations(p, "%"))
+    return any(not expanded(p, remainder).terms for remainder in outer_operations(p, "%"))
+
+
+@lru_cache(maxsize=4096)
+def is_identity(p: Expr) -> bool:
+    """Whether `p == 0` follows from such definitions alone."""
+    while remainders := outer_operations(p, "%"):
+        p = expanded(p, max(remainders, key=by_key))
+    return not p.terms

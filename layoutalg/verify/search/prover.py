@@ -61,7 +61,9 @@ class Prover:
         chosen = {s: value for witness in self.witnesses if witness for s, value in witness.items()}
         ranges = [in_range(e.variables) for e, witness in zip(self.claim.unless, self.witnesses) if witness]
         hints = [hint.substitute(Substitution(chosen)) for hint in (*ranges, *self.claim.hints)]
-        return Attempt(start_sequent(self.claim, self.facts, self.witnesses, deadline), hints, effort)
+        attempt = Attempt(start_sequent(self.claim, self.facts, self.witnesses, deadline), hints, effort)
+        attempt.coordinates = list(self.claim.coordinates)
+        return attempt
 
     def by_rules(self, deadline: Deadline, exact: bool = False, effort: int = FULL_EFFORT) -> Proof | None:
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Collection
+from typing import NamedTuple
 
 from layoutalg.expr.conditions import Literal
 from layoutalg.expr.evaluate import Evaluator
@@ -13,6 +14,15 @@ from layoutalg.verify.search.polynomials import divide
 _WANTED = 12
 _DRAWS = 30
 _RETRIES = 4
+_LEANINGS = ((12, 1, 1), (1, 30, 1), (1, 8, 1), (1, 1, 1))  # weights of low, high and between
+
+
+class _Mood(NamedTuple):
+    """Bounds are tight where all indices are low or all are high, so one point leans one way."""
+
+    choose: random.Random
+    reach: int  # of a symbol with no upper bound
+    leaning: tuple[int, int, int]
 
 
 class Samples:
@@ -22,6 +32,7 @@ class Samples:
         self._is_worth_drawing = True
 
     def copy(self) -> Samples:
+        """The same points, with new hope of drawing more."""
         other = Samples()
         other._points, other._checked = list(self._points), set(self._checked)
         return other
@@ -56,8 +67,9 @@ def _draw(facts: Collection[Literal], count: int) -> list[Evaluator]:
     choose, points = random.Random(len(facts)), []
     for _ in range(_DRAWS):
         point: Evaluator | None = Evaluator({})
+        mood = _Mood(choose, choose.choice((1, 2, 5, 300, 300)), choose.choice(_LEANINGS))
         for symbol in order:
-            point = point and _extend(point, symbol, linear[symbol], others[symbol], choose)
+            point = point and _extend(point, symbol, linear[symbol], others[symbol], mood)
         points += [point] if point else []
         if len(points) == count:
             break
@@ -69,16 +81,18 @@ def _extend(
     symbol: Symbol,
     linear: list[tuple[Expr, Expr]],
     others: list[Literal],
-    choose: random.Random,
+    mood: _Mood,
 ) -> Evaluator | None:
     lines = [(point(slope), point(rest)) for slope, rest in linear]
     highs = [rest // -slope for slope, rest in lines if slope < 0]
     low = max((-(rest // slope) for slope, rest in lines if slope > 0), default=min(highs, default=2) - 4)
-    high = min(highs, default=low + choose.choice((1, 2, 4, 9, 200)))
+    high = min(highs, default=low + mood.reach)
     if low > high or any(slope == 0 and rest < 0 for slope, rest in lines):
         return None
     for _ in range(_RETRIES):
-        extended = Evaluator(point.values | {symbol: choose.choice((low, high, choose.randint(low, high)))})
+        choices = (low, high, mood.choose.randint(low, high))
+        (value,) = mood.choose.choices(choices, mood.leaning if highs else (1, 1, 2))
+        extended = Evaluator(point.values | {symbol: value})
         if all(map(extended.holds, others)):
             return extended
     return None

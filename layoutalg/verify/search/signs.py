@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from layoutalg.expr.conditions import Literal
+from layoutalg.expr.conditions import Literal, equal
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import ONE, Atom, Expr, Monomial, as_expr
 from layoutalg.verify.search.polynomials import (
@@ -19,12 +19,13 @@ from layoutalg.verify.search.polynomials import (
     exact_quotient,
     index_part,
     is_definition,
+    recombinable,
 )
 from layoutalg.verify.search.samples import Samples
-from layoutalg.verify.sequent import Sequent, Sum, constant_bound
+from layoutalg.verify.sequent import Sequent, Sum
 
 _SPARE_EXPANSIONS = 14  # beyond two for each term
-_EXPANSIONS_BEFORE_SAMPLING = 5  # most proofs are shorter than the drawing of samples
+_EXPANSIONS_BEFORE_SAMPLING = 3  # most proofs are shorter than the drawing of samples
 _MAX_SYMBOLIC_SCALINGS = 2
 
 Move = tuple[Expr, Expr, Literal]  # (scale, multiplier, fact)
@@ -59,25 +60,36 @@ class Signs:
         self._sequent, self._strides, self._samples = sequent, strides, samples
         self._answers: dict[Expr, Sum | None] = {}
         self._usable: list[Literal] = []
-        self._facts: dict[Atom, list[tuple[Literal, Strides]]] = {}
         for literal in sequent.literals:
             if literal not in strides:
                 strides[literal] = by_index(literal.expr) if _is_usable(literal) else None
-            if (known := strides[literal]) is not None:
+            if strides[literal] is not None:
                 self._usable.append(literal)
-                if not self._is_redundant(literal):
-                    for atom in dict.fromkeys(atom for monomial in literal.expr.terms for atom in monomial):
-                        self._facts.setdefault(atom, []).append((literal, known))
 
-    def _is_redundant(self, literal: Literal) -> bool:
-        if (bound := constant_bound(literal)) is None:
-            return (
-                literal.relation == ">="
-                and min(literal.expr.terms.values()) > 0
-                and self._is_plain(literal.expr)
-            )
-        atom, sign, value = bound
-        return self._sequent.minimum[atom] >= 0 if sign > 0 else value > self._sequent.maximum[atom]
+    @cached_property
+    def _facts(self) -> dict[Atom, list[tuple[Literal, Strides]]]:
+        """For each atom, the facts about it that no other plainly implies."""
+        rivals: dict[object, list[Literal]] = {}
+        for literal in self._usable:
+            if not self._is_idle(literal):
+                p = literal.expr
+                shape = (index_part(p) if p.has_index else p - p.terms.get((), 0), literal.relation)
+                group = rivals.setdefault(shape, [])
+                if literal.relation == "==" or not any(self._is_plain(p - other.expr) for other in group):
+                    group[:] = [o for o in group if o.relation == "==" or not self._is_plain(o.expr - p)]
+                    group.append(literal)
+        facts: dict[Atom, list[tuple[Literal, Strides]]] = {}
+        for literal in itertools.chain(*rivals.values()):
+            for atom in dict.fromkeys(atom for monomial in literal.expr.terms for atom in monomial):
+                facts.setdefault(atom, []).append((literal, self._strides[literal] or {}))
+        return facts
+
+    def _is_idle(self, literal: Literal) -> bool:
+        """Whether it says no more than the atoms' minimums, which `is_plain` uses anyway."""
+        minimum, terms = self._sequent.minimum, literal.expr.terms
+        if literal.relation != ">=" or any(c < 0 for monomial, c in terms.items() if monomial):
+            return False
+        return all(minimum.get(a, -1) >= 0 for m in terms for a in m) and self._is_plain(literal.expr)
 
     def _is_plain(self, p: Expr) -> bool:
         return self._sequent.is_plain(p)
@@ -120,21 +132,31 @@ class Signs:
         return next((bound.constant for bound in self.upper_bounds(x)), None)
 
     def _explore(self, start: Expr, expansions: int, bounds_only: bool) -> Iterator[_Node]:
-        """Best first: the node with the fewest troublesome terms is taken further."""
+        """First with moves that only remove indices, which is short and nearly always enough; then freely."""
+        roots = [_Node(start), *(node for node in [self._recombined(start)] if node.moves)]
+        yield from roots
+        for root in roots:
+            yield from self._best_first(root, 3 + len(start.terms), bounds_only, narrow=True)
+        for root in roots:
+            yield from self._best_first(root, expansions, bounds_only, narrow=False)
+
+    def _best_first(self, root: _Node, expansions: int, bounds_only: bool, narrow: bool) -> Iterator[_Node]:
+        """The node with the fewest troublesome terms is taken further."""
         order = itertools.count()
-        yield _Node(start)
-        queue = [(0, 0, next(order), _Node(start), self._troubles(start))]
-        seen, done = {start}, 0
+        queue = [(0, 0, next(order), root, self._troubles(root.rest))]
+        seen, done = {root.rest}, 0
         while queue and done < expansions:
             self._spend()
             *_, node, troubles = heapq.heappop(queue)
-            if not bounds_only and (done >= _EXPANSIONS_BEFORE_SAMPLING or "_points" in vars(self)):
-                if not self._can_be_positive(start):
+            if not (bounds_only or narrow) and (
+                done >= _EXPANSIONS_BEFORE_SAMPLING or "_points" in vars(self)
+            ):
+                if not self._can_be_positive(root.rest):
                     return
                 if not self._can_be_positive(node.rest):
                     continue
             done += 1
-            for move in self._moves(node, troubles, bounds_only):
+            for move in self._moves(node, troubles, bounds_only, narrow):
                 rest = node.rest * move[0] - move[1] * move[2].expr
                 if rest not in seen:
                     seen.add(rest)
@@ -142,6 +164,18 @@ class Signs:
                     yield child
                     left = self._troubles(rest)
                     heapq.heappush(queue, (len(left), len(rest.terms), next(order), child, left))
+
+    def _recombined(self, p: Expr) -> _Node:
+        moves = []
+        while (remainder := recombinable(p)) is not None:
+            x, d = remainder.left, remainder.right
+            definition = equal(x, d * (x // d) + remainder.expr)
+            if not isinstance(definition, Literal) or definition not in self._sequent.literals:
+                break
+            multiplier = divide(p, remainder.expr)[0] * definition.expr.terms[(remainder,)]
+            moves.append((ONE, multiplier, definition))
+            p -= multiplier * definition.expr
+        return _Node(p, tuple(moves))
 
     def _troubles(self, p: Expr) -> list[Monomial]:
         """Terms that only a fact can remove; the one to start with comes last."""
@@ -159,7 +193,9 @@ class Signs:
         minimum, extra = self._sequent.minimum, larger.difference(monomial)
         return larger.issuperset(monomial) and all(minimum.get(a, 0) > 0 and not a.has_index for a in extra)
 
-    def _moves(self, node: _Node, troubles: list[Monomial], bounds_only: bool) -> Iterator[Move]:
+    def _moves(
+        self, node: _Node, troubles: list[Monomial], bounds_only: bool, narrow: bool
+    ) -> Iterator[Move]:
         p, used = node.rest, {fact for _, _, fact in node.moves}
         if troubles and any(atom.has_index for atom in troubles[-1]):
             pivots = troubles[-1:]
@@ -170,24 +206,35 @@ class Signs:
                 m for m in p.terms if m and (not troubles or any(a.has_index for a in m))
             ]
         may_scale = sum(scale.constant is None for scale, _, _ in node.moves) < _MAX_SYMBOLIC_SCALINGS
+        strides = by_index(p)
         for pivot in pivots:
-            for wanted, offered, fact in self._matches(p, pivot):
+            for wanted, offered, fact in self._matches(p, strides, pivot):
+                if narrow and not self._only_removes(fact, strides):
+                    continue
                 is_fresh = fact not in used or len(fact.expr.terms) <= 2 or not fact.expr.has_index
-                if is_fresh and (move := self._move(wanted, offered, fact, may_scale)):
+                if is_fresh and (move := self._move(wanted, offered, fact, may_scale and not narrow)):
                     yield move
 
-    def _matches(self, p: Expr, pivot: Monomial) -> Iterator[tuple[Expr, Expr, Literal]]:
+    def _only_removes(self, fact: Literal, strides: Strides) -> bool:
+        own = self._strides[fact] or {}
+        indices = [index for index in own if index]
+        if fact.relation == "==" or not all(index in strides for index in indices):
+            return False
+        ratios = {exact_quotient(strides[index], own[index]) for index in indices}
+        return len(indices) < 2 or (len(ratios) == 1 and None not in ratios)
+
+    def _matches(self, p: Expr, p_strides: Strides, pivot: Monomial) -> Iterator[tuple[Expr, Expr, Literal]]:
         """Each (part of p, part of a fact, that fact) whose parts could cancel and so remove the pivot."""
         index = tuple(atom for atom in pivot if atom.has_index)
         sign = 1 if p.terms[pivot] > 0 else -1
         if index:
-            stride = by_index(p)[index] * sign
+            stride = p_strides[index] * sign
             if len(stride.terms) > 1 and not self._is_plain(stride):
                 stride = Expr({m: c for m, c in stride.terms.items() if c > 0})
             for literal, strides in self._facts.get(index[-1], ()):
                 if index in strides:
                     yield stride * sign, strides[index], literal
-            if len(by_index(p)[index].terms) == 1 and all(a in self._sequent.minimum for a in pivot):
+            if len(p_strides[index].terms) == 1 and all(a in self._sequent.minimum for a in pivot):
                 return
         for atom in dict.fromkeys(atom for atom in pivot if not atom.has_index):
             for literal, strides in self._facts.get(atom, ()):

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from layoutalg.expr.conditions import Literal
-from layoutalg.expr.terms import Operation
+from layoutalg.expr.terms import Atom, Operation
 from layoutalg.verify.search import equations, operations
 from layoutalg.verify.search.attempt import Attempt, GaveUp
-from layoutalg.verify.search.polynomials import expanded, is_definition, outer_operations
+from layoutalg.verify.search.polynomials import is_identity, outer_operations
 from layoutalg.verify.sequent import Enumerate, InvalidStep, Lattice, constant_bound, lattice_premises
 
 Tactic = Callable[[Attempt], bool]
@@ -50,13 +50,14 @@ def _refute(attempt: Attempt, tactics: Sequence[Tactic], depth: int) -> bool:
         attempt.close_branch(case, branch)
 
 
-def _work_on_operations(attempt: Attempt, of_indices: bool) -> bool:
-    atoms = attempt.operations()
-    for atom in atoms:
+def _work_on_operations(attempt: Attempt, of_indices: bool, among: set[Atom] | None = None) -> bool:
+    atoms = attempt.operations() if among is None or among else []
+    for atom in atoms if among is None else [atom for atom in atoms if atom in among]:
         # A quotient and its remainder are worked on together.
         subject = Operation("//", atom.left, atom.right) if atom.operator == "%" else atom
         if atom.has_index == of_indices and attempt.first_time("operation", subject):
-            _prove_hints(attempt, atom.depth if of_indices else 0)
+            if of_indices and among is None:
+                _prove_hints(attempt, atom.depth)
             if attempt.sequent.is_closed or operations.work_on(attempt, atom, atoms):
                 return True
     return False
@@ -80,6 +81,15 @@ def _use_sizes(attempt: Attempt) -> bool:
     return any(equations.eliminate(attempt, fact) for fact in equations.equations(attempt, of_indices=False))
 
 
+def _name_coordinates(attempt: Attempt) -> bool:
+    inside = {atom for coordinate in attempt.coordinates for atom in coordinate.atoms}
+    if _work_on_operations(attempt, of_indices=True, among=inside):
+        return True
+    if equations.equations(attempt, of_indices=True):  # a join must get back from coordinates to digits
+        attempt.coordinates = []
+    return operations.name_coordinate(attempt)
+
+
 def _rewrite_indices(attempt: Attempt) -> bool:
     return _work_on_operations(attempt, of_indices=True)
 
@@ -98,9 +108,14 @@ def _open_literals(attempt: Attempt) -> list[Literal]:
     return list(dict.fromkeys(literal for clause in attempt.sequent.clauses for literal in clause.literals()))
 
 
+def _unequal(attempt: Attempt) -> list[Literal]:
+    """The equations that are still to be shown or denied."""
+    open_ones = [literal for literal in _open_literals(attempt) if literal.relation in ("==", "!=")]
+    return open_ones + [fact for fact in attempt.sequent.literals if fact.relation == "!="]
+
+
 def _recombine(attempt: Attempt) -> bool:
-    literals = [*_open_literals(attempt), *(f for f in attempt.sequent.literals if f.relation == "!=")]
-    return any(operations.recombine(attempt, x.expr) for x in literals if x.relation in ("==", "!="))
+    return any(operations.recombine(attempt, literal.expr) for literal in _unequal(attempt))
 
 
 def _decide_literals(attempt: Attempt) -> bool:
@@ -119,7 +134,7 @@ def _find_conflict(attempt: Attempt) -> bool:
             bound = constant_bound(fact)
             if bound is not None and bound[0].has_index and bound[1:] == (1, 0) and not bound[0].depth:
                 continue
-            if not (fact.relation == "==" and is_definition(fact.expr)) and attempt.establish(~fact):
+            if not (fact.relation == "==" and is_identity(fact.expr)) and attempt.establish(~fact):
                 return True
     return False
 
@@ -136,12 +151,10 @@ def _try_again(attempt: Attempt) -> bool:
     return True
 
 
-def _expand_remainders(attempt: Attempt) -> bool:
-    for literal in (*_open_literals(attempt), *attempt.sequent.literals):
-        remainders = outer_operations(literal.expr, "%") if literal.relation in ("==", "!=") else []
-        is_fact = literal.relation == "==" and literal in attempt.sequent.literals
-        if remainders and not is_fact and expanded(literal.expr, remainders).constant is not None:
-            return operations.expand_remainder(attempt, remainders[0])
+def _prove_identities(attempt: Attempt) -> bool:
+    for literal in _unequal(attempt):
+        if is_identity(literal.expr) and attempt.first_time("identity", literal):
+            return operations.establish_identity(attempt, Literal("==", literal.expr))
     return False
 
 
@@ -185,15 +198,14 @@ def _case_to_split(attempt: Attempt) -> Literal | None:
     return min(clause.literals(), key=lambda literal: (literal.relation != ">=", len(literal.expr.terms)))
 
 
-_REWRITES: tuple[Tactic, ...] = (_use_sizes, equations.pin, _rewrite_indices)
+_REWRITES: tuple[Tactic, ...] = (_use_sizes, equations.pin, _name_coordinates, _rewrite_indices)
 _RULES: tuple[Tactic, ...] = (
     *_REWRITES,
     _prove_hints,
     _use_equations,
-    _recombine,
-    _expand_remainders,
+    _prove_identities,
     _decide_literals,
     _find_conflict,
 )
 _EXACT: tuple[Tactic, ...] = (_use_lattice, _enumerate_a_part)
-_LAST_RESORTS: tuple[Tactic, ...] = (_eliminate_indices, _try_again)
+_LAST_RESORTS: tuple[Tactic, ...] = (_eliminate_indices, _recombine, _try_again)

@@ -6,6 +6,7 @@ A wrong guess costs a proof, never soundness: the claim is then shown for the gu
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from layoutalg.expr.evaluate import Evaluator, Intervals
 from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Operation, Symbol, as_expr, by_key, lookup, total
@@ -13,6 +14,7 @@ from layoutalg.layout import transforms
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.transform import Transform
 from layoutalg.verify.claims import Exists, Point, Witness
+from layoutalg.verify.search.polynomials import exact_quotient
 
 _MAX_INVERTED_TABLE = 2**16
 
@@ -49,10 +51,10 @@ class _Solver:
         lasts = {n: _last(terms[n]) for n in moving}
         falling = {n for n in moving if self._size(terms[n][0]) < 0}
         target -= total(terms[n][0] * lasts[n] for n in falling)
-        for n in sorted(moving, key=lambda n: (-abs(self._size(terms[n][0])), -self._size(lasts[n]))):
-            stride = -terms[n][0] if n in falling else terms[n][0]
-            values[n] = lasts[n] - target // stride if n in falling else target // stride
-            target %= stride
+        moving.sort(key=lambda n: (-abs(self._size(terms[n][0])), -self._size(lasts[n])))
+        strides = [-terms[n][0] if n in falling else terms[n][0] for n in moving]
+        for n, digit in zip(moving, _digits(target, strides)):
+            values[n] = lasts[n] - digit if n in falling else digit
         return values
 
     def invert(self, layout: TensorAdaptor, bottom: Sequence[Expr], pointer: Expr) -> list[Expr]:
@@ -114,6 +116,21 @@ class _Solver:
         if atom.expr.symbols <= ranges.keys():
             return as_expr(Intervals(ranges)(atom.expr)[1] + 1)
         return atom.right if isinstance(atom, Operation) and atom.operator == "%" else None
+
+
+def _digits(target: Expr, strides: list[Expr]) -> list[Expr]:
+    """From the smallest stride up where each divides the next, as a merge does; else from the largest down."""
+    if not strides:
+        return []
+    ratios = [exact_quotient(larger, smaller) for larger, smaller in pairwise(strides)]
+    if any(ratio is None for ratio in ratios):
+        return [target // strides[0], *_digits(target % strides[0], strides[1:])]
+    rest, digits = target // strides[-1], []
+    for ratio in reversed(ratios):
+        assert ratio is not None
+        rest, digit = rest // ratio, rest % ratio
+        digits.append(digit)
+    return [rest, *reversed(digits)]
 
 
 def _last(term: tuple[Expr, Expr | None]) -> Expr:
