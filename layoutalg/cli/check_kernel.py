@@ -1,16 +1,23 @@
 """`layoutalg check image-to-column|permute FLAGS`"""
 
+from typing import Annotated
+
 import typer
 
 from layoutalg.cli import options
 from layoutalg.cli.inputs import Input, assumed
 from layoutalg.cli.kernel_options import Flags, make_app
 from layoutalg.cli.reporting import Questions, report_on
+from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import FALSE
 
 
 def check_kernel(
     flags: Flags,
     assume: options.Assume = None,
+    audit: Annotated[
+        bool, typer.Option("--audit", help="Check only the shapes that CK's host-side support check accepts.")
+    ] = False,
     require: options.Require = None,
     target: options.Target = "gfx942",
     dialect: options.Dialect = "2024",
@@ -24,6 +31,11 @@ def check_kernel(
     """
     questions = Questions(target, dialect, tuple(require or ()), None, timeout)
     launch = flags.job(allow_symbols=True).launch
+    if audit:
+        accepted = launch.program(target, dialect).host_check
+        if accepted is FALSE:
+            raise LayoutError("CK's host check rejects these arguments, so there is nothing to audit")
+        launch = launch.assuming(accepted)
     inputs = assumed([Input(launch.name, launch)], assume or ())
     raise typer.Exit(report_on(inputs, questions, output_format, certificate))
 

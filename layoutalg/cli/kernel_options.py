@@ -11,10 +11,11 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 import layoutalg as la
+from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import at_least
 from layoutalg.expr.parse import parse_size
-from layoutalg.expr.sizes import Size, as_size
+from layoutalg.expr.sizes import Size, as_integers, as_size
 from layoutalg.expr.terms import Symbol
 from layoutalg.kernels import GridwisePermute, ImageToColumn
 from layoutalg.kernels.arguments import channels_per_group, exprs
@@ -22,6 +23,7 @@ from layoutalg.kernels.gridwise_permute import swapped
 from layoutalg.layout.transforms import packed_strides
 
 DEFAULT_DTYPE = "float16"
+_MAX_CONCRETE = 2**31 - 1  # CK's index_t
 
 
 def flag(metavar: str, help: str) -> Any:
@@ -74,6 +76,9 @@ class _SizeReader:
             sizes = tuple(as_size(parse_size(part, symbol_named), "a size") for part in parts)
         except LayoutError as error:
             raise LayoutError(f"--{name} {text[:200]!r}: {error}") from None
+        if not self.allow_symbols:
+            for value in as_integers(sizes, name):
+                limits.require_at_most(abs(value), _MAX_CONCRETE, f"a value of --{name}")
         if count is not None and len(sizes) not in (1, count):
             raise LayoutError(f"--{name} has {len(sizes)} values, but {count} are needed here")
         return sizes * (count or 1) if len(sizes) == 1 else sizes

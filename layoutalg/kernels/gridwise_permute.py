@@ -220,6 +220,7 @@ class GridwisePermute:
         transposed = la.transform_tensor_descriptor(args.out_grid_desc, unchanged, _EACH, ((0,), (2,), (1,)))
         tile_desc = self.get_in_block_desc()
         shared = gpu.lds(tile_desc.get_element_space_size(), self.dtype)
+        slices = self._make_thread_distribution()
         vector_dim = 3 + self._vector_dims(len(args.in_lengths))[0]  # CK uses SrcVectorDim for stores too
 
         def window(view: la.TensorView, origin: Sequence[Any], width: int) -> la.TileWindow:
@@ -227,7 +228,7 @@ class GridwisePermute:
                 view,
                 self._tile,
                 origin,
-                self._make_thread_distribution(),
+                slices,
                 vector_dim_y=vector_dim,
                 scalar_per_vector=width,
                 partition_index=(gpu.thread_id,),

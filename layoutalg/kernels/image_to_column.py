@@ -225,10 +225,12 @@ class ImageToColumn:
         )
         gemm = la.make_tensor_view(dst + group * group_stride, matrix.named("M", "K"), "global")
 
+        distribution = self.make_block_tile_distribution()
+
         def window(view: la.TensorView) -> la.TileWindow:
             padded = la.pad_tensor_view(view, self.block_tile, (False, True))
             origin = m_block * self.block_tile[0], k_block * self.block_tile[1]
-            return la.make_tile_window(padded, self.block_tile, origin, self.make_block_tile_distribution())
+            return la.make_tile_window(padded, self.block_tile, origin, distribution)
 
         tile = la.load_tile(window(image))
         la.store_tile(window(gemm), tile)

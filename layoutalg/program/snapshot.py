@@ -26,7 +26,6 @@ from layoutalg.program.window import TileWindow
 Path = tuple[Any, ...]  # a variable's name, then the way to a part of it
 Snapshot = dict[Path, Any]
 MADE_IN_LOOP = object()
-_MAX_DEPTH = 12
 _MAX_VALUES = 200_000
 _OPAQUE = (type, ModuleType, BuiltinFunctionType, Recorder)
 _WINDOW_BOOKKEEPING = ("recorder", "born_in")
@@ -46,18 +45,25 @@ def function_snapshot(function: Callable[..., Any]) -> Snapshot:
 
 def _flatten(roots: Iterable[tuple[Path, Any]], outside: Scopes) -> Snapshot:
     snapshot: Snapshot = {}
-    pending: deque[tuple[Path, Any, tuple[Any, ...]]] = deque((path, value, ()) for path, value in roots)
+    pending = deque(roots)
+    opened: dict[int, Any] = {}  # holds the objects too, so that no id is used again
     for _ in range(_MAX_VALUES):
         if not pending:
             return snapshot
-        path, value, holders = pending.popleft()
-        if len(holders) <= _MAX_DEPTH and not any(value is holder for holder in holders):
-            snapshot[path], parts = _open(value, outside)
-            pending.extend(((*path, key), part, (*holders, value)) for key, part in parts)
+        path, value = pending.popleft()
+        snapshot[path], parts = _open(value, outside)
+        if parts and id(value) not in opened:
+            pending.extend(((*path, key), part) for key, part in parts)
+            if not isinstance(value, tuple) and not _is_frozen(value):  # these are shared by chance
+                opened[id(value)] = value
     raise LayoutError(
         f"{user_place()}: the kernel can see over {_MAX_VALUES} Python values, too many to tell whether one "
         "changes while it is traced; keep large data in NumPy arrays"
     )
+
+
+def _is_frozen(value: Any) -> bool:
+    return bool(getattr(getattr(type(value), "__dataclass_params__", None), "frozen", False))
 
 
 def _variables(innermost: FrameType) -> Iterator[tuple[Path, Any]]:
@@ -87,7 +93,7 @@ def _open(value: Any, outside: Scopes) -> tuple[Any, list[tuple[Any, Any]]]:
         return _open_traced_object(value, outside)
     if isinstance(value, str | bytes | range | frozenset | None) or is_sympy(value):
         return value, []
-    if isinstance(value, _OPAQUE):
+    if isinstance(value, _OPAQUE) or type(value).__module__ == "logging":
         return id(value), []
     if is_array(value):
         return (value.shape, hash(value.tobytes())), []

@@ -24,6 +24,7 @@ from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Substitution, Symbol, as_expr
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.curve import SpaceFillingCurve
+from layoutalg.layout.dialect import require_dialect
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.transform import VectorClaim, public_index
 from layoutalg.layout.transforms import Merge
@@ -180,12 +181,15 @@ class TileWindow(Sized):
 
     def vector(self, dialect: str = "2024") -> tuple[int, int]:
         """The Y dimension and the width of a vector. CK takes the longest claim of stride 1."""
+        require_dialect(dialect)
+        if self.explicit_vector:
+            return self.explicit_vector
         chosen = 0, 1
         claims = zip(*self.get_window_adaptor_ys_safe_vector_length_strides(dialect))
         for dim, (length, stride) in enumerate(claims):
             if stride == 1 and length > chosen[1]:
                 chosen = dim, length
-        return self.explicit_vector or chosen
+        return chosen
 
     @property
     def vector_dim_y(self) -> int:

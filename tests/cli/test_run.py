@@ -115,6 +115,7 @@ def test_wrong_runs_name_the_first_wrong_element(run, line, phrases):
         ("image-to-column --shape 1x2x2x8", "the filter spans 3"),
         ("image-to-column --shape 1x9x9x8 --filter 3x3x3", "--filter has 3 values, but 2 are needed"),
         ("image-to-column --shape 1x9x9x8 --groups 3", "shared evenly"),
+        ("image-to-column --shape 1x9x9x8 --stride 2**70", "a value of --stride"),
         ("image-to-column --shape 1x9x9x8 --stride 0", "at least 1"),
     ],
 )

@@ -3,13 +3,14 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import layoutalg as la
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.kernels import GridwisePermute, ImageToColumn, im2col, permute
 from tests.kernels import cases
+from tests.program.helpers import run_slowly
 from tests.reference import load
 
 DTYPES = st.sampled_from(
@@ -67,6 +68,26 @@ def test_image_to_column(convolution, tiles, out_dtype):
     k.launch(args).run(image.ravel(), result)
     assert result.tobytes() == expected.tobytes()
     assert k.is_supported_argument(args) is True
+
+
+@settings(max_examples=25)
+@given(st.data())
+def test_image_to_column_goes_wrong_as_it_would_one_element_at_a_time(data):
+    def some(count, *choices):
+        return [data.draw(st.sampled_from(choices)) for _ in range(count)]
+
+    k = ImageToColumn((1, 8), (8, 64), (8, 64), *some(2, 2, 4, 8), dtype="int64", ndim_spatial=1)
+    (c,), (gap, back) = some(1, 3, 8, 16, 32), some(2, 0, 4, 20)
+    (x,), (width, outputs), (stride, dilation, left, right) = some(1, 1, 3), some(2, 2, 5), some(4, 0, 1, 2)
+    image_strides = (3, width * (c + gap) - 2 * back, 1, c + gap)
+    matrix_strides = (2000, x * c + gap - back, 1)
+    args = k.make_kargs(
+        2, 2, c, [width], [x], [outputs], image_strides, matrix_strides, [stride], [dilation], [left], [right]
+    )
+    launch, src, fast, slow = k.launch(args), np.arange(1, 999), np.full(4000, -1), np.full(4000, -1)
+    launch.run(src, fast)
+    written = run_slowly(launch.program(), {"src": src, "dst": slow})
+    assert all(fast[cell] in written[cell].values() for cell in np.flatnonzero(fast != slow))
 
 
 @st.composite

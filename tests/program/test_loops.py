@@ -1,6 +1,9 @@
 """A traced loop must do what Python's own loop does, or be refused."""
 
 import itertools
+import logging
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,6 +64,27 @@ def tile_from_before(loop, src, dst, n, gpu):
         copy(src, dst, i, 100 + 4 * i)
 
 
+LOG = logging.getLogger(__name__)
+
+
+def with_everyday_python(loop, src, dst, n, gpu):
+    def origins():
+        for i in loop(n):
+            yield 4 * i
+
+    settings = {
+        "scale": 2.5,
+        "table": np.arange(3),
+        "path": Path(__file__),
+        "negate": partial(np.multiply, -1),
+    }
+    for origin in origins():
+        LOG.debug("at %s", origin)
+        tiles = [la.load_tile(line_window(src, SIZE, origin + k)) for k in range(2)]
+        total = la.tile_elementwise(lambda a, b: a * settings["scale"] + b, *tiles)
+        la.store_tile(line_window(dst, SIZE, origin), la.tile_elementwise(settings["negate"], total))
+
+
 def launch_of(body, n, unrolled=False):
     def kernel(gpu, src, dst, n):
         body(range if unrolled else gpu.loop, src, dst, n, gpu)
@@ -75,7 +99,15 @@ def result_of(launch):
 
 
 @pytest.mark.parametrize(
-    "body", [moving_windows, nested, origin_set_from_the_counter, moving_pointer, tile_from_before]
+    "body",
+    [
+        moving_windows,
+        nested,
+        origin_set_from_the_counter,
+        moving_pointer,
+        tile_from_before,
+        with_everyday_python,
+    ],
 )
 def test_a_loop_does_what_range_does(body):
     symbolic = launch_of(body, N)

@@ -19,7 +19,7 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integer
 from layoutalg.program import ir
 from layoutalg.program.dtypes import numpy_dtype
-from layoutalg.program.interpreter.gather import Gather, Held
+from layoutalg.program.interpreter.gather import Held, unchanged
 from layoutalg.program.interpreter.memory import Memory, SharedMemory
 from layoutalg.program.interpreter.schedule import Chunk, Schedule, Step
 from layoutalg.program.interpreter.split import Array
@@ -60,7 +60,7 @@ def run_access(access: ir.Access, threads: int, array: Array, registers: Array |
     if registers is None:
         state.run()
         return state.registers[access].compute().reshape(threads, math.prod(access.curve.lengths))
-    state.registers[source] = Held(registers.reshape(1, -1), Gather(np.arange(registers.size)))
+    state.registers[source] = Held(registers.reshape(1, -1), unchanged(registers.size))
     state.run()
     if not array.flags.c_contiguous:
         array[:] = packed
@@ -133,7 +133,7 @@ class _ChunkRun:
         rows = np.zeros(
             (self.chunk.count, step.plan.register_count), numpy_dtype(step.plan.access.buffer.dtype)
         )
-        return Held(rows, Gather(np.arange(rows.shape[1])))
+        return Held(rows, unchanged(rows.shape[1]))
 
     def _cells(self, step: Step) -> tuple[Array, Array]:
         return self.schedule.addresses(step, self.chunk).vectors().cells()

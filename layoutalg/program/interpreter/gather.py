@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -61,6 +61,11 @@ class Gather:
         if self.holes.size:
             picked[:, self.holes] = 0
         return picked
+
+
+@lru_cache(maxsize=16)
+def unchanged(count: int) -> Gather:
+    return Gather(np.arange(count))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from layoutalg.errors import LayoutError
-from layoutalg.program.interpreter.gather import NOTHING, Gather, Held, opaque
+from layoutalg.program.interpreter.gather import NOTHING, Gather, Held, opaque, unchanged
 from layoutalg.program.interpreter.plan import Addresses, Footprint, Plan, Vectors
 from layoutalg.program.interpreter.schedule import Chunk
 from layoutalg.program.interpreter.split import Array
@@ -68,7 +68,7 @@ class Memory:
 
     def _load_footprint(self, footprint: Footprint, bases: Array) -> Held:
         rows = self._read(self._run_starts(footprint, bases), footprint.run)
-        return Held(rows, _unchanged(rows.shape[1]))
+        return Held(rows, unchanged(rows.shape[1]))
 
     def _store_footprint(self, footprint: Footprint, bases: Array, values: Held) -> None:
         self._write(self._run_starts(footprint, bases), footprint.run, values.compute(), None)
@@ -78,10 +78,12 @@ class Memory:
 
     def _whole_vectors(self, vectors: Vectors) -> Array | None:
         """Where each vector starts (0 if it does not move), unless one is cut short or leaves the array."""
-        starts = vectors.starts if vectors.effective is None else vectors.starts * vectors.effective
+        starts = vectors.starts.astype(np.intp, order="C")
+        if vectors.effective is not None:
+            starts *= vectors.effective
         if vectors.room is not None or starts.min() < 0 or int(starts.max()) + vectors.plan.width > self.size:
             return None
-        return self._placed(starts.astype(np.intp, order="C"))
+        return self._placed(starts)
 
     def _runs(self, width: int) -> Array:
         """The array as overlapping runs of `width` elements, one starting at each element."""
@@ -170,8 +172,3 @@ def _forwarding(stored: Footprint, loaded: Footprint, shift: int) -> Gather:
     wanted = loaded.cells + shift
     positions = np.searchsorted(stored.cells, wanted).clip(max=len(stored.cells) - 1)
     return Gather(np.where(stored.cells[positions] == wanted, positions, NOTHING))
-
-
-@lru_cache(maxsize=64)
-def _unchanged(count: int) -> Gather:
-    return Gather(np.arange(count))

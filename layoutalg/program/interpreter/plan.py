@@ -19,7 +19,7 @@ from layoutalg.expr.sizes import as_integer, symbols_in
 from layoutalg.expr.terms import Expr, Symbol, as_expr
 from layoutalg.program import ir
 from layoutalg.program.interpreter.gather import NOTHING, Gather, run_length
-from layoutalg.program.interpreter.split import Array, Slots, SplitEvaluator
+from layoutalg.program.interpreter.split import Array, Slots, SplitEvaluator, Sum
 from layoutalg.program.interpreter.values import Elements
 
 _MAX_TILE_ELEMENTS = 2**24
@@ -130,7 +130,8 @@ class Plan:
         if count <= 1:
             return None
         bundles = order.reshape(-1, count)
-        place = [self.slots.parts(x).inner[bundles[:, 0]] for x in reversed(self.access.index)]
+        in_tile = [index - origin for index, origin in zip(self.access.index, self.access.origin)]
+        place = [self.slots.parts(x).inner[bundles[:, 0]] for x in reversed(in_tile)]
         bundles = bundles[np.lexsort(place)] if place else bundles  # row-major, as the next access may want
         elements = self._elements_at(self.starts[bundles.reshape(-1)])
         return _Bundled(self, self.starts[bundles[:, 0]], elements)
@@ -189,7 +190,14 @@ class Addresses:
     def __init__(self, plan: Plan, outer: Evaluator, blocks: int) -> None:
         self.plan, self.shape, self._outer = plan, (blocks, plan.slots.count), outer
         self._evaluate = SplitEvaluator(plan.slots, outer)
-        self.offset, self.pointer = self._evaluate(plan.offset), self._evaluate(plan.access.pointer)
+
+    @property
+    def offset(self) -> Sum:
+        return self._evaluate(self.plan.offset)
+
+    @property
+    def pointer(self) -> Sum:
+        return self._evaluate(self.plan.access.pointer)
 
     def holds(self, condition: Condition) -> Any:
         """True if it holds everywhere, else an array that broadcasts to (blocks, slots)."""
@@ -236,23 +244,20 @@ class Addresses:
 
     def vectors(self) -> Vectors:
         plan, offsets, issued = self.plan, self.offset.at_slots(), self.holds(self.plan.test)
-        is_cut, room = False, None
-        if plan.access.space == "global":
-            low, high = self.offset.bounds()
-            if low.min() < 0:
-                is_cut = (
-                    isinstance(plan, _Bundled) and both(issued, (offsets < 0) & (offsets > -plan.width)).any()
-                )
-                issued = both(issued, offsets >= 0)
-            if high.max() + plan.width > plan.bound:
-                issued = both(issued, offsets < plan.bound)
-                is_cut = is_cut or both(issued, offsets > plan.bound - plan.width).any()
-            if is_cut:
+        room = None
+        if issued is not True:
+            offsets = offsets * issued  # so that masked ones pass every test below
+        if plan.access.space == "global" and (offsets.min() < 0 or offsets.max() + plan.width > plan.bound):
+            is_cut = (offsets < plan.bound) & (offsets > plan.bound - plan.width)
+            if isinstance(plan, _Bundled):
+                is_cut |= (offsets < 0) & (offsets > -plan.width)
+            if is_cut.any():
                 room = np.broadcast_to(plan.bound - offsets, self.shape)
+            issued = both(issued, (offsets >= 0) & (offsets < plan.bound))
         if plan.access.pointer.terms:
             is_uniform = not self.pointer.tables and self.pointer.inner_range == (0, 0)
             offsets = offsets + (self.pointer.outer[:, None] if is_uniform else self.pointer.at_slots())
-        mask = None if issued is True else np.broadcast_to(issued, self.shape)
+        mask = None if issued is True else np.ascontiguousarray(np.broadcast_to(issued, self.shape))
         return Vectors(plan, np.broadcast_to(offsets, self.shape), mask, room)
 
 

@@ -63,12 +63,17 @@ class Sum:
 
     def table(self, grouping: Grouping | None) -> Array:
         """The values as [group, block], or with no grouping as [slot, block]."""
-        parts = [_spread(table, own, grouping) for own, table in self.tables.items()]
-        if self.inner_range != (0, 0) or not parts:
-            parts.append(self.inner[grouping.samples if grouping else slice(None), None])
-        if self.outer.any():
-            parts.append(self.outer)
-        return reduce(add, parts)
+        inner = self.inner[grouping.samples if grouping else slice(None), None]
+        if not self.tables:
+            return inner + self.outer
+        (own, first), *others = self.tables.items()
+        total = _spread(first + self.outer, own, grouping)  # a new array, so the rest is added in place
+        for own, table in others:
+            part = _spread(table, own, grouping)
+            total = np.add(total, part, out=total if total.shape[1] >= part.shape[1] else None)
+        if self.inner_range != (0, 0):
+            total += inner
+        return total
 
     def at_slots(self) -> Array:
         """The values, shaped (blocks or 1, slots)."""

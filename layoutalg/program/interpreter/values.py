@@ -11,7 +11,7 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.program import ir
 from layoutalg.program.dtypes import convert
-from layoutalg.program.interpreter.gather import Gather, Held
+from layoutalg.program.interpreter.gather import Gather, Held, unchanged
 from layoutalg.program.interpreter.split import Array
 
 Registers = Mapping[ir.Access, Held]  # what each load left, as (blocks, thread * d)
@@ -23,7 +23,6 @@ class Elements:
     def __init__(self, threads: Array, ys: Sequence[Array]) -> None:
         self.threads, self.ys = threads, ys
         self._gathers: dict[ir.Loaded, Gather] = {}
-        self._identity = Gather(np.arange(len(threads)))
 
     def __getitem__(self, chosen: Array | slice) -> Elements:
         return Elements(self.threads[chosen], [y[chosen] for y in self.ys])
@@ -42,12 +41,12 @@ class Elements:
             if isinstance(part, ir.Loaded):
                 return registers[part.load].then(self._gather_from(part))
             if isinstance(part, ir.Converted):
-                return Held(convert(operands[0].rows, part.dtype), operands[0].gather)
-            if isinstance(part, ir.Constant):
+                rows = convert(operands[0].compute(), part.dtype)
+            elif isinstance(part, ir.Constant):
                 rows = np.full((blocks, len(self.threads)), convert(np.array(part.value), part.dtype))
             else:
                 rows = apply(part.function, [operand.compute() for operand in operands])
-            return Held(rows, self._identity)
+            return Held(rows, unchanged(len(self.threads)))
 
         return ir.fold(value, combine)
 
