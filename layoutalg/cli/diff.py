@@ -22,7 +22,7 @@ _EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}
 @app.command()
 def diff(
     first: Annotated[str, typer.Argument(metavar="FIRST", help=PAIR_HELP)],
-    second: Annotated[str | None, typer.Argument(metavar="[SECOND]", help="Likewise.")] = None,
+    second: Annotated[str | None, typer.Argument(metavar="SECOND", help="Likewise.")] = None,
     include_dirs: options.IncludeDirs = None,
     defines: options.Defines = None,
     assume: options.Assume = None,

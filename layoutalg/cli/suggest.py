@@ -18,7 +18,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 def suggest(
     write: Annotated[str, typer.Argument(metavar="WRITE", help=f"The writing distribution: {PAIR_HELP}")],
     dtype: Annotated[str, typer.Option("--dtype", metavar="TYPE", help="The element type, such as fp16.")],
-    read: Annotated[str | None, typer.Argument(metavar="[READ]", help="The reading distribution.")] = None,
+    read: Annotated[str | None, typer.Argument(metavar="READ", help="The reading distribution.")] = None,
     tile: Annotated[
         str | None,
         typer.Option("--tile", metavar="128x32", help="The tile, if the distributions step over it."),

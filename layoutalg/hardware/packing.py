@@ -26,7 +26,7 @@ def pairs_stay_together(survey: Survey) -> Verdict:
         if example := _aliased_slot(survey, waves) or _split_vector(survey, waves):
             return Verdict(_CLAIM, Status.REFUTED, "exact", example)
         is_complete = waves.is_complete
-    if is_complete:
+    if is_complete or not survey.access.curve.get_num_of_access():
         return Verdict(_CLAIM, Status.PROVED, "exact")
     if not _shape_fault(survey) and _starts_on_bytes(survey):
         return Verdict(_CLAIM, Status.PROVED, "rules")

@@ -1,14 +1,18 @@
 """Whole accesses: windows and launches, through the public functions and the findings of `check`."""
 
+import itertools
+from collections import Counter, defaultdict
+
 import pytest
 from hypothesis import given
 
 import layoutalg as la
 from layoutalg import hardware
 from layoutalg.checks.hardware_findings import hardware_findings
+from layoutalg.hardware.coalescing import survey_traffic
 from layoutalg.hardware.conflicts import survey_conflicts
 from layoutalg.hardware.survey import Survey
-from layoutalg.kernels import ImageToColumn
+from layoutalg.kernels import GridwisePermute, ImageToColumn
 from tests.algebra import chains
 
 Encoding = la.TileDistributionEncoding
@@ -223,3 +227,58 @@ def test_packed_values_with_a_symbolic_stride():
     assert packed(d).status == "refuted"
     assert packed(d.assuming("S % 2 == 0")).status == "proved"
     assert packed(d.assuming("S % 2 == 0 or S > 1000")).status != "proved"
+
+
+@given(chains.randoms)
+def test_packed_pairs_against_a_load_of_bytes(rng):
+    """CK copies each byte of a vector into the slot of that byte's first value."""
+    length, width, stride, start = (
+        rng.randint(2, 6),
+        rng.choice([1, 2, 2, 4]),
+        rng.randint(6, 9),
+        rng.randint(0, 2),
+    )
+    rows_held, is_last = rng.randint(1, 2), rng.random() < 0.7
+    ys = ((1, 2), (1, 0)) if is_last else ((2, 1), (0, 1))
+    t = la.make_static_tile_distribution(Encoding((), ((2, rows_held), (length,)), ((1,),), ((0,),), *ys))
+    d = rows(la.symbols("S"), 4, 8).assuming(f"S % 2 == {stride % 2}")
+    options = {"origin": (0, start), "vector_dim_y": int(is_last), "scalar_per_vector": width}
+    is_right = True
+    for lane, row, column in itertools.product(range(2), range(rows_held), range(length // width * width)):
+        place = row * length + column if is_last else column * rows_held + row
+        offset = (lane * rows_held + row) * stride + start + column
+        first_place = place - column % 2 * (1 if is_last else rows_held)
+        is_right &= width % 2 == 0 and offset % 2 == column % 2 and place == first_place // 2 * 2 + column % 2
+    for descriptor in (d, d.subs({"S": stride})):
+        found = findings(window(descriptor, t, "pk_int4", "global", **options))["packed_pairs"]
+        assert found.status == ("proved" if is_right else "refuted")
+
+
+def test_a_launchs_figures_are_those_of_its_trace():
+    k = GridwisePermute()
+    launch = k.launch(k.make_argument((2, 40, 50), (2000, 50, 1), (2, 50, 40), (2000, 40, 1)))
+    trace, program = launch.trace(), launch.program("gfx942", "2024")
+    for access, _ in program.statements():
+        survey = Survey(access, program, "gfx942", 2**20)
+        own = trace[(trace["space"] == access.buffer.is_lds) & (trace["op"] == (access.op == "store"))]
+        waves = defaultdict(lambda: [None] * 64)
+        issued = Counter()
+        for entry in own:
+            block, thread = int(entry["block"]), int(entry["thread"])
+            issued[block, thread] += 1
+            if entry["valid"]:
+                waves[block, thread // 64, issued[block, thread]][thread % 64] = 2 * int(entry["offset"])
+        if access.buffer.is_lds:
+            each = [hardware.lds_instruction(lanes, 16 * access.width, access.op) for lanes in waves.values()]
+            assert survey_conflicts(survey).extra_cycles == max(found.extra_cycles for found in each) > 0
+        else:
+            used = [
+                {a + b for a in lanes if a is not None for b in range(2 * access.width)}
+                for lanes in waves.values()
+            ]
+            lines = [len({byte // 128 for byte in wave}) for wave in used]
+            traffic = survey_traffic(survey)
+            assert (traffic.lines, traffic.efficiency) == (
+                max(lines),
+                sum(map(len, used)) / (128 * sum(lines)),
+            )
