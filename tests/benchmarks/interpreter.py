@@ -81,7 +81,10 @@ def main():
     for name, make, limit in cases:
         ours, numpys = make(1)
         assert np.array_equal(ours().view(np.uint16), numpys().reshape(-1).view(np.uint16))
-        seconds, baseline = best_seconds(ours, 7), best_seconds(numpys, 7)
+        rounds = [
+            (best_seconds(ours, 3), best_seconds(numpys, 3)) for _ in range(7)
+        ]  # so both meet the same load
+        seconds, baseline = map(min, zip(*rounds))
         large, _ = make(10)
         scaling, extra = best_seconds(large, 2) / seconds, peak_megabytes(large)
         print(

@@ -111,6 +111,14 @@ def test_the_transpose_is_right_only_with_its_barrier(barrier):
     assert np.array_equal(dst.reshape(70, 100), src.reshape(100, 70).T) == barrier
 
 
+def test_a_launch_runs_again_on_other_arrays():
+    launch = EXAMPLE["make_launch"](40, 50)
+    for start in (0, 5000):
+        src, dst = np.arange(start, start + 2000, dtype="float32"), np.zeros(2000, "float32")
+        launch.run(src, dst)
+        assert np.array_equal(dst.reshape(50, 40), src.reshape(40, 50).T)
+
+
 def test_a_trace_runs_phase_by_phase():
     trace = EXAMPLE["make_launch"](32, 32).trace()
     assert trace["thread"].tolist() == np.tile(np.arange(256).repeat(8), 2).tolist()

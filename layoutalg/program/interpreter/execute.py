@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,13 +27,14 @@ from layoutalg.program.interpreter.values import Elements
 from layoutalg.program.view import require_flat
 
 _KEPT_CELLS = 2**23  # addresses that a thread-by-thread phase keeps, rather than compute for each thread
+_prepared = lru_cache(maxsize=4)(Schedule)  # a launch is often run again on other arrays
 
 
 def run(
     program: ir.Program, arrays: Mapping[str, Array], advance: Callable[[int], Any] | None = None
 ) -> None:
     """Run on one flat array for each argument buffer. `advance` is told of each batch of finished blocks."""
-    schedule = Schedule(program)
+    schedule = _prepared(program)
     views = _as_buffer_types(program, arrays)
     packed = {name: np.ascontiguousarray(view) for name, view in views.items()}
     verdicts: dict[object, bool] = {}

@@ -202,10 +202,7 @@ class Addresses:
     def holds(self, condition: Condition) -> Any:
         """True if it holds everywhere, else an array that broadcasts to (blocks, slots)."""
         if isinstance(condition, Literal):
-            value = self._evaluate(condition.expr)
-            if condition.relation == ">=" and value.bounds()[0].min() >= 0:
-                return True
-            return RELATIONS[condition.relation](value.at_slots())
+            return self._evaluate(condition.expr).satisfies(condition.relation)
         assert isinstance(condition, Junction)
         result: Any = condition.needs_all
         for part in map(self.holds, condition.parts):

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from layoutalg.expr.conditions import Literal
+from layoutalg.expr.conditions import RELATIONS, Literal
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import Atom, Expr, Monomial, Operation, Symbol, by_key
 
@@ -74,6 +74,21 @@ class Sum:
         if self.inner_range != (0, 0):
             total += inner
         return total
+
+    def satisfies(self, relation: str) -> Any:
+        """True if the bounds show that it holds everywhere, else an array like `at_slots`."""
+        if relation != ">=":
+            return RELATIONS[relation](self.at_slots())
+        low, high = self.bounds()
+        if low.min() >= 0:
+            return True
+        # A part may wrap in the narrow type, but the total fits, and so comes out right.
+        narrow = np.min_scalar_type(min(int(low.min()), -1 - int(high.max())))
+        tables = {grouping: table.astype(narrow) for grouping, table in self.tables.items()}
+        return (
+            Sum(self.outer.astype(narrow), self.inner.astype(narrow), self.inner_range, tables).at_slots()
+            >= 0
+        )
 
     def at_slots(self) -> Array:
         """The values, shaped (blocks or 1, slots)."""
