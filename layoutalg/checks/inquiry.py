@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from layoutalg.checks.report import Finding, Role
@@ -12,11 +12,12 @@ from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.program.ir import Place
 from layoutalg.program.targets import Target
 from layoutalg.verify.claims import Question
-from layoutalg.verify.reasoning import implies
+from layoutalg.verify.reasoning import follows_plainly, implies
 from layoutalg.verify.search.decide import at_smallest_sizes, decide, size_limit
 from layoutalg.verify.verdict import Status, Verdict
 
 _FACT_SECONDS = 1.0
+_LONGEST_LIST = 30
 _HUGE = 2**63
 
 
@@ -27,7 +28,7 @@ class Inquiry:
         self.assumptions: tuple[Condition, ...] = ()
         # What a sufficient condition may speak of.
         self.graphs: Sequence[TensorAdaptor] = ()
-        self.widths: Iterable[int] = ()
+        self.widths: Sequence[int] = ()
 
     def decide(self, question: Question, is_needed: bool = True) -> Verdict:
         """What is not needed for the status gets little time and no condition."""
@@ -97,14 +98,14 @@ class Inquiry:
 
     def stated_assumptions(self, own: Sequence[Condition]) -> tuple[str, ...]:
         """The user's assumptions, and those of the lengths that do not go without saying."""
-        seconds = self.deadline.share(0.02, 0.05).remaining
         extra: list[Condition] = []
         for fact in sorted(self.assumptions, key=lambda fact: len(str(fact))):
-            if fact not in own and not implies([*own, *extra], fact, seconds, use_solver=False):
+            if fact not in own and not follows_plainly(fact, [*own, *extra]):
                 extra.append(fact)
         return tuple(f"({fact})" if " or " in str(fact) else str(fact) for fact in (*own, *extra))
 
 
 def worded(question: Question, verdict: Verdict, text: str = "") -> str:
     names = ", ".join(symbol.name for symbol in question.symbols)
+    names = names if len(names) <= _LONGEST_LIST else "sizes"
     return (text or question.text) + (f" for all {names}" if names and verdict else "")

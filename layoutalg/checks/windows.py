@@ -12,7 +12,7 @@ from layoutalg.layout.adaptor import TensorAdaptor, make_single_stage_tensor_ada
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.layout.transforms import Offset
-from layoutalg.program.ir import THREAD, Access, Program
+from layoutalg.program.ir import THREAD, Access, Place, Program
 from layoutalg.program.window import TileWindow
 from layoutalg.verify import properties
 from layoutalg.verify.api import widest_vector
@@ -94,7 +94,7 @@ def check_window(inquiry: Inquiry, window: TileWindow) -> None:
             window.view, lengths, window.origin, _one_thread(lengths), vector_dim_y=0, scalar_per_vector=1
         )
     )
-    access = held.as_access("load", None, inquiry.dialect)
+    access = dataclasses.replace(held.as_access("load", None, inquiry.dialect), place=Place("", 0))
     threads = as_integer(math.prod(access.distribution.encoding.p_lengths), "the number of threads")
     assumptions = (*window.assumptions, *d.assumptions)
     program = Program(

@@ -40,7 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command not in _COMMANDS:
         print(f"error: there is no command {command!r}\n\n{_USAGE}" if command else _USAGE, file=sys.stderr)
         return BAD_INPUT
-    module = "check_kernel" if command == "check" and rest and rest[0] in _KERNELS else command
+    names_a_kernel = command in ("check", "show") and rest and rest[0] in _KERNELS
+    module = f"{command}_kernel" if names_a_kernel else command
     try:
         import_module(f"layoutalg.cli.{module}").app(rest, prog_name=f"layoutalg {command}")
     except SystemExit as stop:

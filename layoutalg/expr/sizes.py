@@ -91,6 +91,28 @@ class Traced:
     def __neg__(self) -> Traced:
         return Traced(-self.expr)
 
+    def __lshift__(self, bits: int) -> Traced:
+        return Traced(self.expr * (1 << _shift(bits)))
+
+    def __rshift__(self, bits: int) -> Traced:
+        return Traced(self.expr // (1 << _shift(bits)))
+
+    def __and__(self, mask: int) -> Traced:
+        modulus = as_integer(mask, "a mask") + 1
+        if modulus < 1 or modulus & (modulus - 1):
+            raise LayoutError(f"a mask must be a power of two less 1, not {mask}; write // and % instead")
+        return Traced(self.expr % modulus)
+
+    def __divmod__(self, other: object) -> tuple[Traced, Traced]:
+        divisor = as_size(other, "a divisor")
+        return Traced(self.expr // divisor), Traced(self.expr % divisor)
+
+    def __truediv__(self, other: object) -> NoReturn:
+        raise LayoutError(f"`{self}` is an integer; to divide, write //")
+
+    __rand__ = __and__
+    __rtruediv__ = __truediv__
+
     def __bool__(self) -> bool:
         return bool(self != 0)
 
@@ -99,6 +121,12 @@ class Traced:
 
     def __repr__(self) -> str:
         return repr(self.expr)
+
+
+def _shift(bits: int) -> int:
+    if as_integer(bits, "a shift") not in range(64):
+        raise LayoutError(f"a shift must be from 0 to 63, not {bits}")
+    return bits
 
 
 def _tracing_through(method: str) -> Callable[[Traced, object], Any]:

@@ -1,6 +1,6 @@
 """The public questions. Each takes `timeout` in seconds, and answers unknown when it runs out."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.deadline import Deadline
@@ -15,7 +15,7 @@ from layoutalg.verify.verdict import Verdict
 _WIDEST_SYMBOLIC_VECTOR = 2**12
 
 
-def answer(question: Question, deadline: Deadline, widths: Iterable[int] | None = ()) -> Verdict:
+def answer(question: Question, deadline: Deadline, widths: Sequence[int] | None = ()) -> Verdict:
     """Decide a question about layouts. With `widths` None, no condition is looked for."""
     from layoutalg.verify.search.decide import decide  # late, so that `replay` never loads the search
 

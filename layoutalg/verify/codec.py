@@ -48,6 +48,7 @@ _RECORDS: dict[str, Any] = {
     "sum": sequent.Sum,
     "define": sequent.Define,
     "replace": sequent.Replace,
+    "abbreviate": sequent.Abbreviate,
     "split": sequent.Split,
     "enumerate": sequent.Enumerate,
     "lattice": sequent.Lattice,

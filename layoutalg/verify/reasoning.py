@@ -1,6 +1,7 @@
 """The prover's arithmetic, for other parts of the package."""
 
 import contextlib
+import math
 from collections.abc import Iterable, Sequence
 
 from layoutalg.expr.conditions import TRUE, Condition, all_of
@@ -14,10 +15,10 @@ from layoutalg.verify.search.attempt import Attempt
 from layoutalg.verify.search.prover import Prover
 from layoutalg.verify.sequent import Sequent
 
+_PLAIN_EFFORT = 150
 
-def implies(
-    assumptions: Iterable[Condition], condition: Condition, seconds: float = 1.0, use_solver: bool = True
-) -> bool:
+
+def implies(assumptions: Iterable[Condition], condition: Condition, seconds: float = 1.0) -> bool:
     """True only if the condition is proved from the assumptions and the symbols' minimums."""
     if not condition.atoms:
         return bool(condition)
@@ -27,7 +28,19 @@ def implies(
         Claim("", (), TRUE, condition), [*minimums(symbols_in((facts, condition))), facts], {}, deadline
     )
     with contextlib.suppress(OutOfTime):
-        return bool(prover.by_rules(deadline.share(0.5)) or (use_solver and prover.by_solver(deadline)))
+        return bool(prover.by_rules(deadline.share(0.5)) or prover.by_solver(deadline))
+    return False
+
+
+def follows_plainly(condition: Condition, facts: Sequence[Condition]) -> bool:
+    """A short try, bounded by effort and not by time."""
+    sequent = Sequent([*minimums(symbols_in((condition, *facts))), *facts], Deadline(math.inf))
+    attempt = Attempt(sequent, effort=_PLAIN_EFFORT)
+    attempt.terms, attempt.may_name = [test.expr for test in condition.literals()], False
+    with contextlib.suppress(OutOfTime):
+        if not attempt.can_show(condition) and any(atom.depth for atom in condition.atoms):
+            tableau.normalise(attempt)
+        return attempt.can_show(condition)
     return False
 
 

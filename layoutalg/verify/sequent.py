@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, Junction, Literal, conjuncts, equal
 from layoutalg.expr.deadline import Deadline
+from layoutalg.expr.polynomials import Abbreviation
 from layoutalg.expr.terms import Atom, Expr, Monomial, Substitution, Symbol, total
 from layoutalg.verify.rules import RULES
 
@@ -44,6 +45,13 @@ class Replace(NamedTuple):
     pairs: tuple[tuple[Atom, Expr], ...]
 
 
+class Abbreviate(NamedTuple):
+    """Given `long == short`, use the short form in every other fact."""
+
+    long: Expr
+    short: Expr
+
+
 class Split(NamedTuple):
     """`steps` refute the case in which `case` holds, so from here on it does not."""
 
@@ -70,7 +78,7 @@ class Solve(NamedTuple):
     smtlib: str
 
 
-Step = Apply | Define | Replace | Split | Enumerate | Lattice | Solve
+Step = Apply | Define | Replace | Abbreviate | Split | Enumerate | Lattice | Solve
 
 
 class Sequent:
@@ -109,6 +117,10 @@ class Sequent:
             case Replace(pairs):
                 self._require([equal(atom.expr, image) for atom, image in pairs], [None] * len(pairs))
                 self._replace(Substitution(dict(pairs)))
+            case Abbreviate(long, short):
+                self._require([equal(long, short)], [None])
+                self._replace(Abbreviation(long, short))
+                self._assume(equal(long, short))
             case Split(case, steps):
                 branch = self.branch(case)
                 for inner in steps:

@@ -184,7 +184,8 @@ class Element:
         who = f"block {show_index(block) if len(block) > 1 else block[0]}, thread {at(self.thread)}"
         rounds = "".join(f", round {at(counter)}" for counter in self.counters.values())
         what = f"{self.access.op}s {self.access.buffer.name}[{at(self.address)}]"
-        return f"{who}{rounds} {what} for index {show_index(self.index_at(point))} at {self.access.place}"
+        where = f" at {self.access.place}" if self.access.place.line else ""
+        return f"{who}{rounds} {what} for index {show_index(self.index_at(point))}{where}"
 
     def index_at(self, point: Point) -> tuple[int, ...]:
         return tuple(map(Evaluator(point), self.index))

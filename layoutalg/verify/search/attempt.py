@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 
 from layoutalg.expr.conditions import FALSE, Condition, Literal, equal
 from layoutalg.expr.deadline import OutOfTime
+from layoutalg.expr.polynomials import Abbreviation
 from layoutalg.expr.terms import Atom, Expr, Operation, Substitution, Symbol, by_key
 from layoutalg.verify.rules import RULES
 from layoutalg.verify.search.samples import Samples
 from layoutalg.verify.search.signs import Signs, Strides
-from layoutalg.verify.sequent import Apply, Define, Replace, Sequent, Split, Step, Sum
+from layoutalg.verify.sequent import Abbreviate, Apply, Define, Replace, Sequent, Split, Step, Sum
 
 # Steps and tries over all branches. Counted, not timed, so that the deciding tier is the same on any machine.
 FULL_EFFORT = 8000
@@ -116,14 +117,27 @@ class Attempt:
         if pairs and not self.sequent.is_closed:
             self.take(Replace(pairs))
             change = Substitution(dict(pairs))
-            self.hints = [test for hint in self.hints for test in hint.substitute(change).literals()]
-            self.wishes = [wish.substitute(change) for wish in self.wishes]
-            self.terms = list(map(change, self.terms))
-            self.coordinates = list(map(change, self.coordinates))
-            self._samples = self._samples.copy()
+            self._follow(change)
             # Its facts went with it, so an atom that comes back must be worked on again.
             self.tried = {entry for entry in self.tried if entry[1] not in change.replaced}
         return bool(pairs) or self.sequent.is_closed
+
+    def abbreviate(self, long: Expr, short: Expr) -> None:
+        self.take(Abbreviate(long, short))
+        self._follow(Abbreviation(long, short))
+        self.tried.add(("keep", equal(long, short)))
+
+    def _follow(self, change: Substitution) -> None:
+        self.hints = [test for hint in self.hints for test in hint.substitute(change).literals()]
+        self.wishes = [wish.substitute(change) for wish in self.wishes]
+        self.terms = list(map(change, self.terms))
+        self.coordinates = list(map(change, self.coordinates))
+        self._samples = self._samples.copy()
+        self.tried |= {
+            ("keep", fact.substitute(change))
+            for tactic, fact in self.tried
+            if tactic == "keep" and isinstance(fact, Condition)
+        }
 
     def name(self, term: Expr) -> Expr:
         name = f"#{next(self._counter)}"

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from layoutalg.expr.conditions import Condition, Literal, all_of, at_least, conjuncts, equal, power_of_two
 from layoutalg.expr.deadline import Deadline
+from layoutalg.expr.polynomials import by_index
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import ZERO, Expr, as_expr
 from layoutalg.layout import transforms
@@ -12,7 +13,6 @@ from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.verify.claims import Claim, in_range
 from layoutalg.verify.search import tableau
 from layoutalg.verify.search.attempt import Attempt
-from layoutalg.verify.search.polynomials import by_index
 from layoutalg.verify.sequent import Sequent
 
 

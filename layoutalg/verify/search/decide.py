@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from layoutalg.expr.conditions import Condition, equal
 from layoutalg.expr.deadline import Deadline, OutOfTime
@@ -17,18 +17,19 @@ from layoutalg.verify.search.tiers import Decision
 from layoutalg.verify.verdict import Counterexample, Status, Verdict
 
 _CONDITION_SECONDS = 3.0
+_NO_SIZES = "No sizes that meet the assumptions were found within the time limit."
 
 
 def decide(
     question: Question,
     deadline: Deadline,
-    repair: tuple[Sequence[TensorAdaptor], Iterable[int]] | None = None,
+    repair: tuple[Sequence[TensorAdaptor], Sequence[int]] | None = None,
     tiers: Collection[str] = TIERS,
 ) -> Verdict:
     """`repair` gives the layouts and vector widths from which to derive a condition, if one is wanted."""
     sizes = _example_sizes(question, deadline)
     if sizes is None:  # contradictory assumptions would prove anything
-        return Verdict(question.text, Status.UNKNOWN, reason="No sizes were found that meet the assumptions.")
+        return Verdict(question.text, Status.UNKNOWN, reason=_NO_SIZES)
     wants_condition = repair is not None and bool(question.symbols)
     own_deadline = deadline.share(0.8 if wants_condition else 1)
     decision = Decision(question.claims, question.facts, sizes, own_deadline, tiers).run()

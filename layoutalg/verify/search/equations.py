@@ -4,10 +4,7 @@ import math
 from collections.abc import Iterator
 
 from layoutalg.expr.conditions import Literal
-from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Symbol, as_expr, by_key, total
-from layoutalg.verify.search.attempt import Attempt
-from layoutalg.verify.search.operations import powers_above, recombine
-from layoutalg.verify.search.polynomials import (
+from layoutalg.expr.polynomials import (
     by_index,
     common_factor,
     divide,
@@ -17,6 +14,9 @@ from layoutalg.verify.search.polynomials import (
     split_multiples,
     weight,
 )
+from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Symbol, as_expr, by_key, total
+from layoutalg.verify.search.attempt import Attempt
+from layoutalg.verify.search.operations import powers_above, recombine
 
 
 def equations(attempt: Attempt, of_indices: bool) -> list[Literal]:
@@ -112,6 +112,8 @@ def _bezout_factors(c: Expr, d: Expr) -> tuple[Expr, Expr] | None:
 def eliminate(attempt: Attempt, equation: Literal) -> bool:
     """Solve for an atom that stands alone in the equation, and replace it everywhere."""
     p = equation.expr
+    if ("keep", equation) in attempt.tried:
+        return False
     alone = [
         m[0] for m, c in p.terms.items() if len(m) == 1 and abs(c) == 1 and m[0].has_index == p.has_index
     ]
@@ -120,9 +122,31 @@ def eliminate(attempt: Attempt, equation: Literal) -> bool:
         image = atom.expr - p * p.terms[(atom,)]
         if atom not in image.atoms:
             return attempt.replace({atom: image})
-    if attempt.may_name and not p.has_index and alone:  # C == 8 * (C // 8): name C // 8
-        for quotient in outer_operations(p, "//"):
-            return attempt.replace({quotient: attempt.name(quotient.expr)})
+    if not attempt.may_name or p.has_index:
+        return False
+    for quotient in outer_operations(p, "//"):  # C == 8 * (C // 8): name C // 8
+        return attempt.replace({quotient: attempt.name(quotient.expr)})
+    if len(p.terms) == 2:  # X*C == 8*k
+        (long, sign), short = p.sorted_terms()
+        if sign == 1 and len(long) > len(short[0]):
+            attempt.abbreviate(Expr({long: 1}), Expr({long: 1}) - p)
+            return True
+    return False
+
+
+def name_sum(attempt: Attempt) -> bool:
+    """Give a name to a length such as `H + 2*P - 2`, which would otherwise be multiplied out everywhere."""
+    divisors = [atom.right for atom in attempt.operations() if len(atom.right.terms) > 1]
+    lengths = [f.expr for f in attempt.sequent.literals if f.relation == ">=" and not f.expr.has_index]
+    for length in sorted({*divisors, *lengths}, key=weight) if attempt.may_name else ():
+        if len(length.terms) < 2 or any(atom.depth for atom in length.atoms):
+            continue
+        is_factor = any(exact_quotient(x, length) is not None for x in (*divisors, *lengths) if x != length)
+        if (length in divisors or is_factor) and attempt.first_time("sum", length):
+            name = attempt.name(length)
+            attempt.abbreviate(length, name)
+            _ = attempt.establish(name >= 1) or attempt.establish(name >= 0)
+            return True
     return False
 
 

@@ -4,9 +4,7 @@ import math
 from collections.abc import Iterator
 
 from layoutalg.expr.conditions import Literal, equal
-from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Operation, Symbol, as_expr, by_key
-from layoutalg.verify.search.attempt import Attempt
-from layoutalg.verify.search.polynomials import (
+from layoutalg.expr.polynomials import (
     by_index,
     common_factor,
     divide,
@@ -17,6 +15,8 @@ from layoutalg.verify.search.polynomials import (
     split_multiples,
     weight,
 )
+from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Operation, Symbol, as_expr, by_key
+from layoutalg.verify.search.attempt import Attempt
 
 
 def work_on(attempt: Attempt, atom: Operation, others: list[Operation]) -> bool:

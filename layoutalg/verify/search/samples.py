@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from layoutalg.expr.conditions import Literal
 from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.polynomials import divide
 from layoutalg.expr.terms import Expr, Symbol
-from layoutalg.verify.search.polynomials import divide
 
 _WANTED = 12
 _DRAWS = 30

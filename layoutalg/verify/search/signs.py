@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from layoutalg.expr.conditions import Literal, equal
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.terms import ONE, Atom, Expr, Monomial, as_expr
-from layoutalg.verify.search.polynomials import (
+from layoutalg.expr.polynomials import (
     by_index,
     common_factor,
     divide,
@@ -21,12 +20,14 @@ from layoutalg.verify.search.polynomials import (
     is_definition,
     recombinable,
 )
+from layoutalg.expr.terms import ONE, Atom, Expr, Monomial, as_expr
 from layoutalg.verify.search.samples import Samples
 from layoutalg.verify.sequent import Sequent, Sum
 
 _SPARE_EXPANSIONS = 14  # beyond two for each term
 _EXPANSIONS_BEFORE_SAMPLING = 3  # most proofs are shorter than the drawing of samples
 _MAX_SYMBOLIC_SCALINGS = 2
+_MAX_GROWTH = 10  # in terms
 
 Move = tuple[Expr, Expr, Literal]  # (scale, multiplier, fact)
 Strides = dict[Monomial, Expr]
@@ -158,7 +159,7 @@ class Signs:
             done += 1
             for move in self._moves(node, troubles, bounds_only, narrow):
                 rest = node.rest * move[0] - move[1] * move[2].expr
-                if rest not in seen:
+                if rest not in seen and len(rest.terms) <= len(root.rest.terms) + _MAX_GROWTH:
                     seen.add(rest)
                     child = _Node(rest, (*node.moves, move))
                     yield child
@@ -212,7 +213,8 @@ class Signs:
                 if narrow and not self._only_removes(fact, strides):
                     continue
                 is_fresh = fact not in used or len(fact.expr.terms) <= 2 or not fact.expr.has_index
-                if is_fresh and (move := self._move(wanted, offered, fact, may_scale and not narrow)):
+                is_worth_scaling = may_scale and not narrow and (fact.expr.has_index or fact.relation == "==")
+                if is_fresh and (move := self._move(wanted, offered, fact, is_worth_scaling)):
                     yield move
 
     def _only_removes(self, fact: Literal, strides: Strides) -> bool:

@@ -27,11 +27,11 @@ class ConditionSearch:
         self._best: list[Condition] | None = None
 
     def run(
-        self, graphs: Sequence[TensorAdaptor], widths: Iterable[int], failing: Point | None
+        self, graphs: Sequence[TensorAdaptor], widths: Sequence[int], failing: Point | None
     ) -> Condition | None:
         """A condition that can be met and under which the claims were proved; None if none is found."""
         self._failing += [failing] if failing else []
-        if self.from_premises() is not None:
+        if not widths and self.from_premises() is not None:  # for a vector, divisibility reads better
             return all_of(self._best or ())
         with contextlib.suppress(OutOfTime):
             strides = [
@@ -44,6 +44,7 @@ class ConditionSearch:
             _ = (
                 any(self._works([candidate]) for candidate in natural)
                 or self._accumulate(natural)
+                or (widths and self.from_premises() is not None)
                 or self._accumulate(self._usable([*natural, *candidates.narrow_conditions(graphs)]))
             )
             self._shorten()

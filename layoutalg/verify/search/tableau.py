@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from layoutalg.expr.conditions import Literal
+from layoutalg.expr.polynomials import is_identity, outer_operations
 from layoutalg.expr.terms import Atom, Operation
 from layoutalg.verify.search import equations, operations
 from layoutalg.verify.search.attempt import Attempt, GaveUp
-from layoutalg.verify.search.polynomials import is_identity, outer_operations
 from layoutalg.verify.sequent import Enumerate, InvalidStep, Lattice, constant_bound, lattice_premises
 
 Tactic = Callable[[Attempt], bool]
@@ -76,6 +76,12 @@ def _use_sizes(attempt: Attempt) -> bool:
     for fact in attempt.sequent.literals:
         if fact.relation == "pow2" and attempt.first_time("power", fact):
             return attempt.apply("power_range", fact.expr)
+    sizes = frozenset(fact for fact in attempt.sequent.literals if not fact.expr.has_index)
+    if attempt.first_time("sizes", sizes):
+        facts = equations.equations(attempt, of_indices=False)
+        plain = [fact for fact in facts if not any(atom.depth for atom in fact.atoms)]
+        if any(equations.eliminate(attempt, fact) for fact in plain) or equations.name_sum(attempt):
+            return True
     if _work_on_operations(attempt, of_indices=False):
         return True
     return any(equations.eliminate(attempt, fact) for fact in equations.equations(attempt, of_indices=False))

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from layoutalg.expr.evaluate import Evaluator, Intervals
+from layoutalg.expr.polynomials import exact_quotient
 from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Operation, Symbol, as_expr, by_key, lookup, total
 from layoutalg.layout import transforms
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.transform import Transform
 from layoutalg.verify.claims import Exists, Point, Witness
-from layoutalg.verify.search.polynomials import exact_quotient
 
 _MAX_INVERTED_TABLE = 2**16
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from functools import lru_cache
 
-from layoutalg.expr.terms import ZERO, Expr, Monomial, Operation, by_key, monomial_key
+from layoutalg.expr.terms import ZERO, Expr, Monomial, Operation, Substitution, by_key, monomial_key
 
 
 def without(monomial: Monomial, factor: Monomial) -> Monomial | None:
@@ -121,3 +121,24 @@ def is_identity(p: Expr) -> bool:
     while remainders := outer_operations(p, "%"):
         p = expanded(p, max(remainders, key=by_key))
     return not p.terms
+
+
+class Abbreviation(Substitution):
+    """Writes `short` for multiples of `long`, at any depth, wherever that makes a stride simpler."""
+
+    def __init__(self, long: Expr, short: Expr) -> None:
+        super().__init__({})
+        self.replaced = frozenset(max(long.terms, key=monomial_key))
+        self._long, self._short = long, short
+
+    def _rebuild(self, expr: Expr) -> Expr:
+        expr = super()._rebuild(expr)
+        for index, stride in by_index(expr).items():
+            change = (self._short - self._long) * divide(stride, self._long)[0]
+            if _length(stride + change) < _length(stride):
+                expr += change * Expr({index: 1})
+        return expr
+
+
+def _length(p: Expr) -> int:
+    return sum(1 + len(monomial) for monomial in p.terms)
