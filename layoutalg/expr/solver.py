@@ -42,7 +42,7 @@ def solve(problem: Problem, deadline: Deadline) -> dict[Symbol, int] | Literal["
     killer.start()
     is_reusable = False
     try:
-        answer = _ask(process, f"(reset)\n{problem.text}")
+        answer = _ask(process, _in_fresh_scope(problem))
         values = ""
         if answer == "sat" and problem.symbols:
             values = _ask(process, f"(get-value ({' '.join(problem.names[s] for s in problem.symbols)}))")
@@ -61,19 +61,28 @@ def solve(problem: Problem, deadline: Deadline) -> dict[Symbol, int] | Literal["
     return {symbol: found[problem.names[symbol]] for symbol in problem.symbols}
 
 
+def _in_fresh_scope(problem: Problem) -> str:
+    """`(reset)` would cost more than most problems. The default tactic solves as if there were no scopes."""
+    body = problem.text.removeprefix("(set-logic ALL)").removesuffix("(check-sat)")
+    return f"(pop)(push){body}(check-sat-using default)"
+
+
 def _take_process() -> "subprocess.Popen[str]":
     idle = _idle.setdefault(os.getpid(), [])
     with contextlib.suppress(IndexError):
         while (process := idle.pop()).poll() is not None:
             _stop(process)
         return process
-    return subprocess.Popen(
+    process = subprocess.Popen(
         [_executable(), "-in", f"-memory:{_MEMORY_MEGABYTES}"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,
     )
+    assert process.stdin
+    process.stdin.write("(push)")
+    return process
 
 
 def _ask(process: "subprocess.Popen[str]", commands: str) -> str:
