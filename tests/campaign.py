@@ -122,7 +122,7 @@ def main():
     parser.add_argument("--chains", type=int, default=100_000)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=0.5, help="for one question in one tier")
+    parser.add_argument("--seconds", type=float, default=0.1, help="for one question in one tier")
     parser.add_argument("--tiers", nargs="+", default=TIERS, choices=[*TIERS, "all"], help="all: together")
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()

@@ -3,6 +3,7 @@
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, Junction, Literal
 from layoutalg.expr.terms import Atom, Expr, Monomial, Operation, Symbol
 
+_LARGE = 2**15 - 1  # a number this large is a limit, and stands alone
 _MAX_DEPTH = 8  # shared atoms make the full text exponential in the depth
 
 
@@ -41,10 +42,10 @@ def _format_operand(expr: Expr, depth: int) -> str:
 
 
 def comparison_sides(condition: Literal) -> tuple[Expr, str, Expr]:
-    """A comparison as people write it: no minus signs on unknowns, and a lone number on the right."""
+    """A comparison as people write it: few minus signs, and a lone number on the right."""
     expr, relation = condition.expr, condition.relation
     left = Expr({monomial: c for monomial, c in expr.terms.items() if c > 0 and monomial})
-    if not left.terms:
+    if not left.terms or (relation == ">=" and expr.terms.get((), 0) >= _LARGE):
         left = Expr({monomial: -c for monomial, c in expr.terms.items() if monomial})
         return left, relation.replace(">", "<"), left + expr
     right = left - expr

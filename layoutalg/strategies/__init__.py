@@ -73,7 +73,7 @@ def windows(*, wave_size: int | None = None) -> st.SearchStrategy[TileWindow]:
 
 
 def image_to_column_arguments(*, broken: bool = False) -> st.SearchStrategy[tuple[Any, Any]]:
-    """(kernel, kargs) that give the right result; with `broken`, also tiles, vectors and strides that do not."""
+    """(kernel, kargs) that give the right result; with `broken`, also ones that do not."""
     return _drawing(lambda choose: launches.image_to_column(choose, broken))
 
 
@@ -83,7 +83,7 @@ def permute_arguments(*, broken: bool = False) -> st.SearchStrategy[tuple[Any, A
 
 
 def indices(layout: Any, *, valid: bool = False) -> st.SearchStrategy[tuple[int, ...]]:
-    """Indices within a descriptor's lengths, or (P..., Y...) of a distribution. With `valid`, unmasked ones."""
+    """Indices within a descriptor's lengths, or a distribution's (P..., Y...); with `valid`, unmasked."""
     graph = graph_of(as_layout(layout))
     lengths = as_integers(graph.lengths, "the layout's lengths")
     within = st.tuples(*(st.integers(0, length - 1) if length else st.nothing() for length in lengths))

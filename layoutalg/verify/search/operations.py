@@ -146,7 +146,7 @@ def _bound_quotient(attempt: Attempt, x: Expr, d: Expr, others: list[Operation])
 
 
 def _inherit_bounds(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> None:
-    """From `k*x <= size`, that `k*d*q <= size`; and so q may be below a count of tiles, `ceil(size / (k*d))`."""
+    """From `k*x <= size`, that `k*d*q <= size`, and perhaps that q is below some count of tiles."""
     counts = [other.expr for other in others if other.operator == "//" and not other.has_index]
     for fact in list(attempt.sequent.literals):
         times = exact_quotient(index_part(fact.expr), -index_part(x)) if fact.relation == ">=" else None

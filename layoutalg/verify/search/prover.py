@@ -58,9 +58,11 @@ class Prover:
         return sizes
 
     def _attempt(self, deadline: Deadline, effort: int = FULL_EFFORT) -> Attempt:
+        deadline.check()
         chosen = {s: value for witness in self.witnesses if witness for s, value in witness.items()}
         ranges = [in_range(e.variables) for e, witness in zip(self.claim.unless, self.witnesses) if witness]
-        hints = [hint.substitute(Substitution(chosen)) for hint in (*ranges, *self.claim.hints)]
+        choose = Substitution(chosen)
+        hints = [hint.substitute(choose) for hint in (*ranges, *self.claim.hints)]
         attempt = Attempt(start_sequent(self.claim, self.facts, self.witnesses, deadline), hints, effort)
         attempt.coordinates = list(self.claim.coordinates)
         return attempt

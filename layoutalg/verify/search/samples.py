@@ -87,6 +87,8 @@ def _extend(
     highs = [rest // -slope for slope, rest in lines if slope < 0]
     low = max((-(rest // slope) for slope, rest in lines if slope > 0), default=min(highs, default=2) - 4)
     high = min(highs, default=low + mood.reach)
+    if not symbol.has_index:  # a size at a distant upper bound would leave the others no room
+        high = min(high, low + mood.reach)
     if low > high or any(slope == 0 and rest < 0 for slope, rest in lines):
         return None
     for _ in range(_RETRIES):

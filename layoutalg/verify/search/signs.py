@@ -164,7 +164,10 @@ class Signs:
                     child = _Node(rest, (*node.moves, move))
                     yield child
                     left = self._troubles(rest)
-                    heapq.heappush(queue, (len(left), len(rest.terms), next(order), child, left))
+                    is_short = not bounds_only and rest.terms.get((), 0) < min(0, node.rest.terms.get((), 0))
+                    heapq.heappush(
+                        queue, (len(left) + 2 * is_short, len(rest.terms), next(order), child, left)
+                    )
 
     def _recombined(self, p: Expr) -> _Node:
         moves = []
@@ -258,7 +261,12 @@ class Signs:
         if multiplier is None:
             factor = common_factor([wanted, offered]) * (1 if offered.sorted_terms()[0][1] > 0 else -1)
             scale, multiplier = divide(offered, factor)[0], divide(wanted, factor)[0]
-            if not (may_scale or scale.constant) or not self._is_plain(scale):
+            if not (may_scale or scale.constant):  # a bound on C*H also bounds C
+                is_looser = (
+                    multiplier.constant is not None and len(scale.terms) == 1 and not fact.expr.has_index
+                )
+                scale = as_expr(*scale.terms.values()) if is_looser else -ONE
+            if not self._is_plain(scale):
                 return None
         return (scale, multiplier, fact) if fact.relation == "==" or self._is_plain(multiplier) else None
 

@@ -119,7 +119,7 @@ class _Solver:
 
 
 def _digits(target: Expr, strides: list[Expr]) -> list[Expr]:
-    """From the smallest stride up where each divides the next, as a merge does; else from the largest down."""
+    """From the smallest stride up if each divides the next, as a merge does; else from the largest down."""
     if not strides:
         return []
     ratios = [exact_quotient(larger, smaller) for larger, smaller in pairwise(strides)]
