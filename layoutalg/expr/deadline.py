@@ -28,6 +28,6 @@ class Deadline:
         if time.monotonic() >= self._end:
             raise OutOfTime
 
-    def share(self, fraction: float, at_most: float = math.inf) -> "Deadline":
+    def share(self, fraction: float, at_most: float = math.inf, at_least: float = 0) -> "Deadline":
         """A nearer deadline, so that one method leaves time for the next."""
-        return Deadline(min(self.remaining * fraction, at_most))
+        return Deadline(min(max(self.remaining * fraction, at_least), at_most, self.remaining))

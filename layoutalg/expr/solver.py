@@ -42,7 +42,7 @@ def solve(problem: Problem, deadline: Deadline) -> dict[Symbol, int] | Literal["
     killer.start()
     is_reusable = False
     try:
-        answer = _ask(process, _in_fresh_scope(problem))
+        answer = _ask(process, _in_fresh_scope(problem, deadline))
         values = ""
         if answer == "sat" and problem.symbols:
             values = _ask(process, f"(get-value ({' '.join(problem.names[s] for s in problem.symbols)}))")
@@ -61,10 +61,11 @@ def solve(problem: Problem, deadline: Deadline) -> dict[Symbol, int] | Literal["
     return {symbol: found[problem.names[symbol]] for symbol in problem.symbols}
 
 
-def _in_fresh_scope(problem: Problem) -> str:
+def _in_fresh_scope(problem: Problem, deadline: Deadline) -> str:
     """`(reset)` would cost more than most problems. The default tactic solves as if there were no scopes."""
     body = problem.text.removeprefix("(set-logic ALL)").removesuffix("(check-sat)")
-    return f"(pop)(push){body}(check-sat-using default)"
+    milliseconds = min(max(1, int(800 * deadline.remaining)), 2**31)  # early, to spare the process if it obeys
+    return f"(pop)(push)(set-option :timeout {milliseconds}){body}(check-sat-using default)"
 
 
 def _take_process() -> "subprocess.Popen[str]":
