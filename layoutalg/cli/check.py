@@ -16,7 +16,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 @app.command()
 def check(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help=options.FILE_HELP)],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help=options.FILE_HELP)],
     function: options.Function = None,
     include_dirs: options.IncludeDirs = None,
     defines: options.Defines = None,

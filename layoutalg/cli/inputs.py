@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from layoutalg.checks.report import Finding
 from layoutalg.cli.options import parse_defines
+from layoutalg.cli.python_file import run_file
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import Condition, conjuncts
 from layoutalg.expr.sized import read_assumption
@@ -59,20 +60,18 @@ class Source:
 
     def load(self, defines: Mapping[str, str]) -> Loaded:
         """A function that was asked for by name and cannot be evaluated is bad input."""
-        loaded = self._load_python(defines) if self.file.endswith(".py") else self._load_cpp(defines)
+        loaded = self._load_python(defines) if self._is_python else self._load_cpp(defines)
         if not loaded.inputs:
-            wanted = (
-                "public layout, window or launch"
-                if self.file.endswith(".py")
-                else "descriptor or distribution"
-            )
+            wanted = "public layout, window or launch" if self._is_python else "descriptor or distribution"
             raise LayoutError(f"{STANDARD_INPUT if self.file == '-' else self.file} holds no {wanted}")
         return loaded
 
+    @property
+    def _is_python(self) -> bool:
+        return self.file.lower().endswith(".py")
+
     @cached_property
     def _python_inputs(self) -> list[Input]:
-        from layoutalg.cli.python_file import run_file
-
         found = [Input(name, _as_layout(value), place) for name, place, value in run_file(self.file)]
         chosen = [each for each in found if self.function in (None, each.name)]
         if found and not chosen:
@@ -159,20 +158,13 @@ def _from_reading(reading: Reading) -> Input:
     )
 
 
-def _with_short_names(symbols: Mapping[str, Symbol]) -> dict[str, Symbol]:
-    """`C` stands for `kargs.C`, unless it could mean two symbols."""
-    short = [name.rpartition(".")[2] for name in symbols]
-    unique = {name: symbol for name, symbol in zip(short, symbols.values()) if short.count(name) == 1}
-    return unique | dict(symbols)
-
-
 def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
     """Give each layout the assumptions that bear on its symbols, and settle what its divisions rely on."""
     everywhere = {name: symbol for each in inputs for name, symbol in _symbols(each).items()}
     results = []
     for each in inputs:
         if each.layout is not None:
-            known = _with_short_names(everywhere | _symbols(each))
+            known = everywhere | _symbols(each)
             facts = [fact for text in assumptions for fact in conjuncts(read_assumption(text, known))]
             each = _assuming(each, _connected(facts, set(_symbols(each).values())))
         results.append(each)

@@ -22,7 +22,7 @@ _CHECKABLE = (TensorDescriptor, TileDistribution, TileDistributionEncoding, Tile
 
 
 @contextmanager
-def output_to_stderr() -> Iterator[None]:
+def _output_to_stderr() -> Iterator[None]:
     """Keep what users' code and its child processes print out of the report."""
     sys.stdout.flush()
     saved = os.dup(1)
@@ -66,7 +66,22 @@ def _failure(error: BaseException, file: str, path: Path) -> LayoutError:
     if isinstance(error, SystemExit):
         return LayoutError(f'{place}: the file exits; put that under `if __name__ == "__main__":`')
     kind = "" if isinstance(error, LayoutError) else f"{type(error).__name__}: "
-    return LayoutError(f"{place}: {kind}{error}")
+    return LayoutError(
+        str(error) if f"{path.name}:" in str(error) and not kind else f"{place}: {kind}{error}"
+    )
+
+
+@contextmanager
+def running(file: str) -> Iterator[None]:
+    """Run code of `file`: its top level, or the body of a kernel that is being traced."""
+    path = Path(os.path.abspath(file))
+    try:
+        with _output_to_stderr():
+            yield
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raise _failure(error, file, path) from None
 
 
 def _lines_of_names(tree: ast.Module) -> dict[str, int]:
@@ -90,14 +105,9 @@ def run_file(file: str) -> list[tuple[str, Place, Any]]:
         source = path.read_bytes()
     except OSError as error:
         raise LayoutError(f"cannot read {file}: {error.strerror}") from None
-    try:
+    with running(file), _importable(path) as name:
         lines = _lines_of_names(ast.parse(source, str(path)))
-        with _importable(path) as name, output_to_stderr():
-            names = runpy.run_path(str(path), run_name=name)
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        raise _failure(error, file, path) from None
+        names = runpy.run_path(str(path), run_name=name)
     return [
         (name, Place(file, lines.get(name, 1)), value)
         for name, value in names.items()

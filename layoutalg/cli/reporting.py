@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,8 +16,9 @@ import layoutalg as la
 from layoutalg.checks.report import Report
 from layoutalg.cli.inputs import Input
 from layoutalg.cli.options import Format, check_timeout
-from layoutalg.errors import LayoutError
+from layoutalg.cli.python_file import running
 from layoutalg.layout.dialect import require_dialect
+from layoutalg.program.launch import Launch
 from layoutalg.program.targets import get_target
 from layoutalg.verify.verdict import Status, worst
 
@@ -62,10 +64,8 @@ def check_input(each: Input, questions: Questions) -> Report:
         report = Report(UNEVALUATED, "", questions.target, questions.dialect, (), ())
     else:
         asked = replace(questions, require=(), tile=None) if each.is_intermediate else questions
-        try:
+        with running(each.place.file) if each.place and isinstance(each.layout, Launch) else nullcontext():
             report = la.check(each.layout, **vars(asked))
-        except LayoutError as error:
-            raise LayoutError(f"{f'{each.place}: ' if each.place else ''}{each.name}: {error}") from None
     decisive = [finding for finding in each.findings if finding.role == "requirement"]
     notes = [finding for finding in each.findings if finding.role != "requirement"]
     return replace(report, name=each.name, place=each.place, findings=(*decisive, *report.findings, *notes))

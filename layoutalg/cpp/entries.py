@@ -86,8 +86,9 @@ def may_be_layout(entry: Entry) -> bool:
     declaration = entry.declaration
     if isinstance(declaration, syntax.Class | syntax.Enum) or getattr(declaration, "body", True) is None:
         return False
-    is_named_so = isinstance(declaration, syntax.Function) and _LAYOUT_NAME.match(declaration.name)
-    return bool(is_named_so) or mentions_layouts(declaration)
+    if isinstance(declaration, syntax.Variable | syntax.Alias):
+        return makes_layout(declaration)
+    return bool(_LAYOUT_NAME.match(declaration.name)) or mentions_layouts(declaration)
 
 
 def parse_path(written: str, unit: Unit) -> list[Name]:
@@ -126,6 +127,9 @@ def qualified(path: list[Name], everything: list[Entry], file: str) -> list[Name
     if len(path) > 1:
         return [replace(part, at=part.at._replace(file=file)) for part in path]
     names = sorted({entry.declaration.name for entry in own if may_be_layout(entry)})
+    owners = [entry for entry in own if entry.name == entry.declaration.name]
+    if not names and len(owners) == 1 and isinstance(owners[0].declaration, syntax.Class | syntax.Alias):
+        return [*owners[0].path, replace(path[0], at=owners[0].declaration.at)]  # its base was not included
     hints = get_close_matches(name, names) or names[:20]
     raise CppError(f"{file} declares no {name}" + (f"; it has {', '.join(hints)}" if hints else ""))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from shlex import quote
 from typing import NamedTuple
 
@@ -13,8 +14,9 @@ MAX_MACRO_TOKENS = 200_000  # made by macros
 MAX_INCLUDE_DEPTH = 64
 MAX_NESTING = 200  # of brackets, statements, declarations and macro calls
 MAX_DEPTH = 2_000  # of expressions and calls under evaluation
-MAX_STEPS = 300_000  # for one layout
+MAX_STEPS = 200_000  # for one layout
 MAX_PARTS = 10_000  # of one type, sequence, tuple or symbolic size
+_MOST_NEEDS_SHOWN = 200
 
 
 class Place(NamedTuple):
@@ -72,7 +74,7 @@ class Missing(CppError):
     def __init__(self, needs: Iterable[Need], place: Place | None = None, advice: str = "") -> None:
         self.advice = advice
         self.needs: dict[str, Need] = {}
-        for need in needs:
+        for need in islice(needs, _MOST_NEEDS_SHOWN):
             if need.name not in self.needs or (need.certain and not self.needs[need.name].certain):
                 self.needs[need.name] = need
         reason = f"missing bindings; add {self._flags(certain=True)}"
@@ -85,6 +87,6 @@ class Missing(CppError):
         return " ".join(f"-D {quote(need.name)}={need.kind}" for need in needs)
 
     def joined(self, other: "Missing | None") -> "Missing":
-        if other is None or other is self:
+        if other is None or other is self or len(self.needs) == _MOST_NEEDS_SHOWN:
             return self
         return Missing([*self.needs.values(), *other.needs.values()], self.place, self.advice or other.advice)

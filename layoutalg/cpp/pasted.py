@@ -19,7 +19,8 @@ _PRINTED = re.compile(
     r'^[^"/\n]*?\b(tile_distribution_encoding\{\s*NDimX|tensor_descriptor\{\s*tensor_adaptor)', re.M
 )
 _MESSAGE = re.compile(r"^(\S*:\d+: |\S*\(\d+(,\d+)?\): )?(fatal )?(error|note|warning): ", re.M)
-_BARE_TYPE = re.compile(r"\s*('|‘|(const )?(\w+::)?(tile_distribution|tensor_descriptor|TensorDescriptor)<)")  # noqa: RUF001
+_BARE_TYPE = re.compile(r"\s*(const )?(\w+::)?(tile_distribution|tensor_descriptor|TensorDescriptor)<")
+_QUOTED_TYPE = re.compile(rf"""^[^"/\n]*['\u2018](const )?(\w+::)?({_HEADS})<""", re.M)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _QUOTED_SOURCE = re.compile(r"^[ \d]*\|.*$", re.M)
 _WORD = re.compile(r"\s*(?:(?:const|struct|class)\s+|\w+::|\((?:\w+::)?\w+\))*+(-?\d{1,40}|\w+|\.\.\.|\S|\Z)")
@@ -29,7 +30,9 @@ _CLOSERS = {"<": ">", "{": "}", "[": "]"}
 def is_output(text: str) -> bool:
     text = _COLOUR.sub("", text)
     uncommented = "".join(part.partition("*/")[2] for part in f"*/{text}".split("/*"))
-    return bool(_BARE_TYPE.match(text) or _MESSAGE.search(uncommented) or _PRINTED.search(uncommented))
+    return bool(_BARE_TYPE.match(text)) or any(
+        sign.search(uncommented) for sign in (_MESSAGE, _QUOTED_TYPE, _PRINTED)
+    )
 
 
 class _Elided(Unsupported):

@@ -1,12 +1,13 @@
 """From C++ text and bindings to layouts."""
 
+import gc
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 from layoutalg.cpp import entries, pasted
@@ -24,7 +25,7 @@ from layoutalg.cpp.parser.syntax import Name, Node
 from layoutalg.cpp.reading import Reading
 from layoutalg.cpp.source.headers import ck_root
 from layoutalg.cpp.source.lexer import Token, check_size
-from layoutalg.cpp.unit import Unit
+from layoutalg.cpp.unit import Space, Unit
 from layoutalg.errors import LayoutError
 from layoutalg.program.targets import get_target
 
@@ -43,6 +44,18 @@ def _room_to_recurse() -> Iterator[None]:
         raise LimitExceeded("this text nests too deeply") from None
     finally:
         sys.setrecursionlimit(limit)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Parsing makes many objects and no garbage, so the collector would only slow it, by about a third."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Reader:
@@ -85,7 +98,11 @@ class Reader:
             own = [node for node in nodes if node.at.file == self._file]
             loose = [node for node in own if _is_statement(node)]
             if function is None:
-                return _numbered([*self._survey(unit), *self._snippet(unit, loose)])
+                found = [*self._assertions(unit, own, ()), *self._survey(unit)]
+                readings = _numbered([*found, *self._snippet(unit, loose)])
+                if readings and not found and readings[0].is_unreadable:
+                    readings[0].require()
+                return readings
             if function in {getattr(node, "name", None) for node in loose}:
                 return self._named(self._snippet(unit, loose), function)
             path = entries.qualified(entries.parse_path(function, unit), self._entries, self._file)
@@ -108,7 +125,8 @@ class Reader:
             unit = Unit(
                 self._include_dirs, self._target.name, self._macro, self._holds, TABLE.template_names()
             )
-            nodes = unit.read(self._text, self._file)
+            with _without_collection():
+                nodes = unit.read(self._text, self._file)
             self._entries = entries.entries_of(nodes, self._file)
             self._parsed = unit, nodes
         return self._parsed
@@ -148,16 +166,38 @@ class Reader:
         ]
         return [replace(each, notes=(*run.notes, *guesses)) for each in readings]
 
-    def _survey(self, unit: Unit) -> Iterator[Reading]:
+    def _assertions(self, unit: Unit, nodes: list[Node], namespaces: tuple[str, ...]) -> Iterator[Reading]:
+        """The assertions of a namespace that fail. No layout leads to them, yet they stop the compiler."""
+
+        def attempt(assertion: syntax.Assertion, run: Run) -> list[Reading]:
+            statements.test_assertion(assertion, run.namespace(reduce(Space.child, namespaces, unit.root)))
+            return []
+
+        for node in nodes:
+            if isinstance(node, syntax.Namespace):
+                yield from self._assertions(unit, node.members, (*namespaces, node.name))
+            elif isinstance(node, syntax.Assertion) and namespaces:
+                yield from self._evaluate(unit, partial(attempt, node), "static_assert", node.at.place)
+
+    def _survey(self, unit: Unit) -> list[Reading]:
+        readings = []
+        steps: set[object] = set()  # what the variables of namespaces and classes are built from
+
+        def attempt(entry: entries.Entry, run: Run) -> list[Reading]:
+            if isinstance(entry.declaration, syntax.Unreadable):
+                raise entry.declaration.error
+            found = self._entry(entry.name, entry.path, entry.declaration, run)
+            steps.update(run.consumed if isinstance(entry.declaration, syntax.Variable) else ())
+            return found
+
         for entry in self.declared():
-            declaration = entry.declaration
-            if not entries.may_be_layout(entry) or (not entry.outer and _is_statement(declaration)):
-                continue
-            if isinstance(declaration, syntax.Unreadable):
-                yield Reading(entry.name, declaration.at.place, error=declaration.error)
-                continue
-            attempt = partial(self._entry, entry.name, entry.path, declaration)
-            yield from self._evaluate(unit, attempt, entry.name, declaration.at.place)
+            if entries.may_be_layout(entry) and (entry.outer or not _is_statement(entry.declaration)):
+                found = self._evaluate(unit, partial(attempt, entry), entry.name, entry.declaration.at.place)
+                readings += [(each, isinstance(entry.declaration, syntax.Function)) for each in found]
+        return [
+            replace(each, is_intermediate=True) if each.layout in steps and not is_result else each
+            for each, is_result in readings
+        ]
 
     def _entry(self, name: str, path: list[Name], only: Node | None, run: Run) -> list[Reading]:
         """`only` is the declaration that a survey is at, which may turn out not to be a layout."""
@@ -171,8 +211,8 @@ class Reader:
             readings = _readings(
                 name, path[-1].at, Cell(value), run.namespace(run.unit.root), tuple(run.trail)
             )
+        _read_bound(Cell(value), run)
         if not readings and only is None:
-            unbound.require(value, "TYPE")
             raise CppError(f"{name} gives no descriptor or distribution with these bindings")
         return readings
 
@@ -187,11 +227,7 @@ class Reader:
             result = Cell(compute=partial(statements.run_function, syntax.Block(loose[0].at, loose), body))
             return _locals(body, result, loose[-1].at)
 
-        readings = self._evaluate(unit, attempt, Path(self._file).name, loose[0].at.place)
-        for reading in readings:
-            if reading.is_unreadable:
-                reading.require()
-        return readings
+        return self._evaluate(unit, attempt, Path(self._file).name, loose[0].at.place)
 
 
 def _is_statement(node: Node) -> bool:
@@ -233,8 +269,11 @@ def _locals(body: Scope, result: Cell, end: Token) -> list[Reading]:
     declared = body.frame.declared
 
     def read_likely_layouts() -> None:
-        wanted = [cell for declaration, cell in declared if entries.makes_layout(declaration)]
-        expressions.gather(partial(_read_bound, cell, run) for cell in wanted)
+        expressions.gather(partial(read_one, *each) for each in declared if entries.makes_layout(each[0]))
+
+    def read_one(declaration: syntax.Declaration, cell: Cell) -> None:
+        _read_bound(cell, run)
+        _readings(declaration.name, declaration.at, cell, body)
 
     steps: list[Callable[[], object]] = [partial(result.read, run), read_likely_layouts]
     expressions.gather(steps)

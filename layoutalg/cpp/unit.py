@@ -27,16 +27,6 @@ def is_library(file: str) -> bool:
     return file == PRELUDE or is_core(file)
 
 
-def by_name(members: Sequence[Node]) -> dict[str, list[Declaration]]:
-    table: dict[str, list[Declaration]] = {}
-    for member in members:
-        if isinstance(member, Declaration):
-            enumerators = member.enumerators if isinstance(member, syntax.Enum) and not member.scoped else ()
-            for name in (member.name, *enumerators):
-                table.setdefault(name, []).append(member)
-    return table
-
-
 @dataclass(eq=False)
 class Space:
     """A namespace, with all the places that open it merged."""
@@ -57,7 +47,7 @@ class Space:
             elif isinstance(member, syntax.UsingNamespace):
                 self.usings.append(member.namespace)
         plain = [member for member in members if not isinstance(member, syntax.Namespace)]
-        for name, declarations in by_name(plain).items():
+        for name, declarations in syntax.by_name(plain).items():
             earlier = self.declarations.setdefault(name, [])
             is_built_in = bool(earlier) and earlier[0].at.file == PRELUDE
             earlier += [each for each in declarations if not is_built_in or _extends_built_in(each)]

@@ -18,6 +18,7 @@ NAME = re.compile(r"Make\w*(Distribution|Descriptor)\w*")
 DEFINITION = re.compile(rf"(?:auto|\n)\s+({NAME.pattern})\([^;{{]*\)\s*(?:const\s*)?\n\s*\{{")
 ROW, COLUMN = "tensor_layout::gemm::RowMajor", "tensor_layout::gemm::ColumnMajor"
 SHAPE = "TileGemmShape<sequence<128,128,32>,sequence<4,1,1>,sequence<32,32,16>>"
+MATRIX = "make_naive_tensor_descriptor_packed(make_tuple(M, N))"
 WARP_GEMM = "WarpGemmMfmaF16F16F32M32N32K16"
 BLOCK_GEMM = (
     f"BlockGemmARegBSmemCRegV2<BlockGemmProblem<half_t,half_t,float,256,{SHAPE}>,"
@@ -39,6 +40,8 @@ TYPICAL = {
         "sequence<32,32,8>",
     ],
     r"\w*BlockWarps": ["sequence<4,1,1>", "sequence<2,2,1>", "sequence<1,4,1>"],
+    r"[A-Z]\w?s(DataType|Layout)": ["tuple<half_t>"],
+    r"\w*BlockDesc\w*": [f"decltype({MATRIX.replace('M, N', 'number<4>{}, number<256>{}, number<8>{}')})"],
     r"BlockTile": ["sequence<128,128,64>"],
     r"\w*Layout(Tuple)": [f"tuple<{ROW}>", f"tuple<{COLUMN}>"],
     r"\w*DataTypeTuple": ["tuple<half_t>"],
@@ -53,9 +56,11 @@ TYPICAL = {
     r"\w*(PerXdl|PerXDL|Warp_[MN]\d?)_?": [32, 16],
     r"k?K[0-4]?|Warp_K\d?|KPerBlock_?": [32, 64, 16, 128],
     r"RotaryEnum": ["RotaryEmbeddingEnum::INTERLEAVED"],
+    r"GemmSpec": ["tensor_operation::device::GemmSpecialization::MNKPadding"],
     r"Scheduler": ["GemmPipelineScheduler::Intrawave"],
     r"k?(is|Is|Pad|Do|has|Has)[A-Z_]\w*|BOOL": ["false", "true"],
     r"INT": [128, 64, 32, 256, 16, 8, 4, 2, 1],
+    r"VALUE": [MATRIX, MATRIX.replace("N)", "N, number<8>{})")],
     r"TYPE": ["half_t"],
     r"'sequence<...>'": ["sequence<4,1,1>", "sequence<32,32,16>"],
 }

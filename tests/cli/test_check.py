@@ -212,3 +212,27 @@ def test_other_commands_get_only_usable_layouts():
         load(str(TILE_POLICY))
     with pytest.raises(LayoutError, match="several values"):
         load(str(TILE_POLICY), defines=["kM=1,2"])
+
+
+def test_a_kernel_body_that_prints_or_raises(check, write):
+    text = HEAD + "@la.kernel\ndef k(gpu, dst):\n    print('noise')\n    1 / 0\n"
+    status, out, err = check(write(text + "launch = k.launch(grid=1, block=64, dst='float16')\n"))
+    assert status == 2 and "layouts.py:5: ZeroDivisionError" in err and not out
+
+
+def test_a_namespace_of_variables_and_assertions(check, write):
+    text = """namespace ck_tile {
+        constexpr auto MakeFlatDesc() { return make_naive_tensor_descriptor_packed(make_tuple(2, 4)); }
+        constexpr auto rows = MakeFlatDesc();
+        constexpr auto flat = transform_tensor_descriptor(rows,
+            make_tuple(make_merge_transform(make_tuple(2, 4))),
+            make_tuple(sequence<0, 1>{}), make_tuple(sequence<0>{}));
+        static_assert(flat.get_length(number<0>{}) == kLength); }"""
+    path = write(text, "d.hpp")
+    assert [each.name for each in load(str(path), defines=["kLength=8"])] == ["MakeFlatDesc", "flat"]
+    assert [check(path, *flags)[0] for flags in (["-DkLength=8"], ["-DkLength=9"], [])] == [0, 1, 3]
+
+
+def test_a_stray_macro_does_not_hide_a_headers_functions(check, write):
+    status, out, _ = check(write(f"REGISTER(x);\nauto MakeDesc() {{ return {probe(0)}; }}", "d.hpp"))
+    assert status == 3 and "1 not checked, 1 proved" in out and "REGISTER is not declared" in out

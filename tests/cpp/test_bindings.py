@@ -80,6 +80,14 @@ def test_bad_bindings(defines, message):
         load(defines)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    ["sequence<kM < 4 ? 1 : 2, 64>::front()", "sequence<Problem::kM < 4>{}[0]", "P::kM < 32 || P::kN > (64)", "kM < kN && kN > -1"],
+)  # fmt: skip
+def test_a_bound_name_before_a_less_than_sign_is_no_template(expression):
+    assert value_of(expression, defines={"kM": 3, "kN": 5}) == 1
+
+
 def test_a_short_path_that_could_mean_two():
     with pytest.raises(LayoutError, match="could mean A::k or B::k"):
         value_of("A::k + B::k", defines={"k": 1})

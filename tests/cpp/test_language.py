@@ -92,6 +92,8 @@ PLAIN = [
     ("constexpr int v = [] { const auto [a, b] = std::make_tuple(6, 7); return a * b; }();", "v", 42),
     ("struct P { int x; int y = 4; constexpr int area() const { return x * y; } };", "P{3}.area()", 12),
     ("constexpr int f(int n) { switch(n) { case 1: n += 10; case 2: n += 100; break; default: n = 0; } return n; }", "f(1) + f(2) + f(3)", 213),
+    ("struct B { int x; constexpr int get() const { return x; } }; struct D : B { int y; constexpr int sum() const { return get() + y; } };", "(D{3, 4}.sum())", 7),
+    ("template <int N, int M = N> constexpr int f() { return 0; } template <> constexpr int f<3>() { return 5; }", "(f<3, 3>())", 5),
     ("namespace a::b { constexpr int k = 3; } namespace c = a::b; using namespace a;", "c::k + b::k", 6),
     ("", "std::max(3, 9) + std::min({5, 2, 7})", 11),
 ]  # fmt: skip

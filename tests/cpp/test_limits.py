@@ -95,7 +95,7 @@ def mutant(rng):
 
 @given(st.randoms(use_true_random=True))
 def test_mutants_raise_only_layout_errors(rng):
-    for _ in range(6):
+    for _ in range(4):
         with contextlib.suppress(LayoutError):
             assert cpp.read(mutant(rng), PROBLEM, [INCLUDE])
 

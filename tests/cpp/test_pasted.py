@@ -65,6 +65,7 @@ def message(kind):
             f"tile_distribution<tensor_adaptor<tuple<>>, {DESCRIPTOR_TYPE}, {QUALIFIED}, detail<tuple<>>>"
         ),
         message(f"{ENCODING.replace('32', '64 / 2')}' (aka '{ENCODING}')"),
+        f"no known conversion from '{QUALIFIED}' to 'int'",
         PRINTED,
         f"block 0 says: tile_distribution{{tile_distribution_encoding: {PRINTED}, ys_to_d_: {PRINTED_DESCRIPTOR}}}",
     ],
@@ -114,6 +115,11 @@ def test_elided_arguments(elided):
             "<text>:2: .*MakeOtherDescriptor is not declared",
         ),
         (f"auto d = {probe(1)};\nauto e = Policy::MakeOtherDescriptor();", "add -D Policy=TYPE"),
+        (f"auto d = {probe(1)};\nusing E = {ENCODING.replace('32', 'kM')};", "add -D kM=INT"),
+        (
+            f"auto d = {probe(1)};\nnamespace n {{ auto e = Policy::MakeOtherDescriptor(); }}",
+            "add -D Policy=TYPE",
+        ),
         ("int x = 3;", "holds no descriptor"),
     ],
 )
@@ -136,4 +142,4 @@ def test_statements_give_each_named_layout():
 
 
 def test_the_layouts_inside_a_function_that_returns_none():
-    assert list(cpp.read(f"int main() {{ auto d = {probe(1)}; return 0; }}")) == ["main::d"]
+    assert list(cpp.read(f"int main() {{ auto d = {probe(1)}; std::cout << 1; return 0; }}")) == ["main::d"]

@@ -97,6 +97,12 @@ def test_names_that_a_header_does_not_include_are_found_in_the_checkout():
     assert d.get_lengths() == (2, 48)
 
 
+def test_a_function_inherited_from_a_header_that_is_not_included(tmp_path):
+    (tmp_path / "heir.hpp").write_text("namespace ck_tile { using Heir = Policy; }")
+    expected = cpp.read_function("policy.hpp", "MakeOperandDistribution", OPERAND, [INCLUDE])
+    assert cpp.read_function(tmp_path / "heir.hpp", "MakeOperandDistribution", OPERAND, [INCLUDE]) == expected
+
+
 def test_an_alias_through_an_alias():
     operand = cpp.read_function("units.hpp", "WideUnit::Operand", include_dirs=[INCLUDE])
     assert operand.encoding.hs == ((32,), (2, 4))

@@ -66,6 +66,7 @@ template <class = void> struct minimize { constexpr auto operator()(auto a, auto
 constexpr auto integer_divide_floor(auto x, auto y) { return x / y; }
 constexpr auto integer_divide_ceil(auto x, auto y) { return (x + y - number<1>{}) / y; }
 constexpr auto integer_least_multiple(auto x, auto y) { return y * integer_divide_ceil(x, y); }
+constexpr auto abs(auto x) { return x < 0 ? -x : +x; }
 constexpr auto clamp(auto x, auto low, auto high) { return min(max(x, low), high); }
 constexpr int integer_log2_floor(int x) { return x < 2 ? 0 : 1 + integer_log2_floor(x / 2); }
 constexpr bool is_power_of_two_integer(int x) { return x > 0 && (x & (x - 1)) == 0; }
@@ -84,6 +85,8 @@ struct static_for { constexpr void operator()(auto body) { for_each_number(range
 }
 
 namespace std {
+using layoutalg_shared::abs;
+using layoutalg_shared::clamp;
 using layoutalg_shared::minus;
 using layoutalg_shared::multiplies;
 using layoutalg_shared::plus;
@@ -136,6 +139,7 @@ constexpr int get_n_lds_banks() { return 64; }
 #else
 constexpr int get_n_lds_banks() { return 32; }
 #endif
+constexpr int warpSize = ck_tile::get_warp_size();
 constexpr int get_n_words_per_128b() { return 4; }
 constexpr int get_n_dwords_per_128b() { return 4; }
 

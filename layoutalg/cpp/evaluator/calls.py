@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from inspect import Signature, signature
@@ -131,8 +132,7 @@ def _frame_for(function: syntax.Function, scope: Scope, receiver: Value | None) 
 def _candidate(
     function: syntax.Function, home: Scope, callee: Functions, arguments: Sequence[Value]
 ) -> _Candidate:
-    pattern = function.pattern
-    if pattern and not templates.all_same(expressions.evaluate_all(pattern, home), callee.explicit):
+    if function.pattern and not _is_specialised_for(function.pattern, callee, home):
         raise NoMatch("it is a specialisation for other arguments")
     template = function.template or []
     names = {parameter.name for parameter in template}
@@ -155,6 +155,15 @@ def _candidate(
         if function.returns is not None and "enable_if" in " ".join(syntax.words_in(function.returns)):
             expressions.evaluate(function.returns, scope)
     return _Candidate(function, scope, ranks)
+
+
+def _is_specialised_for(pattern: list[syntax.Node], callee: Functions, home: Scope) -> bool:
+    """Either list of arguments may leave out some for which the primary template has defaults."""
+    lists = [tuple(expressions.evaluate_all(pattern, home)), callee.explicit]
+    primary = Template([function for function, _ in callee.overloads], home)
+    with suppress(Unsupported):
+        lists = [templates.full_arguments(primary, each) for each in lists]
+    return templates.all_same(*lists)
 
 
 def _pattern(parameter: syntax.Parameter) -> syntax.Node:

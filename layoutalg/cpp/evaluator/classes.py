@@ -8,7 +8,6 @@ from layoutalg.cpp.evaluator.scopes import Cell, ClassScope, Note
 from layoutalg.cpp.evaluator.values import Applied, Instance, Template, Unbound, Value, plain
 from layoutalg.cpp.parser import syntax
 from layoutalg.cpp.source.lexer import spell
-from layoutalg.cpp.unit import by_name
 
 
 def instance(template: Template, arguments: tuple[Value, ...]) -> Instance:
@@ -26,7 +25,7 @@ def complete(kind: Instance) -> ClassScope:
             f"{kind} is declared, but has no definition{' for these arguments' * bool(kind.arguments)}"
         )
     kind.template.scope.run.step(len(definition.members) // 8)
-    scope = kind.scope = ClassScope(parameters, kind, by_name(definition.members), definition.bases)
+    scope = kind.scope = ClassScope(parameters, kind, definition.declarations, definition.bases)
     scope.bases = [Cell(compute=partial(expressions.evaluate, base, parameters)) for base in definition.bases]
     try:
         for member in definition.members:

@@ -16,7 +16,7 @@ from layoutalg.cpp.evaluator import (
     operators,
     templates,
 )
-from layoutalg.cpp.evaluator.scopes import Cell, Scope
+from layoutalg.cpp.evaluator.scopes import Cell, ClassScope, Scope
 from layoutalg.cpp.evaluator.values import (
     SIZE_T,
     VOID,
@@ -132,7 +132,10 @@ def _name(node: syntax.Name, scope: Scope) -> Value:
         return run.namespace(run.unit.root)
     if node.text == "this":
         return (scope.frame and scope.frame.receiver) or Unbound("this", at_run_time=True)
-    return _with_arguments(lookup.find(node.text, scope).read(run), node, scope, False)
+    value = lookup.find(node.text, scope).read(run)
+    if isinstance(value, Functions) and scope.frame and isinstance(value.overloads[0][1], ClassScope):
+        value = replace(value, receiver=scope.frame.receiver)  # one method calls another on its own object
+    return _with_arguments(value, node, scope, False)
 
 
 def _member(node: syntax.Member, scope: Scope) -> Value:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from layoutalg.cpp.errors import NoMatch, Unsupported
 from layoutalg.cpp.evaluator import classes, expressions, integers, members, unbound
-from layoutalg.cpp.evaluator.scopes import Scope
+from layoutalg.cpp.evaluator.scopes import ClassScope, Scope
 from layoutalg.cpp.evaluator.table import TABLE
 from layoutalg.cpp.evaluator.values import (
     VOID,
@@ -110,27 +110,35 @@ def _is_static(model: Model) -> bool:
     return model.kind not in ("descriptor", "adaptor", "transform") or model.value.is_known_at_compile_time()
 
 
-def _fields(kind: Instance) -> list[syntax.Variable]:
-    declared = (each[0] for each in classes.complete(kind).declarations.values())
-    return [
-        each for each in declared if isinstance(each, syntax.Variable) and "static" not in each.specifiers
-    ]
+def _fields(kind: Instance) -> list[tuple[syntax.Variable, ClassScope]]:
+    """The data members, those of base classes first, each with the class that declares it."""
+    inside = classes.complete(kind)
+    fields = []
+    with inside.run.deeper():
+        for base in inside.bases:
+            if isinstance(parent := plain(base.read(inside.run)), Instance):
+                fields += _fields(parent)
+    for first, *_ in inside.declarations.values():
+        if isinstance(first, syntax.Variable) and "static" not in first.specifiers:
+            fields.append((first, inside))
+    return fields
 
 
 def _aggregate(kind: Instance, items: Items[Value], scope: Scope, at: Token) -> Value:
-    inside, fields = classes.complete(kind), _fields(kind)
-    if (fields or items) and CONSTRUCTOR in inside.declarations:
+    fields = _fields(kind)
+    homes = [classes.complete(kind), *(home for _, home in fields)]
+    if (fields or items) and any(CONSTRUCTOR in home.declarations for home in homes):
         raise Unsupported(f"running a constructor of {kind} is not supported")
     if len(items) > len(fields):
         raise NoMatch(f"{kind} has {len(fields)} fields, but {len(items)} values were given")
     values = []
     with scope.run.deeper():
-        for index, field in enumerate(fields):
+        for index, (field, home) in enumerate(fields):
             if index < len(items):
-                value = converted(items[index], declared_type(field.type, inside), scope, at)
+                value = converted(items[index], declared_type(field.type, home), scope, at)
             else:
                 written = field.value.syntax if field.value else syntax.Braces(field.at, None, [])
-                value = initialised(field.type, written, inside)
+                value = initialised(field.type, written, home)
             values.append((field.name, value))
     return Object(kind, tuple(values))
 

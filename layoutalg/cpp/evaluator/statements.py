@@ -21,7 +21,7 @@ from layoutalg.cpp.parser import syntax
 from layoutalg.cpp.parser.syntax import Node
 from layoutalg.cpp.source.lexer import spell
 
-_NO_EFFECT = ("printf", "print", "assert", "__builtin_assume")
+_NO_EFFECT = ("printf", "print", "cout", "cerr", "assert", "__builtin_assume")
 
 
 class Exit(NamedTuple):
@@ -171,8 +171,8 @@ def _assertion(statement: syntax.Assertion, scope: Scope) -> None:
 
 
 def _effect(statement: syntax.Effect, scope: Scope) -> None:
-    tokens = statement.expression.tokens
-    if tokens and tokens[0].text in _NO_EFFECT and syntax.words_in(statement).isdisjoint(("=", "++", "--")):
+    first = next((token.text for token in statement.expression.tokens if token.text not in ("std", "::")), "")
+    if first in _NO_EFFECT and syntax.words_in(statement).isdisjoint(("=", "++", "--")):
         return
     cell = Cell(compute=lambda: expressions.evaluate(statement.expression.syntax, scope))
     try:

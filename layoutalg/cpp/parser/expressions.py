@@ -251,7 +251,9 @@ class ExpressionParser(Cursor, ABC):
             return name
         is_template, is_other = at.text in self.known.templates, at.text in self.known.others
         is_certain = is_marked or (is_template and not is_other and qualifier is None)
-        if is_certain or is_template or not is_other or declaring:
+        # Where declarations do not tell, as for a member of an unbound `Problem`, the spacing does.
+        is_likely = is_template if is_template != is_other else not self.token.spaced
+        if is_certain or is_likely or declaring:
             name.arguments = self._template_arguments(is_certain, declaring)
         return name
 

@@ -86,7 +86,8 @@ class Parser(DeclarationParser):
         if self._starts_declaration():
             declared = self.declaration()
             if self.in_function:
-                self.values |= {each.name for each in declared if isinstance(each, syntax.Variable)}
+                variables = {each.name for each in declared if isinstance(each, syntax.Variable)}
+                self.values |= variables & self.known.templates
             return declared
         effect = self.deferred_expression(self.skip_until(";"))
         self.end_statement()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -261,6 +261,10 @@ class Class(Declaration):
     bases: list[Node]
     members: list[Node] | None  # None if only declared
 
+    @cached_property
+    def declarations(self) -> dict[str, list[Declaration]]:
+        return by_name(self.members or ())
+
 
 @dataclass(eq=False)
 class Enum(Declaration):
@@ -279,6 +283,16 @@ class Unreadable(Declaration):
 
     error: CppError
     tokens: list[Token] = field(default_factory=list)
+
+
+def by_name(members: Sequence[Node]) -> dict[str, list[Declaration]]:
+    table: dict[str, list[Declaration]] = {}
+    for member in members:
+        if isinstance(member, Declaration):
+            enumerators = member.enumerators if isinstance(member, Enum) and not member.scoped else ()
+            for name in (member.name, *enumerators):
+                table.setdefault(name, []).append(member)
+    return table
 
 
 def walk(node: Node) -> Iterator[Node]:

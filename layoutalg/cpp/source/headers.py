@@ -35,16 +35,22 @@ class HeaderIndex:
     def __init__(self, library: str, include_dirs: Sequence[Path]) -> None:
         self._library = library
         self._include_dirs = include_dirs
+        self._found: dict[str, list[Path]] = {}
+        self._names: dict[Path, set[str]] = {}
 
     def declaring(self, name: str) -> list[Path]:
-        return self._headers_by_name.get(name, [])
+        if name not in self._found:
+            mentions = [path for path, text in self._texts.items() if name in text]
+            self._found[name] = [path for path in mentions if name in self._names_in(path)]
+        return self._found[name]
+
+    def _names_in(self, path: Path) -> set[str]:
+        if path not in self._names:
+            self._names[path] = {kind or other for kind, other in _DECLARATION.findall(self._texts[path])}
+        return self._names[path]
 
     @cached_property
-    def _headers_by_name(self) -> dict[str, list[Path]]:
-        index: dict[str, list[Path]] = {}
-        root = next((root for root in self._include_dirs if os.path.isdir(root / self._library)), None)
-        for folder in _FOLDERS[self._library] if root else ():
-            for path in sorted(Path(root or "", folder).rglob("*.hpp")):
-                for name in {kind or other for kind, other in _DECLARATION.findall(read_source(path))}:
-                    index.setdefault(name, []).append(path)
-        return index
+    def _texts(self) -> dict[Path, str]:
+        roots = [root for root in self._include_dirs if os.path.isdir(root / self._library)]
+        folders = [root / folder for root in roots[:1] for folder in _FOLDERS[self._library]]
+        return {path: read_source(path) for folder in folders for path in sorted(folder.rglob("*.hpp"))}
