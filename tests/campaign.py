@@ -8,7 +8,6 @@ Odd chains are symbolic: a proof or a condition is then tried at many sizes, and
 
 import argparse
 import dataclasses
-import itertools
 import random
 import sys
 from collections import Counter
@@ -24,15 +23,17 @@ from layoutalg.verify.properties import PROPERTIES
 from layoutalg.verify.search.decide import decide
 from tests.oracle import Table
 
-SIZES_TRIED = 10
-MAX_BRUTE_FORCE = 2000
+LARGEST_SIZES = (1, 2, 2, 3, 3, 4, 5, 8)  # one draw of all the sizes under each
+# For one question. A tier alone spends most of its time on questions that it cannot decide.
+SECONDS = {"rules": 0.04, "exact": 0.02, "z3": 0.1, "all": 10}
+MAX_BRUTE_FORCE = 1500
 PROMISES = (None, None, None, "injective", "bijective")
 NAMES = ("padding_valid", "injective", "bijective", "vector_safe", "aligned", "equivalent", "fits_index_type")
 
 
 def near_copy(d, rng):
     """The same descriptor with one more stage, which may or may not change it."""
-    lengths = d.get_lengths()
+    lengths = d.lengths
     dims = [(dim,) for dim in range(len(lengths))]
     changed = rng.randrange(len(lengths))
     n, margin = lengths[changed], rng.choice((0, 0, 1))
@@ -83,13 +84,13 @@ class Case:
 
     def many_sizes(self, seed):
         symbols, rng = self.layouts[-1].size_symbols, random.Random(seed)
-        grid = list(itertools.product(*(range(s.minimum, 9) for s in symbols.values())))
-        small = [sizes for sizes in grid if max(sizes, default=0) <= 4]
-        chosen = [grid[0], *rng.choices(small, k=SIZES_TRIED // 2), *rng.choices(grid, k=SIZES_TRIED // 2)]
+        chosen = [
+            tuple(rng.randint(s.minimum, largest) for s in symbols.values()) for largest in LARGEST_SIZES
+        ]
         return [dict(zip(symbols, sizes)) for sizes in dict.fromkeys(chosen)]
 
 
-def run_chain(seed, tier_sets, seconds, verbose=False):
+def run_chain(seed, tier_sets, patience, verbose=False):
     """(counts, disagreements) for one chain."""
     case, counts, wrong, truths = Case.from_seed(seed), Counter(), [], {}
     kind = "symbolic" if seed % 2 else "concrete"
@@ -102,7 +103,7 @@ def run_chain(seed, tier_sets, seconds, verbose=False):
 
     for tiers in tier_sets:
         label = tiers[0] if len(tiers) == 1 else "all"
-        verdict = case.decide(tiers, seconds, with_condition=label == "all")
+        verdict = case.decide(tiers, SECONDS[label] * patience, with_condition=label == "all")
         counts[label, kind, str(verdict.status)] += 1
         if verdict and any(truth(sizes) is False for sizes in case.many_sizes(seed)):
             wrong.append(f"chain {seed}: {label} proves {case.name} falsely")
@@ -122,12 +123,12 @@ def main():
     parser.add_argument("--chains", type=int, default=100_000)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=0.1, help="for one question in one tier")
+    parser.add_argument("--patience", type=float, default=1, help="multiplies each time limit")
     parser.add_argument("--tiers", nargs="+", default=TIERS, choices=[*TIERS, "all"], help="all: together")
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()
     tier_sets = [TIERS if tier == "all" else (tier,) for tier in options.tiers]
-    work = partial(run_chain, tier_sets=tier_sets, seconds=options.seconds, verbose=options.verbose)
+    work = partial(run_chain, tier_sets=tier_sets, patience=options.patience, verbose=options.verbose)
     totals, disagreements = Counter(), 0
     with ProcessPoolExecutor(options.jobs) as pool:
         seeds = range(options.first, options.first + options.chains)

@@ -138,7 +138,9 @@ def make_naive_tensor_descriptor_with_offset(
 ) -> TensorDescriptor:
     """A strided tensor that starts at `offset`. As in CK, the vector promise does not reach the top."""
     embed = _strided(lengths, strides)
-    flat = _start(Offset(_space_size(embed), offset), vector_length, vector_stride)
+    if isinstance(space := _space_size(embed), int) and space < 0:
+        raise LayoutError(f"the strides {embed.coefficients} give a negative element space size, {space}")
+    flat = _start(Offset(space, offset), vector_length, vector_stride)
     return transform_tensor_descriptor(flat, [embed], [(0,)], [range(len(embed.up_lengths))])
 
 

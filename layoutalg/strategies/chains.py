@@ -86,7 +86,7 @@ class Chain:
         for dim in choose.shuffled(reversed(range(len(lengths)))):
             strides[dim] = choose.pick((0, 1, 2, 3, 5, -1, self._length())) if self._is_faulty(4) else stride
             stride = stride * lengths[dim] + (0 if self._promise == "bijective" or kind == 1 else self._gap())
-        if kind == 3:
+        if kind == 3 and -1 not in strides:
             return descriptor.make_naive_tensor_descriptor_with_offset(lengths, strides, self._gap())
         return descriptor.make_naive_tensor_descriptor(lengths, strides, width, 1 if strides[-1] == 1 else -1)
 

@@ -18,6 +18,7 @@ from layoutalg.verify.search.attempt import FULL_EFFORT, Attempt
 from layoutalg.verify.search.witness import guess_witness
 from layoutalg.verify.sequent import MAX_XOR_BITS, Sequent, Solve
 
+SOLVER_SLICE = 0.06  # in less, z3 hardly gets started
 _USUAL_XOR_BITS = 6
 
 
@@ -86,11 +87,12 @@ class Prover:
         attempts = [self._rewritten, whole] if self._rewritten else [whole]
         queries = [(attempt, fresh) for fresh in (True, False) for attempt in attempts]
         for number, (attempt, fresh) in enumerate(queries):
+            deadline.check()
             if attempt.sequent.is_closed:
                 return Proof(self.witnesses, ())
             encoding = Encoding(fresh, xor_bits(attempt.sequent))
             problem = Problem(attempt.sequent.facts, encoding)
-            answer = solve(problem, deadline.share(1 / (len(queries) - number)))
+            answer = solve(problem, deadline.share(1 / (len(queries) - number), at_least=SOLVER_SLICE))
             if answer == "unsat":
                 return Proof(self.witnesses, (*attempt.steps, Solve(fresh, encoding.xor_bits, problem.text)))
             if isinstance(answer, dict) and attempt is whole:

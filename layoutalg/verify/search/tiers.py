@@ -15,7 +15,7 @@ from layoutalg.verify.enumeration import TooManyPoints, failing_points, largest_
 from layoutalg.verify.proof import TIERS, Proof
 from layoutalg.verify.search.attempt import FULL_EFFORT
 from layoutalg.verify.search.counterexamples import SMALL, Finder, sizes_to_try
-from layoutalg.verify.search.prover import Prover
+from layoutalg.verify.search.prover import SOLVER_SLICE, Prover
 
 _FIRST_SIZES, _MORE_SIZES = 24, 400
 _EFFORT_BEFORE_ENUMERATING = 250
@@ -67,12 +67,17 @@ class Decision:
         return self._in_turn(
             ("rules", lambda: self._rules(sizes_only=True)),
             ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.1, sizes_only=True)),
-            ("z3", lambda: self._solver(self._deadline.share(0.1, _QUICK_SOLVER_SECONDS), sizes_only=True)),
+            (
+                "z3",
+                lambda: self._solver(
+                    self._deadline.share(0.1, _QUICK_SOLVER_SECONDS, SOLVER_SLICE), sizes_only=True
+                ),
+            ),
             ("rules", self._rules),
             ("exact", lambda: self._enumerate(SMALL)),
             ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.25)),
             ("exact", self._exact_rules),
-            ("z3", lambda: self._solver(self._deadline.share(0.3, _QUICK_SOLVER_SECONDS))),
+            ("z3", lambda: self._solver(self._deadline.share(0.3, _QUICK_SOLVER_SECONDS, SOLVER_SLICE))),
             ("exact", lambda: self._enumerate(None)),
             ("exact", lambda: self._try_sizes(_MORE_SIZES, 0.3)),
             ("z3", lambda: self._solver(self._deadline.share(0.9))),
@@ -137,7 +142,9 @@ class Decision:
     def _solver(self, deadline: Deadline, sizes_only: bool = False) -> None:
         provers = self._chosen(sizes_only)
         for done, prover in enumerate(provers):
-            self._record(prover, prover.by_solver(deadline.share(1 / (len(provers) - done))))
+            with contextlib.suppress(OutOfTime):
+                own = deadline.share(1 / (len(provers) - done), at_least=SOLVER_SLICE)
+                self._record(prover, prover.by_solver(own))
             finder = Finder(prover, self._symbols)
             point = None if prover in self._proofs else finder.from_solver(self._deadline.share(0.3))
             if point is not None and self._shrink_and_refute(finder, point):
