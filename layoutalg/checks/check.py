@@ -7,8 +7,9 @@ from typing import Any
 
 from layoutalg.checks.report import Report
 from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import FALSE
 from layoutalg.expr.deadline import Deadline
-from layoutalg.expr.sizes import as_integers, as_sequence
+from layoutalg.expr.sizes import as_integers
 from layoutalg.layout.adaptor import TensorAdaptor, require_type
 from layoutalg.layout.dialect import require_dialect
 from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
@@ -80,11 +81,15 @@ def audit(
         raise LayoutError(
             "this launch has no host check; pass its conditions to audit, or host_check= to launch"
         )
+    if accepted[0] is FALSE:
+        raise LayoutError("the host check rejects these arguments, so there is nothing to audit")
     return check(launch.assuming(*accepted), target, dialect, timeout=timeout)
 
 
 def _required(require: Iterable[str]) -> frozenset[str]:
-    names = [require] if isinstance(require, str) else as_sequence(iter(require), "require")
+    if not isinstance(require, Iterable):
+        raise LayoutError(f'require must list properties, as in ["injective"], not be {require!r}')
+    names = [require] if isinstance(require, str) else list(require)
     for name in names:
         if not isinstance(name, str) or name.replace("-", "_") not in REQUIRABLE:
             choices = ", ".join(choice.replace("_", "-") for choice in REQUIRABLE)

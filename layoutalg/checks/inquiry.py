@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from layoutalg.checks.report import Finding, Role
-from layoutalg.expr.conditions import Condition, all_of
+from layoutalg.expr.conditions import Condition, conjuncts
 from layoutalg.expr.deadline import Deadline
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.program.ir import Place
 from layoutalg.program.targets import Target
 from layoutalg.verify.claims import Question
-from layoutalg.verify.reasoning import follows_plainly, implies
-from layoutalg.verify.search.decide import at_smallest_sizes, decide, size_limit
-from layoutalg.verify.verdict import Status, Verdict
+from layoutalg.verify.reasoning import follows_plainly
+from layoutalg.verify.search.decide import decide
+from layoutalg.verify.verdict import Counterexample, Status, Verdict, worst
 
-_FACT_SECONDS = 1.0
-_LONGEST_LIST = 30
-_HUGE = 2**63
+_MOST_NAMES = 6
 
 
 class Inquiry:
@@ -29,13 +28,48 @@ class Inquiry:
         # What a sufficient condition may speak of.
         self.graphs: Sequence[TensorAdaptor] = ()
         self.widths: Sequence[int] = ()
+        self._conditions: list[Condition] = []
+        self._timeout = deadline.remaining
+        self._is_refuted = False
 
-    def decide(self, question: Question, is_needed: bool = True) -> Verdict:
-        """What is not needed for the status gets little time and no condition."""
+    @property
+    def status(self) -> Status:
+        return worst(f.status or Status.UNKNOWN for f in self.findings if f.role == "requirement")
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        return next(filter(None, (f.counterexample for f in self.findings if f.role == "requirement")), None)
+
+    def briefly(self, share: float = 0.1) -> Deadline:
+        """The time for what the status does not depend on: a share of the whole limit, if that is left."""
+        return self.deadline.share(0.5, share * self._timeout)
+
+    def decide(self, question: Question, repair: bool = True) -> Verdict:
+        """Decide a requirement. With `repair`, a failing verdict looks for a condition when asked for it."""
         self.assumptions = self.assumptions or question.assumptions
-        if is_needed:
-            return decide(question, self.deadline.share(0.6), (self.graphs, self.widths))
-        return decide(question, self.deadline.share(0.2, _FACT_SECONDS))
+        deadline = self.deadline.share(0.4 if self._is_refuted else 0.7)
+        verdict = decide(question, deadline, (self.graphs, self.widths) if repair else None)
+        self._is_refuted |= repair and verdict.status is Status.REFUTED
+        if verdict or not repair or not question.symbols:
+            return verdict
+        return dataclasses.replace(verdict, _find_condition=lambda: self._condition(question, verdict))
+
+    def _condition(self, question: Question, verdict: Verdict) -> Condition | None:
+        """One fault tends to break several requirements, so the conditions found so far are tried first."""
+        for known in self._conditions:
+            if self.glance(assuming(question, known), quick=True):
+                return known
+        if not self.deadline.remaining or verdict.sufficient is None:
+            return None
+        self._conditions.append(verdict.sufficient)
+        return verdict.sufficient
+
+    def glance(self, question: Question, quick: bool = False) -> Verdict:
+        """Decide, in little time, what the status does not depend on. With `quick`, by rules alone."""
+        self.assumptions = self.assumptions or question.assumptions
+        if quick:
+            return decide(question, self.briefly(0.2), tiers=("rules",))
+        return decide(question, self.briefly())
 
     def state(
         self, name: str, role: Role, status: Status | None, summary: str, *details: str, **more: Any
@@ -46,14 +80,13 @@ class Inquiry:
         self,
         name: str,
         verdict: Verdict,
-        summary: str,
+        summary: str = "",
         *details: str,
         role: Role = "requirement",
-        place: Place | None = None,
+        **more: Any,
     ) -> None:
-        self.state(
-            name, role, verdict.status, summary, *verdict.details(), *details, verdict=verdict, place=place
-        )
+        lines = (*verdict.details(), *details)
+        self.state(name, role, verdict.status, summary or verdict.claim, *lines, verdict=verdict, **more)
 
     def require(self, question: Question, name: str = "", place: Place | None = None) -> Verdict:
         verdict = self.decide(question)
@@ -64,7 +97,7 @@ class Inquiry:
         """A fact, unless the user requires it."""
         if question.name in self.required:
             return self.require(question)
-        verdict = self.decide(question, is_needed=False)
+        verdict = self.glance(question)
         summary = {
             Status.PROVED: worded(question, verdict),
             Status.REFUTED: f"not {'always ' * bool(question.symbols)}{question.text}: {if_not}",
@@ -72,29 +105,6 @@ class Inquiry:
         }[verdict.status]
         self.state(question.name, "fact", verdict.status, summary, verdict=verdict)
         return verdict
-
-    def require_fit(self, fit: Question, signs: Question) -> None:
-        """With unbounded sizes some size always overflows, so there the 32-bit condition is a limit."""
-        bounded = all_of((s.expr < _HUGE) & (s.expr > -_HUGE) for s in fit.symbols)
-        seconds = self.deadline.share(0.1, 0.5).remaining
-        if "fits_index_type" in self.required or implies(fit.assumptions, bounded, seconds):
-            self.require(fit, "fits_index_type")
-            return
-        if not all(claim.is_trivial for claim in signs.claims):
-            self.require(signs, "fits_index_type")
-        limit = size_limit(fit, self.deadline.share(0.5, _FACT_SECONDS))
-        if limit is not None:
-            self.state("fits_index_type", "limit", None, f"{fit.text} if {limit}")
-            return
-        verdict = decide(
-            at_smallest_sizes(fit, self.deadline.share(0.2)), self.deadline.share(0.2, _FACT_SECONDS)
-        )
-        if verdict.status is Status.REFUTED:
-            self.record("fits_index_type", verdict, f"{fit.text}, even at the smallest sizes")
-        else:
-            self.state(
-                "fits_index_type", "limit", None, f"{fit.text} only up to some size; check the largest"
-            )
 
     def stated_assumptions(self, own: Sequence[Condition]) -> tuple[str, ...]:
         """The user's assumptions, and those of the lengths that do not go without saying."""
@@ -105,7 +115,19 @@ class Inquiry:
         return tuple(f"({fact})" if " or " in str(fact) else str(fact) for fact in (*own, *extra))
 
 
+def assuming(question: Question, condition: Condition) -> Question:
+    return dataclasses.replace(question, assumptions=(*question.assumptions, *conjuncts(condition)))
+
+
 def worded(question: Question, verdict: Verdict, text: str = "") -> str:
     names = ", ".join(symbol.name for symbol in question.symbols)
-    names = names if len(names) <= _LONGEST_LIST else "sizes"
+    names = names if len(question.symbols) <= _MOST_NAMES else "sizes"
     return (text or question.text) + (f" for all {names}" if names and verdict else "")
+
+
+def example_lines(verdict: Verdict) -> list[str]:
+    """The counterexample of a fact or note, worded so that it does not read as a failure."""
+    if (example := verdict.counterexample) is None:
+        return []
+    sizes = " ".join(f"{name}={value}" for name, value in example.sizes.items())
+    return [f"for example at {sizes}"] * bool(sizes) + example.explanation.splitlines()

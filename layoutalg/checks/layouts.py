@@ -3,6 +3,7 @@
 import math
 
 from layoutalg.checks.inquiry import Inquiry, worded
+from layoutalg.checks.size_limit import require_fit
 from layoutalg.expr.conditions import all_of
 from layoutalg.expr.sizes import Size
 from layoutalg.layout.adaptor import TensorAdaptor
@@ -23,7 +24,7 @@ def check_not_empty(inquiry: Inquiry, layout: Layout) -> bool:
     if not goal.atoms and not goal:
         inquiry.require(question)
         return False
-    if goal.atoms and not inquiry.decide(question, is_needed=False):
+    if goal.atoms and not inquiry.glance(question):
         needed = without_implied(goal.literals(), question.facts, inquiry.deadline.share(0.2))
         inquiry.state("not_empty", "limit", None, f"not empty if {all_of(needed) if needed else goal}")
     return True
@@ -36,7 +37,7 @@ def check_descriptor(inquiry: Inquiry, d: TensorAdaptor) -> None:
     inquiry.require(properties.padding_valid(d))
     if isinstance(d, TensorDescriptor):
         check_claimed_vectors(inquiry, d)
-    inquiry.require_fit(properties.fits_index_type(d, 32), properties.operands_nonnegative(d))
+    require_fit(inquiry, properties.fits_index_type(d, 32), properties.operands_nonnegative(d))
     observe_overlap(inquiry, d)
 
 
@@ -72,12 +73,13 @@ def check_claimed_vectors(inquiry: Inquiry, d: TensorDescriptor) -> None:
         inquiry.record("vector_safe", verdict, worded(question, verdict, summary), *remark)
         inquiry.observe(properties.aligned(d, dim, int(width)), "slower, and not portable")
     if not claims:
-        for name in {"vector_safe", "aligned"}.intersection(inquiry.required):
+        for name in sorted({"vector_safe", "aligned"}.intersection(inquiry.required)):
             inquiry.state(name, "note", None, f"{name} asks nothing here: CK claims no vector")
     for dim, name in enumerate(d.top_names):
-        widest = widest_vector(d, dim, inquiry.deadline.share(0.05, 0.5))
+        widest = widest_vector(d, dim, inquiry.briefly(0.05))
         if widest > 1 or dim in claims:
-            summary = f"along {name}: CK claims a vector of {claims.get(dim, 1)}; the widest proved safe is {widest}"
+            claimed = f"along {name}: CK claims a vector of {claims.get(dim, 1)}"
+            summary = f"{claimed}; the widest proved safe is {widest}"
             inquiry.state("widest_safe_vector", "fact", None, summary)
 
 
@@ -88,7 +90,7 @@ def check_distribution(inquiry: Inquiry, t: TileDistribution) -> None:
         if "injective" in inquiry.required:
             inquiry.require(properties.injective(t))
         if t.size_symbols or math.prod(t.adaptor.lengths) >= 2**31 or max(t.encoding.x_lengths) >= 2**31:
-            inquiry.require_fit(properties.fits_index_type(t, 32), properties.operands_nonnegative(t))
+            require_fit(inquiry, properties.fits_index_type(t, 32), properties.operands_nonnegative(t))
 
 
 def wave_verdict(t: TileDistribution, target: Target, block: int | None = None) -> Verdict:

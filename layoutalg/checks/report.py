@@ -24,6 +24,7 @@ class Finding:
     details: tuple[str, ...] = ()
     verdict: Verdict | None = None
     place: Place | None = None
+    explains: bool = False  # it tells why another requirement fails, and is a note once that one holds
 
     @property
     def counterexample(self) -> Counterexample | None:
@@ -79,8 +80,9 @@ class Report:
 
     @property
     def condition(self) -> Any:
-        """A SymPy condition under which each failing requirement was proved, if each has one."""
-        parts = [f.verdict.sufficient if f.verdict is not None else None for f in self._failing()]
+        """A SymPy condition on the sizes under which what fails is proved, if one was found."""
+        verdicts = [finding.verdict for finding in self._failing() if not finding.explains]
+        parts = [None if verdict is None else verdict.sufficient for verdict in verdicts]
         found = [part for part in parts if part is not None]
         return public_condition(all_of(found)) if parts and len(found) == len(parts) else None
 

@@ -2,16 +2,19 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from layoutalg.checks import layouts
 from layoutalg.checks.hardware_findings import hardware_findings
-from layoutalg.checks.inquiry import Inquiry, worded
+from layoutalg.checks.inquiry import Inquiry, example_lines, worded
+from layoutalg.checks.report import Role
+from layoutalg.checks.size_limit import require_fit
 from layoutalg.expr.sizes import as_integer, as_integers
 from layoutalg.layout.adaptor import TensorAdaptor, make_single_stage_tensor_adaptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.layout.transforms import Offset
+from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import THREAD, Access, Place, Program
 from layoutalg.program.window import TileWindow
 from layoutalg.verify import properties
@@ -21,7 +24,7 @@ from layoutalg.verify.launch import accesses
 from layoutalg.verify.verdict import Counterexample, Status, Verdict
 
 
-def refuted(claim: str, explanation: str) -> Verdict:
+def _refuted(claim: str, explanation: str) -> Verdict:
     return Verdict(claim, Status.REFUTED, "exact", Counterexample({}, (), explanation))
 
 
@@ -33,108 +36,123 @@ def uses_thread_ids(access: Access, wave_size: int) -> bool:
     return access.partition == (THREAD.expr // wave_size, THREAD.expr % wave_size)[-len(t.encoding.ps) :]
 
 
-def access_questions(program: Program, number: int) -> Iterator[tuple[str, Question]]:
-    access = program.accesses()[number]
+def access_properties(access: Access) -> Iterator[tuple[str, Callable[[Program, int], Question]]]:
+    """Together: the access moves the tensor's elements at its indices, as if one at a time, and no others."""
     if access.width > 1:
-        yield "vector_safe", accesses.vectors_safe(program, number)
-    yield "overhang", accesses.stays_inside(program, number)
+        yield "vector_safe", accesses.vectors_safe
+    yield "overhang", accesses.stays_inside
+    if access.space == "global":
+        yield "nothing_dropped", accesses.nothing_real_dropped
     if access.op == "store":
-        yield "injective", accesses.stores_apart(program, number)
+        yield "injective", accesses.stores_apart
 
 
 def dropped_remainder(access: Access) -> Verdict | None:
-    length = access.curve.lengths[access.vector_dim]
-    if length % access.width == 0:
+    length, width = access.curve.lengths[access.vector_dim], access.width
+    if length % width == 0:
         return None
-    fault = (
-        f"A thread has {length} elements along its vector of {access.width}: the last {length % access.width}"
-    )
-    return refuted("vectors cover each thread's elements", f"{fault} are never {access.op.rstrip('e')}ed.")
+    left_out = f"no {access.op} moves the last {length % width}"
+    fault = f"A thread has {length} elements along its vector of {width}: {left_out}."
+    return _refuted("vectors cover each thread's elements", fault)
 
 
 def missing_instruction(access: Access) -> Verdict | None:
     if access.implemented:
         return None
     outcome = "It compiles and does nothing." if access.does_nothing else "It does not compile."
-    fault = (
-        f"CK's buffer {access.op} has no form for {access.width} elements of {access.buffer.dtype}. {outcome}"
-    )
-    return refuted("CK implements the vector width", fault)
+    fault = f"CK's buffer {access.op} has no form for {access.width} elements of {access.buffer.dtype}."
+    return _refuted("CK implements the vector width", f"{fault} {outcome}")
 
 
 def note_range_check(inquiry: Inquiry, program: Program, number: int) -> None:
     access = program.accesses()[number]
     if access.space == "global":
-        verdict = inquiry.decide(accesses.needs_no_range_check(program, number), is_needed=False)
+        verdict = inquiry.glance(accesses.needs_no_range_check(program, number))
         if not verdict:
             certainty = "relies" if verdict.status is Status.REFUTED else "may rely"
             summary = f"the {access.op} of {access.buffer.name} {certainty} on the buffer range check"
-            details = str(verdict.counterexample or "").splitlines()
-            inquiry.state("range_check", "fact", None, summary, *details, verdict=verdict)
+            inquiry.state("range_check", "fact", None, summary, *example_lines(verdict), verdict=verdict)
 
 
 def check_window(inquiry: Inquiry, window: TileWindow) -> None:
+    """The findings about the distribution come first, and end with its coverage of the window."""
     d, t = window.view.descriptor, window.distribution
     lengths = as_integers(window.window_lengths, "the lengths of a window that is checked")
     if t is not None:
         layouts.check_distribution(inquiry, t)
         if window.partition_index is None:
-            verdict = layouts.wave_verdict(t, inquiry.target)
-            inquiry.record("wave_size", verdict, verdict.claim)
+            inquiry.record("wave_size", layouts.wave_verdict(t, inquiry.target))
         inquiry.require(properties.covers(t, *lengths), "coverage")
-    if 0 in lengths or (t is not None and 0 in t.encoding.y_lengths):
-        inquiry.state(
-            "not_empty", "requirement", Status.REFUTED, "not empty", "The window has a length of 0."
-        )
+    if 0 in lengths or (t is not None and 0 in t.adaptor.lengths):
+        inquiry.record("not_empty", _refuted("not empty", "The window has a length of 0."))
         return
-    held = (
-        window
-        if t is not None
-        else TileWindow(
-            window.view, lengths, window.origin, _one_thread(lengths), vector_dim_y=0, scalar_per_vector=1
-        )
-    )
-    access = dataclasses.replace(held.as_access("load", None, inquiry.dialect), place=Place("", 0))
-    threads = as_integer(math.prod(access.distribution.encoding.p_lengths), "the number of threads")
-    assumptions = (*window.assumptions, *d.assumptions)
-    program = Program(
-        "window",
-        (1, 1, 1),
-        threads,
-        inquiry.target.wave_size,
-        (access.buffer,),
-        (access,),
-        (),
-        assumptions,
-        None,
-    )
+    program = _one_load(inquiry, window, lengths)
+    (access,) = program.accesses()
     inquiry.graphs, inquiry.widths, inquiry.assumptions = [_from_origin(access)], [access.width], ()
-    for name, question in access_questions(program, 0):
-        verdict = inquiry.decide(question)
-        inquiry.record(name, verdict, worded(question, verdict), *_widest(inquiry, access, name, verdict))
-    inquiry.require(accesses.in_bounds(program))
-    note_range_check(inquiry, program, 0)
-    for name, fault in (
-        ("coverage", dropped_remainder(access)),
-        ("vector_width", missing_instruction(access)),
-    ):
-        if fault is not None:
-            inquiry.record(name, fault, fault.claim)
-    if (
-        store := missing_instruction(dataclasses.replace(access, op="store"))
-    ) is not None and access.implemented:
-        inquiry.record("vector_width", store, "do not store through this window", role="note")
-    inquiry.require_fit(accesses.offsets_fit(program), accesses.window_operands_nonnegative(program))
+    _check_elements(inquiry, program, access)
+    _check_instruction(inquiry, program, access)
+    require_fit(inquiry, accesses.offsets_fit(program), accesses.window_operands_nonnegative(program))
     if "padding_valid" in inquiry.required:
         inquiry.require(properties.padding_valid(d))
     if "aligned" in inquiry.required:
         inquiry.require(accesses.vectors_aligned(program, 0), "aligned")
     layouts.observe_overlap(inquiry, d)
-    if t is not None:
-        wanted = "conflict_free" in inquiry.required
+    wanted = "conflict_free" in inquiry.required
+    if t is not None and inquiry.deadline.remaining:
         inquiry.findings += hardware_findings(access, None, inquiry.target.name, wanted)
-    elif "conflict_free" in inquiry.required:
+    elif t is not None:
+        role: Role = "requirement" if wanted or bits_of(access.buffer.dtype) < 8 else "note"
+        inquiry.state("time_limit", role, Status.UNKNOWN, "the time limit left out the hardware's findings")
+    elif wanted:
         inquiry.state("conflict_free", "requirement", Status.UNKNOWN, "bank conflicts need a distribution")
+
+
+def _one_load(inquiry: Inquiry, window: TileWindow, lengths: tuple[int, ...]) -> Program:
+    """The program in which the threads of the window's distribution load it once."""
+    assumptions = (*window.assumptions, *window.view.descriptor.assumptions)
+    if window.distribution is None:
+        whole = _one_thread(lengths)
+        window = TileWindow(window.view, lengths, window.origin, whole, vector_dim_y=0, scalar_per_vector=1)
+    access = dataclasses.replace(window.as_access("load", None, inquiry.dialect), place=Place("", 0))
+    return Program(
+        name="window",
+        grid=(1, 1, 1),
+        block=as_integer(math.prod(access.distribution.encoding.p_lengths), "the number of threads"),
+        wave_size=inquiry.target.wave_size,
+        buffers=(access.buffer,),
+        body=(access,),
+        expectations=(),
+        assumptions=assumptions,
+        host_check=None,
+    )
+
+
+def _check_elements(inquiry: Inquiry, program: Program, access: Access) -> None:
+    overhang = None
+    for name, ask in access_properties(access):
+        question = ask(program, 0)
+        verdict = inquiry.decide(question)
+        inquiry.record(name, verdict, worded(question, verdict), *_widest(inquiry, access, name, verdict))
+        overhang = verdict.counterexample if name == "overhang" else overhang
+    question = accesses.in_bounds(program)
+    verdict = inquiry.decide(question)
+    outside = verdict.counterexample
+    if not (outside and overhang and (outside.sizes, outside.indices) == (overhang.sizes, overhang.indices)):
+        inquiry.record("in_bounds", verdict, worded(question, verdict))
+    note_range_check(inquiry, program, 0)
+
+
+def _check_instruction(inquiry: Inquiry, program: Program, access: Access) -> None:
+    if (fault := dropped_remainder(access)) is not None:
+        inquiry.record("coverage", fault)
+    if (fault := missing_instruction(access)) is not None:
+        inquiry.record("vector_width", fault)
+    elif (fault := missing_instruction(dataclasses.replace(access, op="store"))) is not None:
+        inquiry.record("vector_width", fault, "do not store through this window", role="note")
+    words = inquiry.glance(accesses.no_word_cut(program))
+    if words.status is Status.REFUTED:
+        summary = "whether hardware moves half a word at the bound is not documented"
+        inquiry.state("whole_words", "note", None, summary, *example_lines(words))
 
 
 def _from_origin(access: Access) -> TensorAdaptor:

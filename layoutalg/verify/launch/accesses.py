@@ -4,19 +4,21 @@ from collections.abc import Callable
 
 from layoutalg.expr.conditions import TRUE, Condition, all_of, at_least, equal, within
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.terms import Expr, as_expr, total
+from layoutalg.expr.terms import ZERO, Expr, as_expr, total
+from layoutalg.layout.transforms import Embed
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Access, Program
 from layoutalg.verify import explain, index_type
 from layoutalg.verify.claims import Claim, Failure, Point
 from layoutalg.verify.explain import failure
-from layoutalg.verify.launch.elements import Element
+from layoutalg.verify.launch.elements import Element, tensor_dims
 from layoutalg.verify.launch.registry import Stated, program_property
 from layoutalg.verify.mapping import at_sizes, mapping_of, unmasked
 from layoutalg.verify.properties import agreeing, all_equal
 from layoutalg.verify.tracing import show_index, trace_table
 
 BUFFER_BYTES = 2**31  # CK drops a masked store by adding this to its 32-bit byte offset
+WORD_BITS = 32
 
 
 def element_of(program: Program, number: int) -> Element:
@@ -45,25 +47,42 @@ def in_bounds(program: Program) -> Stated:
     return "every access is in bounds, masked or range-checked", list(map(_in_bounds, each_element(program)))
 
 
+def _reach(access: Access) -> tuple[Expr, Expr]:
+    """The first offset of the view and how many follow. CK's size is too small if a stride is negative."""
+    d, below = access.descriptor, ZERO
+    if isinstance(d.base, Embed):
+        dims = zip(d.base.up_lengths, d.base.strides)
+        below = total(
+            as_expr(n - 1) * -stride for n, stride in dims if isinstance(stride, int) and stride < 0
+        )
+    return d.base_offset - below, d.element_space_size + 2 * below
+
+
 def _in_bounds(e: Element) -> Claim:
+    """A buffer of no declared size is taken to hold its views and no more."""
     access, buffer = e.access, e.access.buffer
-    start, size = access.descriptor.base_offset, access.descriptor.element_space_size
+    start, size = _reach(access)
     goal = (e.address >= 0) if buffer.size is None else within(e.address, buffer.size)
-    if access.space != "global" and not buffer.is_lds:
+    if buffer.size is None and access.space != "global":
         goal &= within(e.offset - start, size)
 
     def remark(point: Point) -> list[str]:
         at = Evaluator(point)
-        if buffer.size is None or 0 <= at(e.address) < at(as_expr(buffer.size)):
-            space = f"[{at(as_expr(start))}, {at(as_expr(start + size))})"
+        if buffer.size is None or at(e.address) < 0:
+            space = f"[{at(start)}, {at(start + size)})"
             where = "before the buffer" if at(e.address) < 0 else f"outside the element space, {space}"
-            check = "" if access.space == "global" else " A raw pointer has no range check to stop it."
-            return [f"That is {where}, and no pad masks it.{check}"]
+            return [f"That is {where}, and no pad masks it.", *_unchecked(access)]
         declared, addressed = (at(bytes_of(n, buffer.dtype)) for n in (buffer.size, e.pointer + start + size))
-        short = f", and the view addresses {addressed}: {addressed - declared} bytes short"
-        return [f"{buffer.name} has {declared} bytes{short if addressed > declared else ''}."]
+        if addressed <= declared:
+            return [f"{buffer.name} has {declared} bytes, and no pad masks that index.", *_unchecked(access)]
+        short = f"the view addresses {addressed}: {addressed - declared} bytes short"
+        return [f"{buffer.name} has {declared} bytes, and {short}."]
 
     return about(e, "accesses stay in bounds", e.takes_effect, goal, remark)
+
+
+def _unchecked(access: Access) -> list[str]:
+    return [] if access.space == "global" else ["A raw pointer has no range check to stop it."]
 
 
 @program_property
@@ -74,25 +93,58 @@ def needs_no_range_check(program: Program, number: int) -> Stated:
 
 
 @program_property
+def nothing_real_dropped(program: Program, number: int) -> Stated:
+    """CK's bound leaves out a base offset, and a vector that starts before the view is dropped whole."""
+    e = element_of(program, number)
+
+    def remark(point: Point) -> list[str]:
+        at = Evaluator(point)
+        start, size = at(e.start.bottom[0]), at(as_expr(e.access.descriptor.element_space_size))
+        cause = f"its vector starts at offset {start}" if start < 0 else f"the bound is offset {size}"
+        return [f"That is an element of the tensor, but {cause}, so the range check drops it."]
+
+    given = e.is_unmasked & unmasked(e.own) & e.is_real & equal(e.own.bottom[0], e.offset)
+    claim = about(e, "real elements are moved", given, e.passes_range_check, remark)
+    return "the range check drops no element of the tensor", [claim]
+
+
+def ends_with_whole_word(e: Element) -> Condition:
+    """AMD documents the range check for each 4-byte word, so a word cut by the bound may be dropped whole."""
+    per_word = min(e.access.width, WORD_BITS // bits_of(e.access.buffer.dtype))
+    if e.access.space != "global" or per_word <= 1:
+        return TRUE
+    size = e.access.descriptor.element_space_size
+    return at_least(size, e.start.bottom[0] + (e.lane // per_word + 1) * per_word)
+
+
+def cut_word(e: Element) -> Claim:
+    remark = "The buffer's bound cuts through its 4-byte word."
+    return about(e, "words are whole", e.takes_effect, ends_with_whole_word(e), lambda _: [remark])
+
+
+@program_property
+def no_word_cut(program: Program) -> Stated:
+    return "the range check cuts through no 4-byte word", list(map(cut_word, each_element(program)))
+
+
+@program_property
 def stays_inside(program: Program, number: int) -> Stated:
     """What is neither masked nor dropped stands for a real element of the tensor."""
     e = element_of(program, number)
-    mapping = mapping_of(e.access.descriptor)
-    dims = [*mapping.graph.top, *mapping.lower_dims()[:-1]]
 
     def remark(point: Point) -> list[str]:
-        concrete, index = mapping_of(at_sizes(mapping.graph, point)), e.index_at(point)
+        concrete, index = mapping_of(at_sizes(e.access.descriptor, point)), e.index_at(point)
         values = concrete.graph.walk(index).values
-        dim = next(dim for dim in dims if not concrete.is_inside(dim, values[dim]))
-        stopped = "the range check lets it through" if e.access.space == "global" else "nothing else stops it"
+        dim = next(dim for dim in tensor_dims(e.access) if not concrete.is_inside(dim, values[dim]))
+        name, length = concrete.graph.names[dim], concrete.range_of(dim)[1]
+        is_checked = e.access.space == "global"
+        stopped = "the range check lets it through" if is_checked else "a raw pointer has no range check"
         return [
             *trace_table(concrete.graph, "index", {show_index(index): index}),
-            f"{concrete.graph.names[dim]} = {values[dim]} is outside its length of {concrete.range_of(dim)[1]}. "
-            f"No pad masks it, and {stopped}.",
+            f"{name} = {values[dim]} is outside its length of {length}. No pad masks it, and {stopped}.",
         ]
 
-    goal = all_of(mapping.is_inside(dim, e.own.values[dim]) for dim in dims)
-    claim = about(e, "the window stays inside", e.takes_effect & unmasked(e.own), goal, remark)
+    claim = about(e, "the window stays inside", e.takes_effect & unmasked(e.own), e.is_real, remark)
     return "no unmasked overhang", [claim]
 
 
@@ -128,7 +180,7 @@ def stores_apart(program: Program, number: int) -> Stated:
     b = Element.of(program, a.access, "f", a.block)
     same_round = all_equal(list(a.counters.values()), list(b.counters.values()))
     claim = Claim(
-        "different indices are stored to different places",
+        "what is stored to is injective",
         (a.variables, b.variables),
         a.takes_effect & b.takes_effect & same_round & equal(a.address, b.address),
         all_equal(a.index, b.index),
@@ -136,7 +188,7 @@ def stores_apart(program: Program, number: int) -> Stated:
         explain=lambda p: failure([a.index_at(p), b.index_at(p)], a.describe(p), b.describe(p)),
         coordinates=a.index + b.index,
     )
-    return "what is stored to is injective", [claim]
+    return "different indices are stored to different places", [claim]
 
 
 @program_property

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from layoutalg.expr.conditions import TRUE, Condition, all_of, any_of, at_least, equal
+from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import ZERO, Atom, Expr, Substitution, Symbol, as_expr, lookup
 from layoutalg.layout.adaptor import Walk
@@ -16,6 +19,23 @@ from layoutalg.verify.mapping import mapping_of, unmasked
 from layoutalg.verify.properties import all_equal
 from layoutalg.verify.sequent import is_plainly_nonnegative
 from layoutalg.verify.tracing import show_index
+
+_DEADLINE: ContextVar[Deadline | None] = ContextVar("deadline for stating claims", default=None)
+
+
+@contextmanager
+def stating_until(deadline: Deadline) -> Iterator[None]:
+    """Past the deadline, stating a claim raises OutOfTime: n accesses to LDS can give n**3 terms."""
+    token = _DEADLINE.set(deadline)
+    try:
+        yield
+    finally:
+        _DEADLINE.reset(token)
+
+
+def _check_time() -> None:
+    if (deadline := _DEADLINE.get()) is not None:
+        deadline.check()
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,40 +49,21 @@ class Element:
     steps: tuple[Expr, ...]  # which vector, along each Y dimension
     lane: Expr
 
-    @classmethod
-    def of(
-        cls, program: Program, access: Access, name: str, block: tuple[Expr, ...] | None = None
-    ) -> Element:
+    @staticmethod
+    def of(program: Program, access: Access, name: str, block: tuple[Expr, ...] | None = None) -> Element:
         """Any element of the access: in any block, or in the given one."""
-        group: list[Variable] = []
-
-        def ranging(part: str, length: Expr | int) -> Expr:
-            if as_expr(length).constant == 1:
-                return ZERO
-            group.append(Variable(Symbol.index(f"{name}.{part}"), as_expr(length)))
-            return group[-1].symbol.expr
-
-        if block is None:  # z first, so that "smallest" is earliest in run order
-            block = tuple(ranging(axis, length) for axis, length in zip("zyx", program.grid[::-1]))[::-1]
-        thread = ranging("thread", program.block)
-        loops = next(loops for statement, loops in program.statements() if statement is access)
-        counters = {loop.counter: ranging(loop.counter.name, loop.count) for loop in loops}
-        steps = tuple(ranging(f"step{y}", count) for y, count in enumerate(access.curve.access_lengths))
-        lane = ranging("lane", access.width)
-        return cls(program, access, tuple(group), block, thread, counters, steps, lane)
+        _check_time()
+        return _any_element(program, access, name, block)
 
     def source_of(self, loaded: Loaded) -> Element:
         """The element of an earlier load that this one's register holds."""
         load = loaded.load
-        ys = [y.substitute(dict(zip(self.access.ys, self._ys(self.lane)))) for y in loaded.ys]
-        loops = next(loops for statement, loops in self.program.statements() if statement is load)
-        counters = {loop.counter: self.counters[loop.counter] for loop in loops}
+        own = self._ys(self.lane)
+        ys = [y.substitute(dict(zip(self.access.ys, own))) for y in loaded.ys]
+        counters = {loop.counter: self.counters[loop.counter] for loop in _loops_around(self.program, load)}
         lane = ys[load.vector_dim] % load.width
         steps = [y // width for y, width in zip(ys, load.curve.scalars_per_access)]
-        if (
-            ys[load.vector_dim] == self._ys(self.lane)[self.access.vector_dim]
-            and load.width == self.access.width
-        ):
+        if ys[load.vector_dim] == own[self.access.vector_dim] and load.width == self.access.width:
             lane, steps[load.vector_dim] = self.lane, self.steps[self.access.vector_dim]
         return Element(self.program, load, (), self.block, self.thread, counters, tuple(steps), lane)
 
@@ -76,6 +77,7 @@ class Element:
         return Substitution({**dict(zip(BLOCK, self.block)), THREAD: self.thread, **self.counters})
 
     def _index(self, lane: Expr) -> tuple[Expr, ...]:
+        _check_time()
         partition = map(self._bind, self.access.partition)
         xs = self.access.distribution.adaptor.walk((*partition, *self._ys(lane))).bottom
         return tuple(self._bind(origin) + x for origin, x in zip(self.access.origin, xs))
@@ -101,12 +103,12 @@ class Element:
     def pointer(self) -> Expr:
         return self._bind(self.access.pointer)
 
-    @property
+    @cached_property
     def offset(self) -> Expr:
         """Where the element really is moved: so many lanes after its vector's start."""
-        return self.lane + self.start.bottom[0]
+        return self.lane + as_expr(self.start.bottom[0])
 
-    @property
+    @cached_property
     def address(self) -> Expr:
         return self.pointer + self.offset
 
@@ -131,12 +133,20 @@ class Element:
     def takes_effect(self) -> Condition:
         return self.is_unmasked & self.passes_range_check
 
-    @property
-    def hints(self) -> tuple[Condition, ...]:
+    def _ranges(self, walk: Walk) -> list[Condition]:
         mapping = mapping_of(self.access.descriptor)
-        dims = [*mapping.graph.top, *mapping.lower_dims()[:-1]]
-        ranges = [mapping.is_inside(d, walk.values[d]) for walk in (self.start, self.own) for d in dims]
-        return (*ranges, self.passes_range_check)
+        return [mapping.is_inside(dim, walk.values[dim]) for dim in tensor_dims(self.access)]
+
+    @cached_property
+    def is_real(self) -> Condition:
+        """Whether its index stands for an element of the tensor: every dimension is within its length."""
+        return all_of(self._ranges(self.own))
+
+    @cached_property
+    def hints(self) -> tuple[Condition, ...]:
+        return tuple(
+            dict.fromkeys((*self._ranges(self.start), *self._ranges(self.own), self.passes_range_check))
+        )
 
     def exists(
         self, condition: Condition, address: Expr, defaults: Sequence[tuple[Expr, Expr]] = ()
@@ -156,6 +166,7 @@ class Element:
 
     def precedes(self, other: Element) -> Condition:
         """Whether this surely happens first: earlier in one thread, or before a barrier in one block."""
+        _check_time()
         in_thread = equal(self.thread, other.thread) & self._is_earlier_in_source(other)
         return all_equal(self.block, other.block) & (in_thread | (self.phase < other.phase))
 
@@ -178,7 +189,7 @@ class Element:
 
     def describe(self, point: Point) -> str:
         at = Evaluator(point)
-        block = [at(axis) for axis, length in zip(self.block, self.program.grid)]
+        block = [at(axis) for axis in self.block]
         while len(block) > 1 and as_expr(self.program.grid[len(block) - 1]).constant == 1:
             block.pop()
         who = f"block {show_index(block) if len(block) > 1 else block[0]}, thread {at(self.thread)}"
@@ -189,6 +200,36 @@ class Element:
 
     def index_at(self, point: Point) -> tuple[int, ...]:
         return tuple(map(Evaluator(point), self.index))
+
+
+def tensor_dims(access: Access) -> list[int]:
+    """Every dimension of the descriptor but the offset, from the top down."""
+    return [*access.descriptor.top, *mapping_of(access.descriptor).lower_dims()[:-1]]
+
+
+def _loops_around(program: Program, access: Access) -> tuple[Loop, ...]:
+    return next(loops for statement, loops in program.statements() if statement is access)
+
+
+@lru_cache(maxsize=256)  # most claims speak of the same few elements, and their walks are costly
+def _any_element(program: Program, access: Access, name: str, block: tuple[Expr, ...] | None) -> Element:
+    group: list[Variable] = []
+
+    def ranging(part: str, length: Expr | int) -> Expr:
+        if as_expr(length).constant == 1:
+            return ZERO
+        group.append(Variable(Symbol.index(f"{name}.{part}"), as_expr(length)))
+        return group[-1].symbol.expr
+
+    if block is None:  # z first, so that "smallest" is earliest in run order
+        block = tuple(ranging(axis, length) for axis, length in zip("zyx", program.grid[::-1]))[::-1]
+    thread = ranging("thread", program.block)
+    counters = {
+        loop.counter: ranging(loop.counter.name, loop.count) for loop in _loops_around(program, access)
+    }
+    steps = tuple(ranging(f"step{y}", count) for y, count in enumerate(access.curve.access_lengths))
+    lane = ranging("lane", access.width)
+    return Element(program, access, tuple(group), block, thread, counters, steps, lane)
 
 
 def _barriers_before(body: Sequence[Statement], element: Element | None) -> tuple[Expr, bool]:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from layoutalg.expr.conditions import FALSE, TRUE, Condition, equal
-from layoutalg.program.ir import Access, Applied, Constant, Converted, Loaded, Program, Value
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, equal
+from layoutalg.program.ir import Access, Applied, Constant, Converted, Loaded, Program, Value, fold
 from layoutalg.verify.claims import Exists
 from layoutalg.verify.launch.elements import Element
+from layoutalg.verify.properties import agreeing
 
 MAX_LDS_HOPS = 4
 
@@ -24,7 +25,22 @@ class Flow:
     load: Element | None = None  # of an argument: the value is that element, or 0 if the load has no effect
     constant: int | float | None = None
     changes: tuple[Any, ...] = ()  # the dtypes and functions applied since, in order
-    is_opaque: bool = False  # made in a way that is not followed; if also no load or constant: undefined
+    is_opaque: bool = False  # made in a way that is not followed
+
+    @property
+    def is_undefined(self) -> bool:
+        return self.load is None and self.constant is None and not self.is_opaque
+
+    @property
+    def functions(self) -> list[Any]:
+        return [change for change in self.changes if not isinstance(change, str)]
+
+    @property
+    def is_zero(self) -> Condition:
+        """Whether the value starts out as 0."""
+        if self.load is not None:
+            return ~self.load.takes_effect
+        return TRUE if self.constant == 0 else FALSE
 
 
 def stores_to(program: Program, access: Access) -> list[Access]:
@@ -40,7 +56,7 @@ def flows_into(store: Element, name: str, hops: int = 0) -> list[Flow]:
     if store.access.op == "update" or hops > MAX_LDS_HOPS or not isinstance(value, Constant | Loaded):
         return [Flow(is_opaque=True)]
     if isinstance(value, Constant):
-        return [Flow(constant=value.value, changes=tuple(changes))]
+        return [Flow(constant=value.value, changes=(value.dtype, *changes))]
     found = _flows_out_of(store.source_of(value), name, hops)
     return [replace(flow, changes=(*flow.changes, *changes)) for flow in found if flow.given is not FALSE]
 
@@ -51,7 +67,7 @@ def _flows_out_of(load: Element, name: str, hops: int) -> Iterator[Flow]:
     if not load.access.buffer.is_lds:
         yield Flow(is_defined, load=load)
         return
-    yield Flow(is_defined & ~load.takes_effect, constant=0)
+    yield Flow(is_defined & ~load.takes_effect, constant=0, changes=(load.access.buffer.dtype,))
     for access in stores_to(load.program, load.access):
         writer = Element.of(load.program, access, f"{name}{hops}", load.block)
         link = (
@@ -77,14 +93,16 @@ def earlier_stores(load: Element, name: str, after: Element | None = None) -> tu
     accesses = load.program.accesses()
     for access in stores_to(load.program, load.access):
         store = Element.of(load.program, access, f"{name}{accesses.index(access)}", load.block)
-        # The latest such store is in the load's own round, or the one before if it stands later in the source.
+        order = store.precedes(load) & (TRUE if after is None else after.precedes(store))
+        if order is FALSE:
+            continue
+        # The latest such store is in the load's round, or in the one before if it stands later in the source.
         shared = [counter for counter in store.counters if counter in load.counters]
         rounds = {counter: load.counters[counter] for counter in shared}
         if shared and accesses.index(access) > accesses.index(load.access):
             rounds[shared[-1]] -= 1
         lasts = {variable.symbol.expr: variable.length - 1 for variable in store.variables}
         defaults = [(own, rounds.get(c, lasts.get(own, own))) for c, own in store.counters.items()]
-        order = store.precedes(load) & (TRUE if after is None else after.precedes(store))
         found.append(store.exists(order, load.address, [(store.thread, load.thread), *defaults]))
     return tuple(exists for exists in found if exists.condition is not FALSE)
 
@@ -94,8 +112,58 @@ def later_stores(element: Element, name: str) -> tuple[Exists, ...]:
     found = []
     for number, access in enumerate(stores_to(element.program, element.access)):
         later = Element.of(element.program, access, f"{name}{number}", element.block)
-        exists = later.exists(element.precedes(later), element.address, [(later.thread, element.thread)])
-        if access.op == "store" and exists.condition is not FALSE:
+        if access.op == "store" and (order := element.precedes(later)) is not FALSE:
+            exists = later.exists(order, element.address, [(later.thread, element.thread)])
             # Within one access, the guess would be the element itself.
             found.append(replace(exists, recipe=None) if access is element.access else exists)
-    return tuple(found)
+    return tuple(exists for exists in found if exists.condition is not FALSE)
+
+
+def same_value(first: Flow, second: Flow) -> Condition:
+    """Whether two flows that are followed give one value."""
+    both_zero = first.is_zero & second.is_zero
+    if first.changes != second.changes:
+        return FALSE if first.functions or second.functions else both_zero
+    if first.load and second.load:
+        return same_element(first.load, second.load)
+    return TRUE if first.constant is not None and first.constant == second.constant else both_zero
+
+
+def same_element(a: Element, b: Element) -> Condition:
+    """Whether two loads that are made give one value. In LDS this rests on no store racing with them."""
+    buffer = a.access.buffer
+    same_cell = equal(a.address, b.address) & (buffer == b.access.buffer)
+    if buffer.is_lds:
+        same_cell &= all_of(map(equal, (*a.block, a.phase), (*b.block, b.phase))) & ~equal(a.thread, b.thread)
+    elif stores_to(a.program, a.access):
+        same_cell = FALSE
+    shared, agree = agreeing(a.takes_effect, b.takes_effect, same_cell)
+    return ~shared | agree
+
+
+def computed_alike(a: Element, b: Element) -> Condition:
+    """Whether two stores apply the same functions to the same loaded values."""
+    (steps_a, loads_a), (steps_b, loads_b) = _computation(a), _computation(b)
+    if steps_a != steps_b:
+        return FALSE
+    return all_of(x.is_issued & y.is_issued & same_element(x, y) for x, y in zip(loads_a, loads_b))
+
+
+def _computation(store: Element) -> tuple[list[Any], list[Element]]:
+    """The steps that make the stored value, each naming its operands by number, and the loads among them."""
+    steps: list[Any] = []
+    loads: list[Element] = []
+
+    def number(value: Value, operands: list[int]) -> int:
+        if isinstance(value, Loaded):
+            loads.append(store.source_of(value))
+            steps.append(value.load.buffer.dtype)
+        elif isinstance(value, Constant):
+            steps.append((value.value, value.dtype))
+        else:
+            steps.append((value.dtype if isinstance(value, Converted) else id(value.function), operands))
+        return len(steps)
+
+    assert store.access.value is not None
+    fold(store.access.value, number)
+    return steps, loads

@@ -1,6 +1,7 @@
 """That a program leaves what its specification says, and nothing else."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -11,14 +12,15 @@ from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Expectation, Program
 from layoutalg.verify.claims import Claim, Exists, Failure, Point, Recipe, Variable, values_of, variables
 from layoutalg.verify.explain import failure
-from layoutalg.verify.launch.accesses import about, each_element
+from layoutalg.verify.launch.accesses import WORD_BITS, cut_word, each_element
 from layoutalg.verify.launch.elements import Element
 from layoutalg.verify.launch.flows import Flow, flows_into, later_stores
 from layoutalg.verify.launch.registry import Stated, program_property
 from layoutalg.verify.properties import index_at
 from layoutalg.verify.tracing import show_index
 
-_WORD_BITS = 32
+NO_STRAYS = "nothing else is written"
+RIGHT_VALUES = "each output element comes from the input that the specification names"
 _HOLDS_EVERY_SMALLER_FLOAT = ("float32", "float64")
 
 
@@ -82,7 +84,7 @@ def _written(program: Program, spec: Expectation) -> Claim:
 
 @program_property
 def nothing_else_written(program: Program) -> Stated:
-    return "nothing else is written", list(map(_no_stray, _specified_stores(program)))
+    return NO_STRAYS, list(map(_no_stray, _specified_stores(program)))
 
 
 def _no_stray(store: Element) -> Claim:
@@ -104,17 +106,19 @@ def _no_stray(store: Element) -> Claim:
 
 def is_comparable(flow: Flow, spec: Expectation) -> bool:
     """Whether the flow applies just the specification's function, and rounds only to the output's type."""
-    functions = [change for change in flow.changes if not isinstance(change, str)]
+    functions = flow.functions
     if flow.is_opaque or flow.constant not in (None, 0):
         return False
-    if flow.load is None and flow.constant is None:
-        return True  # undefined, and wrong whatever is done to it
+    if flow.is_undefined:
+        return True  # wrong, whatever is done to it
+    if flow.constant == 0 and not functions:
+        return spec.function is None  # 0 is 0 in every type
     if len(functions) != (spec.function is not None) or any(f is not spec.function for f in functions):
         return False
     source = spec.source.dtype
     before = flow.changes[: flow.changes.index(spec.function)] if functions else ()
     harmless = {spec.destination.dtype}
-    if not functions and "float" in source and bits_of(source) < _WORD_BITS:
+    if not functions and "float" in source and bits_of(source) < WORD_BITS:
         harmless.update(_HOLDS_EVERY_SMALLER_FLOAT)
     after = flow.changes[len(before) + len(functions) :]
     return all(dtype == source for dtype in before) and all(dtype in harmless for dtype in after)
@@ -124,16 +128,25 @@ def stored_flows(program: Program) -> Iterator[tuple[Element, Flow]]:
     return ((store, flow) for store in _specified_stores(program) for flow in flows_into(store, "s"))
 
 
-def is_followable(program: Program) -> bool:
-    """False if some output is computed in a way that a specification cannot be held against."""
-    return all(
-        any(is_comparable(flow, output.spec) for output in _outputs_of(store))
+@program_property
+def values_followed(program: Program) -> Stated:
+    """No value that a specification cannot be held against stays in an output."""
+    claims = [
+        Claim(
+            "such values are overwritten",
+            tuple(element.variables for element in (store, *flow.writers)),
+            store.takes_effect & flow.given,
+            unless=flow.unless + later_stores(store, "g"),
+            hints=store.hints,
+        )
         for store, flow in stored_flows(program)
-    )
+        if not any(is_comparable(flow, output.spec) for output in _outputs_of(store))
+    ]
+    return "every output is made in a way that is followed", claims
 
 
 def _matches(flow: Flow, output: Output) -> Condition:
-    if not is_comparable(flow, output.spec) or (flow.load is None and flow.constant is None):
+    if not is_comparable(flow, output.spec) or flow.is_undefined:
         return FALSE
     if flow.load is None:
         return ~output.where
@@ -144,12 +157,12 @@ def _matches(flow: Flow, output: Output) -> Condition:
 
 @program_property
 def values_right(program: Program) -> Stated:
-    """Holds of the final result once the other properties of `checks/launch.py`'s list do."""
+    """Holds of the final result once the other properties of `checks/launches.py`'s list do."""
     claims = [_required(test, wording) for spec in program.expectations for test, wording in spec.requires]
     pairs = combinations_with_replacement(program.expectations, 2)
     claims += [_consistent(a, b) for a, b in pairs if a.destination == b.destination]
     claims += [_right_value(store, flow) for store, flow in stored_flows(program)]
-    return "each output element comes from the input that the specification names", claims
+    return RIGHT_VALUES, claims
 
 
 def _required(test: Condition, wording: str) -> Claim:
@@ -184,7 +197,8 @@ def _right_value(store: Element, flow: Flow) -> Claim:
         elif not Evaluator(point).holds(flow.load.takes_effect):
             is_masked = not Evaluator(point).holds(flow.load.is_unmasked)
             lines[0] += f", and gets 0: it is {'masked' if is_masked else 'out of range'}"
-        return failure([store.index_at(point)], *lines, *_expected(outputs, store, point))
+        wanted = list(_expected(outputs, store, point)) or ["The specification asks for no such value there."]
+        return failure([store.index_at(point)], *lines, *wanted)
 
     return Claim(
         "stored values are the specified ones",
@@ -220,22 +234,18 @@ def _expected(outputs: list[Output], store: Element, point: Point) -> Iterator[s
 
 @program_property
 def whole_words(program: Program) -> Stated:
-    """AMD documents the range check for each 4-byte word, so a word cut by the bound may be dropped whole."""
+    """Where a word is cut, its elements do not reach the result."""
     claims = []
     for store, flow in stored_flows(program):
         for e in filter(None, (store, flow.load)):
-            per_word = min(e.access.width, _WORD_BITS // bits_of(e.access.buffer.dtype))
-            if e.access.space == "global" and per_word > 1:
-                word_end = e.start.bottom[0] + (e.lane // per_word + 1) * per_word
-                given = store.takes_effect & flow.given & e.takes_effect
-                goal = word_end <= e.access.descriptor.element_space_size
-                told = about(
-                    e, "", given, goal, lambda _: ["The buffer's bound cuts through its 4-byte word."]
+            cut = cut_word(e)
+            claims.append(
+                replace(
+                    cut,
+                    groups=tuple(element.variables for element in (store, *flow.writers)),
+                    given=store.takes_effect & flow.given & cut.given,
+                    unless=flow.unless + later_stores(store, "g"),
+                    hints=store.hints + e.hints,
                 )
-                groups = tuple(element.variables for element in (store, *flow.writers))
-                unless = flow.unless + later_stores(store, "g")
-                hints = store.hints + e.hints
-                claims.append(
-                    Claim("words are whole", groups, given, goal, unless, hints, told.explain, e.start_index)
-                )
+            )
     return "the result does not rest on half a word passing the range check", claims

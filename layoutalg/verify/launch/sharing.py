@@ -1,5 +1,7 @@
 """Properties of accesses that meet at one address: races, and LDS read before it is written."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations_with_replacement, product
 
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, conjuncts, equal
@@ -9,9 +11,14 @@ from layoutalg.program.ir import BLOCK, THREAD, Access, Barrier, Program
 from layoutalg.verify.claims import Claim, Failure, Point, Variable
 from layoutalg.verify.explain import failure
 from layoutalg.verify.launch.elements import Element
-from layoutalg.verify.launch.flows import Flow, earlier_stores, flows_into, later_stores, stores_to
+from layoutalg.verify.launch.flows import (
+    computed_alike,
+    earlier_stores,
+    flows_into,
+    later_stores,
+    same_value,
+)
 from layoutalg.verify.launch.registry import Stated, program_property
-from layoutalg.verify.properties import agreeing
 
 
 def _pairs(program: Program, in_lds: bool) -> list[tuple[Element, Element]]:
@@ -33,9 +40,9 @@ def _concurrent(a: Element, b: Element) -> Condition:
     """In different threads, with no barrier between."""
     if a.access.buffer.is_lds:
         return equal(a.phase, b.phase) & ~equal(a.thread, b.thread)
-    return (
-        ~a.same_thread(b) & ~(a.precedes(b) | b.precedes(a)) if _has_barrier(a.program) else ~a.same_thread(b)
-    )
+    if not _has_barrier(a.program):
+        return ~a.same_thread(b)
+    return ~a.same_thread(b) & ~a.precedes(b) & ~b.precedes(a)
 
 
 def _has_barrier(program: Program) -> bool:
@@ -45,15 +52,15 @@ def _has_barrier(program: Program) -> bool:
 def _race(a: Element, b: Element, point: Point) -> Failure:
     kinds = ["read" if e.access.op == "load" else "write" for e in (a, b)]
     at = Evaluator(point)
-    if [at(a.counters[c]) for c in a.counters if c in b.counters] > [
-        at(b.counters[c]) for c in a.counters if c in b.counters
-    ]:
+    shared = [counter for counter in a.counters if counter in b.counters]
+    if [at(a.counters[c]) for c in shared] > [at(b.counters[c]) for c in shared]:
         kinds.reverse()
-    waves = (
-        "one wave" if len({at(e.thread) // e.program.wave_size for e in (a, b)}) == 1 else "different waves"
-    )
-    if [at(x) for x in a.block] != [at(x) for x in b.block]:
+    if list(map(at, a.block)) != list(map(at, b.block)):
         waves = "different blocks"
+    elif at(a.thread) // a.program.wave_size != at(b.thread) // a.program.wave_size:
+        waves = "different waves"
+    else:
+        waves = "one wave"
     sentence = f"A {kinds[1]}-after-{kinds[0]} race: no barrier orders these threads of {waves}."
     return failure([a.index_at(point), b.index_at(point)], a.describe(point), b.describe(point), sentence)
 
@@ -70,50 +77,35 @@ def _apart(a: Element, b: Element, restriction: Condition = TRUE) -> Claim:
     )
 
 
-def _same_value(first: Flow, second: Flow) -> Condition:
-    if first.is_opaque or second.is_opaque or first.changes != second.changes:
-        return FALSE
-    if first.load and second.load and first.load.access.buffer == second.load.access.buffer:
-        is_unchanged = not stores_to(first.load.program, first.load.access)
-        same_place = equal(first.load.address, second.load.address) & is_unchanged
-        shared, agree = agreeing(first.load.takes_effect, second.load.takes_effect, same_place)
-        return ~shared | agree
-    if first.constant is not None and first.constant == second.constant:
-        return TRUE
-    return _is_zero(first) & _is_zero(second)
-
-
-def _is_zero(flow: Flow) -> Condition:
-    return ~flow.load.takes_effect if flow.load else TRUE if flow.constant == 0 else FALSE
-
-
 def _harmless(a: Element, b: Element) -> list[Claim]:
-    """Two stores may meet if they store the same value, or (in an argument) if one is overwritten."""
+    """Two stores may meet if they store the same value, or if one is overwritten and nothing reads it."""
     if a.access.op != "store" or b.access.op != "store":
         return [_apart(a, b)]
-    overwritten = () if a.access.buffer.is_lds else later_stores(a, "g") + later_stores(b, "h")
+    buffer = a.access.buffer
+    is_read = buffer.is_lds or any(x.op == "load" and x.buffer == buffer for x in a.program.accesses())
+    overwritten = () if is_read else later_stores(a, "g") + later_stores(b, "h")
+    meeting = replace(
+        _apart(a, b, _concurrent(a, b)), label="threads that meet store the same value", unless=overwritten
+    )
+    firsts, seconds = flows_into(a, "s"), flows_into(b, "t")
+    if any(flow.is_opaque for flow in firsts + seconds):
+        return [replace(meeting, goal=computed_alike(a, b))]
     return [
-        Claim(
-            "threads that meet store the same value",
-            tuple(e.variables for e in (a, b, *first.writers, *second.writers)),
-            _meeting(a, b) & _concurrent(a, b) & first.given & second.given,
-            _same_value(first, second),
-            overwritten + first.unless + second.unless,
-            a.hints + b.hints,
-            lambda point: _race(a, b, point),
-            a.index + b.index,
+        replace(
+            meeting,
+            groups=tuple(e.variables for e in (a, b, *first.writers, *second.writers)),
+            given=meeting.given & first.given & second.given,
+            goal=same_value(first, second),
+            unless=overwritten + first.unless + second.unless,
         )
-        for first, second in product(flows_into(a, "s"), flows_into(b, "t"))
+        for first, second in product(firsts, seconds)
     ]
 
 
 @program_property
 def threads_apart(program: Program, in_lds: int) -> Stated:
-    claims = [_apart(a, b) for a, b in _pairs(program, bool(in_lds))]
-    return (
-        f"no two threads meet in {'LDS between barriers' if in_lds else 'an argument that is written'}",
-        claims,
-    )
+    where = "LDS between barriers" if in_lds else "an argument that is written"
+    return f"no two threads meet in {where}", [_apart(a, b) for a, b in _pairs(program, bool(in_lds))]
 
 
 @program_property
@@ -127,7 +119,7 @@ def waves_apart(program: Program) -> Stated:
 @program_property
 def race_free(program: Program, in_lds: int) -> Stated:
     claims = [claim for a, b in _pairs(program, bool(in_lds)) for claim in _harmless(a, b)]
-    return "no race in LDS" if in_lds else "no two threads write different values to one place", claims
+    return "no race in LDS" if in_lds else "no two threads race in an argument that is written", claims
 
 
 @program_property
@@ -161,26 +153,45 @@ def sources_intact(program: Program) -> Stated:
     return "no input is read after it was overwritten", claims
 
 
-def is_block_wide(barrier: Barrier, accesses: list[Access]) -> bool:
+def _is_block_wide(barrier: Barrier, accesses: list[Access]) -> bool:
     """Whether the barrier is skipped only by whole blocks that make no access at all."""
     is_uniform = all(not symbol.has_index or symbol in BLOCK for symbol in barrier.guard.symbols)
     return is_uniform and all(set(conjuncts(barrier.guard)) <= set(conjuncts(a.guard)) for a in accesses)
 
 
-@program_property
-def barriers_reached(program: Program) -> Stated:
-    claims = []
+def _guarded_barriers(program: Program) -> Iterator[tuple[Barrier, tuple[Variable, ...]]]:
     for barrier, loops in program.statements():
-        if isinstance(barrier, Barrier) and not is_block_wide(barrier, program.accesses()):
+        if isinstance(barrier, Barrier) and not _is_block_wide(barrier, program.accesses()):
             ranges = [*zip(BLOCK, program.grid), (THREAD, program.block)]
             ranges += [(loop.counter, loop.count) for loop in loops]
-            claims.append(_reached(barrier, tuple(Variable(s, as_expr(n)) for s, n in ranges)))
+            yield barrier, tuple(Variable(symbol, as_expr(length)) for symbol, length in ranges)
+
+
+@program_property
+def barriers_reached(program: Program) -> Stated:
+    """Counting the barriers before an access rests on this."""
+    claims = [
+        Claim("barriers are reached", (group,), TRUE, barrier.guard)
+        for barrier, group in _guarded_barriers(program)
+    ]
     return "every thread reaches every barrier", claims
 
 
-def _reached(barrier: Barrier, group: tuple[Variable, ...]) -> Claim:
+@program_property
+def barriers_uniform(program: Program) -> Stated:
+    claims = [_uniform(barrier, group) for barrier, group in _guarded_barriers(program)]
+    return "all threads of a block reach a barrier, or none does", claims
+
+
+def _uniform(barrier: Barrier, group: tuple[Variable, ...]) -> Claim:
     def tell(point: Point) -> Failure:
         block = tuple(point[axis] for axis in BLOCK)
-        return failure([], f"Thread {point[THREAD]} of block {block} skips the barrier at {barrier.place}.")
+        threads = sorted(
+            [0, point[THREAD]], key=lambda t: Evaluator(point | {THREAD: t}).holds(barrier.guard)
+        )
+        skips = f"In block {block}, thread {threads[0]} skips the barrier at {barrier.place}"
+        return failure([], f"{skips}, and thread {threads[1]} waits at it.")
 
-    return Claim("barriers are reached", (group,), TRUE, barrier.guard, explain=tell)
+    first = barrier.guard.substitute({THREAD: 0})
+    goal = (barrier.guard & first) | (~barrier.guard & ~first)
+    return Claim("barriers are uniform", (group,), TRUE, goal, explain=tell)
