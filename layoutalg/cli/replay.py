@@ -1,5 +1,9 @@
 """`layoutalg replay CERTIFICATE...`"""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -9,7 +13,23 @@ from layoutalg.verify.certificate import Rejected, read_records, replay
 from layoutalg.verify.verdict import Status, worst
 
 _EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}
+_LONGEST_ALARM_SECONDS = 10**8
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@contextmanager
+def _enforced(deadline: Deadline) -> Iterator[Deadline]:
+    """One step of a stranger's file can hold any amount of arithmetic, so an alarm looks at the deadline."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
+        yield deadline
+        return
+    before = signal.signal(signal.SIGALRM, lambda *_: deadline.check())
+    signal.setitimer(signal.ITIMER_REAL, min(deadline.remaining + 0.1, _LONGEST_ALARM_SECONDS), 1)
+    try:
+        yield deadline
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
 
 
 @app.command()
@@ -25,7 +45,8 @@ def replay_certificates(
     for file, records in [(file, read_records(file)) for file in files]:
         for number, record in enumerate(records, 1):
             try:
-                verdict = replay(record, Deadline.from_timeout(timeout))
+                with _enforced(Deadline.from_timeout(timeout)) as deadline:
+                    verdict = replay(record, deadline)
             except Rejected as error:
                 status, line = Status.REFUTED, f"REJECTED {file} #{number}: {error}"
             else:

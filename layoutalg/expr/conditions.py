@@ -104,7 +104,7 @@ class Literal(Condition):
         return change(self)
 
     def __invert__(self) -> Literal:
-        if self.relation == ">=":
+        if self.relation == ">=":  # Lemma `opposite`.
             return Literal(">=", -1 - self.expr)
         return Literal(_OPPOSITE[self.relation], self.expr)
 
@@ -166,7 +166,10 @@ def as_condition(value: Condition | bool) -> Condition:
 
 
 def literal(relation: str, expr: Expr) -> Condition:
-    """The literal in lowest terms, or TRUE or FALSE if that is plain from its form."""
+    """The literal in lowest terms, or TRUE or FALSE if that is plain from its form.
+
+    Lemmas `rounding` and `lowest_terms`.
+    """
     if (value := expr.constant) is not None:
         return as_condition(RELATIONS[relation](value))
     if relation.endswith("pow2"):

@@ -57,14 +57,19 @@ def solve(problem: Problem, deadline: Deadline) -> dict[Symbol, int] | Literal["
             _stop(process)
     if answer != "sat":
         return "unsat" if answer == "unsat" else "unknown"
-    found = {name: -int(digits) if minus else int(digits) for name, minus, digits in _VALUE.findall(values)}
-    return {symbol: found[problem.names[symbol]] for symbol in problem.symbols}
+    try:
+        found = {name: int(digits) * (-1 if minus else 1) for name, minus, digits in _VALUE.findall(values)}
+        return {symbol: found[problem.names[symbol]] for symbol in problem.symbols}
+    except (KeyError, ValueError):  # an error in place of the values, or more digits than Python reads
+        return "unknown"
 
 
 def _in_fresh_scope(problem: Problem, deadline: Deadline) -> str:
     """`(reset)` would cost more than most problems. The default tactic solves as if there were no scopes."""
     body = problem.text.removeprefix("(set-logic ALL)").removesuffix("(check-sat)")
-    milliseconds = min(max(1, int(800 * deadline.remaining)), 2**31)  # early, to spare the process if it obeys
+    milliseconds = min(
+        max(1, int(800 * deadline.remaining)), 2**31
+    )  # early, to spare the process if it obeys
     return f"(pop)(push)(set-option :timeout {milliseconds}){body}(check-sat-using default)"
 
 

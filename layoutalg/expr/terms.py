@@ -294,6 +294,7 @@ def total(values: Iterable[Expr | int]) -> Expr:
 
 
 def _divide(dividend: Expr, divisor: Expr) -> tuple[Expr, Expr]:
+    """Lemmas `zero_divisor`, `zero_dividend`, `whole_multiples` and `common_factor`."""
     by = divisor.constant
     if by == 0 or not dividend.terms:
         return ZERO, dividend

@@ -11,23 +11,30 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from layoutalg import files, limits
+from layoutalg import files
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import all_of
 from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.models import minimums
+from layoutalg.expr.sizes import Size
+from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.program.ir import Program
 from layoutalg.verify.claims import Point, Question
+from layoutalg.verify.mapping import Layout
 from layoutalg.verify.proof import Proof, check_proof
-from layoutalg.verify.sequent import InvalidStep
+from layoutalg.verify.sequent import InvalidStep, Sequent
 from layoutalg.verify.verdict import Status, Verdict
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 64 * 2**20
+_LONGEST_REASON = 400
 _MALFORMED = (
     ArithmeticError,
     AssertionError,
     AttributeError,
     LookupError,
+    MemoryError,
     RecursionError,
     TypeError,
     ValueError,
@@ -93,55 +100,91 @@ def save_all(path: str | os.PathLike[str], certificates: Iterable[Certificate]) 
 
 def read_records(path: str | os.PathLike[str]) -> list[Any]:
     try:
-        limits.require_at_most(Path(path).stat().st_size, MAX_FILE_BYTES, f"bytes in {path}")
-        document = json.loads(Path(path).read_bytes())
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise LayoutError(f"cannot read {path}: {error.strerror}") from None
-    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+    if len(content) > MAX_FILE_BYTES:
+        raise LayoutError(f"{path} is over the limit of {MAX_FILE_BYTES} bytes for a certificate file")
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
         raise LayoutError(f"{path} is not JSON: {error}") from None
-    records = document.get("certificates") if isinstance(document, dict) else None
+    fields = document if isinstance(document, dict) else {}
+    records, version = fields.get("certificates"), fields.get("format_version")
+    if version != FORMAT_VERSION and (records or version):
+        raise LayoutError(f"{path} has format_version {version!r}, and this release reads {FORMAT_VERSION}")
     if not isinstance(records, list) or not records:
         raise LayoutError(f"{path} holds no certificate; write one with `layoutalg check --certificate`")
-    if (version := document.get("format_version")) != FORMAT_VERSION:
-        raise LayoutError(f"{path} has format_version {version!r}, and this release reads {FORMAT_VERSION}")
     return records
 
 
 def replay(record: Any, deadline: Deadline) -> Verdict:
     """Rebuild the claims from the stored layout and take each stored step. Raises Rejected."""
+    wording = "(not read)"
     try:
         question, proofs = _read(record)
-        try:
-            for claim, proof in zip(question.claims, proofs, strict=True):
-                check_proof(claim, question.facts, proof, deadline)
-        except OutOfTime:
-            return Verdict(question.text, Status.UNKNOWN, reason="The time limit passed during the replay.")
+        wording = _wording(question)
+        for claim, proof in zip(question.claims, proofs, strict=True):
+            check_proof(claim, question.facts, proof, deadline)
+    except OutOfTime:
+        return Verdict(wording, Status.UNKNOWN, reason="The time limit passed during the replay.")
     except (InvalidStep, LayoutError) as error:
-        raise Rejected(str(error)) from None
+        raise Rejected(str(error)[:_LONGEST_REASON]) from None
     except _MALFORMED as error:
-        raise Rejected(f"it is malformed ({type(error).__name__}: {str(error)[:200]})") from None
-    setting = f", assuming {all_of(question.assumptions)}" if question.assumptions else ""
-    return Verdict(question.text + setting, Status.PROVED)
+        raise Rejected(f"it is malformed ({type(error).__name__}: {str(error)[:_LONGEST_REASON]})") from None
+    return Verdict(wording, Status.PROVED)
+
+
+def _wording(question: Question) -> str:
+    """The claim, with enough of its subject to tell the certificates of one file apart."""
+    bounds = minimums(question.symbols)
+    plain = Sequent(bounds, Deadline(0))
+    facts = [*bounds, *(fact for fact in question.assumptions if not plain.knows(fact))]
+    setting = f", assuming {all_of(facts)}" if facts else ""
+    subjects = [
+        subject.name if isinstance(subject, Program) else f"({', '.join(map(str, _lengths(subject)))})"
+        for subject in question.subjects
+    ]
+    return f"{question.text}, of {' and '.join(subjects)}{setting}"
+
+
+def _lengths(layout: Layout) -> tuple[Size, ...]:
+    return layout.lengths if isinstance(layout, TensorAdaptor) else layout.encoding.x_lengths
 
 
 def _read(record: Any) -> tuple[Question, tuple[Proof, ...]]:
-    from layoutalg.verify.codec import Decoder
-    from layoutalg.verify.launch import PROGRAM_PROPERTIES
-    from layoutalg.verify.properties import PROPERTIES
+    from layoutalg.verify.codec import Decoder, require_form
 
     if digest(record) != record["sha256"]:
         raise InvalidStep("its content was changed after it was written")
     decoder, claim = Decoder(record["shared"]), record["claim"]
-    if not all(type(argument) is int and argument >= 0 for argument in claim["arguments"]):
-        raise InvalidStep("its arguments are not whole numbers")
-    question = (PROPERTIES | PROGRAM_PROPERTIES)[claim["property"]](
-        *decoder.decode(record["layout"]), *claim["arguments"]
-    )
-    if question.text != claim["text"] or sorted(map(str, question.assumptions)) != sorted(
-        record["assumptions"]
-    ):
+    question = _question(claim["property"], decoder.decode(record["layout"]), claim["arguments"])
+    assumptions = sorted(map(str, question.assumptions))
+    if question.text != claim["text"] or assumptions != sorted(record["assumptions"]):
         raise InvalidStep("its wording is not that of its layout and claim")
-    sizes = {symbol: int(record["example_sizes"][symbol.name]) for symbol in question.symbols}
+    sizes = {symbol: record["example_sizes"][symbol.name] for symbol in question.symbols}
+    require_form(tuple(sizes.values()), tuple[int, ...], "an example size")
     if not Evaluator(sizes).holds(all_of(question.facts)):
         raise InvalidStep("its example sizes do not meet its assumptions")
-    return question, decoder.decode(record["steps"])
+    proofs = decoder.decode(record["steps"])
+    require_form(proofs, tuple[Proof, ...], "a proof")
+    return question, proofs
+
+
+def _question(name: str, subjects: Any, arguments: Any) -> Question:
+    from layoutalg.verify.codec import require_form
+    from layoutalg.verify.launch import PROGRAM_PROPERTIES
+    from layoutalg.verify.properties import PROPERTIES
+
+    if not all(type(argument) is int and argument >= 0 for argument in arguments):
+        raise InvalidStep("its arguments are not whole numbers")
+    if name in PROGRAM_PROPERTIES:
+        require_form(subjects, tuple[Program], "its program")
+        return PROGRAM_PROPERTIES[name](*subjects, *arguments)
+    require_form(subjects, tuple[Layout, ...], "its layout")
+    if any(symbol.has_index for layout in subjects for symbol in layout._own_symbols()):
+        raise InvalidStep(
+            "a size of its layout depends on an index"
+        )  # the claim's variables would capture it
+    return PROPERTIES[name](*subjects, *arguments)

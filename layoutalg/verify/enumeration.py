@@ -27,7 +27,7 @@ _SLOW_CHUNK = 2**11  # for Python integers, so that the deadline is still looked
 
 Rows = dict[Symbol, NDArray[Any]]
 Choices = Mapping[Symbol, Sequence[int]]
-_ROW = Symbol.index("row number")
+_ROW = Symbol("row number", None, True, object())  # no name that a claim uses can equal this
 
 
 class TooManyPoints(Exception):
@@ -96,7 +96,8 @@ class _Space:
         ranges = {symbol: (value, value) for symbol, value in sizes.items()}
         for group in groups:
             for symbol, values in group.items():
-                ends = [*ranges.get(symbol, ()), *((values[0], values[-1]) if count_of(values) else (0,))]
+                extremes = (values.start, values.stop - 1) if isinstance(values, range) else values
+                ends = [*ranges.get(symbol, ()), *extremes]
                 ranges[symbol] = min(ends), max(ends)
         self.dtype = exact_dtype({test.expr for part in conditions for test in part.literals()}, ranges)
         self.chunk = _CHUNK if self.dtype == "int64" else _SLOW_CHUNK

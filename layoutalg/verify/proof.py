@@ -38,17 +38,17 @@ def start_sequent(
 
 def check_proof(claim: Claim, facts: Sequence[Condition], proof: Proof, deadline: Deadline) -> None:
     """Raises InvalidStep unless the proof shows the claim for all sizes that meet the facts."""
-    if proof.steps is None:
-        from layoutalg.verify.enumeration import TooManyPoints, failing_points
+    from layoutalg.verify.enumeration import TooManyPoints, failing_points
 
-        try:
+    try:
+        if proof.steps is None:
             if claim.size_symbols or next(failing_points(claim, {}, deadline), None) is not None:
                 raise InvalidStep(f"enumeration does not show that {claim.label}")
-        except TooManyPoints:
-            raise InvalidStep("there are too many points to enumerate") from None
-        return
-    sequent = start_sequent(claim, facts, proof.witnesses, deadline)
-    for step in proof.steps:
-        sequent.take(step)
+            return
+        sequent = start_sequent(claim, facts, proof.witnesses, deadline)
+        for step in proof.steps:
+            sequent.take(step)
+    except TooManyPoints:
+        raise InvalidStep("there are too many points to enumerate") from None
     if not sequent.is_closed:
         raise InvalidStep(f"the steps end before showing that {claim.label}")

@@ -60,7 +60,7 @@ def lanes(a: Expr, r: Expr, g: Expr, e: Expr) -> Inference:
 
 @rule
 def nested(x: Expr, c: Expr, b: Expr) -> Inference:
-    return [c >= 1, b >= 1], [equal(x // (c * b), x // c // b), equal(x % (c * b), c * (x // c % b) + x % c)]
+    return [b >= 1], [equal(x // (c * b), x // c // b), equal(x % (c * b), c * (x // c % b) + x % c)]
 
 
 @rule

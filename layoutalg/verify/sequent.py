@@ -11,12 +11,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, Junction, Literal, conjuncts, equal
-from layoutalg.expr.deadline import Deadline
+from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.polynomials import Abbreviation
 from layoutalg.expr.terms import Atom, Expr, Monomial, Substitution, Symbol, total
 from layoutalg.verify.rules import RULES
 
 MAX_XOR_BITS = 64
+MAX_EXPANDED_TERMS = 4096  # a product of n atoms expands to 2**n
 
 
 class InvalidStep(Exception):
@@ -111,7 +112,7 @@ class Sequent:
                 self._require(premises, evidence)
                 self._assume(*conclusions)
             case Define(symbol, term):
-                if symbol in self._seen or symbol in term.atoms:
+                if not isinstance(symbol, Symbol) or symbol in self._seen or symbol in term.atoms:
                     raise InvalidStep(f"{symbol} is not a new name")
                 self._assume(equal(symbol.expr, term))
             case Replace(pairs):
@@ -239,9 +240,11 @@ class Sequent:
         problem = Problem(self.facts, Encoding(step.fresh_digits, step.xor_bits))
         if problem.text != step.smtlib:
             raise InvalidStep("the SMT-LIB text does not state what is left to show")
-        if solve(problem, self.deadline) != "unsat":
-            self.deadline.check()
-            raise InvalidStep("z3 does not answer unsat")
+        answer = solve(problem, self.deadline)
+        if answer == "unknown":  # z3 stops itself shortly before the deadline
+            raise OutOfTime
+        if answer != "unsat":
+            raise InvalidStep("z3 finds a solution")
         self.is_closed = True
 
 
@@ -262,7 +265,7 @@ def constant_bound(literal: Literal) -> tuple[Atom, int, int] | None:
 
 
 def is_plainly_nonnegative(p: Expr, minimum: Mapping[Atom, int]) -> bool:
-    """Measure each atom from its minimum, and read the signs. Lemma `product`."""
+    """Measure each atom from its minimum, and read the signs. Lemmas `product` and `least_product`."""
     at_corner = 0
     shifted: set[Atom] = set()
     for monomial, coefficient in p.terms.items():
@@ -279,9 +282,12 @@ def is_plainly_nonnegative(p: Expr, minimum: Mapping[Atom, int]) -> bool:
     if not all(any(r.issuperset(m) for r in rising) for m, c in p.terms.items() if c < 0 and m):
         return False  # saves the expansion
     terms = p.terms
-    for atom in {atom for monomial in terms for atom in monomial}:
+    atoms = {atom for monomial in terms for atom in monomial}
+    for atom in sorted(atoms, key=lambda atom: (atom in shifted, atom.key)):  # the same in every process
         # An atom met only in terms that grow with it is least at its minimum, and needs no expansion.
         terms = _measured_from(terms, atom, minimum[atom], stays=atom in shifted)
+        if len(terms) > MAX_EXPANDED_TERMS:
+            return False
     return all(coefficient >= 0 for coefficient in terms.values())
 
 
