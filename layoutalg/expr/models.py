@@ -1,5 +1,6 @@
 """Finding sizes that satisfy conditions, smallest first."""
 
+import random
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count, islice
@@ -13,6 +14,7 @@ from layoutalg.expr.terms import Expr, Symbol, by_key
 
 Sizes = dict[Symbol, int]
 _VALUES_EACH = 24
+_REPAIRS = 80
 
 
 def minimums(symbols: Iterable[Symbol]) -> list[Condition]:
@@ -98,3 +100,33 @@ def find_sizes(
         return answer
     sizes = {symbol: answer.get(symbol, 0) for symbol in symbols}
     return sizes if Evaluator(sizes).holds(all_of(everything)) else "unknown"
+
+
+def scattered_sizes(
+    symbols: Iterable[Symbol], conditions: Sequence[Condition], deadline: Deadline, draws: int
+) -> Iterator[Sizes]:
+    """Small solutions at random, for what needs several sizes above their least. The same in every run."""
+    values = {symbol: candidate_values(symbol, conditions, 9) for symbol in sorted(symbols, key=by_key)}
+    parts, choose, seen = conjuncts(all_of(conditions)), random.Random(draws), set()
+
+    alternatives = [test for part in parts if not isinstance(part, Comparison) for test in part.literals()]
+
+    def draw(symbol: Symbol, reach: int) -> int:
+        return choose.choice(values[symbol][:reach])
+
+    for _ in range(draws if values and all(values.values()) else 0):
+        sizes = {symbol: draw(symbol, choose.choice((1, 2, 3, 5, 9))) for symbol in values}
+        # Left alone, repairs drift to the easiest alternative of an `or`, so two are ruled out each time.
+        wanted = [*(~test for test in choose.sample(alternatives, min(2, len(alternatives)))), *parts]
+        wanted = wanted if choose.random() < 0.8 else list(parts)
+        for _ in range(_REPAIRS):  # draw again one size of a condition that fails
+            deadline.check()
+            point = Evaluator(sizes)
+            broken = next((part for part in wanted if not point.holds(part)), None)
+            if broken is None:
+                break
+            symbol = choose.choice(sorted(broken.symbols, key=by_key) or list(values))
+            sizes[symbol] = draw(symbol, choose.choice((1, 5, 9)))
+        if broken is None and (key := tuple(sizes.values())) not in seen:
+            seen.add(key)
+            yield sizes

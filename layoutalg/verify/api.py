@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from layoutalg.errors import LayoutError
 from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.sizes import as_integer
 from layoutalg.layout.adaptor import require_type
@@ -40,13 +39,13 @@ def bijective(d: Layout, *, timeout: float = 10) -> Verdict:
 
 def vector_safe(d: TensorDescriptor, dim: int | str, length: int, *, timeout: float = 10) -> Verdict:
     """Each run of `length` along `dim` is all valid with consecutive offsets, or all not valid."""
-    question = properties.vector_safe(d, _dimension(d, dim), _positive(length, "the vector length"))
+    question = properties.vector_safe(d, _dimension(d, dim), as_integer(length, "the vector length"))
     return answer(question, Deadline.from_timeout(timeout), [length])
 
 
 def aligned(d: TensorDescriptor, dim: int | str, length: int, *, timeout: float = 10) -> Verdict:
     """Each run of `length` along `dim` whose first index is valid starts at a multiple of `length`."""
-    question = properties.aligned(d, _dimension(d, dim), _positive(length, "the vector length"))
+    question = properties.aligned(d, _dimension(d, dim), as_integer(length, "the vector length"))
     return answer(question, Deadline.from_timeout(timeout), [length])
 
 
@@ -57,9 +56,8 @@ def equivalent(a: Layout, b: Layout, *, timeout: float = 10) -> Verdict:
 
 def fits_index_type(d: Layout, bits: int = 32, *, timeout: float = 10) -> Verdict:
     """CK's signed arithmetic in `bits` bits agrees with exact arithmetic. The condition is the size limit."""
-    if not 2 <= as_integer(bits, "bits") <= 128:
-        raise LayoutError(f"bits must be from 2 to 128, not {bits}")
-    return answer(properties.fits_index_type(as_layout(d), int(bits)), Deadline.from_timeout(timeout))
+    question = properties.fits_index_type(as_layout(d), as_integer(bits, "bits"))
+    return answer(question, Deadline.from_timeout(timeout))
 
 
 def widest_safe_vector(d: TensorDescriptor, dim: int | str, *, timeout: float = 10) -> int:
@@ -79,9 +77,3 @@ def widest_vector(d: TensorDescriptor, dim: int, deadline: Deadline) -> int:
 def _dimension(d: TensorDescriptor, dim: int | str) -> int:
     require_type(d, TensorDescriptor, "the layout")
     return d.dimension_number(dim)
-
-
-def _positive(value: int, what: str) -> int:
-    if as_integer(value, what) < 1:
-        raise LayoutError(f"{what} must be at least 1, not {value}")
-    return int(value)

@@ -177,6 +177,8 @@ class _Run(Sequence[tuple[int, ...]]):
 
 def _runs(graph: TensorAdaptor, dim: int, length: int) -> tuple[tuple[Variable, ...], Callable[[Any], _Run]]:
     """Variables that pick a run along `dim`, and the run that their values pick."""
+    if length < 1:
+        raise LayoutError(f"the vector length must be at least 1, not {length}")
     counts = [ceil_div(n, length) if place == dim else n for place, n in enumerate(graph.lengths)]
 
     def run(values: Sequence[Any]) -> _Run:
@@ -250,6 +252,8 @@ def equivalent(first: Layout, second: Layout) -> Stated:
 
 @layout_property
 def fits_index_type(layout: Layout, bits: int) -> Stated:
+    if not 2 <= bits <= 128:
+        raise LayoutError(f"bits must be from 2 to 128, not {bits}")
     graph = graph_of(layout)
     group = variables("i", graph.lengths)
     indices = index_type.index_claims(graph, group, TRUE, values_of(group), bits)

@@ -58,9 +58,13 @@ class Attempt:
         found = [atom for atom in atoms if isinstance(atom, Operation)]
         return sorted(sorted(found, key=by_key), key=lambda atom: atom.has_index)
 
+    @property
+    def is_spent(self) -> bool:
+        return next(self._counter) > self._effort
+
     def _spend(self) -> None:
         self.sequent.deadline.check()
-        if next(self._counter) > self._effort:
+        if self.is_spent:
             raise GaveUp
 
     def take(self, step: Step) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
-import random
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -13,7 +12,7 @@ from layoutalg.expr.conditions import FALSE, Condition, all_of, any_of, conjunct
 from layoutalg.expr.conditions import Literal as Comparison
 from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.models import ascending_sizes, candidate_values
+from layoutalg.expr.models import candidate_values
 from layoutalg.expr.smtlib import Encoding, Problem
 from layoutalg.expr.solver import solve
 from layoutalg.expr.terms import Symbol
@@ -172,23 +171,3 @@ def _is_true(claim: Claim, deadline: Deadline) -> bool:
         return next(failing_points(claim, {}, deadline), None) is None
     prover = Prover(claim, [], {}, deadline)
     return (prover.by_rules(deadline.share(0.2)) or prover.by_solver(deadline.share(0.5))) is not None
-
-
-def sizes_to_try(
-    symbols: Sequence[Symbol], facts: Sequence[Condition], deadline: Deadline, count: int
-) -> Iterator[Point]:
-    """Up to `count` of the smallest sizes, then as many scattered ones, for faults that need several."""
-    yield from islice(ascending_sizes(symbols, facts, deadline), count)
-    values = {symbol: candidate_values(symbol, facts, 9) for symbol in symbols}
-    if not symbols or not all(values.values()):
-        return
-    choose, condition, seen = random.Random(count), all_of(facts), set()
-    for _ in range(20 * count):
-        deadline.check()
-        reach = choose.choice((2, 3, 5, 9))
-        sizes = {symbol: choose.choice(choices[:reach]) for symbol, choices in values.items()}
-        if (key := tuple(sizes.values())) not in seen and Evaluator(sizes).holds(condition):
-            seen.add(key)
-            yield sizes
-            if len(seen) == count:
-                return

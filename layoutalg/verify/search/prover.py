@@ -28,6 +28,7 @@ class Prover:
     def __init__(self, claim: Claim, facts: Sequence[Condition], sizes: Point, deadline: Deadline) -> None:
         self.claim, self.facts, self._sizes, self._deadline = claim, list(facts), sizes, deadline
         self.solutions: list[Point] = []  # of the negation, from z3: likely counterexamples
+        self.has_run_dry = False  # the rules found nothing more to do, so more effort would not help
         self._rewritten: Attempt | None = None
 
     @cached_property
@@ -75,7 +76,7 @@ class Prover:
                 return Proof(self.witnesses, tuple(attempt.steps))
         except (OutOfTime, LayoutError):  # the latter: a polynomial grew past its limit
             return None
-        self._rewritten = attempt
+        self._rewritten, self.has_run_dry = attempt, not attempt.is_spent
         return None
 
     def by_solver(self, deadline: Deadline) -> Proof | None:

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Collection, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.models import ascending_sizes, scattered_sizes
 from layoutalg.expr.terms import Symbol
 from layoutalg.verify.claims import Claim, Failure, Point, in_range
 from layoutalg.verify.enumeration import TooManyPoints, failing_points, largest_group
 from layoutalg.verify.proof import TIERS, Proof
 from layoutalg.verify.search.attempt import FULL_EFFORT
-from layoutalg.verify.search.counterexamples import SMALL, Finder, sizes_to_try
+from layoutalg.verify.search.counterexamples import SMALL, Finder
 from layoutalg.verify.search.prover import SOLVER_SLICE, Prover
 
 _FIRST_SIZES, _MORE_SIZES = 24, 400
 _EFFORT_BEFORE_ENUMERATING = 250
+_USUAL_EFFORT = 2500  # enough for most true claims; what needs more is first tried at some sizes
 _QUICK_SOLVER_SECONDS = 1.0
 _SHRINKING_SECONDS = 1.5
 
@@ -73,9 +76,10 @@ class Decision:
                     self._deadline.share(0.1, _QUICK_SOLVER_SECONDS, SOLVER_SLICE), sizes_only=True
                 ),
             ),
-            ("rules", self._rules),
+            ("rules", lambda: self._rules(effort=_USUAL_EFFORT)),
             ("exact", lambda: self._enumerate(SMALL)),
-            ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.25)),
+            ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.4)),
+            ("rules", self._rules),
             ("exact", self._exact_rules),
             ("z3", lambda: self._solver(self._deadline.share(0.3, _QUICK_SOLVER_SECONDS, SOLVER_SLICE))),
             ("exact", lambda: self._enumerate(None)),
@@ -104,17 +108,19 @@ class Decision:
         if proof is not None:
             self._proofs[prover] = proof
 
-    def _rules(self, sizes_only: bool = False) -> None:
+    def _rules(self, sizes_only: bool = False, effort: int = FULL_EFFORT) -> None:
         deadline = self._deadline.share(0.5 if len(self._tiers) > 1 else 1)
         for prover in self._chosen(sizes_only):
             is_cheap = not prover.claim.size_symbols and largest_group(prover.claim, {}) <= SMALL
-            effort = _EFFORT_BEFORE_ENUMERATING if is_cheap and "exact" in self._tiers else FULL_EFFORT
-            self._record(prover, prover.by_rules(deadline.share(0.7), effort=effort))
+            own = _EFFORT_BEFORE_ENUMERATING if is_cheap and "exact" in self._tiers else effort
+            if not prover.has_run_dry:
+                self._record(prover, prover.by_rules(deadline.share(0.7), effort=own))
 
     def _exact_rules(self) -> None:
         deadline = self._deadline.share(0.25)
         for prover in self._open:
-            if not prover.claim.size_symbols or len(self._tiers) > 1:
+            is_concrete = not prover.claim.size_symbols  # else only parts of it can be enumerated
+            if is_concrete or (prover.has_run_dry and "rules" in self._tiers):
                 self._record(prover, prover.by_rules(deadline, exact=True))
 
     def _enumerate(self, limit: int | None) -> None:
@@ -132,7 +138,11 @@ class Decision:
     def _try_sizes(self, count: int, share: float, sizes_only: bool = False) -> None:
         deadline = self._deadline.share(share)
         finders = [Finder(prover, self._symbols) for prover in self._chosen(sizes_only)]
-        for sizes in sizes_to_try(self._symbols, self._facts, deadline, count) if finders else ():
+        if not finders:
+            return
+        smallest = islice(ascending_sizes(self._symbols, self._facts, deadline, patience=10 * count), count)
+        scattered = scattered_sizes(self._symbols, self._facts, deadline, 4 * count)
+        for sizes in chain(smallest, scattered, [self._sizes] if self._symbols else []):
             for finder in finders:
                 if (point := finder.at(sizes, deadline)) is not None and self._shrink_and_refute(
                     finder, point
