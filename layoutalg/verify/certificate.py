@@ -29,16 +29,6 @@ from layoutalg.verify.verdict import Status, Verdict
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 64 * 2**20
 _LONGEST_REASON = 400
-_MALFORMED = (
-    ArithmeticError,
-    AssertionError,
-    AttributeError,
-    LookupError,
-    MemoryError,
-    RecursionError,
-    TypeError,
-    ValueError,
-)
 
 
 class Rejected(LayoutError):
@@ -131,7 +121,7 @@ def replay(record: Any, deadline: Deadline) -> Verdict:
         return Verdict(wording, Status.UNKNOWN, reason="The time limit passed during the replay.")
     except (InvalidStep, LayoutError) as error:
         raise Rejected(str(error)[:_LONGEST_REASON]) from None
-    except _MALFORMED as error:
+    except Exception as error:  # whatever a damaged file sets off, the answer is no
         raise Rejected(f"it is malformed ({type(error).__name__}: {str(error)[:_LONGEST_REASON]})") from None
     return Verdict(wording, Status.PROVED)
 
