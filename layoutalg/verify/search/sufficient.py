@@ -86,7 +86,7 @@ class ConditionSearch:
         if (sizes := self._example(parts)) is None:
             return False
         facts = [*self._question.facts, *conjuncts(all_of(parts))]
-        decision = Decision(self._claims, facts, sizes, self._deadline.share(0.5)).run_briefly()
+        decision = Decision(self._claims, facts, sizes, self._deadline.share(0.8)).run_briefly()
         if decision.refutation is not None:
             self._failing.append(decision.refutation.sizes)
         elif decision.proofs is not None:

@@ -76,6 +76,8 @@ def _use_sizes(attempt: Attempt) -> bool:
     for fact in attempt.sequent.literals:
         if fact.relation == "pow2" and attempt.first_time("power", fact):
             return attempt.apply("power_range", fact.expr)
+    if _decide_literals(attempt, about_powers=True):  # `W & (W - 1) == 0` leaves W == 0 open
+        return True
     sizes = frozenset(fact for fact in attempt.sequent.literals if not fact.expr.has_index)
     if attempt.first_time("sizes", sizes):
         facts = equations.equations(attempt, of_indices=False)
@@ -124,8 +126,11 @@ def _recombine(attempt: Attempt) -> bool:
     return any(operations.recombine(attempt, literal.expr) for literal in _unequal(attempt))
 
 
-def _decide_literals(attempt: Attempt) -> bool:
-    for literal in _open_literals(attempt):
+def _decide_literals(attempt: Attempt, about_powers: bool = False) -> bool:
+    clauses = [
+        c for c in attempt.sequent.clauses if not about_powers or "pow2" in (x.relation for x in c.literals())
+    ]
+    for literal in dict.fromkeys(literal for clause in clauses for literal in clause.literals()):
         if attempt.first_time("decide", literal) and (
             attempt.establish(~literal) or attempt.establish(literal)
         ):

@@ -92,7 +92,7 @@ class Decision:
         self._shrinks = False
         return self._in_turn(
             ("exact", lambda: self._try_sizes(3, 0.2)),
-            ("rules", self._rules),
+            ("rules", lambda: self._rules(effort=_USUAL_EFFORT)),
             ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.3)),
             ("z3", lambda: self._solver(self._deadline.share(0.4, _QUICK_SOLVER_SECONDS))),
         )
@@ -109,12 +109,13 @@ class Decision:
             self._proofs[prover] = proof
 
     def _rules(self, sizes_only: bool = False, effort: int = FULL_EFFORT) -> None:
-        deadline = self._deadline.share(0.5 if len(self._tiers) > 1 else 1)
+        # A short run is held in check by its effort, so that a slow machine still finishes it.
+        deadline = self._deadline.share(0.5 if effort == FULL_EFFORT and len(self._tiers) > 1 else 0.9)
         for prover in self._chosen(sizes_only):
             is_cheap = not prover.claim.size_symbols and largest_group(prover.claim, {}) <= SMALL
             own = _EFFORT_BEFORE_ENUMERATING if is_cheap and "exact" in self._tiers else effort
             if not prover.has_run_dry:
-                self._record(prover, prover.by_rules(deadline.share(0.7), effort=own))
+                self._record(prover, prover.by_rules(deadline.share(0.9), effort=own))
 
     def _exact_rules(self) -> None:
         deadline = self._deadline.share(0.25)

@@ -1,0 +1,61 @@
+"""Every example in the README and the manual runs, and every link leads somewhere."""
+
+import doctest
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def run_session(text):
+    for command, *shown in (part.splitlines() for part in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]):
+        program, *arguments = shlex.split(command)
+        assert program == "layoutalg"
+        # The examples' verdicts must not depend on how busy the machine is.
+        arguments += ["--timeout", "300"] * (arguments[0] == "check")
+        done = subprocess.run([sys.executable, "-m", program, *arguments], capture_output=True, text=True)
+        output = done.stdout + done.stderr
+        assert "Traceback" not in output and (shown or done.returncode == 0), output
+        at = 0
+        for line in (piece.strip() for line in shown for piece in line.split("...")):
+            assert line in output[at:], f"{command}\nlacks: {line}\n{output}"
+            at = output.index(line, at)
+
+
+@each_page
+def test_examples(page, tmp_path, monkeypatch):
+    for folder in ("docs", "proofs"):  # a copy, since examples may write files
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    names = {"__name__": "example"}
+    for number, (language, text) in enumerate(BLOCK.findall(page.read_text())):
+        if language == "python":
+            (source := tmp_path / f"example_{number}.py").write_text(text)
+            exec(compile(text, source, "exec"), names)
+        elif language == "pycon":
+            example = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), 0)
+            outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, clear_globs=False)
+            assert not outcome.failed
+            names = example.globs
+        elif language == "console":
+            run_session(text)
+
+
+@each_page
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
