@@ -26,14 +26,14 @@ def run_session(text):
         output = done.stdout + done.stderr
         assert "Traceback" not in output and (shown or done.returncode == 0), output
         at = 0
-        for line in (piece.strip() for line in shown for piece in line.split("...")):
-            assert line in output[at:], f"{command}\nlacks: {line}\n{output}"
-            at = output.index(line, at)
+        for expected in (piece.strip() for line in shown for piece in line.split("...")):
+            assert expected in output[at:], f"{command}\nlacks: {expected}\n{output}"
+            at = output.index(expected, at)
 
 
 @each_page
 def test_examples(page, tmp_path, monkeypatch):
-    for folder in ("docs", "proofs"):  # a copy, since examples may write files
+    for folder in ("docs", "proofs", "tests/formats"):  # a copy, since examples may write files
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))

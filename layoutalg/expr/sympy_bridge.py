@@ -150,6 +150,8 @@ def from_sympy(value: Any, what: str) -> Expr:
             return as_expr(node._imp_(*map(convert, node.args)))
         if isinstance(node, Lookup):
             return as_expr(lookup(tuple(map(int, node.args[1:])), convert(node.args[0])))
+        if node.is_Pow and node.base == 2:
+            raise LayoutError(f'{what} cannot be {node}; use a symbol W and .assuming("is_power_of_two(W)")')
         raise LayoutError(
             f"{what} must be an integer expression in + - * // and %, but {value} contains {node}; "
             "to divide, write //"

@@ -80,7 +80,8 @@ class TileDistributionEncoding:
         for user, (major, minor) in users + [(f"Y{y}", c) for y, c in enumerate(self.ys)]:
             if not 0 <= major <= len(self.hs):
                 raise LayoutError(f"{user} names major {major}, but majors run from 0 (R) to {len(self.hs)}")
-            if not 0 <= minor < len(lengths := (self.rs, *self.hs)[major]):
+            lengths = (self.rs, *self.hs)[major]
+            if not 0 <= minor < len(lengths):
                 raise LayoutError(f"{user} names minor {minor} of major {major}, whose lengths are {lengths}")
             if user.startswith("Y") and major == 0:
                 raise LayoutError(f"{user} names R (major 0); only a P dimension can run over replicas")

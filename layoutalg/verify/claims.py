@@ -42,7 +42,8 @@ def in_range(group: Iterable[Variable]) -> Condition:
     return all_of(within(symbol.expr, length) for symbol, length in group)
 
 
-class Recipe(NamedTuple):
+@dataclass(frozen=True)
+class Recipe:
     """How to guess a witness: solve `pointer + layout(index) == targets`. Soundness never rests on it."""
 
     targets: tuple[Expr, ...]

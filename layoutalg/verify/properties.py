@@ -125,10 +125,7 @@ def _onto(layout: Layout) -> Claim:
     )
 
     def explain_gap(point: Point) -> Failure:
-        concrete = at_sizes(layout, point)
-        return explain.missed(
-            concrete, tuple(map(sum, zip(index_at(point, results), mapping_of(concrete).starts)))
-        )
+        return explain.missed(at_sizes(layout, point), tuple(map(Evaluator(point), targets)))
 
     hints = _inner_ranges(layout, walk)
     return Claim("every offset is reached", (results,), TRUE, FALSE, (reaches,), hints, explain_gap)
@@ -238,7 +235,9 @@ def equivalent(first: Layout, second: Layout) -> Stated:
     if is_comparable:
         group = variables("i", a.lengths)
         walks = a.walk(values_of(group)), b.walk(values_of(group))
-        given, goal = agreeing(*map(unmasked, walks), all_equal(walks[0].bottom, walks[1].bottom))
+        given, goal = agreeing(
+            unmasked(walks[0]), unmasked(walks[1]), all_equal(walks[0].bottom, walks[1].bottom)
+        )
 
         def explain_index(point: Point) -> Failure | None:
             return explain.difference(at_sizes(a, point), at_sizes(b, point), index_at(point, group))

@@ -1,6 +1,6 @@
 """The table in a refutation: indices followed down through each transform."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.transforms import PassThrough
@@ -8,7 +8,7 @@ from layoutalg.layout.transforms import PassThrough
 _MAX_ROWS = 24
 
 
-def show_index(index: Sequence[int]) -> str:
+def show_index(index: Sequence[object]) -> str:
     return f"({', '.join(map(str, index))})"
 
 
@@ -24,7 +24,7 @@ def steps_around(graph: TensorAdaptor, above: Collection[int] = (), below: Colle
 def trace_table(
     graph: TensorAdaptor,
     heading: str,
-    columns: dict[str, Sequence[int]],
+    columns: Mapping[str, Sequence[int]],
     steps: Collection[int] | None = None,
 ) -> list[str]:
     walks = [graph.walk(index) for index in columns.values()]

@@ -36,9 +36,7 @@ def main():
         (source := Path(folder, "encoding.py")).write_text(ENCODING)
         ours = seconds("-m", "layoutalg", "check", source, repeats=5)
     imports = seconds("-c", "import numpy, networkx, sympy", repeats=5)
-    print(
-        f"check of an encoding {ours:.2f} s, importing numpy, networkx and sympy {imports:.2f} s: {ours / imports:.2f}x"
-    )
+    print(f"check of an encoding {ours:.2f} s, the three imports {imports:.2f} s: {ours / imports:.2f}x")
     for launch in LAUNCHES:
         print(f"check {launch}: {seconds('-m', 'layoutalg', 'check', *launch.split(), repeats=2):.1f} s")
 

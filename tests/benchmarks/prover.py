@@ -34,9 +34,7 @@ def main():
     ours = {
         bits: seconds(lambda b=bits: verify.injective(padded(2 ** (b // 2))), 50) for bits in (10, 20, 40)
     }
-    print(
-        f"padded 1024x1024 tile: tensor-layouts {peer:.2f} s, ours {ours[20] * 1e3:.2f} ms: {peer / ours[20]:.0f}x"
-    )
+    print(f"1024x1024: tensor-layouts {peer:.2f} s, ours {ours[20] * 1e3:.2f} ms: {peer / ours[20]:.0f}x")
     print(f"2^40 elements against 2^10: {ours[40] / ours[10]:.2f}x")
     questions = {
         "reshape bijective": (

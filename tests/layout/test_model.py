@@ -132,6 +132,8 @@ def test_symbols_keep_their_minimum():
             ),
             "dimension 0 twice",
         ),
+        (lambda: la.TileDistributionEncoding((), ((4,),), ((1,),), ((-1,),), (1,), (0,)), "minor -1"),
+        (lambda: packed((2**N,)), "is_power_of_two"),
         (lambda: la.make_modulo_transform(0, 4), "at least 1"),
         (lambda: la.make_indexing_transform(3, (0, 1)), "only 2 indices"),
         (lambda: la.SpaceFillingCurve((2, 2), (0, 0), (1, 1)), "permutation"),

@@ -22,6 +22,11 @@ BY_RULES = {
     "swizzle, huge": (verify.bijective, swizzled(2**27, 1024)),
     "swizzle": (verify.bijective, swizzled(A, W).assuming("is_power_of_two(W)")),
     "swizzle, by the bit trick": (verify.bijective, swizzled(A, W).assuming("W & (W - 1) == 0")),
+    "swizzle, widths listed": (verify.bijective, swizzled(A, W).assuming("W == 2 or W == 8")),
+    "swizzle of folded rows": (
+        verify.bijective,
+        swizzled(A, 8).unmerge(k={"half": 2, "k": 32}).merge(m="m half"),
+    ),
     "swizzle's vector, huge": (verify.vector_safe, swizzled(2**27, 1024), 1, 8),
     "swizzle's vector": (verify.vector_safe, swizzled(A, W), "k", 8),
     "coprime strides, huge": (verify.injective, strided((2**20, 2**20 + 7), (2**20 + 7, 2**20))),
@@ -32,6 +37,7 @@ BY_RULES = {
     "im2col padding": (verify.padding_valid, ANY_IMAGE),
     "im2col vector, huge": (verify.vector_safe, HUGE_IMAGE, 1, 8),
     "im2col vector": (verify.vector_safe, ANY_IMAGE.assuming("C % 8 == 0"), 1, 8),
+    "im2col vector, indirectly": (verify.vector_safe, im2col(N, H, W, C).assuming("3*C % 8 == 0"), 1, 8),
     "assumed stride": (verify.injective, strided((A, B), (S, 1)).assuming(S >= B)),
     "assumed by SymPy": (verify.aligned, packed((A, B)).assuming(sympy.Eq(B % 4, 0)), 1, 4),
     "two spellings": (verify.equivalent, packed((A, B, C)), strided((A, B, C), (B * C, C, 1))),
@@ -77,6 +83,12 @@ def test_im2col_is_refuted_at_the_smallest_sizes_and_repaired_by_its_condition()
         (verify.bijective, strided((A, B), (S, 1)), "S == B"),
         (verify.bijective, swizzled(A, W), "is_power_of_two(W)"),
         (verify.padding_valid, under(packed((A,)), la.make_slice_transform(A, 0, B)), "A >= B"),
+        (verify.bijective, under(packed((A,)), la.make_unmerge_transform((A // B, B))), "A % B == 0"),
+        (
+            verify.padding_valid,
+            under(packed((A,)), la.make_unmerge_transform(((A + 7) // 8, 8))),
+            "A % 8 == 0",
+        ),
         (verify.fits_index_type, packed((A, A)), "A <= 46340"),
         (verify.fits_index_type, packed((A, B, C)), "A*B*C <= 2147483647"),
     ],
@@ -97,6 +109,11 @@ def test_widest_safe_vector_on_symbols():
     assert verify.widest_safe_vector(packed((A, B)), 1) == 1
     assert verify.widest_safe_vector(packed((A, 12 * B)), 1) == 4
     assert verify.widest_safe_vector(im2col(N, H, W, C).assuming("C % 8 == 0"), 1, **PATIENT) == 8
+
+
+def test_a_width_that_divides_a_power_of_two():
+    assert verify.bijective(swizzled(A, W).assuming("64 % W == 0"), **PATIENT)
+    assert verify.bijective(swizzled(A, W).assuming("48 % W == 0"), **PATIENT).counterexample.sizes["W"] == 3
 
 
 def test_a_huge_gap_is_the_first_one():

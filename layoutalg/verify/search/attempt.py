@@ -54,7 +54,8 @@ class Attempt:
 
     def operations(self) -> list[Operation]:
         """Every operation in play: those on sizes first, and inner ones before outer."""
-        atoms: set[Atom] = set().union(*(fact.atoms for fact in (*self.sequent.facts, *self.terms)))
+        atoms: set[Atom] = set().union(*(fact.atoms for fact in self.sequent.facts))
+        atoms.update(*(term.atoms for term in self.terms))
         found = [atom for atom in atoms if isinstance(atom, Operation)]
         return sorted(sorted(found, key=by_key), key=lambda atom: atom.has_index)
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from layoutalg.expr.conditions import Condition, Literal, all_of, at_least, conjuncts, equal, power_of_two
 from layoutalg.expr.deadline import Deadline
-from layoutalg.expr.polynomials import by_index
+from layoutalg.expr.polynomials import by_index, divide
 from layoutalg.expr.sizes import Size
-from layoutalg.expr.terms import ZERO, Expr, as_expr
+from layoutalg.expr.terms import ZERO, Expr, Operation, as_expr, by_key
 from layoutalg.layout import transforms
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.verify.claims import Claim, in_range
@@ -63,6 +63,10 @@ def natural_conditions(graphs: Iterable[TensorAdaptor], widths: Iterable[int]) -
     sizes = [size for _, step in steps for size in reversed(step.transform.sizes()) if isinstance(size, Expr)]
     for width in widths:
         yield from (equal(size % width, 0) for size in sorted(sizes, key=_complexity))
+    quotients = {atom for size in sizes for atom in size.atoms if isinstance(atom, Operation)}
+    for atom in sorted((atom for atom in quotients if atom.operator == "//"), key=by_key):
+        for dividend in (atom.left, atom.left + 1):  # of a floor, and of a ceiling
+            yield equal(divide(dividend, atom.right)[1] % atom.right, 0)
     for graph, (transform, lower, _) in steps:
         for dim, declared in zip(lower, transform.lower_lengths or ()):
             yield equal(declared, graph.dimension_lengths.get(dim, declared))

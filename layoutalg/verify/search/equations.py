@@ -75,9 +75,9 @@ def _guesses(attempt: Attempt, p: Expr) -> Iterator[tuple[str, tuple[Expr, ...]]
     for c, b in groups.items():
         others = [stride for stride in strides if stride != c]
         d = others[0] if len(others) == 1 else common_factor(others)
-        a = exact_quotient(p - c * b, d)
-        if others and a is not None and (factors := _bezout_factors(c, d)):
-            yield "bezout", (d, a, c, b, *factors)
+        rest = exact_quotient(p - c * b, d)
+        if others and rest is not None and (factors := _bezout_factors(c, d)):
+            yield "bezout", (d, rest, c, b, *factors)
 
 
 def differences(p: Expr) -> dict[Expr, Expr]:
@@ -131,7 +131,18 @@ def eliminate(attempt: Attempt, equation: Literal) -> bool:
         if sign == 1 and len(long) > len(short[0]):
             attempt.abbreviate(Expr({long: 1}), Expr({long: 1}) - p)
             return True
-    return False
+    return _reduce_coefficients(attempt, p)
+
+
+def _reduce_coefficients(attempt: Attempt, p: Expr) -> bool:
+    """One step of Euclid's algorithm, by a change of variable: `3*C == 8*k` ends as `C == 8*j`."""
+    if any(len(monomial) > 1 for monomial in p.terms):
+        return False
+    monomial, least = min((term for term in p.sorted_terms() if term[0]), key=lambda term: abs(term[1]))
+    carried = Expr({m: c // least for m, c in p.terms.items() if m and m != monomial and c // least})
+    if not carried.terms or monomial[0] in carried.atoms:
+        return False
+    return attempt.replace({monomial[0]: attempt.name(monomial[0].expr + carried) - carried})
 
 
 def name_sum(attempt: Attempt) -> bool:

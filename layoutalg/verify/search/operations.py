@@ -199,6 +199,8 @@ def powers_above(attempt: Attempt, *values: Expr) -> list[Expr]:
 
 def _work_on_xor(attempt: Attempt, atom: Operation) -> bool:
     a, b = atom.left, atom.right
+    if recombine(attempt, a) or recombine(attempt, b):
+        return True
     inner: Atom | None = a.atom
     if isinstance(inner, Operation) and inner.operator == "^" and inner.right == b:
         for w in powers_above(attempt, inner.left, b):

@@ -13,6 +13,7 @@ from layoutalg.verify.search import candidates
 from layoutalg.verify.search.tiers import Decision
 
 _MAX_PARTS = 16
+_LARGEST_SMALL_SIZE = 1000
 _SATISFYING_SECONDS = 0.2
 
 
@@ -23,6 +24,7 @@ class ConditionSearch:
         lengths = [variable.length >= 1 for claim in question.claims for variable in claim.variables]
         self._inhabited = [*question.facts, *(test for test in lengths if test.atoms)]
         self._failing: list[Point] = []
+        self._tried: set[frozenset[Condition]] = set()
         self._premises: list[Condition] = []
         self._best: list[Condition] | None = None
 
@@ -31,34 +33,41 @@ class ConditionSearch:
     ) -> Condition | None:
         """A condition that can be met and under which the claims were proved; None if none is found."""
         self._failing += [failing] if failing else []
-        if not widths and self.from_premises() is not None:  # for a vector, divisibility reads better
-            return all_of(self._best or ())
         with contextlib.suppress(OutOfTime):
-            strides = [
-                condition for claim in self._claims for condition in candidates.matching_strides(claim)
-            ]
-            natural = self._usable(
-                [*self._premises, *candidates.natural_conditions(graphs, widths), *strides]
-            )
-            natural.sort(key=self._is_narrow)
-            _ = (
-                any(self._works([candidate]) for candidate in natural)
-                or self._accumulate(natural)
-                or (widths and self.from_premises() is not None)
-                or self._accumulate(self._usable([*natural, *candidates.narrow_conditions(graphs)]))
-            )
-            self._shorten()
+            natural = self._usable(candidates.natural_conditions(graphs, widths))
+            # Where a size is divided, or a vector is at stake, divisibility reads better than a bound.
+            divisible = [c for c in natural if any(getattr(atom, "operator", "") == "%" for atom in c.atoms)]
+            is_overflow = failing is not None and max(map(abs, failing.values())) > _LARGEST_SMALL_SIZE
+            is_found = not is_overflow and any(self._works([condition]) for condition in divisible)
+            if not is_found and (widths or not self._bounds_work()):
+                self._combine(natural, graphs)
         return None if self._best is None else all_of(self._best)
 
     def from_premises(self) -> Condition | None:
         """The bounds that the rules missed, if they are enough."""
-        facts, deadline = self._question.facts, self._deadline
         with contextlib.suppress(OutOfTime):
-            missed = [p for claim in self._claims for p in candidates.failed_premises(claim, facts, deadline)]
-            self._premises = candidates.without_implied(self._usable(missed), facts, deadline)
-            if self._premises and not self._is_narrow(all_of(self._premises)) and self._works(self._premises):
-                self._solve_for_the_size()
+            self._bounds_work()
         return None if self._best is None else all_of(self._best)
+
+    def _bounds_work(self) -> bool:
+        facts, deadline = self._question.facts, self._deadline
+        missed = [p for claim in self._claims for p in candidates.failed_premises(claim, facts, deadline)]
+        self._premises = candidates.without_implied(self._usable(missed), facts, deadline)
+        if not self._premises or self._is_narrow(all_of(self._premises)) or not self._works(self._premises):
+            return False
+        self._solve_for_the_size()
+        return True
+
+    def _combine(self, natural: Sequence[Condition], graphs: Sequence[TensorAdaptor]) -> None:
+        strides = [condition for claim in self._claims for condition in candidates.matching_strides(claim)]
+        ranked = sorted(self._usable([*self._premises, *natural, *strides]), key=self._is_narrow)
+        _ = (
+            any(self._works([candidate]) for candidate in ranked)
+            or self._accumulate(ranked)
+            or (not self._premises and self._bounds_work())
+            or self._accumulate(self._usable([*ranked, *candidates.narrow_conditions(graphs)]))
+        )
+        self._shorten()
 
     def _usable(self, conditions: Iterable[Condition]) -> list[Condition]:
         allowed = set(self._question.symbols)
@@ -83,8 +92,9 @@ class ConditionSearch:
         self._deadline.check()
         if any(Evaluator(sizes).holds(all_of(parts)) for sizes in self._failing):
             return False
-        if (sizes := self._example(parts)) is None:
+        if (key := frozenset(parts)) in self._tried or (sizes := self._example(parts)) is None:
             return False
+        self._tried.add(key)
         facts = [*self._question.facts, *conjuncts(all_of(parts))]
         decision = Decision(self._claims, facts, sizes, self._deadline.share(0.8)).run_briefly()
         if decision.refutation is not None:

@@ -4,20 +4,21 @@ from collections.abc import Callable, Sequence
 
 from layoutalg.expr.conditions import Literal
 from layoutalg.expr.polynomials import is_identity, outer_operations
-from layoutalg.expr.terms import Atom, Operation
+from layoutalg.expr.terms import Atom, Operation, by_key
 from layoutalg.verify.search import equations, operations
 from layoutalg.verify.search.attempt import Attempt, GaveUp
 from layoutalg.verify.sequent import Enumerate, InvalidStep, Lattice, constant_bound, lattice_premises
 
 Tactic = Callable[[Attempt], bool]
 _MAX_NESTED_CASES = 24
+_WIDEST_ENUMERATED = 1024
 _MAX_PART_POINTS = 2**22
 
 
 def refute(attempt: Attempt, exact: bool = False) -> bool:
     """Try to close the sequent. With `exact`, lattices and enumeration of small parts may help."""
     try:
-        return _refute(attempt, (*_RULES, *(_EXACT if exact else ()), *_LAST_RESORTS), 0)
+        return _refute(attempt, (*_RULES, *(_EXACT if exact else ())), 0)
     except GaveUp:
         return False
 
@@ -38,9 +39,12 @@ def _saturate(attempt: Attempt, tactics: Sequence[Tactic]) -> None:
 def _refute(attempt: Attempt, tactics: Sequence[Tactic], depth: int) -> bool:
     while True:
         _saturate(attempt, tactics)
+        case = _case_of_width(attempt)
+        if case is None:
+            _saturate(attempt, (*tactics, *_LAST_RESORTS))
         if attempt.sequent.is_closed:
             return True
-        case = _case_to_split(attempt)
+        case = _case_to_split(attempt) if case is None else case
         if case is None or depth > _MAX_NESTED_CASES:
             return False
         attempt.forget("decide", "again")
@@ -75,6 +79,7 @@ def _prove_hints(attempt: Attempt, below_depth: float = float("inf")) -> bool:
 def _use_sizes(attempt: Attempt) -> bool:
     for fact in attempt.sequent.literals:
         if fact.relation == "pow2" and attempt.first_time("power", fact):
+            attempt.forget("operation", "hint", "break up")
             return attempt.apply("power_range", fact.expr)
     if _decide_literals(attempt, about_powers=True):  # `W & (W - 1) == 0` leaves W == 0 open
         return True
@@ -194,6 +199,21 @@ def _succeeds(attempt: Attempt, step: Enumerate | Lattice) -> bool:
     return True
 
 
+def _case_of_width(attempt: Attempt) -> Literal | None:
+    """That an xor's width is no power of two, where the assumptions may rule it out: `64 % W == 0`."""
+    sequent = attempt.sequent
+    xors = [atom for atom in attempt.operations() if atom.operator == "^" and atom not in sequent.minimum]
+    for width in (inner.right for atom in xors for inner in outer_operations(atom.right, "%")):
+        if width.atoms and attempt.first_time("width", width):
+            related = {
+                symbol for fact in sequent.facts if width.symbols <= fact.symbols for symbol in fact.symbols
+            }
+            for symbol in sorted((symbol for symbol in related if not symbol.has_index), key=by_key):
+                attempt.establish(symbol.expr <= _WIDEST_ENUMERATED)
+            return Literal("!pow2", width)
+    return None
+
+
 def _case_to_split(attempt: Attempt) -> Literal | None:
     sequent = attempt.sequent
     for wish in attempt.wishes:
@@ -205,7 +225,7 @@ def _case_to_split(attempt: Attempt) -> Literal | None:
                 attempt.apply("either_side", fact.expr)
                 return _case_to_split(attempt) if not sequent.is_closed else fact
         return None
-    clause = min(sequent.clauses, key=lambda clause: sum(1 for _ in clause.literals()))
+    clause = min(sequent.clauses, key=lambda clause: (len(list(clause.literals())), len(clause.atoms)))
     return min(clause.literals(), key=lambda literal: (literal.relation != ">=", len(literal.expr.terms)))
 
 

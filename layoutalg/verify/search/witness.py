@@ -99,7 +99,8 @@ class _Solver:
 
     def _linear(self, expr: Expr) -> tuple[Expr, dict[Atom, Expr]]:
         """The known part of an expression, and the stride of each atom that is still open."""
-        fixed, strides = ZERO, {}
+        fixed = ZERO
+        strides: dict[Atom, Expr] = {}
         for monomial, coefficient in expr.terms.items():
             atom = max((a for a in monomial if self._is_open(a)), key=by_key, default=None)
             rest = Expr({tuple(a for a in monomial if a is not atom): coefficient}).substitute(self.known)
