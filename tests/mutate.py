@@ -8,6 +8,7 @@ Each survivor is printed. One that could give a false proof needs a test. Needs 
 
 import argparse
 import ast
+import gc
 import importlib
 import os
 import random
@@ -20,6 +21,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from hypothesis import Phase, settings
 
 ROOT = Path(__file__).parents[1]
 CLAIMS = ["verify/test_claims.py"]
@@ -37,7 +39,7 @@ TESTS = {
     "index_type": CLAIMS,
     "mapping": CLAIMS,
 }
-SECONDS_EACH = 20
+SECONDS_EACH = 12
 PAIRS = [
     *[("Lt", "LtE"), ("Gt", "GtE"), ("Eq", "NotEq"), ("In", "NotIn"), ("Is", "IsNot"), ("Add", "Sub")],
     *[("And", "Or"), ("BitAnd", "BitOr"), ("FloorDiv", "Mod")],
@@ -104,6 +106,18 @@ def mutants(name, source):
             yield name, node.lineno, f"{ast.unparse(node)[:90]}  ->  {text[:90]}", changed
 
 
+class QuickFirst:
+    """A pytest plugin. Most mutants fall to a plain example, so random tests come last."""
+
+    @staticmethod
+    def pytest_collection_modifyitems(items):
+        def is_random(item):
+            names = set(item.function.__code__.co_names)
+            return hasattr(item.function, "hypothesis") or not names.isdisjoint({"random", "given", "Case"})
+
+        items.sort(key=is_random)
+
+
 def passes(copy, name):
     """Runs the file's tests in a fork, which has the slow imports already but nothing of layoutalg."""
     if child := os.fork():
@@ -111,11 +125,12 @@ def passes(copy, name):
     os.chdir(copy)
     sys.path.insert(0, str(copy))
     del sys.modules["tests"]
+    sys.dont_write_bytecode = False
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     signal.setitimer(signal.ITIMER_PROF, SECONDS_EACH)
     first, *rest = TESTS[name]
-    os._exit(pytest.main(["-x", "--ff", "--tb=no", "--assert=plain", f"tests/{first}", *rest]))
+    os._exit(pytest.main(["-x", "--tb=no", "--assert=plain", f"tests/{first}", *rest], [QuickFirst]))
 
 
 def main():
@@ -126,6 +141,9 @@ def main():
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for module in ("numpy", "sympy", "hypothesis.strategies", "typer", "z3", "cvc5"):
         importlib.import_module(module)
+    settings.register_profile("no shrinking", phases=[Phase.generate])  # the seeded profile inherits this
+    settings.load_profile("no shrinking")
+    gc.freeze()  # or each fork would copy all of memory to collect it
     end, counts = time.monotonic() + options.seconds, Counter()
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder)

@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 
 import layoutalg as la
-from layoutalg.expr.conditions import all_of
+from layoutalg.expr.conditions import FALSE, TRUE, all_of, equal
 from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import Symbol
 from layoutalg.strategies import encodings
 from layoutalg.verify import properties
+from layoutalg.verify.claims import Claim, Exists, values_of, variables
 from layoutalg.verify.enumeration import failing_points
 from layoutalg.verify.proof import TIERS
 from tests.campaign import Case, run_chain
@@ -52,6 +53,11 @@ def shifted(length, by):
     return staged(packed((length,)), la.make_offset_transform(length, by))
 
 
+def first_of(d, claimed_length=None):
+    """Only index 0 of each dimension."""
+    return staged(d, *(la.make_slice_transform(claimed_length or n, 0, 1) for n in d.lengths))
+
+
 def under_pad(skips):
     return staged(
         staged(packed((2, 2)), la.make_merge_transform((2, 2))), la.make_left_pad_transform(4, 1, skips)
@@ -70,6 +76,13 @@ FACTS = [
     (False, "not_empty", packed((0, 2))),
     (False, "bijective", over_lanes(4, 0)),
     (False, "bijective", SLICED),
+    (False, "bijective", staged(packed((4,)), la.make_right_pad_transform(3, 1))),
+    (
+        True,
+        "bijective",
+        staged(packed((2, 2)), la.make_freeze_transform(0), la.make_pass_through_transform(4)),
+    ),
+    (True, "vector_safe", strided((5,), (3,)), 0, 1),
     (False, "bijective", staged(packed((4,)), la.make_right_pad_transform(4, 1, True))),
     (False, "bijective", staged(packed((4,)), la.make_modulo_transform(4, 5))),
     (True, "bijective", la.make_naive_tensor_descriptor_with_offset((2, 3), (3, 1), 7)),
@@ -99,6 +112,15 @@ FACTS = [
     (True, "fits_index_type", shifted(2, 126), 8),
     (False, "fits_index_type", shifted(2, 127), 8),
     (False, "fits_index_type", strided((2, 2), (100, 27)), 8),
+    # In each of these one kind of value overflows, and no other.
+    (False, "fits_index_type", strided((1,), (128,)), 8),
+    (False, "fits_index_type", first_of(packed((4,)), 200), 8),
+    (False, "fits_index_type", first_of(strided((3, 3), (100, -100))), 8),
+    (False, "fits_index_type", first_of(strided((2, 2), (100, 100))), 8),
+    (False, "fits_index_type", staged(packed((4,)), la.make_embed_transform((2, 2, 2), (100, 27, 1))), 8),
+    (False, "fits_index_type", staged(strided((1, 1), (100, -100)), *[la.make_freeze_transform(2)] * 2), 8),
+    (False, "fits_index_type", staged(strided((1,), (0,)), la.make_offset_transform(2, 127)), 8),
+    (True, "fits_index_type", staged(strided((1,), (0,)), la.make_offset_transform(2, 126)), 8),
 ]
 
 
@@ -121,3 +143,44 @@ def test_a_size_that_only_an_exception_mentions_is_a_size_of_the_claim():
     onto = properties.bijective(staged(packed((4,)), la.make_modulo_transform(4, N))).claims[-1]
     assert onto.size_symbols == {Symbol.size("N")}
     assert dataclasses.replace(onto, unless=()).size_symbols == set()
+
+
+def test_a_size_counts_wherever_a_claim_mentions_it():
+    n = Symbol.size("N")
+    for parts in [
+        ((), n.expr > 1, FALSE),
+        ((), TRUE, n.expr > 1),
+        ((variables("i", [n.expr]),), TRUE, FALSE),
+    ]:
+        assert Claim("", *parts).size_symbols == {n}
+
+
+def test_the_negation_of_a_claim_has_just_the_points_that_the_witness_does_not_excuse():
+    group, other = variables("i", [9]), variables("j", [3])
+    (i,), (j,) = values_of(group), values_of(other)
+    claim = Claim("", (group,), ~equal(i, 1), equal(i, 3), (Exists(other, equal(2 * j, i)),))
+    for witness, expected in [({j.atom: i // 2}, [5, 6, 7, 8]), (None, [0, 2, 4, 5, 6, 7, 8])]:
+        negation = all_of(claim.negation([witness]))
+        assert [value for value in range(-2, 12) if Evaluator({i.atom: value}).holds(negation)] == expected
+
+
+def test_a_question_about_a_distribution_has_its_sizes_and_their_minimums():
+    question = properties.bijective(distribution(N))
+    assert question.symbols == (Symbol.size("N"),)
+    assert not Evaluator({Symbol.size("N"): 0}).holds(all_of(question.facts))
+
+
+def test_an_adaptor_with_one_bottom_of_unknown_length_cannot_be_bijective():
+    transforms = [la.make_pass_through_transform(2), la.make_embed_transform((2,), (3,))]
+    with pytest.raises(la.LayoutError, match="how long"):
+        properties.bijective(la.make_single_stage_tensor_adaptor(transforms, [(0,), (1,)], [(0,), (1,)]))
+
+
+def test_an_element_space_may_overflow_though_no_stride_does():
+    assert not holds(properties.fits_index_type(first_of(packed((16, 8))), 8))
+    assert holds(properties.fits_index_type(first_of(packed((15, 8))), 8))
+
+
+def test_a_vector_has_a_length():
+    with pytest.raises(la.LayoutError, match="at least 1"):
+        properties.vector_safe(packed((N,)), 0, 0)

@@ -251,6 +251,7 @@ INVALID = {
     "an invalid step in a case": ([x >= 0], Split(x >= 5, (Apply("bound", (-ONE,), (None,)),))),
     "enumerating without an upper bound": ([x >= 0], Enumerate((X,))),
     "enumerating without a lower bound": ([x <= 0], Enumerate((X,))),
+    "enumerating one symbol without bounds": (BOX, Enumerate((X, Z))),
     "a solution at the top corner": ([*BOX, x * y >= 9], Enumerate((X, Y))),
     "a solution at the bottom corner": ([*BOX, x + y <= 0], Enumerate((X, Y))),
     "enumerating too few symbols": ([*BOX, equal(x * y, 5)], Enumerate((X,))),
@@ -272,6 +273,15 @@ def test_an_invalid_step_is_refused_and_changes_nothing(name):
     with pytest.raises(InvalidStep):
         sequent.take(step)
     assert (sequent.facts, sequent.is_closed) == (sequent_of(*facts).facts, False)
+
+
+def test_facts_simplify_clauses_and_tighten_bounds():
+    sequent = sequent_of((x >= 1) | (y >= 1), (x <= 0) & ((x >= 1) | (z >= 2)), z >= 1, x <= 5)
+    assert set(sequent.facts) == {x <= 0, y >= 1, z >= 2, z >= 1, x <= 5}
+    assert (sequent.minimum, sequent.maximum) == ({Y: 1, Z: 2}, {X: 0})
+    assert sequent.knows(y * z >= 2)
+    assert sequent_of(x >= 1, x <= 0).is_closed
+    assert sequent_of((x >= 1) & (x <= 0)).is_closed
 
 
 def test_evidence_cannot_be_left_out():
