@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 
 from layoutalg.expr.conditions import Literal
 from layoutalg.expr.polynomials import (
@@ -139,7 +140,9 @@ def _reduce_coefficients(attempt: Attempt, p: Expr) -> bool:
     if any(len(monomial) > 1 for monomial in p.terms):
         return False
     monomial, least = min((term for term in p.sorted_terms() if term[0]), key=lambda term: abs(term[1]))
-    carried = Expr({m: c // least for m, c in p.terms.items() if m and m != monomial and c // least})
+    # Rounded towards zero, the new variable is a remainder and stays positive.
+    times = {m: int(Fraction(c, least)) for m, c in p.terms.items() if m and m != monomial}
+    carried = Expr({m: c for m, c in times.items() if c})
     if not carried.terms or monomial[0] in carried.atoms:
         return False
     return attempt.replace({monomial[0]: attempt.name(monomial[0].expr + carried) - carried})
