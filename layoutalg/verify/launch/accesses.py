@@ -11,7 +11,7 @@ from layoutalg.program.ir import Access, Program
 from layoutalg.verify import explain, index_type
 from layoutalg.verify.claims import Claim, Failure, Point
 from layoutalg.verify.explain import failure
-from layoutalg.verify.launch.elements import Element, tensor_dims
+from layoutalg.verify.launch.elements import Element, is_never_negative, tensor_dims
 from layoutalg.verify.launch.registry import Stated, program_property
 from layoutalg.verify.mapping import at_sizes, mapping_of, unmasked
 from layoutalg.verify.properties import agreeing, all_equal
@@ -51,10 +51,8 @@ def _reach(access: Access) -> tuple[Expr, Expr]:
     """The first offset of the view and how many follow. CK's size is too small if a stride is negative."""
     d, below = access.descriptor, ZERO
     if isinstance(d.base, Embed):
-        dims = zip(d.base.up_lengths, d.base.strides)
-        below = total(
-            as_expr(n - 1) * -stride for n, stride in dims if isinstance(stride, int) and stride < 0
-        )
+        steps = [(as_expr(n) - 1, -as_expr(stride)) for n, stride in zip(d.base.up_lengths, d.base.strides)]
+        below = total(last * step_down for last, step_down in steps if is_never_negative(step_down))
     return d.base_offset - below, d.element_space_size + 2 * below
 
 

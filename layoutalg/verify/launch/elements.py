@@ -149,12 +149,34 @@ class Element:
         )
 
     def exists(
-        self, condition: Condition, address: Expr, defaults: Sequence[tuple[Expr, Expr]] = ()
+        self,
+        condition: Condition,
+        address: Expr,
+        likely: Sequence[tuple[Expr, Expr]] = (),
+        assumed: Sequence[tuple[Expr, Expr]] = (),
     ) -> Exists:
-        """That some such element takes effect at `address` and meets the condition."""
-        guesses = tuple((own.atom, value) for own, value in defaults if isinstance(own.atom, Symbol))
-        recipe = Recipe((address,), self.access.descriptor, self.index, self.pointer, guesses)
+        """That some such element takes effect at `address` and meets the condition.
+
+        The pairs guide the guess of one: an `assumed` variable gets its value before the address is solved
+        for the others, and a `likely` one if that leaves it free.
+        """
+        fixed, guesses = (
+            {own.atom: value for own, value in pairs if isinstance(own.atom, Symbol)}
+            for pairs in (assumed, [*likely, *assumed])
+        )
+        fix = Substitution(fixed)
+        index = tuple(map(fix, self.index))
+        recipe = Recipe((address,), self.access.descriptor, index, fix(self.pointer), tuple(guesses.items()))
         return Exists(self.variables, self.takes_effect & equal(self.address, address) & condition, recipe)
+
+    def twin_of(self, other: Element) -> list[tuple[Expr, Expr]]:
+        """If both accesses go through one window: the pairs that make this the same element as `other`."""
+        a, b = self.access, other.access
+        parts = ("descriptor", "pointer", "origin", "distribution", "partition", "curve")
+        if any(getattr(a, part) != getattr(b, part) for part in parts):
+            return []
+        rounds = [(own, other.counters[c]) for c, own in self.counters.items() if c in other.counters]
+        return [(self.thread, other.thread), (self.lane, other.lane), *zip(self.steps, other.steps), *rounds]
 
     @cached_property
     def phase(self) -> Expr:
@@ -251,6 +273,11 @@ def _barriers_before(body: Sequence[Statement], element: Element | None) -> tupl
 
 def _rounds(count: Expr) -> Expr:
     """max(count, 0)."""
+    return count if is_never_negative(count) else count * as_expr(lookup((0, 1), count))
+
+
+def is_never_negative(count: Expr) -> bool:
+    """True only where that is plain from the sizes' minimums."""
     least: dict[Atom, int] = {
         symbol: symbol.minimum for symbol in count.symbols if symbol.minimum is not None
     }
@@ -258,4 +285,4 @@ def _rounds(count: Expr) -> Expr:
     for atom in sorted(quotients, key=lambda atom: atom.key):
         if all(is_plainly_nonnegative(getattr(atom, side), least) for side in ("left", "right")):
             least[atom] = 0
-    return count if is_plainly_nonnegative(count, least) else count * as_expr(lookup((0, 1), count))
+    return is_plainly_nonnegative(count, least)

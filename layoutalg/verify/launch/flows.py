@@ -10,6 +10,7 @@ from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, equal
 from layoutalg.program.ir import Access, Applied, Constant, Converted, Loaded, Program, Value, fold
 from layoutalg.verify.claims import Exists
 from layoutalg.verify.launch.elements import Element
+from layoutalg.verify.launch.swizzles import by_index, meet_by_index, same_cell
 from layoutalg.verify.properties import agreeing
 
 MAX_LDS_HOPS = 4
@@ -70,12 +71,7 @@ def _flows_out_of(load: Element, name: str, hops: int) -> Iterator[Flow]:
     yield Flow(is_defined & ~load.takes_effect, constant=0, changes=(load.access.buffer.dtype,))
     for access in stores_to(load.program, load.access):
         writer = Element.of(load.program, access, f"{name}{hops}", load.block)
-        link = (
-            load.takes_effect
-            & writer.takes_effect
-            & equal(writer.address, load.address)
-            & writer.precedes(load)
-        )
+        link = load.takes_effect & writer.takes_effect & same_cell(writer, load) & writer.precedes(load)
         if link is not FALSE:
             between = earlier_stores(load, f"{name}{hops}b", after=writer)
             for flow in flows_into(writer, name, hops + 1):
@@ -102,8 +98,15 @@ def earlier_stores(load: Element, name: str, after: Element | None = None) -> tu
         if shared and accesses.index(access) > accesses.index(load.access):
             rounds[shared[-1]] -= 1
         lasts = {variable.symbol.expr: variable.length - 1 for variable in store.variables}
-        defaults = [(own, rounds.get(c, lasts.get(own, own))) for c, own in store.counters.items()]
-        found.append(store.exists(order, load.address, [(store.thread, load.thread), *defaults]))
+        likely = [
+            (store.thread, load.thread),
+            *((own, lasts.get(own, own)) for own in store.counters.values()),
+        ]
+        assumed = [*store.twin_of(load), *((store.counters[counter], rounds[counter]) for counter in shared)]
+        exists = store.exists(order, load.address, likely, assumed)
+        if meet_by_index(load.program, access, load.access):
+            exists = by_index(exists, store.takes_effect & same_cell(store, load) & order, load)
+        found.append(exists)
     return tuple(exists for exists in found if exists.condition is not FALSE)
 
 
@@ -113,7 +116,9 @@ def later_stores(element: Element, name: str) -> tuple[Exists, ...]:
     for number, access in enumerate(stores_to(element.program, element.access)):
         later = Element.of(element.program, access, f"{name}{number}", element.block)
         if access.op == "store" and (order := element.precedes(later)) is not FALSE:
-            exists = later.exists(order, element.address, [(later.thread, element.thread)])
+            exists = later.exists(
+                order, element.address, [(later.thread, element.thread)], later.twin_of(element)
+            )
             # Within one access, the guess would be the element itself.
             found.append(replace(exists, recipe=None) if access is element.access else exists)
     return tuple(exists for exists in found if exists.condition is not FALSE)
@@ -132,12 +137,14 @@ def same_value(first: Flow, second: Flow) -> Condition:
 def same_element(a: Element, b: Element) -> Condition:
     """Whether two loads that are made give one value. In LDS this rests on no store racing with them."""
     buffer = a.access.buffer
-    same_cell = equal(a.address, b.address) & (buffer == b.access.buffer)
+    same_place = equal(a.address, b.address) & (buffer == b.access.buffer)
     if buffer.is_lds:
-        same_cell &= all_of(map(equal, (*a.block, a.phase), (*b.block, b.phase))) & ~equal(a.thread, b.thread)
+        same_place &= all_of(map(equal, (*a.block, a.phase), (*b.block, b.phase))) & ~equal(
+            a.thread, b.thread
+        )
     elif stores_to(a.program, a.access):
-        same_cell = FALSE
-    shared, agree = agreeing(a.takes_effect, b.takes_effect, same_cell)
+        same_place = FALSE
+    shared, agree = agreeing(a.takes_effect, b.takes_effect, same_place)
     return ~shared | agree
 
 
