@@ -225,6 +225,11 @@ class Launch(Sized):
 
         return list_accesses(self.program(target, dialect))
 
+    def _repr_html_(self) -> str:
+        from layoutalg.show import to_html
+
+        return to_html(self)
+
     def __repr__(self) -> str:
         program = self.program()
         buffers = ", ".join(f"{buffer.name}: {buffer.dtype}" for buffer in self._buffers)

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from types import BuiltinFunctionType, CellType, FrameType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from layoutalg.errors import LayoutError
@@ -28,6 +29,7 @@ Snapshot = dict[Path, Any]
 MADE_IN_LOOP = object()
 _MAX_VALUES = 200_000
 _OPAQUE = (type, ModuleType, BuiltinFunctionType, Recorder)
+_LIBRARIES = sys.stdlib_module_names | {"layoutalg", "numpy", "sympy", "ml_dtypes"}
 _WINDOW_BOOKKEEPING = ("recorder", "born_in")
 _WINDOW_POSITION = ("origin", "view")
 _RESUMABLE: tuple[type, ...] = (type(iter(range(0))), type(iter([])), type(iter(())), enumerate, zip)
@@ -47,11 +49,15 @@ def _flatten(roots: Iterable[tuple[Path, Any]], outside: Scopes) -> Snapshot:
     snapshot: Snapshot = {}
     pending = deque(roots)
     opened: dict[int, Any] = {}  # holds the objects too, so that no id is used again
+    shared = _SharedAttributes()
     for _ in range(_MAX_VALUES):
+        if not pending:
+            pending.extend(shared.take_named())
         if not pending:
             return snapshot
         path, value = pending.popleft()
         snapshot[path], parts = _open(value, outside)
+        shared.notice(path, value, snapshot[path])
         if parts and id(value) not in opened:
             pending.extend(((*path, key), part) for key, part in parts)
             if not isinstance(value, tuple) and not _is_frozen(value):  # these are shared by chance
@@ -60,6 +66,38 @@ def _flatten(roots: Iterable[tuple[Path, Any]], outside: Scopes) -> Snapshot:
         f"{user_place()}: the kernel can see over {_MAX_VALUES} Python values, too many to tell whether one "
         "changes while it is traced; keep large data in NumPy arrays"
     )
+
+
+class _SharedAttributes:
+    """The attributes of users' classes and modules. Only those that some code names are followed."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._owners: dict[int, tuple[Path, Any]] = {}
+        self._taken: set[tuple[int, str]] = set()
+
+    def notice(self, path: Path, value: Any, label: Any) -> None:
+        if isinstance(label, CodeType):
+            self._names.update(_names_in(label))
+        kind = value if isinstance(value, type) else type(value)
+        for owner in (value,) if isinstance(value, ModuleType) else kind.__mro__:
+            module = owner.__name__ if isinstance(owner, ModuleType) else owner.__module__
+            if module.partition(".")[0] not in _LIBRARIES:
+                self._owners.setdefault(id(owner), ((*path, owner.__name__), owner))
+
+    def take_named(self) -> Iterator[tuple[Path, Any]]:
+        for identity, (path, owner) in self._owners.items():
+            for name, value in vars(owner).items():
+                is_used = name in self._names or (name.startswith("__") and isinstance(value, FunctionType))
+                if is_used and (identity, name) not in self._taken:
+                    self._taken.add((identity, name))
+                    yield (*path, name), value
+
+
+def _names_in(code: CodeType) -> list[str]:
+    """The globals and attributes that `code` names, its inner functions included."""
+    inner = [name for each in code.co_consts if isinstance(each, CodeType) for name in _names_in(each)]
+    return [*code.co_names, *inner]
 
 
 def _is_frozen(value: Any) -> bool:
@@ -71,16 +109,14 @@ def _variables(innermost: FrameType) -> Iterator[tuple[Path, Any]]:
     for depth in itertools.count():
         if frame is None or frame.f_globals.get("__name__") == "layoutalg.program.launch":
             return
-        for name, value in {
-            **_globals_used(frame.f_code.co_names, frame.f_globals),
-            **frame.f_locals,
-        }.items():
+        yield ("<code>", depth), frame.f_code
+        for name, value in {**_globals_used(frame.f_code, frame.f_globals), **frame.f_locals}.items():
             yield (name, depth), value
         frame = frame.f_back
 
 
-def _globals_used(names: tuple[str, ...], namespace: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: namespace[name] for name in names if name in namespace}
+def _globals_used(code: CodeType, namespace: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: namespace[name] for name in _names_in(code) if name in namespace}
 
 
 def _open(value: Any, outside: Scopes) -> tuple[Any, list[tuple[Any, Any]]]:
@@ -91,7 +127,7 @@ def _open(value: Any, outside: Scopes) -> tuple[Any, list[tuple[Any, Any]]]:
         return as_expr(value.expr if isinstance(value, Traced) else value), []
     if isinstance(value, Tile | TileWindow):
         return _open_traced_object(value, outside)
-    if isinstance(value, str | bytes | range | frozenset | None) or is_sympy(value):
+    if isinstance(value, str | bytes | range | frozenset | CodeType | None) or is_sympy(value):
         return value, []
     if isinstance(value, _OPAQUE) or type(value).__module__ == "logging":
         return id(value), []
@@ -107,6 +143,10 @@ def _open(value: Any, outside: Scopes) -> tuple[Any, list[tuple[Any, Any]]]:
         return value.__code__, _function_state(value)
     if isinstance(value, MethodType):
         return type(value), [("self", value.__self__), ("function", value.__func__)]
+    if isinstance(value, classmethod | staticmethod):
+        return type(value), [("function", value.__func__)]
+    if isinstance(value, property):
+        return type(value), [("get", value.fget), ("set", value.fset)]
     if isinstance(value, partial):
         return type(value), [("function", value.func), ("args", value.args), ("keywords", value.keywords)]
     if dataclasses.is_dataclass(value):
@@ -137,6 +177,7 @@ def _function_state(function: FunctionType) -> list[tuple[Any, Any]]:
     if (function.__module__ or "").startswith(("layoutalg.", "numpy", "sympy")):
         return []
     cells = zip(function.__code__.co_freevars, function.__closure__ or ())
-    state = _globals_used(function.__code__.co_names, function.__globals__)
+    state = _globals_used(function.__code__, function.__globals__)
     state |= {name: cell.cell_contents for name, cell in cells if cell != CellType()}
-    return [*state.items(), ("defaults", (function.__defaults__, function.__kwdefaults__))]
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [*state.items(), ("defaults", defaults), ("attributes", vars(function))]

@@ -189,3 +189,12 @@ def test_bodies_that_cannot_be_traced_are_refused(body, message):
 def test_bad_launches_are_refused(changes, message):
     with pytest.raises(la.LayoutError, match=message):
         copy.launch(**{"src": "int8", "dst": "int8", "n": N, "grid": 1, "block": 4} | changes)
+
+
+def test_a_notebook_draws_a_launch():
+    @la.kernel
+    def peek(gpu, src):
+        la.load_tile(line_window(src, 8, 0))
+
+    page = peek.launch("int32", grid=1, block=1)._repr_html_()
+    assert "Launch of peek" in page and "<svg" in page

@@ -4,6 +4,7 @@ import itertools
 import logging
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -279,6 +280,73 @@ def triangular(loop, src, dst, n, gpu):
             copy(src, dst, i, j)
 
 
+class Rounds:
+    done = 0
+
+    @classmethod
+    def count(cls):
+        cls.done += 1
+
+    def __call__(self):
+        type(self).done += 1
+
+    @property
+    def following(self):
+        Rounds.done += 1
+        return Rounds.done
+
+
+class MoreRounds(Rounds):
+    pass
+
+
+SETTINGS = ModuleType("settings")
+SETTINGS.done = 0
+
+
+def counting_by(step):
+    """The count changes no access in the three rounds that are traced."""
+
+    def body(loop, src, dst, n, gpu):
+        for _ in loop(n):
+            step()
+            copy(src, dst, 0, 0)
+
+    return body
+
+
+def counting_in_a_class(loop, src, dst, n, gpu):
+    Rounds.done = 0
+    for _ in loop(n):
+        copy(src, dst, Rounds.done // 5, 0)
+        Rounds.done += 1
+
+
+def counting_in_a_module(loop, src, dst, n, gpu):
+    SETTINGS.done = 0
+    for _ in loop(n):
+        copy(src, dst, SETTINGS.done // 5, 0)
+        SETTINGS.done += 1
+
+
+def count_on_itself():
+    count_on_itself.done += 1
+
+
+count_on_itself.done = 0
+
+
+def test_class_and_module_attributes_that_stay_put_are_accepted():
+    def body(loop, src, dst, n, gpu):
+        Rounds.done, SETTINGS.done = 2, 3
+        for i in loop(n):
+            copy(src, dst, i + MoreRounds.done, i + SETTINGS.done)
+
+    dst = np.zeros(SIZE, np.int64)
+    launch_of(body, N).subs({"N": 6}).run(np.arange(SIZE), dst)
+    assert dst[:9].tolist() == [0, 0, 0, 2, 3, 4, 5, 6, 7]
+
+
 def allocating(loop, src, dst, n, gpu):
     for _ in loop(n):
         gpu.lds(4, "int8")
@@ -292,6 +360,12 @@ def allocating(loop, src, dst, n, gpu):
         (counting_in_a_closure, "`step` carries a value"),
         (counting_in_a_global, "`ROUNDS` carries a value"),
         (counting_in_an_iterator, "`ticks` carries a value"),
+        (counting_in_a_class, "`Rounds` carries a value"),
+        (counting_in_a_module, "`SETTINGS` carries a value"),
+        (counting_by(MoreRounds.count), "`step` carries a value"),
+        (counting_by(Rounds()), "`step` carries a value"),
+        (counting_by(lambda: MoreRounds().following), "`step` carries a value"),
+        (counting_by(count_on_itself), "`step` carries a value"),
         (enumerating, "`k` carries a value"),
         (previous_counter, "accesses differ from round to round"),
         (swapping_buffers, "carries a value"),
