@@ -24,6 +24,7 @@ _QUOTED_TYPE = re.compile(rf"""^[^"/\n]*['\u2018](const )?(\w+::)?({_HEADS})<"""
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _QUOTED_SOURCE = re.compile(r"^[ \d]*\|.*$", re.M)
 _WORD = re.compile(r"\s*(?:(?:const|struct|class)\s+|\w+::|\((?:\w+::)?\w+\))*+(-?\d{1,40}|\w+|\.\.\.|\S|\Z)")
+_GCC_FAILURE = re.compile(r"\w+\W\s+not\s+supported\s+by\s")
 _CLOSERS = {"<": ">", "{": "}", "[": "]"}
 
 
@@ -38,6 +39,14 @@ def is_output(text: str) -> bool:
 class _Elided(Unsupported):
     def __init__(self) -> None:
         super().__init__("the compiler left out part of this type; compile again with -fno-elide-type")
+
+
+class _Garbled(Unsupported):
+    def __init__(self) -> None:
+        super().__init__(
+            "GCC failed to print part of this type, as it does where it compares two; have each printed "
+            "alone, with `template <class> struct Show; Show<TheType> shown;`"
+        )
 
 
 @dataclass
@@ -64,6 +73,8 @@ class _TermReader:
         closer = _CLOSERS[self._advance()]
         items: list[Item] = []
         while self._word != closer:
+            if self._word in ("'", "\u2018") and _GCC_FAILURE.match(self.text, self.position):
+                raise _Garbled()
             word = self._advance()
             if self.is_type and word in ("[", "...", "("):
                 raise _Elided()

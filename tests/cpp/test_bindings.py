@@ -69,7 +69,9 @@ def test_an_assertion_is_never_skipped_for_want_of_a_binding():
 @pytest.mark.parametrize(
     ("defines", "message"),
     [
-        (PROBLEM | {"Problem::DataType": "half"}, "half is not declared"),
+        (PROBLEM | {"Problem::DataType": "half"}, "half is not declared. In C.. it is half_t"),
+        (PROBLEM | {"Problem::DataType": "float16"}, "In C.. it is fp16_t"),
+        (PROBLEM | {"Problem::DataType": "RowMajor"}, "needs -I and its namespace"),
         (PROBLEM | {"Problem::kBlockSize": "half_t"}, "expected an integer, found half_t"),
         (PROBLEM | {"Problem::kBlockSize": "1 +"}, "-D Problem::kBlockSize"),
         ({"a b!": 1}, "cannot bind"),

@@ -128,6 +128,14 @@ def test_what_cannot_be_rebuilt_is_refused(text, complaint):
         cpp.read(text)
 
 
+@pytest.mark.parametrize("quotes", ["''", "\u2018\u2019"])
+def test_a_type_that_gcc_garbled_is_not_passed_over(quotes):
+    failure = "sequence<{}nontype_argument_pack{} not supported by dump_expr<expression error>>"
+    garbled = ENCODING.replace("sequence<2, 32>", failure.format(*quotes))
+    with pytest.raises(LayoutError, match="GCC failed to print"):
+        cpp.read(message(ENCODING) + message(garbled))
+
+
 def test_statements_give_each_named_layout():
     layouts = cpp.read(
         f"""/* error: only a comment */

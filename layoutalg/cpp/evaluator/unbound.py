@@ -5,6 +5,7 @@ import re
 from layoutalg.cpp.errors import Missing, Need, Unsupported
 from layoutalg.cpp.evaluator import expressions
 from layoutalg.cpp.evaluator.scopes import Cell, Note, Run
+from layoutalg.cpp.evaluator.table import TABLE
 from layoutalg.cpp.evaluator.values import Unbound, Value
 from layoutalg.cpp.parser.statements import parse_expression
 from layoutalg.cpp.source.lexer import Token, tokenize
@@ -22,12 +23,22 @@ def bound(run: Run, name: str) -> Value:
         value = expressions.evaluate(node, run.namespace(run.unit.root))
         if isinstance(value, Unbound):
             raise Unsupported(
-                f"-D {name}={run.bindings.texts[name]}: {value} is not declared. Expected an integer, true, "
-                "false or a type such as half_t; a type from CK's headers needs -I"
+                f"-D {name}={run.bindings.texts[name]}: {value} is not declared. {_advice(str(value))}"
             )
         return value
 
     return run.memo.setdefault(("-D", name), Cell(compute=compute)).read(run)
+
+
+def _advice(undeclared: str) -> str:
+    """`fp16` and `float16` name a type in Python and in --dtype, so they get tried in -D too."""
+    spelling = re.sub("^float(?=[0-9])", "fp", undeclared) + "_t"
+    if any(name == spelling for _, name in TABLE.names):
+        return f"In C++ it is {spelling}"
+    return (
+        "Expected an integer, true, false or a type such as half_t. A type from CK's headers needs -I "
+        "and its namespace, as in tensor_layout::gemm::RowMajor"
+    )
 
 
 def binding_for(run: Run, path: Unbound) -> str | None:
