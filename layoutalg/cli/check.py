@@ -1,5 +1,6 @@
 """`layoutalg check FILE...`"""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from layoutalg.cli.main import BAD_INPUT
 from layoutalg.cli.reporting import Questions, check_inputs, printable, publish
 from layoutalg.errors import LayoutError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = options.new_app()
 
 
 @app.command()
@@ -44,13 +45,16 @@ def check(
         from layoutalg.cli.sweep import Sweep, run_sweep
 
         outcomes, unused = run_sweep(Sweep(sources, values, assume or (), questions, tile, certify))
-        raise typer.Exit(publish(outcomes, _unused_notes(unused), output_format, certificate))
+        raise typer.Exit(publish(outcomes, _notes(defines or (), unused), output_format, certificate))
     loaded = _load_each(sources, first)
     if loaded:
         inputs = assumed([each for one in loaded for each in one.inputs], assume or ())
         unused = set.intersection(*(set(one.unused) for one in loaded))
         status = publish(
-            [check_inputs(inputs, questions, certify)], _unused_notes(unused), output_format, certificate
+            [check_inputs(inputs, questions, certify)],
+            _notes(defines or (), unused),
+            output_format,
+            certificate,
         )
     raise typer.Exit(status if len(loaded) == len(sources) else BAD_INPUT)
 
@@ -66,5 +70,11 @@ def _load_each(sources: Sequence[Source], bindings: dict[str, str]) -> list[Load
     return loaded
 
 
-def _unused_notes(names: Iterable[str]) -> list[str]:
-    return [f"-D {name} was not used" for name in sorted(names)]
+def _notes(defines: Iterable[str], unused: Iterable[str]) -> list[str]:
+    counts = Counter(define.partition("=")[0].strip() for define in dict.fromkeys(defines))
+    overridden = [
+        f"-D {name} was given {count} times and only the last counts; to sweep, write -D {name}=A,B"
+        for name, count in counts.items()
+        if count > 1
+    ]
+    return [*overridden, *(f"-D {name} was not used" for name in sorted(unused))]

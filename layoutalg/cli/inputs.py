@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from layoutalg.checks.report import Finding
-from layoutalg.cli.options import parse_defines
+from layoutalg.cli.options import single_values
 from layoutalg.cli.python_file import run_file
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import Condition, conjuncts
@@ -60,6 +60,10 @@ class Source:
 
     def load(self, defines: Mapping[str, str]) -> Loaded:
         """A function that was asked for by name and cannot be evaluated is bad input."""
+        if self.file.lower().endswith(".ipynb"):
+            raise LayoutError(
+                f"{self.file} is a notebook; export it as a .py file, or call la.check in one of its cells"
+            )
         loaded = self._load_python(defines) if self._is_python else self._load_cpp(defines)
         if not loaded.inputs:
             wanted = "public layout, window or launch" if self._is_python else "descriptor or distribution"
@@ -204,11 +208,8 @@ def load(
 
     C++ that cannot be evaluated is left out, unless nothing else is there; so are intermediate steps.
     """
-    values = parse_defines(defines)
-    if swept := [name for name, choices in values.items() if len(choices) > 1]:
-        raise LayoutError(f"-D {swept[0]} has several values, but only `layoutalg check` sweeps; give one")
     source = Source(file, function, include_dirs or (), target)
-    inputs = assumed(source.load({name: choices[0] for name, choices in values.items()}).inputs, assume or ())
+    inputs = assumed(source.load(single_values(defines)).inputs, assume or ())
     usable = [each for each in inputs if each.layout is not None]
     if not usable:
         why = inputs[0].findings[0]

@@ -12,6 +12,7 @@ import typer
 
 import layoutalg as la
 from layoutalg import limits
+from layoutalg.cli.options import new_app
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import at_least
 from layoutalg.expr.parse import parse_size
@@ -244,14 +245,10 @@ _COMMANDS: dict[str, tuple[Any, str]] = {
 
 def make_app(action: Callable[..., None]) -> typer.Typer:
     """One command for each kernel, with the kernel's flags and then those of `action(flags, ...)`."""
-    app = typer.Typer(
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        help=inspect.getdoc(action),
-    )
+    app = new_app(inspect.getdoc(action))
     for name, (flags, summary) in _COMMANDS.items():
-        app.command(name, help=f"{summary}\n\n{inspect.getdoc(action)}")(_command(flags, action))
+        described = app.command(name, help=f"{summary}\n\n{inspect.getdoc(action)}", short_help=summary)
+        described(_command(flags, action))
     return app
 
 

@@ -1,5 +1,6 @@
 """The `layoutalg` command. Each subcommand is a module with a Typer `app`, imported only when it runs."""
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -8,6 +9,7 @@ from layoutalg.errors import LayoutError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 _KERNELS = ("image-to-column", "permute")
 _COMMANDS = {
     "check": "Prove or refute the layouts in Python or C++ files, or a built-in kernel.",
@@ -30,7 +32,38 @@ _USAGE = "\n".join(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    command, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
+    try:
+        status = _dispatch(*(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except LayoutError as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse("there is not enough memory for this input")
+    except BrokenPipeError:
+        _drop_output()
+        return PIPE_CLOSED
+    except OSError as error:
+        _drop_output()
+        return _refuse(f"the command could not finish: {error}")
+    return status
+
+
+def _refuse(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return BAD_INPUT
+
+
+def _drop_output() -> None:
+    """Python flushes standard output as it exits, which must not fail once more."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _dispatch(command: str = "", *rest: str) -> int:
     if command == "--version":
         print(f"layoutalg {import_module('importlib.metadata').version('layoutalg')}")
         return 0
@@ -40,15 +73,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command not in _COMMANDS:
         print(f"error: there is no command {command!r}\n\n{_USAGE}" if command else _USAGE, file=sys.stderr)
         return BAD_INPUT
-    names_a_kernel = command in ("check", "show") and rest and rest[0] in _KERNELS
-    module = f"{command}_kernel" if names_a_kernel else command
+    module = (
+        f"{command}_kernel" if command in ("check", "show") and _names_a_kernel(command, rest) else command
+    )
     try:
-        import_module(f"layoutalg.cli.{module}").app(rest, prog_name=f"layoutalg {command}")
+        import_module(f"layoutalg.cli.{module}").app(list(rest), prog_name=f"layoutalg {command}")
     except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer's status for it, 1, would say "refuted"
+            raise stop.__context__ from None
         return int(stop.code or 0)
-    except LayoutError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
     return 0
+
+
+def _names_a_kernel(command: str, rest: Sequence[str]) -> bool:
+    if rest and rest[0] in _KERNELS:
+        return True
+    if any(argument.partition("=")[0] == "--shape" for argument in rest):
+        forms = " or ".join(f"`layoutalg {command} {kernel}`" for kernel in _KERNELS)
+        raise LayoutError(f"--shape describes a built-in kernel, whose name comes first: {forms}")
+    return False

@@ -56,23 +56,33 @@ CertificatePath = Annotated[
 ]
 
 
-def parse_tile(text: str | None, bindings: Mapping[str, str] | None = None) -> tuple[int, ...] | None:
+def new_app(summary: str | None = None) -> typer.Typer:
+    """A command with plain help, under both -h and --help."""
+    return typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        help=summary,
+    )
+
+
+def parse_tile(text: str | None, bindings: Mapping[str, str]) -> tuple[int, ...] | None:
     """Lengths, or names given to -D, so that the tile can follow a sweep.
 
-    >>> parse_tile("128x32"), parse_tile("kM,32", {"Problem::kM": "96"})
+    >>> parse_tile("128x32", {}), parse_tile("kM,32", {"Problem::kM": "96"})
     ((128, 32), (96, 32))
     """
     if text is None:
         return None
     lengths = []
     for part in re.split("," if "," in text else "[xX\N{MULTIPLICATION SIGN}]", text):
-        values = [
-            value for name, value in (bindings or {}).items() if f"::{name}".endswith(f"::{part.strip()}")
-        ]
+        values = [value for name, value in bindings.items() if f"::{name}".endswith(f"::{part.strip()}")]
         length = values[0] if len(values) == 1 else part.strip()
         if not re.fullmatch("0*[1-9][0-9]{0,18}", length):
             raise LayoutError(
-                f"--tile is {text!r}; expected lengths such as 128x32, or -D names such as kM,kK"
+                f"--tile is {text!r}, and {part.strip()!r} is neither a length nor the name of one -D that "
+                "gives one; expected lengths such as 128x32, or -D names such as kM,kK"
             )
         lengths.append(int(length))
     return tuple(lengths)
@@ -99,6 +109,14 @@ def parse_defines(defines: list[str] | None) -> dict[str, list[str]]:
             raise LayoutError(f"cannot read -D {define}; expected NAME=VALUE, or NAME=A,B,C for a sweep")
         parsed[name.strip()] = list(dict.fromkeys(values))
     return parsed
+
+
+def single_values(defines: list[str] | None) -> dict[str, str]:
+    """The value of each -D, for a command that does not sweep."""
+    values = parse_defines(defines)
+    if swept := [name for name, choices in values.items() if len(choices) > 1]:
+        raise LayoutError(f"-D {swept[0]} has several values, but only `layoutalg check` sweeps; give one")
+    return {name: choices[0] for name, choices in values.items()}
 
 
 def check_timeout(seconds: float) -> float:

@@ -95,6 +95,16 @@ def publish(
     outcomes: Sequence[Outcome], notes: Sequence[str], output_format: Format, certificate: str | None
 ) -> int:
     status = worst(outcome.status for outcome in outcomes)
+    try:
+        _print(outcomes, status, notes, output_format)
+    except OSError:  # a reader that left early, such as `head`, must not cost the certificate
+        _save_proofs(outcomes, certificate)
+        raise
+    _save_proofs(outcomes, certificate)
+    return EXIT_STATUS[status]
+
+
+def _print(outcomes: Sequence[Outcome], status: Status, notes: Sequence[str], output_format: Format) -> None:
     if output_format is Format.JSON:
         reports = [
             report.to_json() | {"bindings": outcome.bindings}
@@ -116,11 +126,13 @@ def publish(
         _print_rows(outcomes, notes)
     else:
         _print_reports(outcomes[0].reports, notes)
+
+
+def _save_proofs(outcomes: Sequence[Outcome], certificate: str | None) -> None:
     if certificate is not None:
         from layoutalg.verify.certificate import save_all
 
         save_all(certificate, [each for outcome in outcomes for each in outcome.certificates])
-    return EXIT_STATUS[status]
 
 
 def printable(text: str) -> str:

@@ -94,7 +94,8 @@ def _run_job(job: Job, program: ir.Program, data: Array | None, seed: int, outpu
         faults = _faults(job, program, result, expected, hidden_dims=result.array.ndim - shown.ndim)
         advance(blocks)
     output = " x ".join(map(str, shown.shape))
-    typer.echo(f"{program.name}: {blocks} blocks of {program.block} threads wrote {output} {shown.dtype}")
+    grid = f"{blocks} block{'s' * (blocks != 1)}"
+    typer.echo(f"{program.name}: {grid} of {program.block} threads wrote {output} {shown.dtype}")
     typer.echo("\n".join(faults) or f"all {shown.size} elements equal the plain operation")
     if faults:
         typer.echo("`layoutalg check` with the same kernel flags names the cause")

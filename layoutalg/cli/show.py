@@ -13,7 +13,7 @@ from layoutalg.cli.reporting import Questions, check_input
 from layoutalg.errors import LayoutError
 from layoutalg.show import picture
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = options.new_app()
 
 Output = Annotated[
     str | None,
@@ -28,13 +28,13 @@ Operation = Annotated[
 ]
 Check = Annotated[
     bool,
-    typer.Option("--check", help="Draw the report and its counterexamples; --require and --tile imply it."),
+    typer.Option("--check", help="Draw the report and its counterexamples, as any requirement does."),
 ]
 
 
 @app.command()
 def show(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help=options.FILE_HELP)],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help=options.FILE_HELP)],
     output: Output = None,
     thread: Thread = None,
     element: Element = None,
@@ -56,7 +56,8 @@ def show(
 
     Exit status: 0 drawn, whatever a report says; 2 bad input.
     """
-    questions = Questions(target, dialect, tuple(require or ()), options.parse_tile(tile), timeout)
+    lengths = options.parse_tile(tile, options.single_values(defines))
+    questions = Questions(target, dialect, tuple(require or ()), lengths, timeout)
     index = _parse_element(element)
     inputs = [each for file in files for each in load(file, function, include_dirs, defines, assume, target)]
     draw(inputs, questions, check, output, thread=thread, element=index, op=op)

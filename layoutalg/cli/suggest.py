@@ -11,7 +11,7 @@ from layoutalg.cli.inputs import load
 from layoutalg.cli.pairs import PAIR_HELP, load_pair
 from layoutalg.layout.distribution import TileDistribution
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = options.new_app()
 
 
 @app.command()
@@ -31,7 +31,7 @@ def suggest(
 
     Exit status: 0 conflict-free; 1 conflicts remain in the best layout found; 2 bad input.
     """
-    lengths = options.parse_tile(tile)
+    lengths = options.parse_tile(tile, options.single_values(defines))
     reader = partial(load, include_dirs=include_dirs, defines=defines, target=target)
     writer, consumer = load_pair(write, read, reader, (TileDistribution,))
     found = hardware.suggest_lds_layout(writer.layout, consumer.layout, dtype, target, lengths)
