@@ -108,10 +108,10 @@ class Inquiry:
 
     def stated_assumptions(self, own: Sequence[Condition]) -> tuple[str, ...]:
         """The user's assumptions, and those of the lengths that do not go without saying."""
-        extra: list[Condition] = []
-        for fact in sorted(self.assumptions, key=lambda fact: len(str(fact))):
-            if fact not in own and not follows_plainly(fact, [*own, *extra]):
-                extra.append(fact)
+        others = sorted(
+            (fact for fact in self.assumptions if fact not in own), key=lambda fact: len(str(fact))
+        )
+        extra = [fact for n, fact in enumerate(others) if not follows_plainly(fact, [*own, *others[:n]])]
         return tuple(f"({fact})" if " or " in str(fact) else str(fact) for fact in (*own, *extra))
 
 

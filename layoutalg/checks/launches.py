@@ -24,6 +24,7 @@ from layoutalg.verify.launch.registry import setting
 from layoutalg.verify.reasoning import implies
 from layoutalg.verify.verdict import Status, Verdict
 
+_MOST_SIZES_IN_A_LIMIT = 3  # with more, deriving it takes longer than the rest of the check
 _NOT_FOLLOWED = (
     "An output may be computed in a way that a specification cannot name: only copies, zeros, "
     "conversion to the output's type and the specification's own op are followed."
@@ -62,7 +63,7 @@ class LaunchCheck:
         is_specified = bool(self._specified) and self._written <= self._specified
         status, example = inquiry.status, inquiry.counterexample
         fit, signs = accesses.offsets_fit(program), accesses.window_operands_nonnegative(program)
-        require_fit(inquiry, fit, signs, seek_limit=len(fit.symbols) == 1)
+        require_fit(inquiry, fit, signs, seek_limit=len(fit.symbols) <= _MOST_SIZES_IN_A_LIMIT)
         self._check_required()
         if is_specified and status is Status.REFUTED:
             with contextlib.suppress(OutOfTime):

@@ -49,7 +49,11 @@ def examine(
         _check_tile(inquiry, x, tile)
     asked = {finding.name for finding in inquiry.findings}
     for name in sorted(set(inquiry.required) - asked) if "time_limit" not in asked else ():
-        inquiry.state(name, "note", None, f"{name} was required, but asks nothing of this {kind}")
+        if name == "conflict_free" and kind in ("descriptor", "distribution"):
+            advice = "Banks depend on both a descriptor and a distribution: check a window, or use `suggest`."
+            inquiry.state(name, "requirement", Status.UNKNOWN, "free of bank conflicts", advice)
+        else:
+            inquiry.state(name, "note", None, f"{name} was required, but asks nothing of this {kind}")
     return kind, shape, assumptions
 
 

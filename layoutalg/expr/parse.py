@@ -43,7 +43,8 @@ class _Reader:
         limits.require_at_most(len(text), MAX_TEXT_LENGTH, "characters in an expression")
         self.text, self.symbol_named = text, symbol_named
         try:
-            self.tree = ast.parse(" ".join(text.split()), mode="eval").body
+            spelt_out = text.replace("&&", " and ").replace("||", " or ").replace("!(", " not (")  # as in C++
+            self.tree = ast.parse(" ".join(spelt_out.split()), mode="eval").body
         except SyntaxError as error:
             self.refuse(f"{error.msg} at column {error.offset}; write comparisons joined by and, or, not")
         except (ValueError, RecursionError, MemoryError):

@@ -4,11 +4,12 @@ import contextlib
 import math
 from collections.abc import Iterable, Sequence
 
-from layoutalg.expr.conditions import TRUE, Condition, all_of
+from layoutalg.expr.conditions import TRUE, Condition, Literal, all_of
 from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.models import minimums
+from layoutalg.expr.polynomials import exact_quotient
 from layoutalg.expr.sizes import symbols_in
-from layoutalg.expr.terms import Expr
+from layoutalg.expr.terms import Expr, Operation
 from layoutalg.verify.claims import Claim
 from layoutalg.verify.search import operations, tableau
 from layoutalg.verify.search.attempt import Attempt
@@ -34,6 +35,17 @@ def implies(assumptions: Iterable[Condition], condition: Condition, seconds: flo
 
 def follows_plainly(condition: Condition, facts: Sequence[Condition]) -> bool:
     """A short try, bounded by effort and not by time."""
+    atom = condition.expr.atom if isinstance(condition, Literal) and condition.relation == ">=" else None
+    if isinstance(atom, Operation) and atom.operator == "//" and (atom.right.constant or 0) > 0:
+        return follows_plainly(atom.left - atom.left.terms.get((), 0) % atom.right >= 0, facts)
+    for fact in facts:  # a product of lengths needs only its other factors
+        if (
+            isinstance(fact, Literal)
+            and isinstance(condition, Literal)
+            and fact.relation == condition.relation == ">="
+        ):
+            rest = exact_quotient(condition.expr, fact.expr)
+            condition = condition if rest is None else rest >= 0
     sequent = Sequent([*minimums(symbols_in((condition, *facts))), *facts], Deadline(math.inf))
     attempt = Attempt(sequent, effort=_PLAIN_EFFORT)
     attempt.terms, attempt.may_name = [test.expr for test in condition.literals()], False

@@ -65,7 +65,7 @@ def test_a_fact_fails_a_check_only_if_it_is_required():
         "aligned",
         "bijective",
     ]
-    assert finding(check(gapped, require=["conflict-free"]), "conflict_free").role == "note"
+    assert check(gapped, require=["conflict-free"]).status == "unknown"
 
 
 @pytest.mark.parametrize(

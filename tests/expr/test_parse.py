@@ -51,7 +51,7 @@ def test_text_means_what_it_does_in_python(text, meaning):
     [
         ("", "cannot read"),
         ("x = 1", "column"),
-        ("x > 1 && y > 1", "and, or, not"),
+        ("x > 1 &&& y > 1", "and, or, not"),
         ("x", "expected a comparison"),
         ("True", "expected a comparison"),
         ("x is y", "expected a comparison"),

@@ -167,3 +167,8 @@ def test_no_time_gives_unknown():
 def test_bad_questions_are_refused(ask):
     with pytest.raises(la.LayoutError):
         ask(packed((4, 4)))
+
+
+def test_assumptions_may_be_spelt_as_in_cpp():
+    d = packed((A, B))
+    assert d.assuming("A > 1 && !(B != 2 || A < 9)") == d.assuming("A > 1 and not (B != 2 or A < 9)")

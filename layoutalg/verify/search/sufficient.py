@@ -61,6 +61,8 @@ class ConditionSearch:
     def _combine(self, natural: Sequence[Condition], graphs: Sequence[TensorAdaptor]) -> None:
         strides = [condition for claim in self._claims for condition in candidates.matching_strides(claim)]
         ranked = sorted(self._usable([*self._premises, *natural, *strides]), key=self._is_narrow)
+        if not self._failing:  # the claim may be true, and then a condition that few shapes meet misleads
+            ranked, graphs = [condition for condition in ranked if not self._is_narrow(condition)], ()
         _ = (
             any(self._works([candidate]) for candidate in ranked)
             or self._accumulate(ranked)
@@ -96,6 +98,10 @@ class ConditionSearch:
             return False
         self._tried.add(key)
         facts = [*self._question.facts, *conjuncts(all_of(parts))]
+        # Sizes known to fail, changed just enough to meet the candidate, most likely still fail.
+        changes = {symbol: sizes[symbol] for symbol in all_of(parts).symbols}
+        nearby = (failing | changes for failing in self._failing)
+        sizes = next((near for near in nearby if Evaluator(near).holds(all_of(facts))), sizes)
         decision = Decision(self._claims, facts, sizes, self._deadline.share(0.8)).run_briefly()
         if decision.refutation is not None:
             self._failing.append(decision.refutation.sizes)

@@ -70,18 +70,13 @@ class Decision:
         return self._in_turn(
             ("rules", lambda: self._rules(sizes_only=True)),
             ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.1, sizes_only=True)),
-            (
-                "z3",
-                lambda: self._solver(
-                    self._deadline.share(0.1, _QUICK_SOLVER_SECONDS, SOLVER_SLICE), sizes_only=True
-                ),
-            ),
+            ("z3", lambda: self._solver(self._quickly(0.1), sizes_only=True)),
             ("rules", lambda: self._rules(effort=_USUAL_EFFORT)),
             ("exact", lambda: self._enumerate(SMALL)),
             ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.4)),
             ("rules", self._rules),
             ("exact", self._exact_rules),
-            ("z3", lambda: self._solver(self._deadline.share(0.3, _QUICK_SOLVER_SECONDS, SOLVER_SLICE))),
+            ("z3", lambda: self._solver(self._quickly(0.3))),
             ("exact", lambda: self._enumerate(None)),
             ("exact", lambda: self._try_sizes(_MORE_SIZES, 0.3)),
             ("z3", lambda: self._solver(self._deadline.share(0.9))),
@@ -94,8 +89,11 @@ class Decision:
             ("exact", lambda: self._try_sizes(3, 0.2)),
             ("rules", lambda: self._rules(effort=_USUAL_EFFORT)),
             ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.3)),
-            ("z3", lambda: self._solver(self._deadline.share(0.4, _QUICK_SOLVER_SECONDS))),
+            ("z3", lambda: self._solver(self._quickly(0.4))),
         )
+
+    def _quickly(self, share: float) -> Deadline:
+        return self._deadline.share(share, _QUICK_SOLVER_SECONDS, SOLVER_SLICE)
 
     def _in_turn(self, *methods: tuple[str, Callable[[], None]]) -> Decision:
         for tier, method in methods:
@@ -143,11 +141,10 @@ class Decision:
             return
         smallest = islice(ascending_sizes(self._symbols, self._facts, deadline, patience=10 * count), count)
         scattered = scattered_sizes(self._symbols, self._facts, deadline, 4 * count)
-        for sizes in chain(smallest, scattered, [self._sizes] if self._symbols else []):
+        for sizes in chain([self._sizes], islice(smallest, 1, None), scattered):
             for finder in finders:
-                if (point := finder.at(sizes, deadline)) is not None and self._shrink_and_refute(
-                    finder, point
-                ):
+                point = finder.at(sizes, deadline)
+                if point is not None and self._shrink_and_refute(finder, point):
                     return
 
     def _solver(self, deadline: Deadline, sizes_only: bool = False) -> None:
