@@ -84,7 +84,7 @@ def test_sympys_own_operations_are_read_exactly(value):
     "value", [x / 2, x**-1, 2**x, 1.5 * x, sympy.sqrt(x), sympy.Max(x, y), x**1000], ids=str
 )
 def test_what_is_not_integer_arithmetic_is_refused(value):
-    with pytest.raises(la.LayoutError, match="integer expression"):
+    with pytest.raises(la.LayoutError, match=r"integer expression|is_power_of_two"):
         from_sympy(value, "a length")
 
 

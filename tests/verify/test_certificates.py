@@ -163,6 +163,7 @@ def test_a_certificate_names_no_folder():
         (b"[1]", "holds no certificate"),
         (b'{"format_version": 1, "reports": []}', "holds no certificate"),
         (b'{"format_version": 1, "certificates": []}', "holds no certificate"),
+        (b'{"format_version": 1, "certificates": 7}', "holds no certificate"),
         (b'{"format_version": 2, "proofs": [{}]}', "format_version 2"),
         (b'{"certificates": [{}]}', "format_version None"),
         (b" " * 200_001, "over the limit"),
@@ -255,6 +256,49 @@ def test_a_graph_that_cannot_be_built_is_not_read(change):
     step = d.steps[0]._replace(upper=change.get("upper", d.top))
     with pytest.raises(ValueError, match="do not fit"):
         through_json(type(d)((step,), change.get("bottom", d.bottom), change.get("top", d.top)))
+
+
+STORED_X, STORED_ZERO = {"symbol": ["x", None, False]}, {"terms": []}
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        {"terms": [[0.5, STORED_X]]},
+        {"terms": [[1, STORED_ZERO]]},
+        {"symbol": ["x", 0.5, False]},
+        {"runtime": [0.5]},
+        {"operation": ["+", STORED_ZERO, STORED_ZERO, []]},
+        {"operation": ["[]", STORED_ZERO, STORED_ZERO, []]},
+        {"operation": ["[]", STORED_ZERO, STORED_ZERO, [0.5]]},
+        {"literal": [">", STORED_ZERO]},
+        {"all": [0]},
+        {"apply": ["bound", [0.5], [None]]},
+        {"apply": ["bound", "p", [None]]},
+        {"define": [{"operation": ["%", STORED_ZERO, STORED_ZERO, []]}, STORED_ZERO]},
+        {"replace": [[[STORED_X]]]},
+        {"proof": [[{"map": [[STORED_X, 0.5]]}], []]},
+        {"proof": [[[]], []]},
+    ],
+    ids=str,
+)
+def test_a_field_of_the_wrong_type_is_not_read(stored):
+    with pytest.raises((TypeError, ValueError), match=r"wrong type|there is no"):
+        Decoder([]).decode(stored)
+
+
+@pytest.mark.parametrize("arguments", [[-1, 4], [0, 4.0], [False, 4]], ids=str)
+def test_arguments_are_whole_numbers(arguments):
+    good = STORED["layouts"][0]
+    with pytest.raises(Rejected, match="whole numbers"):
+        replay(resealed(good | {"claim": good["claim"] | {"arguments": arguments}}), Deadline(60))
+
+
+def test_arguments_cannot_hide_among_the_layouts():
+    good = STORED["layouts"][0]
+    moved = {"layout": [*good["layout"], 0, 4], "claim": good["claim"] | {"arguments": []}}
+    with pytest.raises(Rejected, match="wrong type"):
+        replay(resealed(good | moved), Deadline(60))
 
 
 def test_shared_lists_cannot_multiply():

@@ -1,6 +1,7 @@
 """Enumeration with joins, against nested loops."""
 
 import itertools
+import math
 
 import pytest
 from hypothesis import given, settings
@@ -135,3 +136,16 @@ def test_a_join_of_every_pair_stops_at_the_deadline():
     (i,), (j,) = map(values_of, groups)
     with pytest.raises(OutOfTime):
         next(failing_points(Claim("", groups, TRUE, i * j >= 0), {}, Deadline(0.1)))
+
+
+def test_a_value_that_is_wide_only_at_the_last_point_does_not_wrap():
+    power = math.prod([N.expr] * 64)
+    assert box_has_solution({N: (0, 2)}, [power >= 2], Deadline(60))
+    assert box_has_solution({N: (-2, 0)}, [power >= 2], Deadline(60))
+
+
+def test_a_box_is_bounded_in_size_and_in_time():
+    with pytest.raises(TooManyPoints):
+        box_has_solution({N: (0, 2**24)}, [], Deadline(60))
+    with pytest.raises(OutOfTime):
+        box_has_solution({N: (0, 9)}, [], Deadline(0))
