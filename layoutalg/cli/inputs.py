@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -60,15 +61,26 @@ class Source:
 
     def load(self, defines: Mapping[str, str]) -> Loaded:
         """A function that was asked for by name and cannot be evaluated is bad input."""
+        self._refuse_slips()
+        loaded = self._load_python(defines) if self._is_python else self._load_cpp(defines)
+        if not loaded.inputs:
+            wanted = "public layout, window or launch" if self._is_python else "descriptor or distribution"
+            hint = "" if self._is_python else self._inheritance_hint()
+            raise LayoutError(f"{STANDARD_INPUT if self.file == '-' else self.file} holds no {wanted}{hint}")
+        return loaded
+
+    def _refuse_slips(self) -> None:
+        path, has_name, name = self.file.partition("::")
+        if has_name and not os.path.exists(self.file):
+            raise LayoutError(f"there is no file {self.file}; write {path} --function {name}")
         if self.file.lower().endswith(".ipynb"):
             raise LayoutError(
                 f"{self.file} is a notebook; export it as a .py file, or call la.check in one of its cells"
             )
-        loaded = self._load_python(defines) if self._is_python else self._load_cpp(defines)
-        if not loaded.inputs:
-            wanted = "public layout, window or launch" if self._is_python else "descriptor or distribution"
-            raise LayoutError(f"{STANDARD_INPUT if self.file == '-' else self.file} holds no {wanted}")
-        return loaded
+
+    def _inheritance_hint(self) -> str:
+        declares_types = re.search(r"^\s*(struct|class|using)\b", self.text or "", re.MULTILINE)
+        return " of its own; if a type in it inherits one, name it with --function" * bool(declares_types)
 
     @property
     def _is_python(self) -> bool:

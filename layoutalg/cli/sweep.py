@@ -78,6 +78,8 @@ def _start_worker(sweep: Sweep) -> None:
     _sweep_of_worker = sweep
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the workers
     os.dup2(2, 1)
+    if sys.platform != "win32":
+        os.setpgid(0, 0)  # so that its solver ends with it
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
@@ -85,7 +87,14 @@ def _end_with_parent() -> None:
     """A parent that is killed, as by a CI job's time limit, cannot end its workers."""
     if parent := multiprocessing.parent_process():
         parent.join()
+        _kill_group(os.getpid())
         os._exit(1)
+
+
+def _kill_group(worker: int | None) -> None:
+    if worker and sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):  # it has no group yet, or has ended
+            os.killpg(worker, signal.SIGKILL)
 
 
 def _check_in_worker(bindings: Mapping[str, str]) -> tuple[Outcome, set[str], LayoutError | None]:
@@ -113,6 +122,7 @@ def run_sweep(sweep: Sweep) -> tuple[list[Outcome], set[str]]:
         raise LayoutError("a process of the sweep died, perhaps for want of memory") from None
     finally:
         for worker in set(multiprocessing.active_children()) - others:
+            _kill_group(worker.pid)
             worker.kill()
         pool.shutdown(cancel_futures=True)
     outcomes, unused, failures = zip(*results)

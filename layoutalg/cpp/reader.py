@@ -18,7 +18,7 @@ from layoutalg.cpp.evaluator.bindings import Bindings
 from layoutalg.cpp.evaluator.scopes import Cell, Frame, Note, Run, Scope
 from layoutalg.cpp.evaluator.symbols import Symbols
 from layoutalg.cpp.evaluator.table import TABLE
-from layoutalg.cpp.evaluator.values import Applied, Functions, Model, Tuple, TypeOf, Unbound, plain
+from layoutalg.cpp.evaluator.values import Applied, Functions, Instance, Model, Tuple, TypeOf, Unbound, plain
 from layoutalg.cpp.parser import syntax
 from layoutalg.cpp.parser.statements import parse_expression
 from layoutalg.cpp.parser.syntax import Name, Node
@@ -212,6 +212,8 @@ class Reader:
                 name, path[-1].at, Cell(value), run.namespace(run.unit.root), tuple(run.trail)
             )
         _read_bound(Cell(value), run)
+        if not readings and only is None and isinstance(value, Instance):
+            raise CppError(f"{name} is a struct; name one of its members, as in --function {name}::NAME")
         if not readings and only is None:
             raise CppError(f"{name} gives no descriptor or distribution with these bindings")
         return readings

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -50,21 +49,20 @@ def test_a_full_disk_is_one_message():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the workers must inherit the patched method")
-def test_the_workers_of_a_killed_sweep_end():
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+def test_a_sweep_leaves_no_worker_and_no_solver(ending):
     stalling = (
-        "import multiprocessing, os, time; from layoutalg.cli.sweep import Sweep;"
+        "import multiprocessing, signal, subprocess; from layoutalg.cli.sweep import Sweep;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "multiprocessing.set_start_method('fork');"
-        "Sweep.check = lambda *_: (os.write(2, b'working\\n'), time.sleep(60));"
+        "Sweep.check = lambda *_: subprocess.run(['sh', '-c', 'echo solving; exec sleep 40']);"
     )
     arguments = [*COMMAND[:2], stalling + COMMAND[2], "check", POLICY, "-DkM=64,128"]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, start_new_session=True) as sweep:
-        try:
-            assert sweep.stderr.readline() == b"working\n"
-            sweep.kill()
-            sweep.communicate(timeout=30)  # the pipe closes only when the last worker has ended
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(sweep.pid, signal.SIGKILL)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE) as sweep:
+        assert sweep.stderr.readline() == b"solving\n"
+        sweep.send_signal(getattr(signal, ending))
+        _, errors = sweep.communicate(timeout=20)  # the pipe closes only when the last process has ended
+    assert b"Traceback" not in errors
 
 
 @pytest.mark.parametrize(
@@ -81,6 +79,8 @@ def test_short_help(command, capsys):
     [
         (["check", "im2col", "--shape", "1x4x4x8"], "`layoutalg check image-to-column`"),
         (["show", "--check", "permute", "--shape=2x4x4"], "whose name comes first"),
+        (["check", f"{TILE}::write"], "lds_tile.py --function write"),
+        (["check", POLICY, "--function=TilePolicy"], "--function TilePolicy::NAME"),
         (["check", "layouts.ipynb"], "is a notebook"),
         (["check", POLICY, *BINDINGS, "--tile=kM,kN"], "'kN' is neither a length nor"),
     ],
@@ -107,3 +107,12 @@ def test_every_command_takes_bindings_in_a_tile(capsys):
 def test_one_block_is_singular(capsys):
     assert main(["run", "permute", "--shape=4x4"]) == 0
     assert "1 block of 256 threads" in capsys.readouterr().out
+
+
+def test_a_header_that_only_inherits_says_how_to_reach_its_layouts(tmp_path, capsys):
+    header = tmp_path / "mine.hpp"
+    header.write_text('#include "tile_policy.hpp"\nstruct Mine : ck_tile::TilePolicy {};')
+    arguments = ["check", str(header), f"-I{EXAMPLES}", *BINDINGS]
+    assert main(arguments) == 2
+    assert "name it with --function" in capsys.readouterr().err
+    assert main([*arguments, "--function=MakeLoadDistribution"]) == 0

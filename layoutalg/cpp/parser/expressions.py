@@ -1,6 +1,7 @@
 """Expressions and types."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from layoutalg.cpp.errors import Unsupported
 from layoutalg.cpp.parser import syntax
@@ -135,16 +136,15 @@ class ExpressionParser(Cursor, ABC):
 
     def angled(self, inside: bool) -> Node:
         """One expression, which a `>` ends if it stands `inside` angle brackets."""
-        outer, self._in_angles = self._in_angles, inside
-        try:
-            return self.assignment()
-        finally:
-            self._in_angles = outer
+        return self._with_angles(inside, self.assignment)
 
     def _enclosed_expression(self) -> Node:
-        outer, self._in_angles = self._in_angles, False
+        return self._with_angles(False, self.expression)
+
+    def _with_angles(self, inside: bool, parse: Callable[[], Node]) -> Node:
+        outer, self._in_angles = self._in_angles, inside
         try:
-            return self.expression()
+            return parse()
         finally:
             self._in_angles = outer
 
