@@ -16,6 +16,7 @@ from layoutalg.cli import arrays, options
 from layoutalg.cli.arrays import Array, StridedBuffer, bits
 from layoutalg.cli.kernel_options import Flags, ImageToColumnFlags, Job, make_app
 from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import FALSE
 from layoutalg.expr.sizes import as_integers
 from layoutalg.kernels.arguments import dot
 from layoutalg.program import interpreter, ir
@@ -97,6 +98,8 @@ def _run_job(job: Job, program: ir.Program, data: Array | None, seed: int, outpu
     grid = f"{blocks} block{'s' * (blocks != 1)}"
     typer.echo(f"{program.name}: {grid} of {program.block} threads wrote {output} {shown.dtype}")
     typer.echo("\n".join(faults) or f"all {shown.size} elements equal the plain operation")
+    if program.host_check is FALSE:
+        typer.echo("CK's host check rejects these arguments, so a caller that asks it never launches them")
     if faults:
         typer.echo("`layoutalg check` with the same kernel flags names the cause")
     return not faults

@@ -31,6 +31,9 @@ def read_function(
     `defines` gives template parameters, member paths and locals as -D does. `header` may be relative to
     one of `include_dirs`.
     """
+    if not isinstance(header, str | os.PathLike) or not isinstance(function, str):
+        raise LayoutError(f"read_function takes a path and a name, not {header!r} and {function!r}")
+    _check_options(defines, include_dirs)
     path = locate(header, include_dirs)
     readings = Reader(read_source(path), path, include_dirs, target).read(defines or {}, function)
     layouts = [reading.require() for reading in readings if not reading.is_intermediate]
@@ -49,7 +52,15 @@ def read(
     """The layouts, by name, of C++ text, a compiler's message or the output of CK's print()."""
     if not isinstance(text, str):
         raise LayoutError(f"read takes C++ as a string, not {text!r}; for a file, use read_function")
+    _check_options(defines, include_dirs)
     readings = Reader(text, "<text>", include_dirs, target).read(defines or {})
     if not readings:
         raise LayoutError("the text holds no descriptor or distribution")
     return {reading.name: reading.require() for reading in readings}
+
+
+def _check_options(defines: object, include_dirs: object) -> None:
+    if not isinstance(defines, Mapping | None):
+        raise LayoutError(f'defines must be a dict such as {{"kM": 128}}, not {defines!r}')
+    if isinstance(include_dirs, str) or not isinstance(include_dirs, Sequence):
+        raise LayoutError(f'include_dirs must be a list such as ["ck/include"], not {include_dirs!r}')

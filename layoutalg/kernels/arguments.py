@@ -28,6 +28,11 @@ def arguments(values: Any, what: str, count: int | None, least: int | None = Non
     return tuple(argument(value, f"each of {what}", least) for value in size.as_sizes(values, what, count))
 
 
+def per_dimension(values: Any, what: str, count: int, least: int) -> tuple[Any, ...]:
+    """One argument for each of `count` dimensions; a single value serves them all."""
+    return arguments(values if hasattr(values, "__len__") else (values,) * count, what, count, least)
+
+
 def _at_least(value: Any, least: int | None, what: str) -> Any:
     if least is not None and isinstance(value, int) and value < least:
         raise la.LayoutError(f"{what} must be at least {least}, not {value}")

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import layoutalg as la
 from layoutalg.expr.conditions import Condition, all_of, equal
 from layoutalg.expr.sizes import as_sequence, as_sizes, ceil_div, public_condition
-from layoutalg.kernels.arguments import argument, arguments, dot, exprs, parameter, parameters
+from layoutalg.kernels.arguments import argument, arguments, dot, exprs, parameter, parameters, per_dimension
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.transforms import packed_strides
 from layoutalg.program.dtypes import dtype_name
@@ -129,8 +129,7 @@ class ImageToColumn:
         """
 
         def spatial(values: Any, what: str, least: int) -> list[Any]:
-            values = values if hasattr(values, "__len__") else (values,) * self.ndim_spatial
-            return exprs(arguments(values, what, self.ndim_spatial, least))
+            return exprs(per_dimension(values, what, self.ndim_spatial, least))
 
         g, n, c = exprs([argument(G, "G", 0), argument(N, "N", 0), argument(C, "C", 0)])
         inputs = spatial(input_spatial_lengths, "input_spatial_lengths", 0)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import layoutalg as la
 from layoutalg.expr.sizes import as_integer, as_integers
-from layoutalg.kernels.arguments import channels_per_group
+from layoutalg.kernels.arguments import channels_per_group, per_dimension
 from layoutalg.kernels.gridwise_permute import GridwisePermute, swapped
 from layoutalg.kernels.image_to_column import ImageToColumn
 from layoutalg.layout.transforms import packed_strides
@@ -55,16 +55,20 @@ def im2col(
         out_dtype=out_dtype,
         ndim_spatial=len(spatial),
     )
+
+    def each(values: Any, what: str, least: int) -> tuple[Any, ...]:
+        return per_dimension(values, what, len(spatial), least)
+
     args = k.make_packed_kargs(
         G=groups,
         N=batch,
         C=c,
         input_spatial_lengths=spatial,
-        filter_spatial_lengths=filter_shape,
-        conv_filter_strides=stride,
-        conv_filter_dilations=dilation,
-        input_left_pads=padding,
-        input_right_pads=right_padding,
+        filter_spatial_lengths=each(filter_shape, "filter_shape", 1),
+        conv_filter_strides=each(stride, "stride", 1),
+        conv_filter_dilations=each(dilation, "dilation", 1),
+        input_left_pads=each(padding, "padding", 0),
+        input_right_pads=None if right_padding is None else each(right_padding, "right_padding", 0),
     )
     shape = as_integers((groups, *k.calculate_mk_dims(args)), "the matrix's lengths")
     return _check_and_run(k.launch(args), array, shape[groups == 1 :], out_dtype)

@@ -138,3 +138,9 @@ def test_long_work_shows_progress_on_a_terminal(run, monkeypatch, is_terminal):
     monkeypatch.setenv("TERM", "xterm")
     assert run("permute --shape 64x64")[0] == 0
     assert ("100%" in screen.getvalue()) == is_terminal
+
+
+@pytest.mark.parametrize(("flags", "is_rejected"), [("1x8x8x3", True), ("1x4x4x4 --filter 2 --pad 2", False)])
+def test_a_wrong_run_says_whether_the_host_would_have_launched_it(flags, is_rejected, capsys):
+    assert main(["run", "image-to-column", "--shape", *flags.split()]) == 1
+    assert ("host check rejects" in capsys.readouterr().out) == is_rejected

@@ -218,3 +218,17 @@ def test_raked_patterns_without_cks_headers(pattern):
     assert layouts["plain"] == expected
     assert layouts["shuffled"] == la.make_raked_tile_distribution(256, 64, 32, 8, pattern, shuffled=True)
     assert layouts["sizes"].get_lengths() == sum(expected.encoding.hs, ())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"defines": ["kM=128"]}, "defines must be a dict"),
+        ({"include_dirs": "ck/include"}, "include_dirs must be a list"),
+        ({"include_dirs": INCLUDE}, "include_dirs must be a list"),
+        ({"function": None}, "takes a path and a name"),
+    ],
+)
+def test_arguments_of_the_wrong_kind(arguments, message):
+    with pytest.raises(LayoutError, match=message):
+        cpp.read_function(**{"header": TILE_POLICY, "function": "MakeLdsDescriptor"} | arguments)

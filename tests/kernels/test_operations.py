@@ -44,3 +44,9 @@ def test_a_refuted_launch_does_not_run(monkeypatch):
     monkeypatch.setattr(operations, "_widest_vector", lambda *_: 8)
     with pytest.raises(la.LayoutError, match=r"(?s)would go wrong.*REFUTED.*vector safe"):
         im2col(values((1, 4, 4, 4), "float16"), 2, padding=2)
+
+
+@pytest.mark.parametrize(("name", "value"), [("padding", "same"), ("stride", 0), ("dilation", (1, 1, 1))])
+def test_a_bad_argument_is_called_as_im2col_calls_it(name, value):
+    with pytest.raises(la.LayoutError, match=rf"\b{name}\b"):
+        im2col(values((1, 4, 4, 4), "float16"), 2, **{name: value})
