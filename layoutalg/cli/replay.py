@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
+from layoutalg.cli.options import new_app
 from layoutalg.expr.deadline import Deadline
 from layoutalg.verify.certificate import Rejected, read_records, replay
 from layoutalg.verify.verdict import Status, worst
 
 _EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}
 _LONGEST_ALARM_SECONDS = 10**8
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = new_app()
 
 
 @contextmanager
@@ -34,7 +35,10 @@ def _enforced(deadline: Deadline) -> Iterator[Deadline]:
 
 @app.command()
 def replay_certificates(
-    files: Annotated[list[str], typer.Argument(metavar="CERTIFICATE...")],
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="CERTIFICATE", help="A file that `layoutalg check --certificate` saved."),
+    ],
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="Time limit for each proof.")] = 60,
 ) -> None:
     """Re-check saved proofs, step by step and with no search.

@@ -20,6 +20,7 @@ from layoutalg.cli.python_file import running
 from layoutalg.layout.dialect import require_dialect
 from layoutalg.program.launch import Launch
 from layoutalg.program.targets import get_target
+from layoutalg.program.window import TileWindow
 from layoutalg.verify.verdict import Status, worst
 
 FORMAT_VERSION = 1
@@ -58,7 +59,7 @@ class Outcome:
         return worst(report.status for report in self.reports)
 
 
-def check_input(each: Input, questions: Questions) -> Report:
+def _check_input(each: Input, questions: Questions) -> Report:
     """--tile and --require describe the finished layouts, so they pass over the steps towards one."""
     if each.layout is None:
         report = Report(UNEVALUATED, "", questions.target, questions.dialect, (), ())
@@ -71,8 +72,19 @@ def check_input(each: Input, questions: Questions) -> Report:
     return replace(report, name=each.name, place=each.place, findings=(*decisive, *report.findings, *notes))
 
 
-def check_inputs(inputs: Iterable[Input], questions: Questions, certify: bool) -> Outcome:
-    outcome = Outcome([check_input(each, questions) for each in inputs])
+def _makes_accesses(each: Input) -> bool:
+    return isinstance(each.layout, TileWindow | Launch)
+
+
+def check_inputs(inputs: Sequence[Input], questions: Questions, certify: bool) -> Outcome:
+    """Only accesses have bank conflicts. With none at all, that requirement stays, so that it cannot pass."""
+    of_layouts = questions
+    if any(map(_makes_accesses, inputs)):
+        others = [name for name in questions.require if name.replace("_", "-") != "conflict-free"]
+        of_layouts = replace(questions, require=others)
+    outcome = Outcome(
+        [_check_input(each, questions if _makes_accesses(each) else of_layouts) for each in inputs]
+    )
     if certify:
         verdicts = [finding.verdict for report in outcome.reports for finding in report.findings]
         outcome.certificates = [
@@ -82,7 +94,7 @@ def check_inputs(inputs: Iterable[Input], questions: Questions, certify: bool) -
 
 
 def report_on(
-    inputs: Iterable[Input],
+    inputs: Sequence[Input],
     questions: Questions,
     output_format: Format = Format.TEXT,
     certificate: str | None = None,

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from layoutalg.cli import options
 from layoutalg.cli.inputs import Input, load
-from layoutalg.cli.reporting import Questions, check_input
+from layoutalg.cli.reporting import Questions, check_inputs
 from layoutalg.errors import LayoutError
 from layoutalg.show import picture
 
@@ -67,7 +67,8 @@ def draw(
     inputs: Sequence[Input], questions: Questions, check: bool, output: str | None, **choices: Any
 ) -> None:
     is_checked = bool(check or questions.require or questions.tile)
-    subjects = [check_input(each, questions) if is_checked else each.layout for each in inputs]
+    layouts = [each.layout for each in inputs]
+    subjects = check_inputs(inputs, questions, certify=False).reports if is_checked else layouts
     drawn = picture(_by_name(inputs, subjects), target=questions.target, dialect=questions.dialect, **choices)
     if output is not None:
         drawn.save(output)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any, Literal, TypeVar
 
 from layoutalg.expr.conditions import Condition
@@ -29,13 +30,19 @@ def y_symbols(count: int) -> tuple[Symbol, ...]:
     return tuple(Symbol.index(f"y{place}") for place in range(count))
 
 
+_PACKAGE = PurePath(__file__).parents[1]
+
+
 @dataclass(frozen=True)
 class Place:
     file: str
     line: int
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        """A built-in kernel's file is named from the package down, wherever that is installed."""
+        path = PurePath(self.file)
+        name = path.relative_to(_PACKAGE.parent).as_posix() if path.is_relative_to(_PACKAGE) else self.file
+        return f"{name}:{self.line}"
 
 
 @dataclass(frozen=True)

@@ -236,3 +236,17 @@ def test_a_namespace_of_variables_and_assertions(check, write):
 def test_a_stray_macro_does_not_hide_a_headers_functions(check, write):
     status, out, _ = check(write(f"REGISTER(x);\nauto MakeDesc() {{ return {probe(0)}; }}", "d.hpp"))
     assert status == 3 and "1 not checked, 1 proved" in out and "REGISTER is not declared" in out
+
+
+def test_conflict_freedom_is_asked_of_the_accesses_and_never_passes_without_one(check, write):
+    window = (
+        "lanes = la.TileDistributionEncoding((), ((64, 1),), ((1,),), ((0,),), (1,), (1,))\n"
+        'view = la.make_naive_tensor_view("float32", (64,), ({},), address_space="lds")\n'
+        "window = la.make_tile_window(view, (64,), (0,), la.make_static_tile_distribution(lanes))\n"
+    )
+    for text, status in [(GOOD, 3), (GOOD + window.format(1), 0), (GOOD + window.format(2), 1)]:
+        assert check(write(text), "--require", "conflict-free")[0] == status
+
+
+def test_a_built_in_kernel_is_named_from_the_package_down(check):
+    assert "    layoutalg/kernels/gridwise_permute.py:" in check("permute", "--shape=2x4x4")[1]
