@@ -22,7 +22,7 @@ def require_fit(inquiry: Inquiry, fit: Question, signs: Question, seek_limit: bo
         return
     if not all(claim.is_trivial for claim in signs.claims) and not inquiry.require(signs, _NAME):
         return
-    limit = size_limit(fit, inquiry.briefly(0.3)) if seek_limit else None
+    limit = size_limit(fit, inquiry.briefly(0.45)) if seek_limit else None
     if limit is not None:
         inquiry.state(_NAME, "limit", None, f"{fit.text} if {limit}")
         return
