@@ -22,7 +22,7 @@ from layoutalg.program.ir import Place
 from layoutalg.verify.verdict import Status
 
 if TYPE_CHECKING:
-    from layoutalg.cpp.reader import Reader
+    from layoutalg.cpp.handwritten.reader import Reader
     from layoutalg.cpp.reading import Reading
 
 STANDARD_INPUT = "<stdin>"
@@ -106,8 +106,8 @@ class Source:
 
     @cached_property
     def _reader(self) -> Reader:
-        from layoutalg.cpp.reader import Reader
-        from layoutalg.cpp.source.lexer import locate, read_source
+        from layoutalg.cpp.handwritten.reader import Reader
+        from layoutalg.cpp.handwritten.source.lexer import locate, read_source
 
         path = locate(self.file, self.include_dirs)
         self.text = read_source(path) if self.text is None else self.text

@@ -8,10 +8,10 @@
 import os
 from collections.abc import Mapping, Sequence
 
+from layoutalg.cpp.handwritten.reader import Reader
+from layoutalg.cpp.handwritten.source.lexer import locate, read_source
 from layoutalg.cpp.printing import emit
-from layoutalg.cpp.reader import Reader
 from layoutalg.cpp.reading import Layout
-from layoutalg.cpp.source.lexer import locate, read_source
 from layoutalg.errors import LayoutError
 
 __all__ = ["emit", "read", "read_function"]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from layoutalg.cpp.evaluator.symbols import bounds
-from layoutalg.cpp.parser.expressions import is_name
+from layoutalg.cpp.handwritten.evaluator.symbols import bounds
+from layoutalg.cpp.handwritten.parser.expressions import is_name
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import Condition, Junction, Literal, all_of
 from layoutalg.expr.parse import parse_condition

@@ -1,13 +1,20 @@
 """What comes of reading one layout."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from layoutalg.cpp.errors import CppError, Place, Rejected
-from layoutalg.cpp.evaluator.scopes import Note
+from layoutalg.expr.conditions import Condition
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
 
 Layout = TensorDescriptor | TileDistribution
+
+
+class Note(NamedTuple):
+    text: str
+    place: Place | None = None
+    condition: Condition | None = None  # the model follows C++ only where this holds
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from layoutalg import LayoutError
 from layoutalg.cpp.errors import Missing
-from layoutalg.cpp.reader import Reader
+from layoutalg.cpp.handwritten.reader import Reader
 
 NAME = re.compile(r"Make\w*(Distribution|Descriptor)\w*")
 DEFINITION = re.compile(rf"(?:auto|\n)\s+({NAME.pattern})\([^;{{]*\)\s*(?:const\s*)?\n\s*\{{")

@@ -8,7 +8,7 @@ import pytest
 
 import layoutalg as la
 from layoutalg import LayoutError, cpp
-from layoutalg.cpp.reader import Reader
+from layoutalg.cpp.handwritten.reader import Reader
 from layoutalg.expr.evaluate import Evaluator
 from tests.cpp.helpers import INCLUDE, PROBLEM, TILE_POLICY, only, probe, value_of
 

@@ -6,7 +6,7 @@ from hypothesis import given
 
 import layoutalg as la
 from layoutalg import LayoutError, cpp, strategies
-from layoutalg.cpp.reader import Reader
+from layoutalg.cpp.handwritten.reader import Reader
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.parse import parse_condition
 from layoutalg.expr.terms import Symbol

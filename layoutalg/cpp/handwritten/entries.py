@@ -1,0 +1,243 @@
+"""Which declarations of a file may give a layout, and evaluating one with its parameters left to -D."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import partial
+from itertools import pairwise
+
+from layoutalg.cpp.errors import CppError, Missing, NoMatch, Unsupported
+from layoutalg.cpp.handwritten.evaluator import expressions, lookup, members, objects, templates, unbound
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Frame, NamespaceScope, Run, Scope
+from layoutalg.cpp.handwritten.evaluator.values import (
+    Functions,
+    Instance,
+    Pack,
+    Template,
+    Tuple,
+    Unbound,
+    Value,
+    plain,
+)
+from layoutalg.cpp.handwritten.parser import syntax
+from layoutalg.cpp.handwritten.parser.statements import parse_expression
+from layoutalg.cpp.handwritten.parser.syntax import Declaration, Name, Node, Parameter
+from layoutalg.cpp.handwritten.source.lexer import Token, tokenize
+from layoutalg.cpp.handwritten.unit import Unit
+
+_BUILDS_A_LAYOUT = re.compile(
+    r"make_naive_tensor_\w+|transform_tensor_\w+|\w*tile_distribution(_encoding\w*)?|\w*2DStaticTileDistribution"
+)
+_LAYOUT_NAME = re.compile(r"(?i)(make|get)\w*(distribution|descriptor|desc\b|desc_|dstr|encod)")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A declaration, with the namespaces and classes around it."""
+
+    outer: tuple[Declaration, ...]
+    declaration: Declaration
+
+    @property
+    def name(self) -> str:
+        classes = [each.name for each in self.outer if not isinstance(each, syntax.Namespace)]
+        return "::".join([*classes, self.declaration.name])
+
+    @property
+    def path(self) -> list[Name]:
+        return [Name(each.at, each.name) for each in (*self.outer, self.declaration)]
+
+
+def _declared(nodes: Sequence[Node], outer: tuple[Declaration, ...] = ()) -> Iterator[Entry]:
+    for node in nodes:
+        if isinstance(node, Declaration) and not isinstance(node, syntax.Namespace):
+            yield Entry(outer, node)
+        if isinstance(node, syntax.Namespace | syntax.Class):
+            yield from _declared(node.members or (), (*outer, node))
+
+
+def entries_of(nodes: Sequence[Node], file: str) -> list[Entry]:
+    """All declarations. A member of `Base<Derived>` is listed under each such Derived of `file`."""
+    entries = list(_declared(nodes))
+    heirs: dict[str, list[Entry]] = {}
+    for entry in entries:
+        heir = entry.declaration
+        for base in heir.bases if isinstance(heir, syntax.Class) and heir.at.file == file else ():
+            if (
+                isinstance(base, Name)
+                and base.text != heir.name
+                and heir.name in syntax.unqualified_names(base)
+            ):
+                heirs.setdefault(base.text, []).append(entry)
+    return [each for entry in entries for each in _through_heirs(entry, heirs)]
+
+
+def _through_heirs(entry: Entry, heirs: dict[str, list[Entry]]) -> list[Entry]:
+    found = heirs.get(entry.outer[-1].name, []) if entry.outer else []
+    return [replace(entry, outer=(*heir.outer, heir.declaration)) for heir in found] or [entry]
+
+
+def mentions_layouts(node: Node) -> bool:
+    return any(_BUILDS_A_LAYOUT.fullmatch(word) for word in syntax.words_in(node))
+
+
+def makes_layout(node: Node) -> bool:
+    """Whether a statement looks as if it gives a layout, so that a failure in it may not be passed over."""
+    called = (word for word in syntax.words_in(node) if word != getattr(node, "name", None))
+    return mentions_layouts(node) or any(
+        word[0] in "MG" and _LAYOUT_NAME.match(word) for word in called if word
+    )
+
+
+def may_be_layout(entry: Entry) -> bool:
+    declaration = entry.declaration
+    if isinstance(declaration, syntax.Class | syntax.Enum) or getattr(declaration, "body", True) is None:
+        return False
+    if isinstance(declaration, syntax.Variable | syntax.Alias):
+        return makes_layout(declaration)
+    return bool(_LAYOUT_NAME.match(declaration.name)) or mentions_layouts(declaration)
+
+
+def parse_path(written: str, unit: Unit) -> list[Name]:
+    tokens = tokenize(written.removesuffix("()"), "--function")
+    parts = []
+    with suppress(Unsupported):
+        node: Node | None = parse_expression(tokens, Token("", "--function", 1, False), unit.known)
+        while isinstance(node, Name):
+            parts.append(node)
+            node = node.qualifier
+        if node is None:
+            return [part for part in reversed(parts) if part.text]
+    raise CppError(f"cannot read the function name {written!r}; expected Function or Struct::Function")
+
+
+def qualified(path: list[Name], everything: list[Entry], file: str) -> list[Name]:
+    """Complete a path with the namespaces and classes that its first name was declared in."""
+    name = path[0].text
+    own = [entry for entry in everything if entry.declaration.at.file == file]
+    found = [entry for entry in own if entry.declaration.name == name]
+    if not found and len(path) == 1:
+        found = _inherited(name, own, everything)
+    found = found or [entry for entry in everything if entry.declaration.name == name]
+    if len(path) > 1:  # a namespace's own class comes before the aliases of that name in other classes
+        found = [entry for entry in found if entry.name == name] or found
+    distinct = {"::".join(part.text for part in entry.path): entry for entry in found}
+    if len(distinct) > 1 and len(path) == 1:
+        choices = [entry.name for entry in distinct.values()]
+        choices = choices if len(set(choices)) == len(choices) else list(distinct)
+        raise CppError(f"{name} is ambiguous in {file}; name one of {', '.join(choices)}")
+    if distinct:
+        first = min(distinct.values(), key=lambda entry: len(entry.outer))
+        inside = [entry for entry in everything if first.declaration in entry.outer[-1:]]
+        last = next((entry for entry in inside if entry.declaration.name == path[-1].text), first)
+        return [*first.path[:-1], *(replace(part, at=last.declaration.at) for part in path)]
+    if len(path) > 1:
+        return [replace(part, at=part.at._replace(file=file)) for part in path]
+    names = sorted({entry.declaration.name for entry in own if may_be_layout(entry)})
+    owners = [entry for entry in own if entry.name == entry.declaration.name]
+    if not names and len(owners) == 1 and isinstance(owners[0].declaration, syntax.Class | syntax.Alias):
+        return [*owners[0].path, replace(path[0], at=owners[0].declaration.at)]  # its base was not included
+    hints = get_close_matches(name, names) or names[:20]
+    raise CppError(f"{file} declares no {name}" + (f"; it has {', '.join(hints)}" if hints else ""))
+
+
+def _inherited(name: str, own: list[Entry], everything: list[Entry]) -> list[Entry]:
+    """The member `name`, as seen from each class of the file that derives from its owner."""
+    by_name: dict[str, list[Declaration]] = {}
+    for entry in everything:
+        by_name.setdefault(entry.declaration.name, []).append(entry.declaration)
+    found = []
+    for entry in own:
+        lineage = [entry.declaration] if entry.name == entry.declaration.name else []
+        for each in lineage:
+            parents = [base.text for base in getattr(each, "bases", ()) if isinstance(base, Name)]
+            if isinstance(each, syntax.Alias):
+                parents = [token.text for token in each.target.tokens[:1]]
+            lineage += [
+                other for parent in parents for other in by_name.get(parent, ()) if other not in lineage
+            ]
+        members = [member for each in lineage for member in getattr(each, "members", None) or ()]
+        owned = [member for member in members if isinstance(member, Declaration) and member.name == name]
+        found += [Entry((*entry.outer, entry.declaration), member) for member in owned[:1]]
+    return found
+
+
+def follow(path: Sequence[Name], run: Run) -> Value:
+    """What `path` names. A template that is given no arguments takes them from -D."""
+    scope: Scope = run.namespace(run.unit.root)
+    value: Value = scope
+    for index, part in enumerate(path):
+        if index == 0:
+            value = lookup.find(part.text, scope).read(run)
+        else:
+            value = members.member(value, part.text, scope, part.at)
+        if isinstance(value, Unbound) and index < len(path) - 1:
+            raise CppError(f"{run.file} declares no {value}{lookup.include_advice(run)}")
+        if part.arguments is not None:
+            value = expressions.applied(
+                value, expressions.evaluate_all(part.arguments, scope), scope, part.at
+            )
+        elif isinstance(value, Template):
+            parameters = _open_parameters(templates.parameters_of(value), {}, value.scope)
+            value = templates.instantiate(value, templates.arguments_in(parameters))
+        value = plain(value)
+        if isinstance(value, Instance):
+            value.is_entry = True
+        scope = value if isinstance(value, NamespaceScope) else scope
+    return value
+
+
+def _open_parameters(parameters: Sequence[Parameter], given: dict[str, Value], home: Scope) -> Scope:
+    """A scope in which each template parameter has its binding, its default, or else stays unbound."""
+    run = home.run
+    scope = home.inner()
+    for parameter in parameters:
+        key = templates.key_of(parameter)
+        value = given.get(key) or unbound.resolve(run, Unbound(parameter.name))
+        if isinstance(value, Unbound) and parameter.default and not run.bindings.mentions([parameter.name]):
+            with suppress(Missing):
+                value = expressions.evaluate(parameter.default, scope)
+        if parameter.is_pack and not isinstance(value, Pack):
+            unbound.require(value, "'{...}'")
+            value = Pack(value.items if isinstance(value, Tuple) else (value,))
+        scope.cells[key] = Cell(templates.argument(parameter, value, scope))
+    return scope
+
+
+def overloads(functions: Functions) -> list[tuple[syntax.Function, Scope]]:
+    return [overload for overload in functions.overloads if overload[0].body is not None]
+
+
+def enter(function: syntax.Function, home: Scope, explicit: Sequence[Value]) -> Scope | None:
+    """The scope of a call whose arguments are run-time values, or None if the bindings rule it out."""
+    run = home.run
+    assert function.body is not None
+    words = [token.text for token in function.body.tokens]
+    run.entry_names = {name for name, following in pairwise(words) if following == "="}
+    template = function.template or []
+    try:
+        scope = _open_parameters(template, templates.positional(template, explicit, function.name), home)
+        if not templates.satisfies(function, scope):
+            return None
+    except NoMatch:
+        if all("enable_if" not in " ".join(syntax.words_in(each)) for each in template):
+            raise
+        return None
+    body = Scope(run, scope, Frame(function.name, is_entry=True, declared=[]))
+    for parameter in function.parameters:
+        cell = body.cells[parameter.name] = Cell(compute=partial(_open_argument, parameter, body))
+        cell.is_mutable = True
+    return body
+
+
+def _open_argument(parameter: Parameter, body: Scope) -> Value:
+    value = unbound.resolve(body.run, Unbound(parameter.name, at_run_time=True))
+    kind = None
+    with suppress(Unsupported):
+        kind = objects.declared_type(parameter.type, body)
+        if kind is not None and objects.is_stateless(kind, body):
+            return objects.construct(kind, [], body, parameter.at)
+    is_open = isinstance(value, Unbound) or isinstance(kind, Unbound)
+    return value if is_open else objects.converted(value, kind, body, parameter.at)

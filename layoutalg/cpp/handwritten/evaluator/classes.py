@@ -1,0 +1,108 @@
+"""Classes: choosing a definition, base classes and members."""
+
+from functools import partial
+
+from layoutalg.cpp.errors import Missing, NoMatch, Unsupported
+from layoutalg.cpp.handwritten.evaluator import expressions, lookup, members, statements, templates, unbound
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope
+from layoutalg.cpp.handwritten.evaluator.values import Applied, Instance, Template, Unbound, Value, plain
+from layoutalg.cpp.handwritten.parser import syntax
+from layoutalg.cpp.handwritten.source.lexer import spell
+from layoutalg.cpp.reading import Note
+
+
+def instance(template: Template, arguments: tuple[Value, ...]) -> Instance:
+    found: Instance = template.instances.setdefault(arguments, Instance(template, arguments))
+    return found
+
+
+def complete(kind: Instance) -> ClassScope:
+    """Instantiate a class: pick its specialisation and test its assertions. Members stay unevaluated."""
+    if kind.scope is not None:
+        return kind.scope
+    definition, parameters = templates.specialisation(kind.template, kind.arguments)
+    if not isinstance(definition, syntax.Class) or definition.members is None:
+        raise NoMatch(
+            f"{kind} is declared, but has no definition{' for these arguments' * bool(kind.arguments)}"
+        )
+    kind.template.scope.run.step(len(definition.members) // 8)
+    scope = kind.scope = ClassScope(parameters, kind, definition.declarations, definition.bases)
+    scope.bases = [Cell(compute=partial(expressions.evaluate, base, parameters)) for base in definition.bases]
+    try:
+        for member in definition.members:
+            if isinstance(member, syntax.Assertion):
+                _test_assertion(member, scope)
+        for base in scope.bases:
+            _complete_base(base, scope)
+    except Exception:
+        kind.scope = None  # or the next use would not meet the same failure
+        raise
+    return scope
+
+
+def _test_assertion(assertion: syntax.Assertion, scope: ClassScope) -> None:
+    """A class asserts much that no layout depends on, so what cannot be evaluated is only noted."""
+    try:
+        statements.test_assertion(assertion, scope)
+    except (Missing, Unsupported) as error:
+        why = f"needs {', '.join(error.needs)}" if isinstance(error, Missing) else error.reason.split("\n")[0]
+        text = f"static_assert({spell(assertion.condition.tokens)}) was not evaluated: {why}"
+        scope.run.notes[Note(text, assertion.at.place)] = None
+
+
+def _complete_base(cell: Cell, scope: ClassScope) -> None:
+    try:
+        with scope.run.aside(), scope.run.deeper():
+            base = plain(cell.read(scope.run))
+            if isinstance(base, Instance):
+                base.is_entry |= scope.instance.is_entry
+                complete(base)
+    except (Missing, Unsupported):
+        return  # raised again if a member is looked for there
+
+
+def ancestors(kind: Instance) -> list[Value]:
+    """The direct and indirect bases of a class."""
+    found: list[Value] = [kind]
+    for each in found:
+        if isinstance(each, Instance):
+            scope = complete(each)
+            bases = [plain(base.read(scope.run)) for base in scope.bases]
+            found += [base for base in bases if base not in found]
+    return found[1:]
+
+
+def member(name: str, kind: Instance) -> Cell | None:
+    scope = complete(kind)
+    return lookup.declared_in(name, scope) or inherited(name, scope, dependent=None)
+
+
+def inherited(name: str, scope: ClassScope, dependent: bool | None) -> Cell | None:
+    """A member of a base class. `dependent` keeps to the bases that depend on template parameters, or not."""
+    run = scope.run
+    for written, cell in zip(scope.base_syntax, scope.bases):
+        is_dependent = not scope.template_parameters.isdisjoint(syntax.unqualified_names(written))
+        if cell.is_busy or dependent not in (None, is_dependent):
+            continue
+        base = plain(cell.read(run))
+        found: Cell | None = None
+        if isinstance(base, Instance):
+            with run.deeper():
+                found = member(name, base)
+            if found is None and name == base.template.primary.name:
+                found = Cell(base)
+        elif isinstance(base, Unbound):
+            if dependent is None:
+                found = Cell(unbound.resolve(run, unbound.extended(base, f"::{name}")))
+        else:
+            value = members.built_in(base, name, scope, written.at)
+            found = None if value is None else Cell(value)
+        if found is not None:
+            return found
+    return None
+
+
+def integral_value(kind: Instance) -> Value | None:
+    """The value of a trait such as `std::is_same<A, B>`, which derives from an integral constant."""
+    constants = (base for base in ancestors(kind) if isinstance(base, Applied) and base.name == "constant")
+    return next((constant.arguments[0] for constant in constants), None)

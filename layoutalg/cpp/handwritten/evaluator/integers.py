@@ -1,0 +1,206 @@
+"""C++ integer arithmetic: promotions, unsigned wrap-around, truncating division, and overflow as an error."""
+
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from layoutalg.cpp.errors import Missing, Need, NoMatch, Rejected, Unsupported
+from layoutalg.cpp.handwritten.evaluator import classes, unbound
+from layoutalg.cpp.handwritten.evaluator.scopes import Run
+from layoutalg.cpp.handwritten.evaluator.symbols import bounds, signs
+from layoutalg.cpp.handwritten.evaluator.values import (
+    BOOL,
+    INT,
+    LONG,
+    SIZE_T,
+    UNSIGNED,
+    Inert,
+    Int,
+    IntType,
+    Object,
+    Unbound,
+    Value,
+    boolean,
+)
+from layoutalg.cpp.handwritten.source.lexer import Token
+from layoutalg.cpp.handwritten.unit import is_library
+from layoutalg.cpp.reading import Note
+from layoutalg.expr.conditions import at_least
+from layoutalg.expr.sizes import Size
+
+_INTEGER = re.compile(r"(0x[0-9a-f]{1,32}|0b[01]{1,64}|0[0-7]{0,32}|[1-9][0-9]{0,32})(u?l{0,2}|l{1,2}u|u?z)")
+_Operators = dict[str, Callable[[Any, Any], Any]]
+COMPARISONS: _Operators = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt}
+COMPARISONS |= {"<=": operator.le, ">=": operator.ge}
+_RING: _Operators = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_BITWISE: _Operators = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
+OPERATORS = {*COMPARISONS, *_RING, *_BITWISE, "/", "%", "<<", ">>"}
+
+
+def literal(text: str) -> Value:
+    if text in ("true", "false"):
+        return boolean(text == "true")
+    match = _INTEGER.fullmatch(text.lower().replace("'", "")) if text[0].isdigit() else None
+    if match is None:
+        return Inert(f"the literal {text[:40]}, which is not an integer")
+    digits, suffix = match.groups()
+    value = int(digits, 8 if digits.isdigit() and digits[0] == "0" else 0)
+    for kind in (INT, UNSIGNED, LONG, SIZE_T):
+        is_wide_enough = kind.bits == 64 or not suffix.strip("u")
+        has_right_sign = "u" not in suffix if kind.signed else "u" in suffix or digits[0] == "0"
+        if is_wide_enough and has_right_sign and wrapped(value, kind) == value:
+            return Int(value, kind)
+    raise Unsupported(f"the literal {text} does not fit in 64 bits")
+
+
+def wrapped(value: int, kind: IntType) -> int:
+    if kind == BOOL:
+        return int(value != 0)
+    lowest = -(1 << (kind.bits - 1)) if kind.signed else 0
+    return (value - lowest) % (1 << kind.bits) + lowest
+
+
+def as_int(value: Value, run: Run) -> Int:
+    """`value` where an integer is needed. A run-time value without a binding becomes a symbol."""
+    if isinstance(value, Int):
+        return value
+    if isinstance(value, Unbound):
+        if not value.at_run_time:
+            raise unbound.missing(value)
+        return Int(run.symbols.named(value.path), symbols=frozenset([value.path]))
+    if isinstance(value, Object) and (constant := classes.integral_value(value.type)) is not None:
+        return as_int(constant, run)
+    raise NoMatch(f"expected an integer, found {value}")
+
+
+def known(value: Value, run: Run) -> Int:
+    """`value` where a symbol will not do: in a template argument, a constant or a branch."""
+    if isinstance(value, Unbound):
+        raise unbound.missing(value)
+    result = as_int(value, run)
+    if result.symbols:
+        raise Missing(Need(path) for path in sorted(result.symbols))
+    return result
+
+
+def concrete(value: Value, run: Run) -> int:
+    return int(known(value, run).value)
+
+
+def is_true(value: Value, run: Run) -> bool:
+    if isinstance(value, Unbound):
+        raise unbound.missing(value, "BOOL")
+    return concrete(value, run) != 0
+
+
+def convert(value: Int, kind: IntType, run: Run, at: Token) -> Int:
+    if not value.symbols or kind.bits < 32:
+        return Int(wrapped(concrete(value, run), kind), kind)
+    if not kind.signed:
+        _rely_on(run, value.value, 0, at, "becomes unsigned")
+    return replace(value, type=kind)
+
+
+def exactly(value: Value, kind: IntType, run: Run) -> Int:
+    """A conversion that may not change the value, as of a template argument."""
+    number = concrete(value, run)
+    if wrapped(number, kind) != number:
+        raise Rejected(f"{number} does not fit in {kind}")
+    return Int(number, kind)
+
+
+def promoted(kind: IntType) -> IntType:
+    return INT if kind.bits < 32 or kind.enumerators is not None else kind
+
+
+def common_type(left: IntType, right: IntType) -> IntType:
+    return max(promoted(left), promoted(right), key=lambda kind: (kind.bits, not kind.signed))
+
+
+def result_type(symbol: str, left: IntType, right: IntType) -> IntType:
+    if symbol in COMPARISONS or symbol in ("&&", "||"):
+        return BOOL
+    return promoted(left) if symbol in ("<<", ">>") else common_type(left, right)
+
+
+def unary(symbol: str, operand: Int, run: Run, at: Token) -> Int:
+    if symbol == "!":
+        result = boolean(not is_true(operand, run))
+    elif symbol == "~":
+        kind = promoted(operand.type)
+        result = Int(wrapped(~concrete(operand, run), kind), kind)
+    else:
+        result = binary(symbol, Int(0), operand, run, at)
+    return replace(result, is_number=operand.is_number)
+
+
+def binary(symbol: str, left: Int, right: Int, run: Run, at: Token) -> Int:
+    """`left symbol right`. It is a `number<>` if both operands are."""
+    kind = result_type(symbol, left.type, right.type)
+    if symbol not in ("<<", ">>"):
+        common = common_type(left.type, right.type)
+        operands = convert(left, common, run, at), convert(right, common, run, at)
+    else:
+        operands = left, right
+    if left.symbols or right.symbols:
+        return _symbolic(symbol, *operands, kind, run, at)
+    value = _exact(symbol, operands[0].value, operands[1].value, kind)
+    if kind.signed and symbol != "<<" and wrapped(value, kind) != value:
+        raise Rejected(f"{left} {symbol} {right} overflows {kind}")
+    return Int(wrapped(value, kind), kind, left.is_number and right.is_number)
+
+
+def _exact(symbol: str, left: int, right: int, kind: IntType) -> int:
+    if symbol in ("/", "%"):
+        if right == 0:
+            raise Rejected(f"division by zero: {left} {symbol} 0")
+        quotient = abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1)
+        return quotient if symbol == "/" else left - quotient * right
+    if symbol in ("<<", ">>"):
+        if not 0 <= right < kind.bits:
+            raise Rejected(f"{left} {symbol} {right} shifts by more than {kind} holds")
+        return left << right if symbol == "<<" else left >> right
+    return int((COMPARISONS.get(symbol) or _RING.get(symbol) or _BITWISE[symbol])(left, right))
+
+
+def _symbolic(symbol: str, left: Int, right: Int, kind: IntType, run: Run, at: Token) -> Int:
+    symbols = left.symbols | right.symbols
+    if symbol in ("<<", ">>"):
+        power = Int(_exact("<<", 1, concrete(right, run), kind), kind)
+        return _symbolic("*" if symbol == "<<" else "/", left, power, kind, run, at)
+    if symbol in COMPARISONS:
+        outcomes = {COMPARISONS[symbol](sign, 0) for sign in signs(left.value - right.value)}
+        if len(outcomes) == 1:
+            return boolean(outcomes.pop())
+    if symbol in COMPARISONS or symbol in _BITWISE:
+        advice = f"\nThe result of `{symbol}` depends on these run-time values, and symbols cannot follow it."
+        raise Missing((Need(path) for path in sorted(symbols)), advice=advice)
+    # The weight is tested before the operation, which may multiply out two long sums.
+    weight = left.weight * right.weight + 1 if symbol == "*" else left.weight + right.weight
+    result = Int(0, kind, symbols=symbols, weight=weight)
+    if symbol in _RING:
+        value = _RING[symbol](left.value, right.value)
+        if symbol == "-" and not kind.signed:
+            _rely_on(run, value, 0, at, "is unsigned")
+    else:
+        if not right.symbols and right.value == 0:
+            raise Rejected(f"division by zero: {left} {symbol} 0")
+        if bounds(left.value)[1] < 0 or bounds(right.value)[1] < 0:
+            raise Unsupported(
+                f"{left} {symbol} {right} on run-time values with a negative side is not supported"
+            )
+        # C++ rounds towards zero and the model rounds down. They agree only on these operands.
+        _rely_on(run, left.value, 0, at, "is divided, and C++ rounds towards zero")
+        _rely_on(run, right.value, 1, at, "is a divisor")
+        run.symbols.use_as_length(right.value)
+        value = left.value // right.value if symbol == "/" else left.value % right.value
+    return replace(result, value=value)
+
+
+def _rely_on(run: Run, value: Size, least: int, at: Token, why: str) -> None:
+    """Record that the model follows C++ here only if `value` is at least `least`."""
+    if bounds(value)[0] < least:
+        place = None if is_library(at.file) else at.place
+        run.trail[Note(f"{value} {why}", place, at_least(value, least))] = None

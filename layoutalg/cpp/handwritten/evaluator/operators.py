@@ -1,0 +1,186 @@
+"""Unary, binary and conditional operators, and the remainders that divisions drop."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from layoutalg.cpp.errors import CppError, LimitExceeded, Missing, Need, NoMatch, Rejected, Unsupported
+from layoutalg.cpp.handwritten.evaluator import expressions, integers, members
+from layoutalg.cpp.handwritten.evaluator.scopes import Scope
+from layoutalg.cpp.handwritten.evaluator.values import (
+    BOOL,
+    SIZE_T,
+    Int,
+    IntType,
+    Sequence,
+    Tuple,
+    Unbound,
+    Value,
+    boolean,
+)
+from layoutalg.cpp.handwritten.parser import syntax
+from layoutalg.cpp.handwritten.source.lexer import Token, spell
+from layoutalg.cpp.handwritten.unit import is_library
+from layoutalg.cpp.reading import Note
+
+
+def unary(node: syntax.Unary, scope: Scope) -> Value:
+    operand = expressions.evaluate(node.operand, scope)
+    if node.operator in ("*", "&"):
+        raise Unsupported(f"a pointer (unary `{node.operator}`) is not supported")
+    if node.operator == "!" and isinstance(operand, Unbound):
+        integers.is_true(operand, scope.run)
+    return integers.unary(node.operator, integers.as_int(operand, scope.run), scope.run, node.at)
+
+
+def _operand(node: syntax.Node, scope: Scope) -> Value:
+    value = expressions.evaluate(node, scope)
+    return integers.as_int(value, scope.run) if isinstance(value, Unbound) else value
+
+
+def binary(node: syntax.Binary, scope: Scope) -> Value:
+    if node.operator in ("&&", "||"):
+        return _logical(node, scope)
+    if node.operator == ",":
+        return expressions.evaluate_all([node.left, node.right], scope)[-1]
+    left, right = expressions.gather(partial(_operand, side, scope) for side in (node.left, node.right))
+    try:
+        result = combine(node.operator, left, right, scope, node.at)
+    except Rejected as error:
+        if node.written:
+            error.reason += f" in {spell(node.written)}"
+        raise
+    if node.written and isinstance(left, Int) and isinstance(right, Int):
+        _note_remainder(node, left, right, result, scope)
+    return result
+
+
+def _note_remainder(node: syntax.Binary, left: Int, right: Int, result: Value, scope: Scope) -> None:
+    if left.symbols or right.symbols or left.value % right.value == 0 or is_library(node.at.file):
+        return
+    dividend, _, divisor = "".join(token.text for token in node.written if token.text not in "()").rpartition(
+        "/"
+    )
+    if dividend.endswith(f"+{divisor}-1"):  # rounds up on purpose
+        return
+    equation = " = ".join(dict.fromkeys([spell(node.written), f"{left} / {right}", str(result)]))
+    text = f"{equation} drops a remainder of {abs(left.value) % abs(right.value)}"
+    scope.run.trail[Note(text, node.at.place)] = None
+
+
+def combine(symbol: str, left: Value, right: Value, scope: Scope, at: Token) -> Value:
+    """`left symbol right`, element by element if one of them is a container."""
+    run = scope.run
+    containers = [side for side in (left, right) if isinstance(side, Sequence | Tuple)]
+    if not containers:
+        if symbol not in integers.OPERATORS:
+            raise Unsupported(f"the operator `{symbol}` is not supported here")
+        return integers.binary(symbol, integers.as_int(left, run), integers.as_int(right, run), run, at)
+    length = len(members.items_of(containers[0]))
+    lefts, rights = (
+        members.items_of(side) if side in containers else [side] * length for side in (left, right)
+    )
+    run.step(length)
+    if symbol in ("==", "!=") and len(containers) == 2:
+        pairs = (combine("==", *pair, scope, at) for pair in zip(lefts, rights))
+        is_equal = len(lefts) == len(rights) and all(integers.is_true(pair, run) for pair in pairs)
+        return boolean(is_equal == (symbol == "=="))
+    if len(lefts) != len(rights) or symbol not in "+-*/%":
+        raise NoMatch(f"`{symbol}` on {left} and {right} is not supported")
+    items = tuple(combine(symbol, *pair, scope, at) for pair in zip(lefts, rights))
+    if isinstance(containers[0], Tuple):
+        return Tuple(items, containers[0].element_type)
+    return Sequence(tuple(integers.concrete(item, run) for item in items))
+
+
+def also_needed(missing: Missing, *branches: Callable[[], object]) -> Missing:
+    """Add what branches would miss, when it is not yet known whether they are taken."""
+    wants: list[dict[str, Need]] = []
+    for branch in branches:
+        wants.append({})
+        try:
+            branch()
+        except Missing as more:
+            wants[-1] = more.needs
+        except CppError:
+            continue
+
+    def either_way(name: str) -> bool:
+        return len(wants) == 2 and all(name in needs and needs[name].certain for needs in wants)
+
+    more_needs = [replace(need, certain=either_way(name)) for needs in wants for name, need in needs.items()]
+    return missing.joined(Missing(more_needs))
+
+
+def _logical(node: syntax.Binary, scope: Scope) -> Value:
+    def side(written: syntax.Node) -> tuple[bool, bool]:
+        value = expressions.evaluate(written, scope)
+        return integers.is_true(value, scope.run), isinstance(value, Int) and value.is_number
+
+    try:
+        left, left_is_number = side(node.left)
+    except Missing as missing:
+        raise also_needed(missing, partial(side, node.right)) from None
+    if left == (node.operator == "||"):
+        return boolean(left)
+    right, right_is_number = side(node.right)
+    return replace(boolean(right), is_number=left_is_number and right_is_number)
+
+
+def ternary(node: syntax.Ternary, scope: Scope) -> Value:
+    run = scope.run
+    try:
+        holds = integers.is_true(expressions.evaluate(node.condition, scope), run)
+    except Missing as missing:
+        branches = (partial(_operand, branch, scope) for branch in (node.then, node.otherwise))
+        raise also_needed(missing, *branches) from None
+    taken, other = (node.then, node.otherwise) if holds else (node.otherwise, node.then)
+    value = expressions.evaluate(taken, scope)
+    if not isinstance(value, Int):
+        return value
+    with run.aside():
+        unused = _integer_like(other, scope)
+    if unused is None or unused == value:
+        return value
+    kind = value.type if value.type == unused.type else integers.common_type(value.type, unused.type)
+    return integers.convert(value, kind, run, node.at)
+
+
+def _integer_like(node: syntax.Node, scope: Scope) -> Int | None:
+    """A value with the type of a branch that is not taken, since both branches decide the result's type.
+
+    Nothing that could have an effect, fail or recurse is evaluated. None if the type cannot be told.
+    """
+    scope.run.step()
+    kind: IntType
+    if isinstance(node, syntax.Binary | syntax.Ternary):
+        sides = (node.left, node.right) if isinstance(node, syntax.Binary) else (node.then, node.otherwise)
+        with scope.run.deeper():
+            left, right = (_integer_like(side, scope) or Int(0) for side in sides)
+        if isinstance(node, syntax.Ternary) and left.type == right.type:
+            return Int(0, left.type)
+        kind = integers.result_type(getattr(node, "operator", "+"), left.type, right.type)
+    elif isinstance(node, syntax.Unary):
+        operand = _integer_like(node.operand, scope) or Int(0)
+        kind = BOOL if node.operator == "!" else integers.promoted(operand.type)
+    elif isinstance(node, syntax.Query) and node.keyword != "decltype":
+        kind = SIZE_T
+    elif isinstance(node, syntax.Assignment) or (isinstance(node, syntax.Call) and node.arguments):
+        return None
+    else:
+        return _peek(node.type if isinstance(node, syntax.Cast) else node, scope)
+    return Int(0, kind)
+
+
+def _peek(node: syntax.Node, scope: Scope) -> Int | None:
+    if isinstance(node, syntax.Call) and not getattr(node.callee, "arguments", None):
+        return None  # a lambda may assign to what it captured
+    try:
+        value = expressions.evaluate(node, scope)
+    except LimitExceeded:
+        raise
+    except CppError:
+        return None
+    if isinstance(value, IntType):
+        return Int(0, value)
+    return value if isinstance(value, Int) else None

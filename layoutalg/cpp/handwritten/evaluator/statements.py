@@ -1,0 +1,276 @@
+"""Run statements."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from layoutalg.cpp.errors import CppError, Missing, Rejected, Unsupported
+from layoutalg.cpp.handwritten.evaluator import (
+    assignments,
+    declarations,
+    expressions,
+    integers,
+    lookup,
+    members,
+    operators,
+)
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Scope
+from layoutalg.cpp.handwritten.evaluator.values import VOID, Int, Object, Template, Unbound, Value
+from layoutalg.cpp.handwritten.parser import syntax
+from layoutalg.cpp.handwritten.parser.syntax import Node
+from layoutalg.cpp.handwritten.source.lexer import spell
+
+_NO_EFFECT = ("printf", "print", "cout", "cerr", "assert", "__builtin_assume")
+
+
+class Exit(NamedTuple):
+    """How a statement left its block: `return`, `break` or `continue`."""
+
+    keyword: str
+    value: Value = VOID
+
+
+def run_function(body: syntax.Block, scope: Scope) -> Value:
+    frame = scope.frame
+    assert frame is not None
+    try:
+        leaving = _run_all(body.statements, scope)
+    except CppError as error:
+        if frame.missing is None:
+            raise
+        raise frame.missing.joined(error if isinstance(error, Missing) else None) from None
+    if frame.missing is not None:
+        raise frame.missing
+    return VOID if leaving is None else leaving.value
+
+
+def _run_all(statements: Sequence[Node], scope: Scope) -> Exit | None:
+    for statement in statements:
+        if (leaving := execute(statement, scope)) is not None:
+            return leaving
+    return None
+
+
+def execute(statement: Node, scope: Scope) -> Exit | None:
+    run = scope.run
+    try:
+        run.descend()
+        return _STATEMENTS.get(type(statement), _declare)(statement, scope)
+    except CppError as error:
+        expressions.blame(error, statement.at)
+        raise
+    finally:
+        run.depth -= 1
+
+
+def _go_on_without(missing: Missing, scope: Scope) -> None:
+    """The call has failed, but runs on to find the other bindings that it needs."""
+    assert scope.frame is not None
+    scope.frame.missing = missing if scope.frame.missing is None else scope.frame.missing.joined(missing)
+
+
+def is_reference(written: Node | None) -> bool:
+    return isinstance(written, syntax.Modified) and written.modifier in ("&", "&&")
+
+
+def _declare(declaration: syntax.Declaration, scope: Scope) -> None:
+    """Evaluate a local at once, as the compiler does. What cannot be evaluated matters only if it is read."""
+    if isinstance(declaration, syntax.Namespace):
+        raise Unsupported("a namespace inside a function is not C++")
+    earlier = scope.cells.get(declaration.name)
+    if earlier is not None and isinstance(earlier.value, Template):
+        earlier.value.declarations.append(declaration)
+        return
+    cell = _referent(declaration, scope) or declarations.cell_for(declaration.name, [declaration], scope)
+    _settle(cell, declaration, scope)
+    for name in (declaration.name, *getattr(declaration, "enumerators", ())):
+        scope.cells[name] = (
+            cell if name == declaration.name else declarations.cell_for(name, [declaration], scope)
+        )
+    if scope.frame is not None and scope.frame.declared is not None:
+        scope.frame.declared.append((declaration, cell))
+
+
+def _referent(declaration: syntax.Declaration, scope: Scope) -> Cell | None:
+    if not isinstance(declaration, syntax.Variable) or not is_reference(declaration.type):
+        return None
+    cell = assignments.variable(declaration.value.syntax, scope) if declaration.value else None
+    if cell is None and "const" not in declaration.specifiers:  # writing through it would be lost
+        cell = declarations.cell_for(declaration.name, [declaration], scope)
+        cell.is_mutable = False
+    return cell
+
+
+def _settle(cell: Cell, statement: Node, scope: Scope) -> None:
+    try:
+        with scope.run.aside():
+            cell.read(scope.run)
+    except (Missing, Unsupported) as error:
+        expressions.blame(error, statement.at)
+        if "constexpr" not in getattr(statement, "specifiers", ()) and _may_write(statement):
+            assignments.spoil(statement, error, scope)
+
+
+def _may_write(statement: Node) -> bool:
+    words = syntax.words_in(statement)
+    return not isinstance(statement, syntax.Alias) and not words.isdisjoint(
+        ("(", "=", "++", "--", "+=", "-=")
+    )
+
+
+def _unpack(statement: syntax.Unpacking, scope: Scope) -> None:
+    whole = Cell(compute=lambda: expressions.evaluate(statement.value.syntax, scope))
+    _settle(whole, statement, scope)
+
+    def part(index: int) -> Value:
+        value = whole.read(scope.run)
+        if isinstance(value, Unbound):
+            return members.element(value, Int(index), scope, statement.at)
+        items = [item for _, item in value.fields] if isinstance(value, Object) else members.items_of(value)
+        if len(items) != len(statement.names):
+            raise Unsupported(f"{len(statement.names)} names cannot hold {value}", statement.at.place)
+        return items[index]
+
+    for index, name in enumerate(statement.names):
+        scope.cells[name] = Cell(compute=partial(part, index))
+        if scope.frame is not None and scope.frame.declared is not None:
+            variable = syntax.Alias(statement.at, name, statement.value)
+            scope.frame.declared.append((variable, scope.cells[name]))
+
+
+def test_assertion(assertion: syntax.Assertion, scope: Scope) -> None:
+    with scope.run.aside():
+        if integers.is_true(expressions.evaluate(assertion.condition.syntax, scope), scope.run):
+            return
+        reason = f"static_assert({spell(assertion.condition.tokens)}) fails"
+        if assertion.message:
+            reason += f": {assertion.message}"
+        if values := _values_in(assertion.condition.syntax, scope):
+            reason += f" ({', '.join(values)})"
+    with suppress(CppError):  # read again, for the remainders that led here
+        expressions.evaluate(assertion.condition.syntax, scope)
+    raise Rejected(reason, assertion.at.place, "static_assert")
+
+
+def _values_in(condition: Node, scope: Scope) -> list[str]:
+    values = []
+    for name in sorted(syntax.unqualified_names(condition) - {""}):
+        with suppress(CppError):
+            if isinstance(value := lookup.find(name, scope).read(scope.run), Int):
+                values.append(f"{name} = {value}")
+    return values
+
+
+def _assertion(statement: syntax.Assertion, scope: Scope) -> None:
+    try:
+        test_assertion(statement, scope)
+    except Missing as missing:
+        expressions.blame(missing, statement.at)
+        _go_on_without(missing, scope)
+
+
+def _effect(statement: syntax.Effect, scope: Scope) -> None:
+    first = next((token.text for token in statement.expression.tokens if token.text not in ("std", "::")), "")
+    if first in _NO_EFFECT and syntax.words_in(statement).isdisjoint(("=", "++", "--")):
+        return
+    cell = Cell(compute=lambda: expressions.evaluate(statement.expression.syntax, scope))
+    try:
+        with scope.run.aside():
+            cell.read(scope.run)
+    except Missing as missing:
+        _go_on_without(missing, scope)
+        return
+    scope.run.trail.update(dict.fromkeys(cell.conditions))  # what it assigned to may depend on them
+    if scope.frame is not None and scope.frame.declared is not None:
+        scope.frame.declared.append((syntax.Alias(statement.at, "", statement.expression), cell))
+
+
+def _holds(condition: Node, scope: Scope) -> bool:
+    return integers.is_true(expressions.evaluate(condition, scope), scope.run)
+
+
+def _if(statement: syntax.If, scope: Scope) -> Exit | None:
+    try:
+        branch = statement.then if _holds(statement.condition, scope) else statement.otherwise
+    except Missing as missing:
+        expressions.blame(missing, statement.at)
+        _try_both(statement, missing, scope)
+        return None
+    return None if branch is None else execute(branch, scope)
+
+
+def _try_both(statement: syntax.If, missing: Missing, scope: Scope) -> None:
+    """Look for missing bindings in both branches of an `if` that cannot be decided yet."""
+    frame = scope.frame
+    assert frame is not None
+    _go_on_without(missing, scope)
+    before = frame.missing or missing
+
+    def attempt(branch: Node) -> None:
+        frame.missing = None
+        run_function(syntax.Block(branch.at, [branch]), scope)
+
+    branches = [partial(attempt, each) for each in (statement.then, statement.otherwise) if each is not None]
+    frame.missing = operators.also_needed(before, *branches)
+
+
+def _repeat(body: Node, scope: Scope) -> tuple[bool, Exit | None]:
+    """Run a loop's body once: whether the loop ends, and the `return` that ended it."""
+    leaving = execute(body, scope)
+    if leaving is None or leaving.keyword == "continue":
+        return False, None
+    return True, leaving if leaving.keyword == "return" else None
+
+
+def _loop(statement: syntax.Loop, scope: Scope) -> Exit | None:
+    while statement.condition is None or _holds(statement.condition, scope):
+        ends, leaving = _repeat(statement.body, scope)
+        if ends:
+            return leaving
+        if statement.step is not None:
+            expressions.evaluate(statement.step, scope)
+    return None
+
+
+def _each(statement: syntax.Each, scope: Scope) -> Exit | None:
+    for item in members.items_of(expressions.evaluate(statement.items, scope)):
+        inner = scope.inner()
+        inner.cells[statement.name] = Cell(item)
+        ends, leaving = _repeat(statement.body, inner)
+        if ends:
+            return leaving
+    return None
+
+
+def _switch(statement: syntax.Switch, scope: Scope) -> Exit | None:
+    def value(node: Node) -> int:
+        return integers.concrete(expressions.evaluate(node, scope), scope.run)
+
+    starts = {None if label is None else value(label): start for label, start in statement.labels}
+    start = starts.get(value(statement.subject), starts.get(None, len(statement.statements)))
+    leaving = _run_all(statement.statements[start:], scope.inner())
+    return None if leaving is not None and leaving.keyword == "break" else leaving
+
+
+def _jump(statement: syntax.Jump, scope: Scope) -> Exit:
+    return Exit(statement.at.text, expressions.evaluate(statement.value, scope) if statement.value else VOID)
+
+
+def _unreadable(statement: syntax.Unreadable, scope: Scope) -> None:
+    raise statement.error
+
+
+_STATEMENTS: dict[type, Callable[[Any, Scope], Exit | None]] = {
+    syntax.Block: lambda block, scope: _run_all(block.statements, scope.inner()),
+    syntax.If: _if,
+    syntax.Loop: _loop,
+    syntax.Each: _each,
+    syntax.Switch: _switch,
+    syntax.Jump: _jump,
+    syntax.Effect: _effect,
+    syntax.Unpacking: _unpack,
+    syntax.Assertion: _assertion,
+    syntax.UsingNamespace: lambda using, scope: lookup.use_namespace(using.namespace, scope),
+    syntax.Unreadable: _unreadable,
+}

@@ -1,0 +1,78 @@
+"""Names that the code leaves open: reading their bindings, and saying which are missing."""
+
+import re
+
+from layoutalg.cpp.errors import Missing, Need, Unsupported
+from layoutalg.cpp.handwritten.evaluator import expressions
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Run
+from layoutalg.cpp.handwritten.evaluator.table import TABLE
+from layoutalg.cpp.handwritten.evaluator.values import Unbound, Value
+from layoutalg.cpp.handwritten.parser.statements import parse_expression
+from layoutalg.cpp.handwritten.source.lexer import Token, tokenize
+from layoutalg.cpp.reading import Note
+
+_FLAG = re.compile(r"(k?([Ii]s|[Hh]as|Use|Pad|Do|Fixed|Transpose|Async|Store)[A-Z]).*")
+
+
+def bound(run: Run, name: str) -> Value:
+    """The value of the binding `name`: a C++ expression or type, as written inside CK's namespace."""
+
+    def compute() -> Value:
+        file = f"-D {name}"
+        tokens = run.unit.preprocessor.macros.expand(tokenize(run.bindings.text(name) or "", file))
+        node = parse_expression(tokens, Token("", file, 1, False), run.unit.known)
+        value = expressions.evaluate(node, run.namespace(run.unit.root))
+        if isinstance(value, Unbound):
+            raise Unsupported(
+                f"-D {name}={run.bindings.texts[name]}: {value} is not declared. {_advice(str(value))}"
+            )
+        return value
+
+    return run.memo.setdefault(("-D", name), Cell(compute=compute)).read(run)
+
+
+def _advice(undeclared: str) -> str:
+    """`fp16` and `float16` name a type in Python and in --dtype, so they get tried in -D too."""
+    spelling = re.sub("^float(?=[0-9])", "fp", undeclared) + "_t"
+    if any(name == spelling for _, name in TABLE.names):
+        return f"In C++ it is {spelling}"
+    return (
+        "Expected an integer, true, false or a type such as half_t. A type from CK's headers needs -I "
+        "and its namespace, as in tensor_layout::gemm::RowMajor"
+    )
+
+
+def binding_for(run: Run, path: Unbound) -> str | None:
+    name = run.bindings.first_of(path.path, *path.aliases)
+    if name is None:
+        name = run.bindings.ending(path.path, run.abbreviations)
+        if name is not None and name in run.entry_names:
+            run.notes[Note(f"-D {name} was also taken for {path}")] = None
+    return name
+
+
+def resolve(run: Run, path: Unbound) -> Value:
+    """The value bound to `path` if there is one, else `path` itself."""
+    name = binding_for(run, path)
+    return path if name is None else bound(run, name)
+
+
+def extended(owner: Unbound, suffix: str) -> Unbound:
+    """The path of a member or an element. `suffix` is `::name`, `.name` or `[index]`."""
+    at_run_time = owner.at_run_time and not suffix.startswith("::")
+    return Unbound(owner.path + suffix, at_run_time, tuple(alias + suffix for alias in owner.aliases))
+
+
+def missing(value: Unbound, kind: str = "INT") -> Missing:
+    """The error for a value that is needed. `kind` is a placeholder that tells what to give."""
+    if value.lacks is not None:
+        return value.lacks
+    if kind == "INT" and _FLAG.fullmatch(value.path.rpartition(":")[2]):
+        kind = "BOOL"
+    return Missing([Need(value.path, kind)])
+
+
+def require(value: Value, kind: str) -> Value:
+    if isinstance(value, Unbound):
+        raise missing(value, kind)
+    return value

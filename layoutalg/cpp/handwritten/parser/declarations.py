@@ -1,0 +1,353 @@
+"""Declarations. Bodies and initialisers are passed over by their brackets and kept for later."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+
+from layoutalg.cpp.errors import Unsupported
+from layoutalg.cpp.handwritten.parser import syntax
+from layoutalg.cpp.handwritten.parser.expressions import ExpressionParser, is_name
+from layoutalg.cpp.handwritten.parser.syntax import Declaration, Deferred, Name, Node, Parameter
+from layoutalg.cpp.handwritten.source.lexer import Token, spell
+
+_SPECIFIERS = {"static", "constexpr", "consteval", "constinit", "inline", "extern", "explicit", "virtual"}
+_SPECIFIERS |= {"friend", "mutable", "const", "volatile", "__restrict__", "__restrict"}
+_ATTRIBUTES = {"__attribute__", "__launch_bounds__", "alignas", "__declspec"}
+CONSTRUCTOR = "(constructor)"
+
+
+class DeclarationParser(ExpressionParser):
+    _owner = ""  # the class whose members are being parsed
+
+    @abstractmethod
+    def deferred_expression(self, tokens: list[Token]) -> Deferred[Node]: ...
+
+    @abstractmethod
+    def deferred_body(self) -> Deferred[syntax.Block]: ...
+
+    def members(self) -> list[Node]:
+        """The declarations between the braces at the cursor."""
+        opener = self.token
+        self.expect("{")
+        self.descend()
+        try:
+            members: list[Node] = []
+            while not self.accept("}"):
+                if not self.word:
+                    raise self.unclosed(opener)
+                members += self.recovering(self.declaration)
+            return members
+        finally:
+            self.depth -= 1
+
+    def recovering(self, parse: Callable[[], list[Node]]) -> list[Node]:
+        """Parse one declaration or statement. One that cannot be read stops only those who use it."""
+        start, values = self.position, self.values
+        try:
+            return parse()
+        except Unsupported as error:
+            self.position, self.values = start, values
+            head = self.skip_until(";", "{")
+            if self.word == "{":
+                self.skip_brackets()
+            if not self.accept(";") and self.position == start:
+                self.advance()
+            tokens = self.tokens[start : self.position]
+            return [syntax.Unreadable(tokens[0], _declared_name(head), error, tokens)]
+
+    def declaration(self) -> list[Node]:
+        at = self.token
+        self.specifiers(only_attributes=True)
+        if self.accept(";"):
+            return []
+        if self.word in ("public", "private", "protected") and self.peek() == ":":
+            self.position += 2
+            return []
+        if self.word == "extern" and self.peek().startswith('"'):
+            self.position += 2
+            return self.members() if self.word == "{" else []
+        if self.word == "namespace" or (self.word == "inline" and self.peek() == "namespace"):
+            return self._namespace()
+        if self.accept("static_assert"):
+            return [self._assertion(at)]
+        declared = self._template() if self.word == "template" else self.entities()
+        for each in declared:
+            if isinstance(each, Declaration) and each.pattern is None:
+                (self.known.templates if _is_template(each) else self.known.others).add(each.name)
+        return declared
+
+    def _namespace(self) -> list[Node]:
+        is_inline = self.accept("inline")
+        at = self.advance()
+        path = [token.text for token in self.skip_until("{", "=", ";") if is_name(token.text)]
+        if path and self.accept("="):
+            return [syntax.Alias(at, path[0], self._until_semicolon())]
+        members = self.members()
+        for name in reversed([] if is_inline else path):
+            members = [syntax.Namespace(at, name, members)]
+        return members
+
+    def _assertion(self, at: Token) -> Node:
+        if self.word != "(":
+            raise self.unexpected("`(`")
+        tokens = self.skip_brackets()
+        self.end_statement()
+        message = ""
+        while tokens and tokens[-1].text.endswith('"'):
+            message = tokens.pop().text[1:-1] + message
+        if tokens and tokens[-1].text == ",":
+            tokens.pop()
+        return syntax.Assertion(at, self.deferred_expression(tokens), message)
+
+    def _template(self) -> list[Node]:
+        self.advance()
+        values = self.values
+        parameters = self.parameters("<", ">")
+        constraint = self.binary(1) if self.accept("requires") else None
+        if self.word == "template":
+            raise self.unsupported("a member template defined outside its class")
+        declared = self.entities()
+        self.values = values
+        for each in declared:
+            if isinstance(each, Declaration):
+                each.template = parameters
+                each.constraint = each.constraint or constraint
+        return declared
+
+    def parameters(self, opener: str, closer: str) -> list[Parameter]:
+        self.expect(opener)
+        if self.word == "void" and self.peek() == closer:
+            self.advance()
+        self.descend()
+        try:
+            parameters = []
+            while not self.accept(closer):
+                parameters.append(self._parameter(of_template=closer == ">"))
+                if self.word != closer:
+                    self.expect(",")
+            return parameters
+        finally:
+            self.depth -= 1
+
+    def _parameter(self, of_template: bool) -> Parameter:
+        at = self.token
+        takes_template = self.accept("template")
+        if takes_template:
+            self.parameters("<", ">")
+        kind: Node | None = None
+        after_name = self.peek(2) if is_name(self.peek()) else self.peek()
+        if self.word in ("typename", "class") and after_name in (",", ">", "=", "..."):
+            self.advance()
+        elif self.word == "...":
+            kind = syntax.Auto(at)
+        else:
+            kind = self._modifiers(self._specified_type(self.specifiers()))
+        is_pack = self.accept("...")
+        name = self.advance().text if is_name(self.word) else ""
+        while self.word == "[":
+            self.skip_brackets()
+        if takes_template:
+            self.known.templates.add(name)
+        elif name:
+            self.values |= {name}
+        return Parameter(at, name, kind, self.angled(of_template) if self.accept("=") else None, is_pack)
+
+    def specifiers(self, only_attributes: bool = False) -> frozenset[str]:
+        found = set()
+        while True:
+            if self.word in _SPECIFIERS and not only_attributes:
+                found.add(self.advance().text)
+            elif self.word in _ATTRIBUTES and self.peek() == "(":
+                self.advance()
+                self.skip_brackets()
+            elif self.word == "[" == self.peek():
+                self.skip_brackets()
+            else:
+                return frozenset(found)
+
+    def _specified_type(self, specifiers: frozenset[str]) -> Node:
+        kind = self.simple_type(declaring=True)
+        return syntax.Modified(kind.at, kind, "const") if "const" in specifiers else kind
+
+    def _modifiers(self, kind: Node) -> Node:
+        while self.word in ("*", "&", "&&", "const", "__restrict__", "__restrict"):
+            at = self.advance()
+            kind = kind if at.text.startswith("__") else syntax.Modified(at, kind, at.text)
+        return kind
+
+    def entities(self) -> list[Node]:
+        """An alias, class, enumeration, function or variables."""
+        at = self.token
+        if self.accept("using"):
+            return [self._using(at)]
+        if self.accept("typedef"):
+            *target, name = self._until_semicolon().tokens or [at]
+            return [syntax.Alias(name, name.text, self.deferred_expression(target))]
+        specifiers = self.specifiers()
+        if self.word in ("struct", "class"):
+            return [self._class()]
+        if self.accept("enum"):
+            return self._enumeration(at)
+        if self.word == "operator":
+            return [self.function(at, self._declarator_name().text, None)]
+        if self.word == self._owner and self.peek() == "(":
+            return [self.function(self.advance(), CONSTRUCTOR, None)]
+        kind = self._specified_type(specifiers)
+        specifiers |= self.specifiers()
+        variables: list[Node] = []
+        while True:
+            declared_type = self._modifiers(kind)
+            self.specifiers(only_attributes=True)
+            if self.word == "[":
+                names = [token.text for token in self.skip_brackets() if token.text != ","]
+                self.values |= set(names)
+                self.expect("=")
+                return [syntax.Unpacking(at, names, self._until_semicolon())]
+            declarator = self._declarator_name()
+            if self.word == "(" and not self.opens_initialiser():
+                function = self.function(declarator.at, declarator.text, declared_type)
+                return [] if "friend" in specifiers else [replace(function, pattern=declarator.arguments)]
+            variables.append(self._variable(declarator, declared_type, specifiers))
+            if not self.accept(","):
+                self.end_statement()
+                return variables
+
+    @abstractmethod
+    def opens_initialiser(self) -> bool:
+        """Whether the `(` after a declared name holds arguments rather than parameters."""
+
+    def _declarator_name(self) -> Name:
+        at = self.token
+        if self.accept("operator"):
+            start = self.position
+            self.skip_brackets() if self.word == "(" else self.skip_until("(")
+            return Name(at, "operator" + spell(self.tokens[start : self.position]))
+        name = self.name_part(None, declaring=True)
+        if self.word == "::":
+            raise self.unsupported("a member defined outside its class")
+        return name
+
+    def _variable(self, name: Name, kind: Node, specifiers: frozenset[str]) -> Node:
+        if self.word == "[":
+            length = self.deferred_expression(self.skip_brackets())
+            arguments = [kind, length.syntax] if length.tokens else None
+            kind = Name(name.at, "array", arguments, Name(name.at, "std"))
+        start = self.position
+        tokens = None
+        if self.accept("="):
+            tokens = self._initialiser()
+        elif self.word in ("(", "{"):
+            self.skip_brackets()
+            opener, *inside, closer = self.tokens[start : self.position]
+            tokens = [opener._replace(text="{"), *inside, closer._replace(text="}")]
+        value = None if tokens is None else self.deferred_expression(tokens)
+        return syntax.Variable(name.at, name.text, kind, value, specifiers, pattern=name.arguments)
+
+    def _initialiser(self) -> list[Token]:
+        """Up to the `;`, or to a comma that starts another variable rather than a template argument."""
+        start = self.position
+        while True:
+            self.skip_until(";", ",")
+            if self.word != "," or (is_name(self.peek()) and self.peek(2) in ("=", ";")):
+                return self.tokens[start : self.position]
+            self.advance()
+
+    def function(self, at: Token, name: str, returns: Node | None) -> syntax.Function:
+        values = self.values
+        parameters = self.parameters("(", ")") if self.word == "(" else []
+        constraint = body = None
+        while self.specifiers() or self.word in ("noexcept", "override", "final", "&", "&&"):
+            if self.accept("noexcept", "override", "final", "&", "&&") and self.word == "(":
+                self.skip_brackets()
+        if self.accept("->"):
+            returns = self._modifiers(self.simple_type(declaring=True))
+        if self.accept("requires"):
+            constraint = self.deferred_expression(self.skip_until("{", ";")).syntax
+        if self.accept(":"):
+            while self.word != "{" or self.words[self.position - 1] not in (")", "}", "..."):
+                self.skip_brackets() if self.word in ("(", "{") else self.advance()
+        if self.word == "{":
+            body = self.deferred_body()
+        else:
+            if self.accept("="):
+                self.advance()
+            self.expect(";")
+        self.values = values
+        return syntax.Function(at, name, parameters, returns, body, constraint=constraint)
+
+    def _using(self, at: Token) -> Node:
+        if self.accept("namespace"):
+            return syntax.UsingNamespace(at, self._until_semicolon().syntax)
+        if self.peek() == "=":
+            name = self.advance()
+            self.advance()
+            return syntax.Alias(name, name.text, self._until_semicolon())
+        target = self._until_semicolon()
+        if not target.tokens:
+            raise self.unexpected("a name")
+        name = target.tokens[-1]
+        if name.text in self.known.templates or name.text not in self.known.others:
+            self.known.templates.add(name.text)
+        return syntax.Alias(name, name.text, target)
+
+    def _class(self) -> Node:
+        self.advance()
+        self.specifiers(only_attributes=True)
+        name = self.name_part(None, declaring=True)
+        self.accept("final")
+        bases = []
+        while self.accept(":", ","):
+            while self.accept("public", "private", "protected", "virtual"):
+                pass
+            bases.append(self.qualified_name(declaring=True))
+        members = None
+        if self.word == "{":
+            owner, self._owner = self._owner, name.text
+            try:
+                members = self.members()
+            finally:
+                self._owner = owner
+        self.end_statement()
+        return syntax.Class(name.at, name.text, bases, members, pattern=name.arguments)
+
+    def _enumeration(self, at: Token) -> list[Node]:
+        scoped = self.accept("class", "struct")
+        name = self.advance().text if is_name(self.word) else f"(enum at line {at.line})"
+        self.skip_until("{", ";")
+        if self.accept(";"):
+            return []
+        self.expect("{")
+        enumerators: dict[str, Node | None] = {}
+        while not self.accept("}"):
+            enumerator = self.advance().text
+            enumerators[enumerator] = self.angled(False) if self.accept("=") else None
+            self.accept(",")
+        self.end_statement()
+        return [syntax.Enum(at, name, scoped, enumerators)]
+
+    def _until_semicolon(self) -> Deferred[Node]:
+        tokens = self.skip_until(";")
+        self.end_statement()
+        return self.deferred_expression(tokens)
+
+    def end_statement(self) -> None:
+        if self.word:  # pasted text often lacks its last semicolon
+            self.expect(";")
+
+
+def _is_template(declaration: Declaration) -> bool:
+    parameters: list[Parameter] = getattr(declaration, "parameters", [])
+    return declaration.template is not None or any(isinstance(each.type, syntax.Auto) for each in parameters)
+
+
+def _declared_name(head: list[Token]) -> str:
+    """The name that an unreadable declaration most likely declares."""
+    words = [token.text for token in head]
+    angles = 0
+    for before, word, after in zip(["", *words], words, [*words[1:], ";"]):
+        angles += (word == "<") - (word == ">")
+        follows_keyword = before in ("struct", "class", "union", "using", "concept")
+        is_candidate = angles <= 0 and is_name(word) and word not in (*_ATTRIBUTES, "decltype")
+        if is_candidate and before != "~" and (follows_keyword or after in ("(", "=", ";")):
+            return word
+    return ""

@@ -1,0 +1,321 @@
+"""The syntax tree. A type is written like an expression, and told from one only when it is evaluated."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from layoutalg.cpp.errors import CppError
+from layoutalg.cpp.handwritten.source.lexer import Token
+
+T = TypeVar("T")
+
+
+class Deferred(Generic[T]):
+    """Tokens that are parsed when first needed."""
+
+    def __init__(self, tokens: list[Token], parse: Callable[[list[Token]], T]) -> None:
+        self.tokens = tokens
+        self._parse = parse
+
+    @cached_property
+    def syntax(self) -> T:
+        return self._parse(self.tokens)
+
+
+@dataclass(eq=False)
+class Node:
+    at: Token
+
+
+# Expressions and types
+
+
+@dataclass(eq=False)
+class Literal(Node):
+    """A number, character, string, `true` or `false`."""
+
+
+@dataclass(eq=False)
+class Name(Node):
+    """`qualifier::text<arguments>`. The global namespace has the empty name."""
+
+    text: str
+    arguments: list[Node] | None = None
+    qualifier: Node | None = None
+
+
+@dataclass(eq=False)
+class Member(Node):
+    owner: Node
+    name: Name
+
+
+@dataclass(eq=False)
+class Call(Node):
+    callee: Node
+    arguments: list[Node]
+
+
+@dataclass(eq=False)
+class Braces(Node):
+    type: Node | None
+    items: list[Node]
+
+
+@dataclass(eq=False)
+class Index(Node):
+    owner: Node
+    index: Node
+
+
+@dataclass(eq=False)
+class Unary(Node):
+    operator: str
+    operand: Node
+
+
+@dataclass(eq=False)
+class Binary(Node):
+    operator: str
+    left: Node
+    right: Node
+    written: list[Token]  # kept for a division, whose dropped remainder is reported
+
+
+@dataclass(eq=False)
+class Assignment(Node):
+    operator: str  # empty for plain `=`
+    target: Node
+    value: Node
+    gives_old_value: bool = False
+
+
+@dataclass(eq=False)
+class Ternary(Node):
+    condition: Node
+    then: Node
+    otherwise: Node
+
+
+@dataclass(eq=False)
+class Cast(Node):
+    type: Node
+    operand: Node
+
+
+@dataclass(eq=False)
+class Query(Node):
+    """`sizeof`, `sizeof...` or `decltype`."""
+
+    keyword: str
+    operand: Node
+
+
+@dataclass(eq=False)
+class Modified(Node):
+    """A type with `const`, `&`, `&&` or `*`."""
+
+    type: Node
+    modifier: str
+
+
+@dataclass(eq=False)
+class Auto(Node):
+    """The placeholder type."""
+
+
+@dataclass(eq=False)
+class Expansion(Node):
+    pattern: Node
+
+
+@dataclass(eq=False)
+class Fold(Node):
+    operator: str
+    operands: list[Node]  # the Expansion and the initial value, in written order
+    from_left: bool
+
+
+@dataclass(eq=False)
+class Lambda(Node):
+    function: Function
+    captures: list[str]  # as written: `&`, `=`, `&name` or `name`
+
+
+# Statements
+
+
+@dataclass(eq=False)
+class Block(Node):
+    statements: list[Node]
+
+
+@dataclass(eq=False)
+class If(Node):
+    condition: Node
+    then: Node
+    otherwise: Node | None
+
+
+@dataclass(eq=False)
+class Loop(Node):
+    condition: Node | None
+    step: Node | None
+    body: Node
+
+
+@dataclass(eq=False)
+class Each(Node):
+    """A range-based `for`."""
+
+    name: str
+    items: Node
+    body: Node
+
+
+@dataclass(eq=False)
+class Switch(Node):
+    subject: Node
+    statements: list[Node]
+    labels: list[tuple[Node | None, int]]  # a case's value, or None for default, and its first statement
+
+
+@dataclass(eq=False)
+class Jump(Node):
+    """`return`, `break` or `continue`."""
+
+    value: Node | None = None
+
+
+@dataclass(eq=False)
+class Effect(Node):
+    """An expression as a statement."""
+
+    expression: Deferred[Node]
+
+
+@dataclass(eq=False)
+class Unpacking(Node):
+    """A structured binding."""
+
+    names: list[str]
+    value: Deferred[Node]
+
+
+@dataclass(eq=False)
+class Assertion(Node):
+    condition: Deferred[Node]
+    message: str
+
+
+@dataclass(eq=False)
+class UsingNamespace(Node):
+    namespace: Node
+
+
+# Declarations
+
+
+@dataclass(eq=False)
+class Parameter(Node):
+    name: str
+    type: Node | None  # None for a template's type parameter
+    default: Node | None
+    is_pack: bool
+
+
+@dataclass(eq=False)
+class Declaration(Node):
+    name: str
+    template: list[Parameter] | None = field(default=None, kw_only=True)
+    pattern: list[Node] | None = field(default=None, kw_only=True)  # the arguments of a specialisation
+    constraint: Node | None = field(default=None, kw_only=True)
+
+
+@dataclass(eq=False)
+class Variable(Declaration):
+    type: Node
+    value: Deferred[Node] | None
+    specifiers: frozenset[str]
+
+
+@dataclass(eq=False)
+class Alias(Declaration):
+    """`using name = target`, a typedef, or `using Other::name`."""
+
+    target: Deferred[Node]
+
+
+@dataclass(eq=False)
+class Function(Declaration):
+    parameters: list[Parameter]
+    returns: Node | None
+    body: Deferred[Block] | None
+
+
+@dataclass(eq=False)
+class Class(Declaration):
+    bases: list[Node]
+    members: list[Node] | None  # None if only declared
+
+    @cached_property
+    def declarations(self) -> dict[str, list[Declaration]]:
+        return by_name(self.members or ())
+
+
+@dataclass(eq=False)
+class Enum(Declaration):
+    scoped: bool
+    enumerators: dict[str, Node | None]
+
+
+@dataclass(eq=False)
+class Namespace(Declaration):
+    members: list[Node]
+
+
+@dataclass(eq=False)
+class Unreadable(Declaration):
+    """A declaration or statement that could not be parsed. Using it raises `error`."""
+
+    error: CppError
+    tokens: list[Token] = field(default_factory=list)
+
+
+def by_name(members: Sequence[Node]) -> dict[str, list[Declaration]]:
+    table: dict[str, list[Declaration]] = {}
+    for member in members:
+        if isinstance(member, Declaration):
+            enumerators = member.enumerators if isinstance(member, Enum) and not member.scoped else ()
+            for name in (member.name, *enumerators):
+                table.setdefault(name, []).append(member)
+    return table
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """`node` and all the parsed nodes inside it."""
+    pending: list[object] = [node]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, list):
+            pending += item
+        elif isinstance(item, Node):
+            yield item
+            pending += [part for name, part in vars(item).items() if name not in ("tokens", "written")]
+
+
+def words_in(node: Node) -> set[str]:
+    """Every word of `node`, those of its unparsed parts included."""
+    words = set()
+    for inner in walk(node):
+        words.add(inner.at.text)
+        for part in (inner, *vars(inner).values()):
+            words.update(token.text for token in getattr(part, "tokens", ()))
+    return words
+
+
+def unqualified_names(node: Node) -> set[str]:
+    return {inner.text for inner in walk(node) if isinstance(inner, Name) and inner.qualifier is None}

@@ -1,0 +1,331 @@
+"""From C++ text and bindings to layouts."""
+
+import gc
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial, reduce
+from pathlib import Path
+
+from layoutalg.cpp.errors import MAX_DEPTH, CppError, LimitExceeded, Missing, Place, Unsupported
+from layoutalg.cpp.handwritten import entries, pasted
+from layoutalg.cpp.handwritten.builtins import containers, layouts, types  # noqa: F401 (they fill the table)
+from layoutalg.cpp.handwritten.evaluator import calls, expressions, integers, lookup, statements, unbound
+from layoutalg.cpp.handwritten.evaluator.bindings import Bindings
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Frame, Run, Scope
+from layoutalg.cpp.handwritten.evaluator.symbols import Symbols
+from layoutalg.cpp.handwritten.evaluator.table import TABLE
+from layoutalg.cpp.handwritten.evaluator.values import (
+    Applied,
+    Functions,
+    Instance,
+    Model,
+    Tuple,
+    TypeOf,
+    Unbound,
+    plain,
+)
+from layoutalg.cpp.handwritten.parser import syntax
+from layoutalg.cpp.handwritten.parser.statements import parse_expression
+from layoutalg.cpp.handwritten.parser.syntax import Name, Node
+from layoutalg.cpp.handwritten.source.headers import ck_root
+from layoutalg.cpp.handwritten.source.lexer import Token, check_size
+from layoutalg.cpp.handwritten.unit import Space, Unit
+from layoutalg.cpp.reading import Note, Reading
+from layoutalg.errors import LayoutError
+from layoutalg.program.targets import get_target
+
+_FRAMES_PER_LEVEL = 16
+_DEFINITIONS = (syntax.Namespace, syntax.Class, syntax.Enum, syntax.Function, syntax.UsingNamespace)
+_Attempt = Callable[[Run], list[Reading]]
+
+
+@contextmanager
+def _room_to_recurse() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + MAX_DEPTH * _FRAMES_PER_LEVEL)
+    try:
+        yield
+    except RecursionError:
+        raise LimitExceeded("this text nests too deeply") from None
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Parsing makes many objects and no garbage, so the collector would only slow it, by about a third."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class Reader:
+    """One C++ text. It is parsed once and can then be read with many sets of bindings."""
+
+    def __init__(
+        self, text: str, file: str, include_dirs: Sequence[str | os.PathLike[str]], target: str
+    ) -> None:
+        check_size(len(text), file)
+        for folder in include_dirs:
+            if not os.path.isdir(folder):
+                raise LayoutError(f"the include folder {folder} does not exist")
+        self._text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self._file = file
+        self._include_dirs = [*map(Path, include_dirs), *ck_root(Path(file))]
+        self._target = get_target(target)
+        self._bindings = Bindings({})
+        self._macros_asked: dict[str, str | None] = {}
+        self._parsed: tuple[Unit, list[Node]] | None = None
+        self._entries: list[entries.Entry] = []
+
+    @property
+    def unused(self) -> list[str]:
+        """The bindings that the last `read` had no use for."""
+        return [name for name in self._bindings.texts if name not in self._bindings.used]
+
+    def declared(self) -> list[entries.Entry]:
+        """Everything that the text declares."""
+        with _room_to_recurse():
+            self._parse()
+        return [entry for entry in self._entries if entry.declaration.at.file == self._file]
+
+    def read(self, defines: Mapping[str, object], function: str | None = None) -> list[Reading]:
+        """The layouts of one function or, with none named, of the whole text."""
+        self._bindings = Bindings(defines)
+        with _room_to_recurse():
+            if pasted.is_output(self._text):
+                return self._named(pasted.read_output(self._text, self._file), function)
+            unit, nodes = self._parse()
+            own = [node for node in nodes if node.at.file == self._file]
+            loose = [node for node in own if _is_statement(node)]
+            if function is None:
+                found = [*self._assertions(unit, own, ()), *self._survey(unit)]
+                readings = _numbered([*found, *self._snippet(unit, loose)])
+                if readings and not found and readings[0].is_unreadable:
+                    readings[0].require()
+                return readings
+            if function in {getattr(node, "name", None) for node in loose}:
+                return self._named(self._snippet(unit, loose), function)
+            path = entries.qualified(entries.parse_path(function, unit), self._entries, self._file)
+            attempt = partial(self._entry, function, path, None)
+            return _numbered(self._evaluate(unit, attempt, function, path[-1].at.place))
+
+    def _named(self, readings: list[Reading], name: str | None) -> list[Reading]:
+        chosen = [each for each in _numbered(readings) if name in (None, each.name) or each.error]
+        if not chosen and name is not None:
+            raise CppError(f"{name} in {self._file} is not a descriptor or a distribution")
+        return chosen if name is None else [replace(each, is_intermediate=False) for each in chosen]
+
+    def _macro(self, name: str) -> str | None:
+        self._macros_asked[name] = self._bindings.text(name)
+        return self._macros_asked[name]
+
+    def _parse(self) -> tuple[Unit, list[Node]]:
+        if self._parsed is None or any(self._bindings.text(k) != v for k, v in self._macros_asked.items()):
+            self._parsed, self._macros_asked = None, {}
+            unit = Unit(
+                self._include_dirs, self._target.name, self._macro, self._holds, TABLE.template_names()
+            )
+            with _without_collection():
+                nodes = unit.read(self._text, self._file)
+            self._entries = entries.entries_of(nodes, self._file)
+            self._parsed = unit, nodes
+        return self._parsed
+
+    def _new_run(self, unit: Unit, symbols: Symbols) -> Run:
+        return Run(unit, self._bindings, symbols, self._target.wave_size, self._file)
+
+    def _holds(self, unit: Unit, tokens: list[Token]) -> bool:
+        """Evaluate the condition of an #if, in which every integer is 64 bits wide."""
+        if not tokens:
+            raise Unsupported(f"an #if in {self._file} has no condition once its macros are expanded")
+        wide = [token._replace(text=token.text + "L" * token.text.isdigit()) for token in tokens]
+        run = self._new_run(unit, Symbols())
+        try:
+            value = expressions.evaluate(
+                parse_expression(wide, tokens[-1], unit.known), run.namespace(unit.root)
+            )
+            return integers.is_true(value, run)
+        except CppError as error:
+            raise Unsupported(f"cannot evaluate this #if: {error.reason}", tokens[0].place) from None
+
+    def _evaluate(self, unit: Unit, attempt: _Attempt, name: str, place: Place) -> list[Reading]:
+        """Run `attempt` with fresh state, and again if some run-time values turn out to be pads."""
+        run = self._new_run(unit, Symbols())
+        try:
+            readings = attempt(run)
+            if from_zero := run.symbols.may_be_zero():
+                run = self._new_run(unit, Symbols(from_zero))
+                readings = attempt(run)
+        except CppError as error:
+            readings = [_failure(name, place, error, run)]
+        guesses = [
+            Note(
+                f"the macro {macro} is taken as undefined{lookup.include_advice(run)}".replace("\n", ". "), at
+            )
+            for macro, at in unit.preprocessor.guesses.items()
+        ]
+        return [replace(each, notes=(*run.notes, *guesses)) for each in readings]
+
+    def _assertions(self, unit: Unit, nodes: list[Node], namespaces: tuple[str, ...]) -> Iterator[Reading]:
+        """The assertions of a namespace that fail. No layout leads to them, yet they stop the compiler."""
+
+        def attempt(assertion: syntax.Assertion, run: Run) -> list[Reading]:
+            statements.test_assertion(assertion, run.namespace(reduce(Space.child, namespaces, unit.root)))
+            return []
+
+        for node in nodes:
+            if isinstance(node, syntax.Namespace):
+                yield from self._assertions(unit, node.members, (*namespaces, node.name))
+            elif isinstance(node, syntax.Assertion) and namespaces:
+                yield from self._evaluate(unit, partial(attempt, node), "static_assert", node.at.place)
+
+    def _survey(self, unit: Unit) -> list[Reading]:
+        readings = []
+        steps: set[object] = set()  # what the variables of namespaces and classes are built from
+
+        def attempt(entry: entries.Entry, run: Run) -> list[Reading]:
+            if isinstance(entry.declaration, syntax.Unreadable):
+                raise entry.declaration.error
+            found = self._entry(entry.name, entry.path, entry.declaration, run)
+            steps.update(run.consumed if isinstance(entry.declaration, syntax.Variable) else ())
+            return found
+
+        for entry in self.declared():
+            if entries.may_be_layout(entry) and (entry.outer or not _is_statement(entry.declaration)):
+                found = self._evaluate(unit, partial(attempt, entry), entry.name, entry.declaration.at.place)
+                readings += [(each, isinstance(entry.declaration, syntax.Function)) for each in found]
+        return [
+            replace(each, is_intermediate=True) if each.layout in steps and not is_result else each
+            for each, is_result in readings
+        ]
+
+    def _entry(self, name: str, path: list[Name], only: Node | None, run: Run) -> list[Reading]:
+        """`only` is the declaration that a survey is at, which may turn out not to be a layout."""
+        value = entries.follow(path, run)
+        if isinstance(value, Functions):
+            readings = []
+            for function, home in entries.overloads(value):
+                if only in (None, function) and (body := entries.enter(function, home, value.explicit)):
+                    readings += _call(name, function, body)
+        else:
+            readings = _readings(
+                name, path[-1].at, Cell(value), run.namespace(run.unit.root), tuple(run.trail)
+            )
+        _read_bound(Cell(value), run)
+        if not readings and only is None and isinstance(value, Instance):
+            raise CppError(f"{name} is a struct; name one of its members, as in --function {name}::NAME")
+        if not readings and only is None:
+            raise CppError(f"{name} gives no descriptor or distribution with these bindings")
+        return readings
+
+    def _snippet(self, unit: Unit, loose: list[Node]) -> list[Reading]:
+        """Pasted statements are run in order, as the body of a function."""
+        if not loose:
+            return []
+
+        def attempt(run: Run) -> list[Reading]:
+            run.entry_names = {node.name for node in loose if isinstance(node, syntax.Declaration)}
+            body = Scope(run, run.namespace(unit.root), Frame("", is_entry=True, declared=[]))
+            result = Cell(compute=partial(statements.run_function, syntax.Block(loose[0].at, loose), body))
+            return _locals(body, result, loose[-1].at)
+
+        return self._evaluate(unit, attempt, Path(self._file).name, loose[0].at.place)
+
+
+def _is_statement(node: Node) -> bool:
+    if isinstance(node, syntax.Unreadable):
+        return node.at.text not in ("template", "struct", "class", "union")
+    return not isinstance(node, _DEFINITIONS) and getattr(node, "template", None) is None
+
+
+def _failure(name: str, place: Place, error: CppError, run: Run) -> Reading:
+    if isinstance(error, Missing) and (advice := lookup.include_advice(run)) not in error.reason:
+        error.reason += advice
+    error.place = error.place or place
+    return Reading(name, place, error=error, trail=tuple(run.trail))
+
+
+def _call(name: str, function: syntax.Function, body: Scope) -> list[Reading]:
+    """The layout that a function returns or, if it returns none, those among its locals."""
+    result = Cell(compute=partial(calls.run_body, function, body))
+    try:
+        _read_bound(result, body.run)
+        return _readings(name, function.at, result, body) or [
+            replace(each, name=f"{name}::{each.name}") for each in _locals(body, result, function.at)
+        ]
+    except CppError as error:
+        return [_failure(name, function.at.place, error, body.run)]
+
+
+def _read_bound(cell: Cell, run: Run) -> None:
+    value = cell.read(run)
+    if isinstance(value, Unbound):
+        raise unbound.missing(
+            replace(value, path=value.path.partition("::")[0]), "TYPE" if "::" in value.path else "VALUE"
+        )
+
+
+def _locals(body: Scope, result: Cell, end: Token) -> list[Reading]:
+    run = body.run
+    assert body.frame is not None and body.frame.declared is not None
+    declared = body.frame.declared
+
+    def read_likely_layouts() -> None:
+        expressions.gather(partial(read_one, *each) for each in declared if entries.makes_layout(each[0]))
+
+    def read_one(declaration: syntax.Declaration, cell: Cell) -> None:
+        _read_bound(cell, run)
+        _readings(declaration.name, declaration.at, cell, body)
+
+    steps: list[Callable[[], object]] = [partial(result.read, run), read_likely_layouts]
+    expressions.gather(steps)
+    readings = []
+    for declaration, cell in declared:
+        try:
+            readings += _readings(declaration.name, declaration.at, cell, body, result.conditions)
+        except (Missing, Unsupported) as error:
+            why = error.reason.splitlines()[0]
+            run.notes[Note(f"{declaration.name} was not evaluated: {why}", declaration.at.place)] = None
+    returned = _readings("", end, result, body)
+    readings += [each for each in returned if each.layout not in [other.layout for other in readings]]
+    return [replace(each, is_intermediate=True) if each.layout in run.consumed else each for each in readings]
+
+
+def _readings(name: str, at: Token, cell: Cell, scope: Scope, trail: Sequence[Note] = ()) -> list[Reading]:
+    value = plain(cell.read(scope.run))
+    if isinstance(value, TypeOf):
+        value = value.value
+    elif isinstance(value, Applied) and value.name == "tile_distribution_encoding":
+        holder = scope.inner()
+        holder.cells["encoding"] = Cell(value)
+        value = expressions.evaluate(syntax.Braces(at, Name(at, "encoding"), []), holder)
+    notes = (*trail, *cell.trail)
+    if isinstance(value, Tuple):
+        items = enumerate(value.items)
+        return [each for i, item in items for each in _readings(f"{name}[{i}]", at, Cell(item), scope, notes)]
+    if not isinstance(value, Model) or value.kind in ("transform", "adaptor"):
+        return []
+    is_encoding = value.kind == "encoding"
+    layout = layouts.distribution_of(value.value) if is_encoding else value.value
+    is_intermediate = is_encoding and value.value in scope.run.consumed
+    return [Reading(name or value.kind, at.place, layout, trail=notes, is_intermediate=is_intermediate)]
+
+
+def _numbered(readings: list[Reading]) -> list[Reading]:
+    """Tell apart the readings that share a name."""
+    seen: Counter[str] = Counter()
+    named = []
+    for reading in readings:
+        seen[reading.name] += 1
+        count = seen[reading.name]
+        named.append(reading if count == 1 else replace(reading, name=f"{reading.name}#{count}"))
+    return named
