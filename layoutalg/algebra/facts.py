@@ -16,6 +16,7 @@ from layoutalg.expr.sized import by_name, merge_assumptions
 from layoutalg.expr.sizes import Size, as_size, symbols_in
 from layoutalg.expr.terms import ZERO, Expr, as_expr
 from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.layout.dialect import Build
 
 _SAMPLE_SECONDS = 0.5
 _MAX_DIVISION_STEPS = 200
@@ -35,6 +36,7 @@ class Facts:
 
     def __init__(self, *layouts: TensorAdaptor) -> None:
         self.assumptions = merge_assumptions(*(layout.assumptions for layout in layouts))
+        self.build = Build.first_of(layout.build for layout in layouts)
         self.symbols = list(by_name(s for layout in layouts for s in layout.size_symbols.values()).values())
         exists = [fact for layout in layouts for fact in layout.existence()]
         filled = [at_least(length, 1) for layout in layouts for length in layout.lengths]

@@ -67,14 +67,23 @@ class Wiring:
 
         renumbered = tuple(Step(step.transform, renumber(step.lower), renumber(step.upper)) for step in steps)
         labels = (*zip(renumber(ends), bottom_names), *zip(renumber(self.top), top_names))
-        return TensorAdaptor(renumbered, renumber(ends), renumber(self.top), self.facts.assumptions, labels)
+        return TensorAdaptor(
+            renumbered,
+            renumber(ends),
+            renumber(self.top),
+            self.facts.assumptions,
+            labels,
+            build=self.facts.build,
+        )
 
     def descriptor(
         self, offset: int, top_names: Sequence[str] = (), promise: Promise | None = None
     ) -> TensorDescriptor:
         """The last transforms added must be what a descriptor starts with."""
         a = self.adaptor([offset], top_names, ["offset"])
-        return TensorDescriptor(a.steps, a.bottom, a.top, a.assumptions, a.labels, promise or Promise())
+        return TensorDescriptor(
+            a.steps, a.bottom, a.top, a.assumptions, a.labels, promise or Promise(), build=a.build
+        )
 
     def _finished(self, bottom: Sequence[int]) -> tuple[list[Step], list[int]]:
         """The steps from the bottom up, with every loose end tied and every top length as it was given."""

@@ -11,7 +11,7 @@ from layoutalg.expr.conditions import FALSE
 from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.sizes import as_integers
 from layoutalg.layout.adaptor import TensorAdaptor, require_type
-from layoutalg.layout.dialect import require_dialect
+from layoutalg.layout.dialect import choose_dialect, choose_target
 from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.program.launch import Launch
@@ -32,8 +32,8 @@ REQUIRABLE = (
 
 def check(
     x: Any,
-    target: str = "gfx942",
-    dialect: str = "2024",
+    target: str | None = None,
+    dialect: str | None = None,
     require: Iterable[str] = (),
     tile: Sequence[int] | None = None,
     timeout: float = 10,
@@ -41,6 +41,7 @@ def check(
     """Decide the requirements on a descriptor, distribution, window or launch, and state facts about it.
 
     `require` turns facts into requirements. `tile` is the shape that a layout must cover exactly.
+    `target` and `dialect` are by default the subject's own.
 
     >>> import layoutalg as la
     >>> check(la.make_naive_tensor_descriptor((64, 32), (33, 1)), require=["bijective"]).status.value
@@ -49,7 +50,6 @@ def check(
     from layoutalg.checks.inquiry import Inquiry  # these load the search, which `import layoutalg` does not
     from layoutalg.checks.subjects import examine
 
-    require_dialect(dialect)
     if isinstance(x, TileDistributionEncoding):
         x = make_static_tile_distribution(x)
     elif isinstance(x, TensorView):
@@ -58,6 +58,7 @@ def check(
         raise LayoutError(
             f"check takes a descriptor, distribution, window or launch, not a {type(x).__name__}"
         )
+    target, dialect = choose_target(target, x), choose_dialect(dialect, x)
     lengths = None if tile is None else as_integers(tile, "tile")
     if lengths is not None and min(lengths, default=0) < 1:
         raise LayoutError(f"tile must be lengths of at least 1, not {lengths}")
@@ -68,7 +69,11 @@ def check(
 
 
 def audit(
-    launch: Launch, *conditions: Any, target: str = "gfx942", dialect: str = "2024", timeout: float = 10
+    launch: Launch,
+    *conditions: Any,
+    target: str | None = None,
+    dialect: str | None = None,
+    timeout: float = 10,
 ) -> Report:
     """Check a launch for every shape that a host-side support check accepts.
 

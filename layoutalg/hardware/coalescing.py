@@ -68,7 +68,7 @@ class GlobalTraffic:
 
 
 def global_traffic(
-    window: TileWindow, op: str = "load", target: str = "gfx942", dialect: str = "2024"
+    window: TileWindow, op: str = "load", target: str | None = None, dialect: str | None = None
 ) -> GlobalTraffic:
     """The cache lines that a "load", "store" or "update" through a window touches, and how well."""
     survey = Survey.of_window(window, op, target, dialect)

@@ -55,7 +55,7 @@ class BankConflicts:
 
 
 def bank_conflicts(
-    window: TileWindow, op: str = "load", target: str = "gfx942", dialect: str = "2024"
+    window: TileWindow, op: str = "load", target: str | None = None, dialect: str | None = None
 ) -> BankConflicts:
     """The conflicts of a "load", "store" or "update" through a window, with the vector that CK chooses.
 

@@ -26,6 +26,7 @@ from layoutalg.hardware.conflicts import BankConflicts, survey_conflicts
 from layoutalg.hardware.survey import Survey
 from layoutalg.hardware.tables import BANK_BYTES, WIDEST_ACCESS_BYTES, lds_rule
 from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.layout.dialect import choose_dialect, choose_target
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.program.dtypes import bits_of, dtype_name
@@ -87,14 +88,21 @@ def suggest_lds_layout(
     write: TileDistribution | TileDistributionEncoding,
     read: TileDistribution | TileDistributionEncoding,
     dtype: Any,
-    target: str = "gfx942",
+    target: str | None = None,
     tile: Sequence[int] | None = None,
+    dialect: str | None = None,
 ) -> LdsSuggestion:
     """The layout with the fewest conflicts and then the fewest bytes, among pads and xor swizzles.
 
     A distribution that is smaller than `tile` steps over it. By default the tile just holds both.
+    `target` and `dialect` are by default those of `write`, or else of `read`; the result is built for them.
     """
-    sides = [_Side("store", write, dtype_name(dtype), target), _Side("load", read, dtype_name(dtype), target)]
+    write, read = as_distribution(write, "write"), as_distribution(read, "read")
+    target, dialect = choose_target(target, write, read), choose_dialect(dialect, write, read)
+    sides = [
+        _Side(op, t.built_for(dialect=dialect, target=target), dtype_name(dtype))
+        for op, t in (("store", write), ("load", read))
+    ]
     lengths = _tile_lengths(sides, tile)
     bits, room = bits_of(dtype), get_target(target).lds_bytes
     if (needed := ceil_div(math.prod(lengths) * bits, 8)) > room:
@@ -107,10 +115,11 @@ def suggest_lds_layout(
 class _Side:
     """The writes or the reads."""
 
-    def __init__(self, op: str, given: object, dtype: str, target: str) -> None:
+    def __init__(self, op: str, distribution: TileDistribution, dtype: str) -> None:
+        target = distribution.target
         self.op, self.dtype, self.target, self.bits = op, dtype, target, bits_of(dtype)
         self.name = "write" if op == "store" else "read"
-        self.distribution = as_distribution(given, self.name)
+        self.distribution = distribution
         e, wave_size = self.distribution.encoding, get_target(target).wave_size
         self.lengths = as_integers(e.x_lengths, f"the {self.name} distribution's lengths")
         if not self.lengths or 0 in self.lengths:
@@ -140,7 +149,7 @@ class _Side:
         origin = [step.expr * own if counts[step] > 1 else 0 for step, own in zip(steps, self.lengths)]
         view = make_tensor_view(self.dtype, arrangement.descriptor(), "lds")
         window = make_tile_window(view, self.lengths, origin, self.distribution)
-        survey = Survey.of_window(window, self.op, self.target, "2024")
+        survey = Survey.of_window(window, self.op, self.target, self.distribution.dialect)
         survey.counts.update(counts)
         return survey
 
@@ -269,7 +278,8 @@ def _price(arrangement: Arrangement) -> tuple[int, int]:
 
 def _suggestion(outcome: _Outcome, sides: Sequence[_Side]) -> LdsSuggestion:
     best, plain = outcome.best, outcome.plain
-    d, dim, bits = best.descriptor(), best.contiguous, sides[0].bits
+    d = best.descriptor().built_for(dialect=sides[0].distribution.dialect, target=sides[0].target)
+    dim, bits = best.contiguous, sides[0].bits
     surveys = [side.survey(best) for side in sides]
     vectors = [survey.access.width for survey in surveys]
     proofs = [verify.injective(d), verify.padding_valid(d)]

@@ -30,6 +30,7 @@ from layoutalg.expr.terms import Atom, Expr, Operation, Symbol, as_expr, by_key
 from layoutalg.hardware.banks import ADDRESS_LIMIT
 from layoutalg.hardware.tables import WIDEST_ACCESS_BYTES, require_operation
 from layoutalg.layout.adaptor import require_type
+from layoutalg.layout.dialect import choose_target
 from layoutalg.layout.tables import digits
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import BLOCK, THREAD, Access, Program
@@ -116,9 +117,10 @@ class Survey:
         return self.offset, self.is_active, range_check
 
     @classmethod
-    def of_window(cls, window: TileWindow, op: Any, target: str, dialect: str) -> Survey:
+    def of_window(cls, window: TileWindow, op: Any, target: str | None, dialect: str | None) -> Survey:
         require_type(window, TileWindow, "the window")
         require_operation(op)
+        target = choose_target(target, window)
         has_lanes = window.get_tile_distribution().get_num_of_dimension_p() in (1, 2)
         access = window.as_access(op, get_target(target).wave_size if has_lanes else None, dialect)
         survey = cls(access, None, target, THOROUGH_LANES)

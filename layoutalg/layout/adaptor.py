@@ -24,6 +24,7 @@ from layoutalg.expr.conditions import Condition, all_of, conjuncts
 from layoutalg.expr.sized import Sized, merge_assumptions
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Substitution, Symbol
+from layoutalg.layout.dialect import Build, Built
 from layoutalg.layout.transform import UNKNOWN, Index, Transform, VectorClaim, as_index, public_index
 from layoutalg.layout.transforms import PassThrough
 
@@ -53,12 +54,13 @@ class Walk(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class TensorAdaptor(Sized):
+class TensorAdaptor(Sized, Built):
     steps: tuple[Step, ...]
     bottom: tuple[int, ...]
     top: tuple[int, ...]
     assumptions: tuple[Condition, ...] = ()
     labels: tuple[tuple[int, str], ...] = field(default=(), compare=False)  # (dimension, given name)
+    build: Build = field(default=Build(), compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         limits.require_at_most(len(self.steps), limits.MAX_TRANSFORMS, "transforms in one layout")
@@ -181,6 +183,9 @@ class TensorAdaptor(Sized):
         steps = tuple(step._replace(transform=step.transform.substituted(replace)) for step in self.steps)
         return dataclasses.replace(self, steps=steps, assumptions=assumptions)
 
+    def _with_build(self, build: Build) -> Self:
+        return dataclasses.replace(self, build=build)
+
     def stacked(self, upper: TensorAdaptor) -> Self:
         """This graph with `upper` joined on: its bottom dimensions are this one's top dimensions."""
         if len(upper.bottom) != len(self.top):
@@ -202,6 +207,7 @@ class TensorAdaptor(Sized):
             top=renumber(upper.top),
             assumptions=merge_assumptions(self.assumptions, upper.assumptions),
             labels=tuple(labels.items()),
+            build=Build.first_of([self.build, upper.build]),
         )
 
     def __repr__(self) -> str:

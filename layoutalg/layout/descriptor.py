@@ -19,7 +19,7 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.sizes import Size
 from layoutalg.layout.adaptor import Step, make_single_stage_tensor_adaptor, require_type
-from layoutalg.layout.dialect import require_dialect
+from layoutalg.layout.dialect import choose_dialect
 from layoutalg.layout.named import NamedStages
 from layoutalg.layout.transform import UNKNOWN, Transform, VectorClaim
 from layoutalg.layout.transforms import Embed, Offset, Unmerge, packed_strides
@@ -79,9 +79,9 @@ class TensorDescriptor(NamedStages):
         """The offset of an index of integers, arrays or SymPy expressions, whether or not it is valid."""
         return self.calculate_bottom_index(index)[0]
 
-    def get_top_dimension_safe_vector_length_strides(self, dialect: str = "2024") -> VectorClaim:
+    def get_top_dimension_safe_vector_length_strides(self, dialect: str | None = None) -> VectorClaim:
         """CK's claim for each dimension, as (lengths, strides) with -1 for unknown. It may be unsafe."""
-        require_dialect(dialect)
+        dialect = choose_dialect(dialect, self)
         first = self.steps[0]
         length, stride = self.promise
         if dialect == "develop" and isinstance(first.transform, Unmerge):

@@ -24,6 +24,7 @@ from layoutalg.expr.sized import Sized
 from layoutalg.expr.terms import Substitution, Symbol
 from layoutalg.layout.adaptor import Step, TensorAdaptor, require_type
 from layoutalg.layout.descriptor import TensorDescriptor, make_naive_tensor_descriptor_packed
+from layoutalg.layout.dialect import Build, Built
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.layout.transform import Index, as_index, public_index
 from layoutalg.layout.transforms import Freeze, Insert, Merge, Replicate, Unmerge
@@ -33,12 +34,13 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class TileDistribution(Sized):
+class TileDistribution(Sized, Built):
     encoding: TileDistributionEncoding
     assumptions: tuple[Condition, ...] = ()
     # For messages and pictures: names of the X dimensions, and of components.
     x_labels: tuple[str, ...] = field(default=(), compare=False, repr=False)
     component_labels: tuple[tuple[Component, str], ...] = field(default=(), compare=False, repr=False)
+    build: Build = field(default=Build(), compare=False, repr=False, kw_only=True)
 
     @cached_property
     def component_dims(self) -> dict[Component, int]:
@@ -73,7 +75,9 @@ class TileDistribution(Sized):
         labels |= {dim: f"y{y}" for y, dim in enumerate(y_dims)} | dict(zip(p_dims, self.p_names))
         labels |= {dims[c]: name for c, name in self.component_labels} | dict(enumerate(self.x_names))
         bottom = tuple(range(len(e.hs)))
-        return TensorAdaptor(tuple(steps), bottom, p_dims + y_dims, self.assumptions, tuple(labels.items()))
+        return TensorAdaptor(
+            tuple(steps), bottom, p_dims + y_dims, self.assumptions, tuple(labels.items()), build=self.build
+        )
 
     def _dims_of_major(self, major: int) -> tuple[int, ...]:
         return tuple(dim for component, dim in self.component_dims.items() if component.major == major)
@@ -110,7 +114,7 @@ class TileDistribution(Sized):
         return self.adaptor
 
     def get_ys_to_d_descriptor(self) -> TensorDescriptor:
-        return make_naive_tensor_descriptor_packed(self.encoding.y_lengths)
+        return make_naive_tensor_descriptor_packed(self.encoding.y_lengths)._with_build(self.build)
 
     def get_static_tile_distribution_encoding(self) -> TileDistributionEncoding:
         return self.encoding
@@ -196,6 +200,9 @@ class TileDistribution(Sized):
         return dataclasses.replace(
             self, encoding=e.of_components(rs, hs, e.ps, e.ys), assumptions=assumptions
         )
+
+    def _with_build(self, build: Build) -> TileDistribution:
+        return dataclasses.replace(self, build=build)
 
     def _repr_html_(self) -> str:
         from layoutalg.show import to_html

@@ -32,7 +32,7 @@ from layoutalg.expr.sized import Sized, by_name, merge_assumptions, read_assumpt
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Expr, Substitution, Symbol
 from layoutalg.layout.adaptor import require_type
-from layoutalg.layout.dialect import require_dialect
+from layoutalg.layout.dialect import Build, Built, choose_dialect, choose_target
 from layoutalg.program import ir, rewrite
 from layoutalg.program.dtypes import dtype_name, find_dtype
 from layoutalg.program.gpu import Gpu
@@ -118,8 +118,10 @@ def kernel(body: Callable[..., None], name: str | None = None) -> Kernel:
     return Kernel(body, name)
 
 
-class Launch(Sized):
+class Launch(Sized, Built):
     """A kernel with its arguments, grid and block. Made by `Kernel.launch`."""
+
+    build = Build()
 
     def __init__(
         self,
@@ -152,10 +154,9 @@ class Launch(Sized):
             self._programs.clear()
         self.assumptions = self.program().assumptions
 
-    def program(self, target: str = "gfx942", dialect: str = "2024") -> ir.Program:
+    def program(self, target: str | None = None, dialect: str | None = None) -> ir.Program:
         """The traced program, for the target's wave size."""
-        require_dialect(dialect)
-        key = get_target(target).wave_size, dialect
+        key = get_target(choose_target(target, self)).wave_size, choose_dialect(dialect, self)
         if key not in self._traces:
             self._traces[key] = self._trace(*key)
         if key not in self._programs:
@@ -204,8 +205,13 @@ class Launch(Sized):
         twin._edits = (*self._edits, (replace, assumptions))
         return twin
 
+    def _with_build(self, build: Build) -> Self:
+        twin = copy.copy(self)
+        twin.build = build
+        return twin
+
     def run(
-        self, /, *arrays: NDArray[Any], target: str = "gfx942", dialect: str = "2024", **named: Any
+        self, /, *arrays: NDArray[Any], target: str | None = None, dialect: str | None = None, **named: Any
     ) -> None:
         """Run on flat arrays, one for each buffer, in order or by name. They are written in place."""
         from layoutalg.program.interpreter import run
@@ -219,7 +225,7 @@ class Launch(Sized):
             )
         run(self.program(target, dialect), dict(zip(names, arrays)) | named)
 
-    def trace(self, target: str = "gfx942", dialect: str = "2024") -> NDArray[Any]:
+    def trace(self, target: str | None = None, dialect: str | None = None) -> NDArray[Any]:
         """Every vector access in run order, as a structured array. docs/kernels.md lists its fields."""
         from layoutalg.program.interpreter.trace import list_accesses
 

@@ -23,6 +23,7 @@ from layoutalg.layout.descriptor import (
     make_naive_tensor_descriptor_packed,
     transform_tensor_descriptor,
 )
+from layoutalg.layout.dialect import Build, Built
 from layoutalg.layout.transform import Transform
 from layoutalg.layout.transforms import PassThrough, RightPad
 from layoutalg.program.dtypes import dtype_name
@@ -79,7 +80,7 @@ def as_pointer(data: Any, space: AddressSpace) -> Pointer:
 
 
 @dataclass(frozen=True, eq=False)
-class TensorView:
+class TensorView(Built):
     pointer: Pointer
     descriptor: TensorDescriptor
     address_space: AddressSpace
@@ -91,6 +92,13 @@ class TensorView:
     @property
     def data(self) -> NDArray[Any] | None:
         return self.pointer.array
+
+    @property
+    def build(self) -> Build:
+        return self.descriptor.build
+
+    def _with_build(self, build: Build) -> TensorView:
+        return dataclasses.replace(self, descriptor=self.descriptor._with_build(build))
 
     def get_tensor_descriptor(self) -> TensorDescriptor:
         return self.descriptor

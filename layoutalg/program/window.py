@@ -24,7 +24,7 @@ from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Substitution, Symbol, as_expr
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.curve import SpaceFillingCurve
-from layoutalg.layout.dialect import require_dialect
+from layoutalg.layout.dialect import Build, Built, choose_dialect
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.transform import VectorClaim, public_index
 from layoutalg.layout.transforms import Merge
@@ -33,7 +33,7 @@ from layoutalg.program.recorder import active_recorder, user_place
 from layoutalg.program.view import TensorView, as_pointer
 
 
-class TileWindow(Sized):
+class TileWindow(Sized, Built):
     """Mutable, as in CK. `make_tile_window` takes the same arguments."""
 
     def __init__(
@@ -117,6 +117,20 @@ class TileWindow(Sized):
         if recorder := active_recorder():
             recorder.require_unconditional(self.born_in, "a window")
 
+    @property
+    def build(self) -> Build:
+        """Inside a kernel the launch's dialect applies, since that is what its accesses follow."""
+        parts = (self.view, self.distribution)
+        own = [part.build for part in parts if part is not None]
+        return Build.first_of([Build(self.recorder.dialect), *own] if self.recorder else own)
+
+    def _with_build(self, build: Build) -> Self:
+        twin = copy.copy(self)
+        twin.view = self.view._with_build(build)
+        if self.distribution is not None:
+            twin.distribution = self.distribution._with_build(build)
+        return twin
+
     def get_num_of_dimension(self) -> int:
         return len(self.origin)
 
@@ -169,9 +183,10 @@ class TileWindow(Sized):
         rs, *hs = (size.as_integers(lengths, "the distribution's lengths") for lengths in (e.rs, *e.hs))
         return dataclasses.replace(distribution, encoding=e.of_components(rs, hs, e.ps, e.ys))
 
-    def get_window_adaptor_ys_safe_vector_length_strides(self, dialect: str = "2024") -> VectorClaim:
+    def get_window_adaptor_ys_safe_vector_length_strides(self, dialect: str | None = None) -> VectorClaim:
         """CK's claim for each Y dimension, as (lengths, strides) with -1 for unknown."""
         distribution = self._static_distribution()
+        dialect = choose_dialect(dialect, self)
         claims = zip(*self.view.descriptor.get_top_dimension_safe_vector_length_strides(dialect))
         lengths, strides = distribution.adaptor.propagate_claims(
             dict(zip(distribution.adaptor.bottom, claims))
@@ -179,9 +194,9 @@ class TileWindow(Sized):
         first_y = distribution.get_num_of_dimension_p()
         return lengths[first_y:], strides[first_y:]
 
-    def vector(self, dialect: str = "2024") -> tuple[int, int]:
+    def vector(self, dialect: str | None = None) -> tuple[int, int]:
         """The Y dimension and the width of a vector. CK takes the longest claim of stride 1."""
-        require_dialect(dialect)
+        dialect = choose_dialect(dialect, self)
         if self.explicit_vector:
             return self.explicit_vector
         chosen = 0, 1
@@ -199,20 +214,20 @@ class TileWindow(Sized):
     def scalar_per_vector(self) -> int:
         return self.vector()[1]
 
-    def curve(self, dialect: str = "2024") -> SpaceFillingCurve:
+    def curve(self, dialect: str | None = None) -> SpaceFillingCurve:
         lengths = size.as_integers(self.get_tile_distribution().encoding.y_lengths, "the Y lengths")
         if 0 in lengths:
             raise LayoutError(f"the Y lengths are {lengths}, so a thread has nothing to load or store")
         vector_dim, width = self.vector(dialect)
         widths = [width if dim == vector_dim else 1 for dim in range(len(lengths))]
-        snake = dialect == "2024" or self.explicit_vector is not None
+        snake = choose_dialect(dialect, self) == "2024" or self.explicit_vector is not None
         return SpaceFillingCurve(lengths, self.access_order or range(len(lengths)), widths, snake)
 
-    def get_num_of_access(self) -> int:
-        return self.curve().get_num_of_access()
+    def get_num_of_access(self, dialect: str | None = None) -> int:
+        return self.curve(dialect).get_num_of_access()
 
     def as_access(
-        self, op: Literal["load", "store", "update"], wave_size: int | None = None, dialect: str = "2024"
+        self, op: Literal["load", "store", "update"], wave_size: int | None = None, dialect: str | None = None
     ) -> Access:
         """An access at the present origin, with no guard or value.
 

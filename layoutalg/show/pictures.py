@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import itertools
 import os
@@ -18,7 +17,7 @@ from layoutalg.hardware.banks import LdsInstruction
 from layoutalg.hardware.conflicts import BankConflicts
 from layoutalg.hardware.tables import require_operation
 from layoutalg.layout.adaptor import TensorAdaptor
-from layoutalg.layout.dialect import require_dialect
+from layoutalg.layout.dialect import Built, require_dialect
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.program.launch import Launch
@@ -119,13 +118,14 @@ def picture(
     element: Sequence[int] | None = None,
     sizes: Mapping[Any, int] | None = None,
     op: str = "load",
-    target: str = "gfx942",
-    dialect: str = "2024",
+    target: str | None = None,
+    dialect: str | None = None,
 ) -> Picture:
     """Draw a layout, window, launch, LDS access or report, or a dict of them by name.
 
     `thread` and `element` are picked out. `sizes` fills in symbolic sizes for the grid, and the rest get
     small samples. `op` and `target` choose the instruction whose banks an LDS window shows.
+    `target` and `dialect` are by default each subject's own.
 
     >>> import layoutalg as la
     >>> print(picture(la.make_naive_tensor_descriptor((2, 3), (1, 2)).named("m", "k")))  # doctest: +ELLIPSIS
@@ -136,16 +136,16 @@ def picture(
       1 1 3 5
     """
     named = list(subject.items()) if isinstance(subject, Mapping) and subject else [("", subject)]
-    subjects = [(str(name), _drawable(thing)) for name, thing in named]
     require_operation(op)
-    require_dialect(dialect)
+    if dialect is not None:
+        require_dialect(dialect)
+    target = None if target is None else get_target(target).name
+    subjects = [(str(name), _drawable(thing, target, dialect)) for name, thing in named]
     options = Options(
         thread=None if thread is None else as_integer(thread, "thread"),
         element=None if element is None else as_sequence(element, "element"),
         sizes=_checked_sizes(sizes, [thing for _, thing in subjects]),
         op=op,
-        target=get_target(target).name,
-        dialect=dialect,
     )
     if thread is not None and all(isinstance(thing, TensorAdaptor) for _, thing in subjects):
         raise LayoutError("a descriptor has no threads to pick out; choose an element instead")
@@ -157,10 +157,11 @@ def to_html(subject: Any) -> str:
     return picture(subject)._repr_html_()
 
 
-def _drawable(thing: Any) -> Any:
+def _drawable(thing: Any, target: str | None, dialect: str | None) -> Any:
+    """A layout or window comes back as a copy, so a window that moves afterwards leaves its picture alone."""
     if isinstance(thing, TileDistributionEncoding):
-        return TileDistribution(thing)
-    return copy.copy(thing) if isinstance(thing, TileWindow) else thing  # a window can move afterwards
+        thing = TileDistribution(thing)
+    return thing.built_for(dialect=dialect, target=target) if isinstance(thing, Built) else thing
 
 
 def _drawer(subject: Any) -> Callable[[Any, Options], list[Block]]:
@@ -174,6 +175,8 @@ def _drawer(subject: Any) -> Callable[[Any, Options], list[Block]]:
 
 
 def _draw(name: str, subject: Any, options: Options) -> list[Block]:
+    if isinstance(subject, Built):
+        options = dataclasses.replace(options, target=subject.target, dialect=subject.dialect)
     try:
         drawn = _drawer(subject)(subject, options)
     except LayoutError as error:

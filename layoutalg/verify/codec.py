@@ -33,6 +33,7 @@ from layoutalg.verify import sequent
 from layoutalg.verify.proof import Proof
 
 # Stored by their fields, in order. Those orders are part of the format: see docs/formats.md.
+# A keyword-only field is not stored, so no claim may depend on one.
 _RECORDS: dict[str, Any] = {
     "adaptor": TensorAdaptor,
     "descriptor": TensorDescriptor,
@@ -132,7 +133,9 @@ def _taken_apart(value: Any) -> tuple[str, Any]:
             return "place", [PurePath(value.file).name, value.line]
         case tuple():
             return _TAGS[type(value)], value
-    return _TAGS[type(value)], [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return _TAGS[type(value)], [
+        getattr(value, field.name) for field in dataclasses.fields(value) if not field.kw_only
+    ]
 
 
 def _polynomial(*terms: tuple[Any, ...]) -> Expr:
@@ -191,7 +194,8 @@ _BUILDERS: dict[str, Any] = {
 @cache
 def _field_types(tag: str) -> list[tuple[str, Any]]:
     hints = typing.get_type_hints(_ANNOTATED[tag])
-    return [(name, hints[name]) for name in inspect.signature(_ANNOTATED[tag]).parameters]
+    parameters = inspect.signature(_ANNOTATED[tag]).parameters.values()
+    return [(each.name, hints[each.name]) for each in parameters if each.kind is not each.KEYWORD_ONLY]
 
 
 def _conforms(value: Any, hint: Any) -> bool:
