@@ -1,6 +1,7 @@
-"""Writing a file so that a failure or Ctrl-C leaves the old one in place."""
+"""Naming a file, and writing one so that a failure or Ctrl-C leaves the old one in place."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from layoutalg.errors import LayoutError
 def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` only once the block has finished."""
     target = Path(path).resolve()
-    draft = target.parent / f".{target.name}.{os.getpid()}.tmp"
+    draft = target.parent / f".{target.name}.{os.getpid()}.{threading.get_ident()}.tmp"
     try:
         if target.exists() and not target.is_file():  # /dev/stdout or a pipe must not be replaced
             with target.open("wb") as file:
@@ -32,3 +33,9 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with atomic_writer(path) as file:
         file.write(text.encode())
+
+
+def shown_path(path: str) -> str:
+    """From the working folder, if the file is under it."""
+    whole = Path(os.path.abspath(path))
+    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)

@@ -1,0 +1,62 @@
+"""Include folders and macros from a compile_commands.json. Its other flags, and its compiler, are ignored."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from layoutalg.errors import LayoutError
+
+_FOLDER_FLAGS = ("-isystem", "-iquote", "-idirafter", "-I")
+# The word after each of these belongs to it, whatever it looks like.
+_WITH_OPERAND = ("-Xclang", "-mllvm", "-Xlinker", "-include", "-o", "-MF", "-MT", "-MQ")
+
+
+def read_compile_commands(path: str | os.PathLike[str], source: str) -> tuple[list[str], dict[str, str]]:
+    """The include folders and macros of the entry for `source`. `path` may be the folder of the file."""
+    file = Path(path, "compile_commands.json") if os.path.isdir(path) else Path(path)
+    try:
+        entries = json.loads(file.read_bytes())
+        matching = [entry for entry in entries if _is_for(entry, file.parent, source)]
+        settings = [_settings(entry, file.parent) for entry in matching]
+    except OSError as error:
+        raise LayoutError(f"cannot read {file}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise LayoutError(f"{file}:{error.lineno}: this is not JSON: {error.msg}") from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise LayoutError(
+            f"{file} must be a list of entries, each with a directory, a file, and a command or arguments"
+        ) from None
+    if not settings:
+        raise LayoutError(f"{file} has no entry for {source}; add it to the build, or give -I and -D yourself")
+    if any(other != settings[0] for other in settings):
+        raise LayoutError(
+            f"{file} compiles {source} {len(settings)} times, with different folders or macros; "
+            "keep one entry, or give -I and -D yourself"
+        )
+    return settings[0]
+
+
+def _is_for(entry: Any, base: Path, source: str) -> bool:
+    return os.path.realpath(base / entry["directory"] / entry["file"]) == os.path.realpath(source)
+
+
+def _settings(entry: Any, base: Path) -> tuple[list[str], dict[str, str]]:
+    words: Iterator[str] = iter(entry["arguments"] if "arguments" in entry else shlex.split(entry["command"]))
+    folders, macros = [], {}
+    for word in words:
+        flag = next((flag for flag in (*_FOLDER_FLAGS, "-D", "-U") if word.startswith(flag)), None)
+        if word in _WITH_OPERAND:
+            next(words, "")
+        elif flag:
+            value = word.removeprefix(flag) or next(words, "")
+            name, has_text, text = value.partition("=")
+            if flag == "-D":
+                macros[name] = text if has_text else "1"
+            elif flag == "-U":
+                macros.pop(name, None)
+            else:
+                folders.append(os.path.normpath(base / entry["directory"] / value))
+    return folders, macros

@@ -1,0 +1,138 @@
+"""Running clang, once for each side of a file, unless the cache has what it would say."""
+
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from layoutalg.cpp.compiler import cache
+from layoutalg.cpp.compiler.diagnostics import compile_error
+from layoutalg.cpp.compiler.toolchain import Compiler
+from layoutalg.errors import LayoutError
+from layoutalg.program.targets import get_target
+from layoutalg.progress import progress
+
+STAND_INS = Path(__file__).with_name("include")
+_GENERATED = Path(__file__).with_name("generated")
+MAX_SECONDS = 1800
+_FLAGS = (
+    *("-x", "hip", "-std=c++20", "-nogpulib", "-nogpuinc", "-fdeclspec", "-fno-stack-protector"),
+    *("-w", "-ferror-limit=2", "-ftemplate-backtrace-limit=0", "-fno-caret-diagnostics"),
+    *("-fno-color-diagnostics", "-fno-crash-diagnostics", "-fdebug-compilation-dir=/"),
+)
+# The usual -MD does nothing on the device's side.
+_LIST_FILES_READ = ("-dependency-file", "read", "-MT", "all", "-sys-header-deps")
+_OUTPUTS = ("-o", "output", *(word for flag in _LIST_FILES_READ for word in ("-Xclang", flag)))
+
+# The flags of each side. The host's has debug types, which name the parameters and say what they point to.
+HOST = ("--cuda-host-only", "-O0", "-g")
+DEVICE = ("--cuda-device-only", "-O2", "-gline-tables-only")
+# What the optimiser would be given. Unlike -O0, it marks where each variable's life begins.
+UNOPTIMISED_DEVICE = (*DEVICE, "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names")
+
+
+@dataclass(frozen=True)
+class Build:
+    """One source file, and all that decides how it compiles."""
+
+    source: str
+    compiler: Compiler
+    target: str
+    include_dirs: Sequence[str]
+    macros: Mapping[str, str]
+
+    def command(self, side: Sequence[str]) -> list[str]:
+        target = get_target(self.target)
+        macros = {
+            "__LAYOUTALG_TARGET__": f'"{target.name}"',
+            "__LAYOUTALG_GFX__": target.name.replace("gfx", "0x"),
+            "__LAYOUTALG_WAVE_SIZE__": target.wave_size,
+            "__LAYOUTALG_LDS_BYTES__": target.lds_bytes,
+            **self.macros,
+        }
+        return [
+            *self.compiler.command,
+            *_FLAGS,
+            *side,
+            f"--offload-arch={target.name}",
+            *self.compiler.system_flags,
+            # Our HIP comes before a real one on the user's path, and our config.h after theirs.
+            *(f"-I{os.path.abspath(folder)}" for folder in (STAND_INS, *self.include_dirs, _GENERATED)),
+            *("-include", str(STAND_INS / "hip" / "hip_runtime.h")),
+            *(f"-D{name}={text}" for name, text in macros.items()),
+            os.path.abspath(self.source),
+        ]
+
+
+class _Job(NamedTuple):
+    output: bytes
+    files_read: list[str]
+
+
+def compile_sides(build: Build, sides: Sequence[Sequence[str]]) -> list[str]:
+    """The LLVM text for each list of flags, such as `HOST` and `DEVICE`. They compile at the same time."""
+    commands = [build.command(side) for side in sides]
+    with progress(f"compiling {os.path.basename(build.source)}"):
+        # Preprocessing afresh also notices a new header that hides the one read before.
+        files = [job.files_read for job in _run(build, commands, "-E", "-dM")]
+        keys = [_key(build, command, read) for command, read in zip(commands, files)]
+        texts = [cache.read(key) for key in keys]
+        missing = [side for side, text in enumerate(texts) if text is None]
+        jobs = _run(build, [commands[side] for side in missing], "-S", "-emit-llvm")
+        for side, job in zip(missing, jobs):
+            texts[side] = job.output
+            if _key(build, commands[side], job.files_read) == keys[side]:  # or else it was edited meanwhile
+                cache.write(keys[side], job.output)
+    return [(text or b"").decode(errors="replace") for text in texts]
+
+
+def _key(build: Build, command: Sequence[str], files: Sequence[str]) -> str:
+    digest = hashlib.sha256(ascii((build.compiler.identity, command, files)).encode())
+    for file in files:
+        try:
+            digest.update(hashlib.sha256(Path(file).read_bytes()).digest())
+        except OSError as error:
+            raise LayoutError(f"cannot read {file}: {error.strerror}") from None
+    return digest.hexdigest()
+
+
+def _run(build: Build, commands: Sequence[Sequence[str]], *action: str) -> list[_Job]:
+    with ExitStack() as stack:
+        started = []
+        for command in commands:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            (folder / "output").touch()
+            log = stack.enter_context(open(folder / "log", "wb"))
+            process = subprocess.Popen(
+                [*command, *action, *_OUTPUTS], cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            started.append((process, folder))
+        return [_finish(build, process, folder) for process, folder in started]
+
+
+def _finish(build: Build, process: "subprocess.Popen[bytes]", folder: Path) -> _Job:
+    try:
+        status = process.wait(MAX_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise LayoutError(f"compiling {build.source} is past the limit of {MAX_SECONDS} s") from None
+    if status:
+        raise compile_error((folder / "log").read_text(errors="replace"), build.source, str(build.compiler))
+    return _Job((folder / "output").read_bytes(), _prerequisites(os.fsdecode((folder / "read").read_bytes())))
+
+
+def _prerequisites(rule: str) -> list[str]:
+    r"""The files of a rule for make.
+
+    >>> _prerequisites("all: /a.cpp \\\n  /my\\ files/b$$.h\n")
+    ['/a.cpp', '/my files/b$.h']
+    """
+    words = re.findall(r"(?:\\[ #]|[^ \n])+", rule.partition(":")[2].replace("\\\n", " "))
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]

@@ -1,0 +1,16 @@
+"""Users' text, made fit to show."""
+
+
+def printable(text: str, longest: int) -> str:
+    """Text cut to a length, with control characters spelled out: XML refuses them and terminals obey them."""
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "block"), counted(4096, "byte")
+    ('1 block', '4,096 bytes')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
