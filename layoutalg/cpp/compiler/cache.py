@@ -1,4 +1,4 @@
-"""Compiled text on disk. Losing it costs only time, so a cache that cannot be read or written is passed over."""
+"""Compiled text on disk. Losing it costs only time, so failing to read or write it is no error."""
 
 import contextlib
 import gzip

@@ -30,7 +30,9 @@ def read_compile_commands(path: str | os.PathLike[str], source: str) -> tuple[li
             f"{file} must be a list of entries, each with a directory, a file, and a command or arguments"
         ) from None
     if not settings:
-        raise LayoutError(f"{file} has no entry for {source}; add it to the build, or give -I and -D yourself")
+        raise LayoutError(
+            f"{file} has no entry for {source}; add it to the build, or give -I and -D yourself"
+        )
     if any(other != settings[0] for other in settings):
         raise LayoutError(
             f"{file} compiles {source} {len(settings)} times, with different folders or macros; "

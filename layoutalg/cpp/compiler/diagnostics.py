@@ -35,7 +35,9 @@ def compile_error(output: str, source: str, compiler: str) -> CompileError:
         lines.append(f"  found at {shown_path(first[1])}:{first[2]}")
     if missing := re.fullmatch(r"'(.*)' file not found", first[4]):
         is_hip = missing[1].startswith("hip/")
-        lines.append("  layoutalg has no stand-in for it" if is_hip else "  give the folder that holds it with -I")
+        lines.append(
+            "  layoutalg has no stand-in for it" if is_hip else "  give the folder that holds it with -I"
+        )
     lines.append(f"  compiled by {compiler}")
     return CompileError("\n".join(printable(line, _LONGEST) for line in lines if line.strip()))
 

@@ -102,7 +102,7 @@ def _identify(path: str) -> Compiler | None:
 
 @functools.cache
 def _wheel_flags(zig: str) -> tuple[str, ...]:
-    """The wheel's clang does not know where its standard headers are, or libc++'s settings. `zig c++` does."""
+    """The wheel's clang knows neither its standard headers nor libc++'s settings, but `zig c++` does."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "empty.cpp").touch()
         caches = {"ZIG_GLOBAL_CACHE_DIR": folder, "ZIG_LOCAL_CACHE_DIR": folder}
@@ -119,7 +119,9 @@ def _wheel_flags(zig: str) -> tuple[str, ...]:
     return tuple(flags)
 
 
-def _output(command: Sequence[str], folder: str | None = None, variables: dict[str, str] | None = None) -> str:
+def _output(
+    command: Sequence[str], folder: str | None = None, variables: dict[str, str] | None = None
+) -> str:
     try:
         return subprocess.run(
             command,
