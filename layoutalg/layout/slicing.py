@@ -1,56 +1,130 @@
-"""Slicing a distribution: the part of each thread's registers that holds a region of the tile."""
+"""Slicing a distribution: the part of each thread's registers that a range of the tile stands for.
+
+CK of November 2025 counts the range in registers: it divides both ends by the threads along the dimension.
+Where a component on the threads comes before a Y component that is cut, that is not the range of X itself.
+
+>>> import layoutalg as la
+>>> e = la.TileDistributionEncoding((), ((2, 4, 8),), ((1,),), ((0,),), (1, 1), (1, 2))
+>>> part, origins, lengths = slice_distribution_from_x(la.make_static_tile_distribution(e), [8], [16])
+>>> part.encoding.hs, origins, lengths  # registers 4 to 7 of both threads: X is 4 to 7 and 36 to 39
+(((2, 1, 4),), (0, 4), (1, 4))
+"""
 
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integers
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.distribution import TileDistribution
-from layoutalg.layout.encoding import Component
+from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.layout.transforms import Merge
+
+
+class _Range(NamedTuple):
+    major: int
+    h: tuple[int, ...]
+    begin: int
+    end: int
+
+    def __str__(self) -> str:
+        return f"[{self.begin}, {self.end}) of X{self.major - 1}"
+
+
+class _Slice(NamedTuple):
+    hs: list[list[int]]
+    y_origins: dict[Component, int]
+    y_lengths: dict[Component, int]
 
 
 def slice_distribution_from_x(
     t: TileDistribution, begins: Sequence[int], ends: Sequence[int]
 ) -> tuple[TileDistribution, tuple[int, ...], tuple[int, ...]]:
-    """The distribution of the region `begins` to `ends` (-1: the whole length), its Y origins and lengths.
+    """The distribution of the slice `begins` to `ends` (-1: the whole length), its Y origins and lengths.
 
-    The region must be a box of components in which only Y components are cut, so that every thread
-    keeps its place and holds the same registers of it.
+    The slice is the region of the tile itself if only Y components must be cut for that, and otherwise what
+    CK of November 2025 returns. In the dialect `develop`, CK's result comes first.
     """
     require_type(t, TileDistribution, "the distribution")
     e = t.encoding
     begins, ends = as_integers(begins, "begins", len(e.hs)), as_integers(ends, "ends", len(e.hs))
-    origins: dict[Component, int] = {}
-    hs = []
-    for x, (begin, end) in enumerate(zip(begins, ends)):
-        lengths = as_integers(e.hs[x], f"the lengths of X{x}")
-        first, sliced = _box(lengths, begin, math.prod(lengths) if end == -1 else end, x)
-        origins.update((Component(x + 1, minor), origin) for minor, origin in enumerate(first))
-        hs.append(sliced)
-    result = e.of_components(e.rs, hs, e.ps, e.ys)
-    for component in origins:
-        is_in_registers = component in e.ys and not any(component in p for p in e.ps)
-        if result.length_of(component) != e.length_of(component) and not is_in_registers:
+    ranges = [_range(e, x, begin, end) for x, (begin, end) in enumerate(zip(begins, ends))]
+    rules = (_by_registers, _by_region) if t.dialect == "develop" else (_by_region, _by_registers)
+    reasons = []
+    for rule in rules:
+        try:
+            hs, origins, lengths = rule(e, ranges)
+        except LayoutError as refusal:
+            reasons.append(str(refusal))
+        else:
+            sliced = dataclasses.replace(t, encoding=e.of_components(e.rs, hs, e.ps, e.ys))
+            return sliced, tuple(origins[y] for y in e.ys), tuple(lengths[y] for y in e.ys)
+    raise LayoutError(f"cannot slice from {begins} to {ends}: {'; and '.join(reasons)}")
+
+
+def _range(e: TileDistributionEncoding, x: int, begin: int, end: int) -> _Range:
+    h = as_integers(e.hs[x], f"the lengths of X{x}")
+    end = math.prod(h) if end == -1 else end
+    if not 0 <= begin < end <= math.prod(h):
+        raise LayoutError(f"[{begin}, {end}) is not a region of X{x}, whose length is {math.prod(h)}")
+    return _Range(x + 1, h, begin, end)
+
+
+def _by_region(e: TileDistributionEncoding, ranges: Sequence[_Range]) -> _Slice:
+    """The box of components that covers exactly each range, so that every thread keeps its place."""
+    result = _Slice([], {}, {})
+    for r in ranges:
+        first, last = (Merge(r.h).lower((index,)) for index in (r.begin, r.end - 1))
+        extents = [high - low + 1 for low, high in zip(first, last)]
+        if min(extents) < 1 or math.prod(extents) != r.end - r.begin:
             raise LayoutError(
-                f"the region {begins} to {ends} cuts {component}, which is spread over threads: some "
-                "threads would hold none of it. Slice where only Y components are cut"
+                f"{r} is not a box of its components {r.h}, which would stay within one component and take "
+                "all of those after it"
             )
-    y_lengths = as_integers(result.y_lengths, "the Y lengths")
-    return dataclasses.replace(t, encoding=result), tuple(origins[y] for y in e.ys), y_lengths
+        for minor, extent in enumerate(extents):
+            component = Component(r.major, minor)
+            is_in_registers = component in e.ys and not any(component in p for p in e.ps)
+            if extent != r.h[minor] and not is_in_registers:
+                raise LayoutError(f"{r} cuts {component}, which is spread over threads")
+            result.y_origins[component], result.y_lengths[component] = first[minor], extent
+        result.hs.append(extents)
+    return result
 
 
-def _box(lengths: tuple[int, ...], begin: int, end: int, x: int) -> tuple[tuple[int, ...], list[int]]:
-    """The first digits and the extents of the components that cover exactly [begin, end)."""
-    if not 0 <= begin < end <= math.prod(lengths):
-        raise LayoutError(f"[{begin}, {end}) is not a region of X{x}, whose length is {math.prod(lengths)}")
-    first, last = (Merge(lengths).lower((index,)) for index in (begin, end - 1))
-    extents = [high - low + 1 for low, high in zip(first, last)]
-    if min(extents) < 1 or math.prod(extents) != end - begin:
+def _by_registers(e: TileDistributionEncoding, ranges: Sequence[_Range]) -> _Slice:
+    """What CK of November 2025 returns, right or wrong."""
+    result = _Slice([], {}, {})
+    for r in ranges:
+        ys = sorted({y for y in e.ys if y.major == r.major})
+        threads = math.prod(r.h[c.minor] for p in e.ps for c in p if c.major == r.major)
+        h = _cut_registers(r, ys, threads)
+        result.hs.append(h)
+        result.y_origins.update(zip(ys, Merge(tuple(r.h[y.minor] for y in ys)).lower((r.begin // threads,))))
+        result.y_lengths.update((y, h[y.minor]) for y in ys)
+    *others, last = sorted(set(e.ys))
+    if others and others[-1].major != last.major:
+        # CK's count of the Y in each X misses this one, so its length goes to the Y before it.
+        result.y_lengths[others[-1]] = result.y_lengths[last]
+        result.y_origins[last], result.y_lengths[last] = 0, ranges[-1].h[last.minor]
+    return result
+
+
+def _cut_registers(r: _Range, ys: Sequence[Component], threads: int) -> list[int]:
+    """From the last Y back, each keeps what it has in common with the registers still to be placed."""
+    registers = math.prod(r.h[y.minor] for y in ys)
+    count, spare = divmod(r.end - r.begin, threads)
+    if spare or registers % count:
         raise LayoutError(
-            f"[{begin}, {end}) of X{x} is not a box of its components {lengths}: it must stay within one "
-            "component and take all of those after it"
+            f"CK needs the length of {r} to be its {threads} threads times a divisor of their {registers} "
+            "elements each"
         )
-    return first, extents
+    h, has_split = list(r.h), False
+    for y in reversed(ys):
+        h[y.minor] = math.gcd(r.h[y.minor], count)
+        count //= h[y.minor]
+        has_split |= count == 1 and h[y.minor] != r.h[y.minor]
+    if not has_split and (first := Component(r.major, 0)) not in ys:
+        raise LayoutError(f"CK takes {r} to be split at {first}, which is not a Y component")
+    return h

@@ -106,9 +106,9 @@ def test_derived_encoding(case):
         result = la.make_reduce_tile_distribution_encoding(read("input"), case["reduce_dims"])
     else:
         t = la.make_static_tile_distribution(read("input"))
-        if case["id"] in ("derived-006", "derived-010"):  # held by some of the threads only
-            with pytest.raises(la.LayoutError, match="spread over threads"):
-                la.slice_distribution_from_x(t, case["begins"], case["ends"])
+        if not case["compiles"]:  # held by some of the threads only; later CK counts these in registers
+            later = la.slice_distribution_from_x(t.built_for(dialect="develop"), case["begins"], case["ends"])
+            assert la.slice_distribution_from_x(t, case["begins"], case["ends"]) == later
             return
         sliced, origins, lengths = la.slice_distribution_from_x(t, case["begins"], case["ends"])
         result = sliced.get_static_tile_distribution_encoding()
