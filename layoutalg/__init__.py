@@ -52,6 +52,7 @@ from layoutalg.layout.transforms import (
     make_unmerge_transform,
     make_xor_transform,
 )
+from layoutalg.program.conversions import type_convert
 from layoutalg.program.gpu import Gpu
 from layoutalg.program.launch import Kernel, Launch, buffer, kernel
 from layoutalg.program.specification import Specification
@@ -154,6 +155,7 @@ __all__ = [
     "to_cute",
     "transform_tensor_descriptor",
     "transform_tensor_view",
+    "type_convert",
     "update_tile",
     "verify",
 ]

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from layoutalg.errors import LayoutError
+from layoutalg.program.targets import get_target
 
 if TYPE_CHECKING:
     import numpy as np
@@ -45,6 +46,10 @@ DTYPES = {
     )
 }
 _SPELLINGS = {word: element.name for element in DTYPES.values() for word in (element.name, *element.aliases)}
+_ON_OCP_TARGETS = {
+    **dict.fromkeys(("fp8", "f8", "fp8_t", "f8_t"), "float8_e4m3fn"),
+    **dict.fromkeys(("bf8", "bf8_t"), "float8_e5m2"),
+}
 _FROM_ML_DTYPES = ("bfloat16", "float8")
 
 _WIDTHS = (1, 2, 4, 8, 16)
@@ -75,12 +80,14 @@ def find_dtype(dtype: Any) -> str | None:
     return None
 
 
-def dtype_name(dtype: Any) -> str:
-    """The table's name for an element type.
+def dtype_name(dtype: Any, target: str | None = None) -> str:
+    """The table's name for an element type. With a target, `fp8` and `bf8` are what CK makes them there.
 
-    >>> dtype_name("half_t"), dtype_name("fp8")
-    ('float16', 'float8_e4m3fnuz')
+    >>> dtype_name("half_t"), dtype_name("fp8"), dtype_name("fp8", "gfx950")
+    ('float16', 'float8_e4m3fnuz', 'float8_e4m3fn')
     """
+    if target is not None and get_target(target).fp8_is_ocp and isinstance(dtype, str):
+        dtype = _ON_OCP_TARGETS.get(dtype, dtype)
     if (name := find_dtype(dtype)) is None:
         raise LayoutError(
             f"{dtype!r} is not an element type; use one of {', '.join(DTYPES)}, or CK's name for it"
