@@ -85,8 +85,7 @@ def survey_traffic(survey: Survey) -> GlobalTraffic:
     starts, active = waves.rows(survey.bits)
     ends = np.minimum(starts + survey.vector_bytes, _range_end(survey, waves))
     active = active & (starts < ends)
-    used = _union_lengths(starts, ends, active)
-    lines = _union_lengths(starts // line_bytes, (ends - 1) // line_bytes + 1, active)
+    used, lines = bytes_and_lines(starts, ends, active, survey.target)
     most = int(lines.max(initial=0))
     return GlobalTraffic(
         op=survey.access.op,
@@ -98,6 +97,14 @@ def survey_traffic(survey: Survey) -> GlobalTraffic:
         alignment=int(np.gcd.reduce(starts[active], initial=WIDEST_ACCESS_BYTES)),
         sample="" if waves.is_complete else waves.sample_label,
     )
+
+
+def bytes_and_lines(
+    starts: NDArray[Any], ends: NDArray[Any], active: NDArray[Any], target: str
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each row of lanes: the distinct bytes that they use, and the cache lines that those lie in."""
+    size = memory_table(target).line_bytes
+    return _union_lengths(starts, ends, active), _union_lengths(starts // size, (ends - 1) // size + 1, active)
 
 
 def _range_end(survey: Survey, waves: Waves) -> Any:
