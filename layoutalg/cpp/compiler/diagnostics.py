@@ -9,16 +9,18 @@ from layoutalg.files import shown_path
 from layoutalg.text import printable
 
 _LONGEST = 400
-_MESSAGE = re.compile(r"^(?:(.+?):(\d+):\d+: |[\w.+-]+: )?(?:fatal )?(error|note): (.*)", re.MULTILINE)
+MESSAGE = re.compile(r"^(?:(.+?):(\d+):\d+: |[\w.+-]+: )?(?:fatal )?(error|note): (.*)", re.MULTILINE)
 _INCLUDED = re.compile(r"^In file included from (.+):(\d+):$", re.MULTILINE)
 
 
 class CompileError(LayoutError):
     """clang refuses the file."""
 
+    output = ""  # all that it said
+
 
 def compile_error(output: str, source: str, compiler: str) -> CompileError:
-    messages = list(_MESSAGE.finditer(output))
+    messages = list(MESSAGE.finditer(output))
     errors = [message for message in messages if message[3] == "error"]
     if not errors:
         said = printable(output.strip().partition("\n")[0], _LONGEST) or "it gives no reason"

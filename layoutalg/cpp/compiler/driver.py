@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +46,7 @@ class Build:
     target: str
     include_dirs: Sequence[str]
     macros: Mapping[str, str]
+    is_preprocessed: bool = False  # so it holds the stand-ins already
 
     def command(self, side: Sequence[str]) -> list[str]:
         target = get_target(self.target)
@@ -64,7 +65,7 @@ class Build:
             *self.compiler.system_flags,
             # Our HIP comes before a real one on the user's path, and our config.h after theirs.
             *(f"-I{os.path.abspath(folder)}" for folder in (STAND_INS, *self.include_dirs, _GENERATED)),
-            *("-include", str(STAND_INS / "hip" / "hip_runtime.h")),
+            *(() if self.is_preprocessed else ("-include", str(STAND_INS / "hip" / "hip_runtime.h"))),
             *(f"-D{name}={text}" for name, text in macros.items()),
             os.path.abspath(self.source),
         ]
@@ -92,6 +93,13 @@ def compile_sides(build: Build, sides: Sequence[Sequence[str]]) -> list[str]:
     return [(text or b"").decode(errors="replace") for text in texts]
 
 
+def run_side(
+    build: Build, side: Sequence[str], *action: str, meanwhile: Callable[[], object] = lambda: None
+) -> bytes:
+    """One run, past the cache. `meanwhile` is called while clang works."""
+    return _run(build, [build.command(side)], *action, meanwhile=meanwhile)[0].output
+
+
 def _key(build: Build, command: Sequence[str], files: Sequence[str]) -> str:
     digest = hashlib.sha256(ascii((build.compiler.identity, command, files)).encode())
     for file in files:
@@ -102,7 +110,12 @@ def _key(build: Build, command: Sequence[str], files: Sequence[str]) -> str:
     return digest.hexdigest()
 
 
-def _run(build: Build, commands: Sequence[Sequence[str]], *action: str) -> list[_Job]:
+def _run(
+    build: Build,
+    commands: Sequence[Sequence[str]],
+    *action: str,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> list[_Job]:
     with ExitStack() as stack:
         started = []
         for command in commands:
@@ -115,6 +128,7 @@ def _run(build: Build, commands: Sequence[Sequence[str]], *action: str) -> list[
             stack.enter_context(process)
             stack.callback(process.kill)
             started.append((process, folder))
+        meanwhile()
         return [_finish(build, process, folder) for process, folder in started]
 
 
@@ -124,7 +138,10 @@ def _finish(build: Build, process: "subprocess.Popen[bytes]", folder: Path) -> _
     except subprocess.TimeoutExpired:
         raise LayoutError(f"compiling {build.source} is past the limit of {MAX_SECONDS} s") from None
     if status:
-        raise compile_error((folder / "log").read_text(errors="replace"), build.source, str(build.compiler))
+        output = (folder / "log").read_text(errors="replace")
+        error = compile_error(output, build.source, str(build.compiler))
+        error.output = output
+        raise error
     return _Job((folder / "output").read_bytes(), _prerequisites(os.fsdecode((folder / "read").read_bytes())))
 
 
