@@ -1,6 +1,7 @@
 """Naming a file, and writing one so that a failure or Ctrl-C leaves the old one in place."""
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,6 +37,8 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 
 def shown_path(path: str) -> str:
-    """From the working folder, if the file is under it."""
+    """From the working folder, if the file is under it; one of CK's headers as it is included."""
     whole = Path(os.path.abspath(path))
-    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)
+    if whole.is_relative_to(Path.cwd()):
+        return str(whole.relative_to(Path.cwd()))
+    return re.sub(r".*/include/(?=ck(_tile)?/)", "", str(whole))

@@ -10,7 +10,7 @@ import typer.main
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = ("", ".verify", ".kernels", ".cpp", ".hardware", ".show", ".strategies")
-COMMANDS = ("check", "check_kernel", "run", "show", "show_kernel", "diff", "suggest", "replay")
+COMMANDS = ("check", "check_kernel", "run", "run_file", "show", "show_kernel", "diff", "suggest", "replay")
 # Their constructors are internal: users get these from functions.
 MADE_BY_THE_LIBRARY = {
     *(
@@ -53,7 +53,7 @@ def surface():
         command = typer.main.get_command(import_module(f"layoutalg.cli.{name}").app)
         for kernel, each in getattr(command, "commands", {"": command}).items():
             flags = sorted(flag for option in each.params for flag in option.opts if flag.startswith("-"))
-            yield " ".join(["layoutalg", name.removesuffix("_kernel"), *filter(None, [kernel]), *flags])
+            yield " ".join(["layoutalg", name.partition("_")[0], *filter(None, [kernel]), *flags])
 
 
 def test_the_surface_is_the_pinned_one():

@@ -13,12 +13,14 @@ PIPE_CLOSED = 141
 _KERNELS = ("image-to-column", "permute")
 _COMMANDS = {
     "check": "Prove or refute the layouts in Python or C++ files, or a built-in kernel.",
-    "run": "Run a built-in kernel on data and compare with the plain operation.",
+    "run": "Run a C++ file or a built-in kernel on the CPU, and show what goes wrong.",
     "show": "Draw a layout as SVG, as HTML or in the terminal.",
     "diff": "Compare two descriptors or two distributions.",
     "suggest": "Find an LDS layout without bank conflicts.",
     "replay": "Re-check saved certificates.",
 }
+# For files, and for a built-in kernel.
+_MODULES = {"check": ("check", "check_kernel"), "show": ("show", "show_kernel"), "run": ("run_file", "run")}
 _USAGE = "\n".join(
     [
         "Usage: layoutalg COMMAND [ARGS]...",
@@ -73,9 +75,7 @@ def _dispatch(command: str = "", *rest: str) -> int:
     if command not in _COMMANDS:
         print(f"error: there is no command {command!r}\n\n{_USAGE}" if command else _USAGE, file=sys.stderr)
         return BAD_INPUT
-    module = (
-        f"{command}_kernel" if command in ("check", "show") and _names_a_kernel(command, rest) else command
-    )
+    module = _MODULES[command][_names_a_kernel(command, rest)] if command in _MODULES else command
     try:
         import_module(f"layoutalg.cli.{module}").app(list(rest), prog_name=f"layoutalg {command}")
     except SystemExit as stop:

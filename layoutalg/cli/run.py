@@ -3,10 +3,6 @@
 import dataclasses
 import itertools
 import math
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Annotated
 
 import numpy as np
@@ -22,9 +18,9 @@ from layoutalg.kernels.arguments import dot
 from layoutalg.program import interpreter, ir
 from layoutalg.program.dtypes import convert
 from layoutalg.program.interpreter.trace import writers_of
+from layoutalg.progress import progress
 
 WRONG = 1
-_QUIET_SECONDS = 0.2  # work that ends sooner shows no progress bar
 _WRITERS_SHOWN = 3
 _UNTOUCHED = 0xFF  # every byte of the output's gaps
 
@@ -78,7 +74,7 @@ def _run_job(job: Job, program: ir.Program, data: Array | None, seed: int, outpu
     is_matrix = program.name == "image_to_column"
     shown = result.array[0] if is_matrix and len(result.array) == 1 else result.array
     blocks = math.prod(as_integers(program.grid, "the grid"))
-    with _progress(program.name, 3 * blocks) as advance:  # preparing and comparing take about as long
+    with progress(program.name, 3 * blocks) as advance:  # preparing and comparing take about as long
         arrays.fill_with_seeded_values(source.flat, seed)
         if data is not None:
             source.array[...] = data.reshape(source.array.shape)
@@ -138,27 +134,6 @@ def _faults(
 def _writers(program: ir.Program, offset: int) -> list[str]:
     writers = itertools.islice(writers_of(program, "dst", offset), _WRITERS_SHOWN)
     return [f"  written by {writer.block}, thread {writer.thread}" for writer in writers]
-
-
-@contextmanager
-def _progress(name: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on the terminal, once the work has proved long."""
-    start, done, bar = time.monotonic(), 0, None
-
-    def advance(count: int) -> None:
-        nonlocal done, bar
-        done += count
-        if bar is None and sys.stderr.isatty() and time.monotonic() - start > _QUIET_SECONDS:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
-            bar.add_task(name, total=total, completed=done)
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done)
-
-    with ExitStack() as stack:
-        yield advance
 
 
 app = make_app(run)

@@ -21,6 +21,8 @@ from layoutalg.text import printable
 
 _NAME = r'(?:"[^"\n]*"|[-\w.$]+)'
 _DEFINED = re.compile(rf"([%@!]{_NAME}|attributes #\d+) = |define [^@\n]*(@{_NAME})\(", re.ASCII)
+_GLOBAL = re.compile(f"@{_NAME}", re.ASCII)
+_DECLARED = re.compile(r"dbg[._]declare\([^!]*(!\d+)")
 _PASSED_OVER = ("\n", ";", "$", "declare ", "source_filename = ", "target ", "module asm ")
 _LABEL = re.compile(rf"({_NAME}):\s*(;.*)?", re.ASCII)
 # Lines that carry on an instruction are indented further; so are debug records, which are dropped.
@@ -108,11 +110,29 @@ class Module:
         """Whether the function's body is here."""
         return name in self._bodies
 
+    def reached_from(self, name: str) -> set[str]:
+        """The functions and variables that a function names, and that those functions name."""
+        found, pending = {name}, [name]
+        while pending:
+            new = set(_GLOBAL.findall(self._text, *self._bodies[pending.pop()])) - found
+            found |= new
+            pending += filter(self.defines, new)
+        return found
+
     def subprogram(self, name: str) -> str | None:
         """A function's DISubprogram, without parsing its body."""
         start = self._bodies[name][0]
         found = re.search(r"!dbg (!\d+)[^@]*\{$", self._text[start : self._text.find("\n", start)])
         return found[1] if found else None
+
+    def parameter_names(self, name: str) -> dict[int, str]:
+        """In the source, by their places from 1, if the function has debug types."""
+        subprogram, names = self.subprogram(name), {}
+        for reference in _DECLARED.findall(self._text, *self._bodies[name]):
+            node = self.debug.node(reference)
+            if node.get("scope") == subprogram and node.number("arg"):
+                names[node.number("arg")] = node.get("name")
+        return names
 
     def variable(self, name: str) -> Variable | syntax.Operand | None:
         """A global variable; of an alias, what it stands for; None for any other name."""
@@ -122,6 +142,7 @@ class Module:
             reader = self._reader(text)
             is_external = self._linkage(reader)
             space = reader.address_space()
+            is_set_by_host = reader.peek() == "externally_initialized"
             self._linkage(reader)
             if reader.accept("alias"):
                 reader.type()
@@ -132,7 +153,8 @@ class Module:
             if not is_constant:
                 reader.expect("global")
             type = reader.type()
-            return Variable(name, type, space, is_constant, None if is_external else reader.value(type))
+            initial = None if is_external else reader.value(type)
+            return Variable(name, type, space, is_constant and not is_set_by_host, initial)
 
     def _linkage(self, reader: InstructionReader) -> bool:
         words = []
@@ -211,7 +233,7 @@ def _check_names(function: Function) -> None:
 
 
 def _check_block(function: Function, label: str, block: list[Instruction]) -> None:
-    *body, last = block or [None]
+    body, last = block[:-1], block[-1] if block else None
     if not last or last.opcode in OPCODES - TERMINATORS or any(each.opcode in TERMINATORS for each in body):
         raise IrError(f"the block {printable(label, 60)} must end with its one branch or return")
     for target in last.labels:

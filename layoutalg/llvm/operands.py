@@ -106,7 +106,7 @@ class OperandReader:
 
     def listed(self, closing: str, read: Callable[[], _Item]) -> tuple[_Item, ...]:
         self._deeper(1)
-        items = []
+        items: list[_Item] = []
         while not self.accept(closing):
             if items:
                 self.expect(",")
@@ -231,7 +231,7 @@ class OperandReader:
         digits = _HEXADECIMAL.fullmatch(self.peek())
         if digits and digits[1] != "0x":
             self.at += 1
-            return int(digits[2], 16) % 2**type.bits
+            return int(digits[2], 16) % (1 << type.bits)
         if type.bits > 64 or not ((digits and len(digits[2]) <= 16) or _DECIMAL.fullmatch(self.peek())):
             raise self.unexpected(f"a constant of type {type}")
         token = self.take()

@@ -76,6 +76,11 @@ class Instruction:
     labels: tuple[str, ...] = ()  # where a branch goes, a switch's default first; where a phi comes from
     location: str | None = None  # a DILocation
 
+    @property
+    def callee(self) -> str | None:
+        """Of a call that names its function."""
+        return self.operands[-1].name if isinstance(self.operands[-1], Address) else None
+
 
 class Parameter(NamedTuple):
     type: Type

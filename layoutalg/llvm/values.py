@@ -86,10 +86,9 @@ def wrapped(value: Bits, bits: int) -> Bits:
 
 def viewed(value: Array, dtype: Any) -> Array:
     """Each thread's bytes, as elements of another size."""
-    try:
-        return value.view(dtype)
-    except ValueError:
-        return np.ascontiguousarray(value).view(dtype)
+    is_in_order = value.strides[-1] == value.itemsize or value.shape[-1] == 1
+    result: Array = (value if is_in_order else np.ascontiguousarray(value)).view(dtype)
+    return result
 
 
 def to_bytes(value: Bits, type: Type) -> Array:
@@ -107,6 +106,11 @@ def from_bytes(data: Array, type: Type) -> Bits:
     bits = np.unpackbits(data, axis=3, count=type.count * type.bits, bitorder="little")
     weights = dtype.type(1) << np.arange(type.bits, dtype=dtype)
     return of_type(bits.reshape(*data.shape[:3], type.count, type.bits) @ weights, type)
+
+
+def any_along(flags: Array, axes: int | tuple[int, ...]) -> Array:
+    """With those axes kept, at length 1."""
+    return np.asarray(flags.any(axis=axes, keepdims=True))
 
 
 def joined(parts: list[Array]) -> Array:
@@ -134,7 +138,7 @@ def to_objects(value: Bits, type: Type) -> Array:
     """Python ints, for arithmetic wider than NumPy's."""
     data = to_bytes(value, type)
     numbers = np.empty((*data.shape[:3], 1), object)
-    numbers.flat = [int.from_bytes(row.tobytes(), "little") for row in data.reshape(-1, type.stored)]
+    numbers.flat[:] = [int.from_bytes(row.tobytes(), "little") for row in data.reshape(-1, type.stored)]
     return numbers
 
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from layoutalg.layout.adaptor import Step, TensorAdaptor, Walk
 from layoutalg.layout.transforms import PassThrough
+from layoutalg.text import printable
 
 # Okabe and Ito's colours, ordered so that neighbours differ under colour blindness too.
 ORANGE, SKY, GREEN, PURPLE = "#e69f00", "#56b4e9", "#009e73", "#cc79a7"
@@ -136,13 +137,6 @@ def paragraph(*lines: str | Line) -> Text:
     if len(given) > _MOST_LINES:
         given[_MOST_LINES:] = [Line(f"… and {len(given) - _MOST_LINES} more lines")]
     return Text([Line(printable(line.text, _LONGEST_LINE), line.label) for line in given])
-
-
-def printable(text: str, longest: int) -> str:
-    """Text cut to a length, with control characters spelled out: XML refuses them and terminals obey them."""
-    if not text.isprintable():
-        text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def columns_of(text: str) -> int:

@@ -10,8 +10,9 @@ from itertools import pairwise
 
 from layoutalg.layout.transform import Transform
 from layoutalg.show import svg
-from layoutalg.show.blocks import GREY, ORANGE, SKY, VERMILLION, Graph, printable, short_number
+from layoutalg.show.blocks import GREY, ORANGE, SKY, VERMILLION, Graph, short_number
 from layoutalg.show.svg import Drawing, number, text_width
+from layoutalg.text import printable
 
 _LINE = 12
 _SPACE_ACROSS = 12

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from layoutalg.show import svg
-from layoutalg.show.blocks import Box, Grid, Style, printable
+from layoutalg.show.blocks import Box, Grid, Style
 from layoutalg.show.svg import PAGE_WIDTH, PROSE_SIZE, Drawing, text_width
+from layoutalg.text import printable
 
 THREAD_CLASS = "layoutalg-thread"
 _LINE = 11  # the distance between stacked words

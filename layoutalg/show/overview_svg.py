@@ -1,8 +1,9 @@
 """A window and its tensor as two rectangles, to scale along each dimension."""
 
 from layoutalg.show import svg
-from layoutalg.show.blocks import GREY, SKY, Overview, printable
+from layoutalg.show.blocks import GREY, SKY, Overview
 from layoutalg.show.svg import Drawing, text_width
+from layoutalg.text import printable
 
 _SIZE = (110, 170)  # down, across
 _TOP = 18

@@ -7,7 +7,8 @@ follows whatever theme the page around it has, and needs no style sheet that a s
 import html
 from typing import NamedTuple
 
-from layoutalg.show.blocks import columns_of, printable
+from layoutalg.show.blocks import columns_of
+from layoutalg.text import printable
 
 FONT_FAMILY = "Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono',monospace"
 FONT_SIZE = 10

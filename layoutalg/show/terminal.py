@@ -17,8 +17,8 @@ from layoutalg.show.blocks import (
     Overview,
     Style,
     Text,
-    printable,
 )
+from layoutalg.text import printable
 
 _WHITE = ColorTriplet(255, 255, 255)
 _SIGNS = {"": "", "hatch": "/", "cross": "!"}

@@ -134,7 +134,7 @@ def test_long_work_shows_progress_on_a_terminal(run, monkeypatch, is_terminal):
     screen = io.StringIO()
     screen.isatty = lambda: is_terminal
     monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(run_module, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr("layoutalg.progress._QUIET_SECONDS", 0)
     monkeypatch.setenv("TERM", "xterm")
     assert run("permute --shape 64x64")[0] == 0
     assert ("100%" in screen.getvalue()) == is_terminal

@@ -42,7 +42,7 @@ def read_compile_commands(path: str | os.PathLike[str], source: str) -> tuple[li
 
 
 def _is_for(entry: Any, base: Path, source: str) -> bool:
-    return os.path.realpath(base / entry["directory"] / entry["file"]) == os.path.realpath(source)
+    return os.path.realpath(Path(base, entry["directory"], entry["file"])) == os.path.realpath(source)
 
 
 def _settings(entry: Any, base: Path) -> tuple[list[str], dict[str, str]]:

@@ -64,7 +64,10 @@ class Build:
             f"--offload-arch={target.name}",
             *self.compiler.system_flags,
             # Our HIP comes before a real one on the user's path, and our config.h after theirs.
-            *(f"-I{os.path.abspath(folder)}" for folder in (STAND_INS, *self.include_dirs, _GENERATED)),
+            *(
+                f"-I{os.path.abspath(folder)}"
+                for folder in (str(STAND_INS), *self.include_dirs, str(_GENERATED))
+            ),
             *(() if self.is_preprocessed else ("-include", str(STAND_INS / "hip" / "hip_runtime.h"))),
             *(f"-D{name}={text}" for name, text in macros.items()),
             os.path.abspath(self.source),

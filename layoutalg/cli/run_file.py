@@ -1,0 +1,196 @@
+"""`layoutalg run FILE.cpp`"""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from layoutalg import cpp
+from layoutalg.cli import arrays, options, python_file
+from layoutalg.cli.trial import Trial
+from layoutalg.cpp.costs import Costs
+from layoutalg.cpp.launch import CompiledLaunch
+from layoutalg.cpp.signature import Parameter
+from layoutalg.errors import LayoutError
+from layoutalg.program.dtypes import dtype_name
+from layoutalg.progress import progress
+from layoutalg.text import counted, printable
+
+WRONG = 1
+_FAULTS_SHOWN = 5
+app = options.new_app()
+
+
+def _each(flag: str, metavar: str, help: str, *aliases: str) -> Any:
+    return typer.Option(flag, *aliases, metavar=metavar, help=help)
+
+
+@app.command()
+def run(
+    file: Annotated[str, typer.Argument(metavar="FILE.cpp", help="CK or HIP source with a host function.")],
+    more_sizes: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    function: Annotated[
+        str, _each("--launch", "NAME", "The host function that launches the kernels.")
+    ] = "launch",
+    supported: Annotated[
+        str, _each("--supported", "NAME", "Its support check, if the file has one.")
+    ] = "supported",
+    sizes: Annotated[
+        list[str] | None, _each("--size", "M=64 ...", "The value of each parameter that is a number.")
+    ] = None,
+    reference: Annotated[
+        str | None, _each("--reference", "FILE.py::NAME", "Make inputs, and compare with this function.")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, _each("--input", "NAME=IN.npy", "What a buffer holds at the start.", "-i")
+    ] = None,
+    outputs: Annotated[
+        list[str] | None, _each("--output", "NAME=OUT.npy", "Save a buffer, right or wrong.", "-o")
+    ] = None,
+    lengths: Annotated[
+        list[str] | None, _each("--length", "NAME=N", "The elements of a buffer that is made up.")
+    ] = None,
+    dtypes: Annotated[
+        list[str] | None, _each("--dtype", "NAME=TYPE", "The elements' type, if the C++ does not say.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The seed of the made-up data.")] = 0,
+    tolerance: Annotated[float | None, typer.Option(metavar="X", help="The relative error to allow.")] = None,
+    include_dirs: options.IncludeDirs = None,
+    defines: Annotated[list[str] | None, _each("-D", "MACRO=VALUE", "Define a macro.", "--define")] = None,
+    compile_commands: Annotated[
+        str | None, _each("--compile-commands", "PATH", "Take -I and -D from this JSON file.")
+    ] = None,
+    target: options.Target = "gfx942",
+    compiler: Annotated[
+        str | None, _each("--compiler", "PATH", "A clang, or ziglang for the wheel's.")
+    ] = None,
+    unoptimised: Annotated[
+        bool, typer.Option("--unoptimised", help="Slower; shows faults that -O2 hides.")
+    ] = False,
+    patience: Annotated[
+        float, typer.Option(metavar="X", help="Let loops run X times as long before giving up.")
+    ] = 1,
+) -> None:
+    """Run a CK or HIP kernel on the CPU, and show its faults, its costs and where its output is wrong.
+
+    `layoutalg run image-to-column` and `layoutalg run permute` run the built-in kernels instead.
+
+    Exit status: 0 nothing found, 1 a fault or a difference, 2 bad input.
+    """
+    if tolerance is not None and not tolerance >= 0:
+        raise LayoutError(f"--tolerance is {tolerance}; expected a number that is at least 0")
+    numbers = _numbers([*(sizes or ()), *(more_sizes or ())])
+    macros = {
+        name: text if has_text else "1"
+        for name, has_text, text in (each.partition("=") for each in defines or ())
+    }
+    reference_file, specification = python_file.load_function(reference) if reference else ("", None)
+    launch = cpp.read_launch(
+        file,
+        function,
+        supported,
+        specification,
+        macros,
+        include_dirs or (),
+        target,
+        compiler,
+        not unoptimised,
+        compile_commands,
+    ).subs(numbers)
+    launch.sizes()
+    saved = _by_buffer("--output", outputs, launch)
+    trial = _trial(launch, inputs, lengths, dtypes, seed)
+    if specification:
+        with python_file.running(reference_file), progress(f"running {specification.__name__}"):
+            trial.run_reference()
+    trial.measure(patience)
+    results, costs = trial.arrays(), Costs(launch.target)
+    run = launch.observe(results, costs, True, patience)
+    for name, path in saved.items():
+        arrays.write_array(path, results[name])
+    differences = list(trial.differences(results, tolerance, patience))
+
+    _show([*run.summary(), *(f"assuming that {note}" for note in trial.notes)])
+    _show(costs.table())
+    # One of each kind comes first, so that a flood of one kind hides no other.
+    firsts = {fault.kind: fault for fault in reversed(run.faults)}.values()
+    faults = sorted(run.faults, key=lambda fault: all(fault is not first for first in firsts))
+    for fault in faults[:_FAULTS_SHOWN]:
+        _show(f"FAULT {fault}".split("\n"))
+    hint = "" if unoptimised else "; --unoptimised also shows those that -O2 hides"
+    if len(faults) > _FAULTS_SHOWN:
+        _show([f"and {counted(len(faults) - _FAULTS_SHOWN, 'more fault')}"])
+    _show(
+        [
+            *[f"no fault in this run{hint}"] * (not faults),
+            *(line for _, lines in differences for line in lines),
+        ]
+    )
+    raise typer.Exit(WRONG if faults or not all(is_right for is_right, _ in differences) else 0)
+
+
+def _show(lines: Sequence[str]) -> None:
+    if lines:
+        typer.echo("\n".join(printable(line, 1000) for line in lines) + "\n")
+
+
+def _pairs(flag: str, given: Sequence[str] | None, names: Collection[str] | None = None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for each in given or ():
+        name, _, value = (part.strip() for part in each.partition("="))
+        if not name or not value:
+            raise LayoutError(f"cannot read {flag} {each!r}; expected NAME=VALUE")
+        if names is not None and name not in names:
+            raise LayoutError(f"{flag} names {name!r}, but the buffers are: {', '.join(names) or 'none'}")
+        if pairs.setdefault(name, value) != value:
+            raise LayoutError(f"{flag} gives {name!r} twice, as {pairs[name]!r} and {value!r}")
+    return pairs
+
+
+def _by_buffer(flag: str, given: Sequence[str] | None, launch: CompiledLaunch) -> dict[str, str]:
+    return _pairs(flag, given, [each.name for each in launch.buffers])
+
+
+def _numbers(given: Sequence[str]) -> dict[str, int | float]:
+    """
+    >>> _numbers(["M=64,N=0x10", "scale = 0.5"])
+    {'M': 64, 'N': 16, 'scale': 0.5}
+    """
+    split = [part for each in given for part in re.split(r"[,\s]+(?=\w+\s*=)", each.strip())]
+    return {name: _number(f"--size {name}", text) for name, text in _pairs("--size", split).items()}
+
+
+def _number(what: str, text: str) -> int | float:
+    try:
+        return (
+            int(text, 16 if "x" in text else 10) if re.fullmatch(r"[-+]?(\d+|0x\w+)", text) else float(text)
+        )
+    except ValueError:
+        raise LayoutError(
+            f"{what} is {printable(text, 40)!r}; expected a number, with no separators"
+        ) from None
+
+
+def _trial(
+    launch: CompiledLaunch,
+    inputs: Sequence[str] | None,
+    lengths: Sequence[str] | None,
+    dtypes: Sequence[str] | None,
+    seed: int,
+) -> Trial:
+    types = {name: dtype_name(text) for name, text in _by_buffer("--dtype", dtypes, launch).items()}
+    files = _by_buffer("--input", inputs, launch)
+    given = {each.name: _read(each, files[each.name], types) for each in launch.buffers if each.name in files}
+    counts = {}
+    for name, text in _by_buffer("--length", lengths, launch).items():
+        if not isinstance(count := _number(f"--length {name}", text), int) or count < 0 or name in given:
+            raise LayoutError(
+                f"--length {name} must be a count of elements, for a buffer that has no --input"
+            )
+        counts[name] = count
+    return Trial(launch, given, counts, types, seed)
+
+
+def _read(buffer: Parameter, path: str, types: dict[str, str]) -> arrays.Array:
+    return arrays.read_array(path, types.get(buffer.name, buffer.dtype))

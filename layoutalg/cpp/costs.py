@@ -1,0 +1,130 @@
+"""What a run's accesses cost, added up for each source line: bank conflicts in LDS, and cache lines."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from layoutalg.emulator.batch import both
+from layoutalg.emulator.faults import Places
+from layoutalg.emulator.memory import Access
+from layoutalg.files import shown_path
+from layoutalg.hardware import banks, coalescing, tables
+from layoutalg.llvm.values import Array
+
+_OPERATIONS = {"atomic": "update", "atomic load": "load", "asynchronous load": "store"}
+
+
+class Line(NamedTuple):
+    places: Places
+    space: str
+    operation: str
+    bytes: int  # for each lane
+
+
+@dataclass
+class Cost:
+    instructions: int = 0  # of a wave
+    worst: int = 0  # the degree of a conflict, or the cache lines of one instruction
+    total: int = 0  # extra cycles, or cache lines
+    bytes_used: int = 0
+    inferred: set[str] = field(default_factory=set)
+
+
+class Costs:
+    """An observer of the emulator."""
+
+    def __init__(self, target: str) -> None:
+        self._target = target
+        self._launches: dict[int, dict[Line, Cost]] = {}
+        self._current: dict[Line, Cost] = {}
+
+    def begin(self, launch: int) -> None:
+        self._current = self._launches[launch] = {}
+
+    def see(self, access: Access) -> None:
+        batch = access.batch
+        if batch.grid.target is None:
+            return
+        active = both(access.mask, batch.everyone)
+        shape = np.broadcast_shapes(access.offsets.shape, active.shape, (1, 1, batch.shape[2], 1))
+        offsets, active = (
+            np.broadcast_to(each, shape).reshape(-1, shape[2]) for each in (access.offsets, active)
+        )
+        offsets, active = offsets[active.any(axis=1)], active[active.any(axis=1)]
+        times, operation = batch.size // math.prod(shape), _OPERATIONS.get(access.operation, access.operation)
+        for start, length in tables.instruction_pieces(access.length):
+            line = Line(access.site.places, access.region.space, operation, length)
+            cost = self._current.setdefault(line, Cost())
+            cost.instructions += times * len(offsets)
+            count = self._conflicts if line.space == "lds" else self._cache_lines
+            count(cost, line, offsets + start, active, times)
+
+    def _conflicts(self, cost: Cost, line: Line, offsets: Array, active: Array, times: int) -> None:
+        rule = tables.lds_rule(self._target, line.operation, 8 * line.bytes)
+        degrees = banks.phase_degrees(offsets, active, line.bytes, rule, line.operation != "update")
+        cost.worst = max(cost.worst, int(degrees.max()))
+        cost.total += times * int((degrees - 1).sum())
+        if rule.basis in ("inferred", "disputed"):
+            cost.inferred.add(f"{8 * line.bytes}-bit {line.operation}s")
+
+    def _cache_lines(self, cost: Cost, line: Line, offsets: Array, active: Array, times: int) -> None:
+        used, lines = coalescing.bytes_and_lines(offsets, offsets + line.bytes, active, self._target)
+        cost.worst = max(cost.worst, int(lines.max()))
+        cost.total += times * int(lines.sum())
+        cost.bytes_used += times * int(used.sum())
+
+    def lines(self) -> dict[Line, Cost]:
+        merged: dict[Line, Cost] = {}
+        for line, cost in (each for launch in self._launches.values() for each in launch.items()):
+            total = merged.setdefault(line, Cost())
+            total.instructions += cost.instructions
+            total.worst, total.total = max(total.worst, cost.worst), total.total + cost.total
+            total.bytes_used, total.inferred = (
+                total.bytes_used + cost.bytes_used,
+                total.inferred | cost.inferred,
+            )
+        return merged
+
+    def table(self) -> list[str]:
+        lines, line_bytes = self.lines(), tables.memory_table(self._target).line_bytes
+        rows = [("access", "instructions", "cost", "line")]
+        for (line, cost), place in zip(lines.items(), _names([line.places for line in lines])):
+            if line.space == "global":
+                share = cost.bytes_used / (cost.total * line_bytes)
+                what = f"cache lines: {cost.total / cost.instructions:.3g} each, {share:.0%} used"
+            else:
+                what = (
+                    f"{cost.worst}-way bank conflict, {cost.total:,} extra cycles"
+                    if cost.total
+                    else "no bank conflict"
+                )
+            space = "LDS" if line.space == "lds" else "global"
+            rows.append((f"{space} {line.operation} {line.bytes} B", f"{cost.instructions:,}", what, place))
+        widths = [max(len(row[column]) for row in rows) for column in range(3)]
+        text = [f"{a:<{widths[0]}}  {b:>{widths[1]}}  {c:<{widths[2]}}  {d}" for a, b, c, d in rows]
+        if inferred := sorted({each for cost in lines.values() for each in cost.inferred}):
+            text.append(f"The lane groups of {self._target} are unconfirmed for LDS {', '.join(inferred)}.")
+        return text if lines else []
+
+
+def _names(chains: list[Places]) -> list[str]:
+    """Each innermost line, and for one that is reached in several ways, the nearest caller that differs."""
+    names = []
+    for chain in chains:
+        rivals = [other for other in set(chains) if other != chain and other[-1:] == chain[-1:]]
+        depths = {
+            next((n for n, (a, b) in enumerate(zip(chain[::-1], other[::-1])) if a != b), 0)
+            for other in rivals
+        }
+        shown = [chain[::-1][depth] for depth in sorted(depths | {0})] if chain else []
+        names.append(" from ".join(f"{_short(place.file)}:{place.line}" for place in shown))
+    return names
+
+
+def _short(file: str) -> str:
+    shown = shown_path(file)
+    return shown if len(shown) <= 40 else shown.rpartition("/")[2]

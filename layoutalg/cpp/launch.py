@@ -1,0 +1,256 @@
+"""A host function that launches kernels, read from C++ and run on the CPU."""
+
+from __future__ import annotations
+
+import copy
+import math
+import numbers
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from layoutalg.cpp import signature
+from layoutalg.cpp.compiler import driver
+from layoutalg.cpp.compiler.driver import Build
+from layoutalg.cpp.signature import Parameter
+from layoutalg.emulator.dispatch import Dispatched
+from layoutalg.emulator.faults import Fault
+from layoutalg.emulator.machine import Machine
+from layoutalg.emulator.memory import Observer
+from layoutalg.emulator.runtime import Thrown
+from layoutalg.emulator.unset import Unset
+from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import Condition
+from layoutalg.expr.sized import Sized
+from layoutalg.expr.terms import Expr, Substitution, Symbol
+from layoutalg.files import shown_path
+from layoutalg.llvm.module import Module
+from layoutalg.program.reference import Reference
+from layoutalg.program.targets import get_target
+from layoutalg.text import counted, printable
+
+# Plumbing that every access passes through: CK's core, and the standard library.
+_PLUMBING = re.compile(
+    r"/ck_tile/(core|host)/|/ck/(utility|host_utility|tensor_description)/|/c\+\+/|/libcxx/include/"
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What happened. `grid` and `block` are those of the last kernel, and None if none was launched."""
+
+    faults: tuple[Fault, ...]
+    supported: bool | None
+    compiler: str
+    target: str
+    assumptions: tuple[str, ...]
+    kernels: tuple[Dispatched, ...]
+    found_faults: bool = field(repr=False)
+
+    @property
+    def grid(self) -> tuple[int, int, int] | None:
+        return self.kernels[-1].grid if self.kernels else None
+
+    @property
+    def block(self) -> tuple[int, int, int] | None:
+        return self.kernels[-1].block if self.kernels else None
+
+    @property
+    def lds_bytes(self) -> int:
+        return self.kernels[-1].lds_bytes if self.kernels else 0
+
+    def summary(self) -> list[str]:
+        lines = [f"compiled for {self.target} by {self.compiler}"]
+        for kernel in dict.fromkeys(self.kernels):
+            times = self.kernels.count(kernel)
+            lines.append(
+                f"launched {kernel.kernel}{f' {times} times' * (times > 1)}: "
+                f"grid {kernel.grid}, block {kernel.block}, {counted(kernel.lds_bytes, 'byte')} of LDS"
+            )
+        lines += ["launched no kernel"] * (not self.kernels)
+        if self.supported is not None:
+            lines.append(f"the support check {'accepts' if self.supported else 'REJECTS'} these arguments")
+        return [
+            printable(line, 300) for line in (*lines, *(f"assuming that {each}" for each in self.assumptions))
+        ]
+
+    def __repr__(self) -> str:
+        verdict = "no fault in this run" if self.found_faults else "faults were not looked for"
+        return "\n".join([*self.summary(), *(map(str, self.faults) if self.faults else [verdict])])
+
+
+class CompiledLaunch(Sized):
+    """Made by `cpp.read_launch`."""
+
+    def __init__(
+        self,
+        build: Build,
+        function: str,
+        supported: str | None,
+        reference: Callable[..., Any] | None,
+        optimised: bool,
+    ) -> None:
+        self.name, self.target, self.assumptions, self._build = function, build.target, (), build
+        self._optimised, source = optimised, os.path.abspath(build.source)
+        texts = driver.compile_sides(
+            build, [driver.HOST, driver.DEVICE if optimised else driver.UNOPTIMISED_DEVICE]
+        )
+        self._host, self._device = (
+            Module(text, f"what {build.compiler} made of {shown_path(source)} for the {side}")
+            for text, side in zip(texts, ("host", "device"))
+        )
+        self._function = self._find(function)
+        self.parameters = signature.parameters(self._host, self._function, self.target)
+        self._supported = None
+        if supported is not None and (
+            supported != "supported" or signature.find_function(self._host, supported, source)
+        ):
+            self._supported = self._find(supported)
+            self._require_same_parameters(supported)
+        self.reference = (
+            None if reference is None else Reference(reference, [each.name for each in self.parameters])
+        )
+        self._values: dict[str, Any] = {
+            each.name: Symbol.size(each.name, None).expr for each in self.parameters if each.kind == "integer"
+        }
+
+    def _find(self, name: str) -> str:
+        source = os.path.abspath(self._build.source)
+        if symbol := signature.find_function(self._host, name, source):
+            return symbol
+        raise signature.no_such_function(self._host, name, source, shown_path(source))
+
+    def _require_same_parameters(self, name: str) -> None:
+        check, launch = self._host.function(self._supported or ""), self._host.function(self._function)
+        if [each.type for each in check.parameters] != [each.type for each in launch.parameters]:
+            raise LayoutError(f"the support check {name} must have the same parameters as {self.name}")
+        if check.result.kind != "integer":
+            raise LayoutError(f"the support check {name} must return bool")
+
+    @property
+    def buffers(self) -> list[Parameter]:
+        return [each for each in self.parameters if each.kind == "buffer"]
+
+    @property
+    def numbers(self) -> list[Parameter]:
+        return [each for each in self.parameters if each.kind in ("integer", "float")]
+
+    def _own_symbols(self) -> frozenset[Symbol]:
+        return frozenset().union(
+            *(value.symbols for value in self._values.values() if isinstance(value, Expr))
+        )
+
+    def _rebuilt(self, replace: Substitution, assumptions: tuple[Condition, ...]) -> Self:
+        twin = copy.copy(self)
+        twin.assumptions = assumptions
+        twin._values = {name: replace(v) if isinstance(v, Expr) else v for name, v in self._values.items()}
+        return twin
+
+    def subs(self, sizes: Mapping[Any, Any]) -> Self:
+        """The same launch with integer parameters filled in, or float ones."""
+        known = {each.name: each for each in self.numbers}
+        for name, value in sizes.items() if isinstance(sizes, Mapping) else ():
+            if str(name) not in known and not any(str(name) == symbol.name for symbol in self._own_symbols()):
+                raise LayoutError(
+                    f"{self.name} has no size named {name}; its sizes are: {', '.join(known) or 'none'}"
+                )
+            if str(name) in known and (known[str(name)].kind == "float" or isinstance(value, numbers.Number)):
+                known[str(name)].bits(value)
+        if not isinstance(sizes, Mapping):
+            return super().subs(sizes)
+        plain = {str(n): v for n, v in sizes.items() if str(n) in known and known[str(n)].kind == "float"}
+        rest = {n: int(v) if isinstance(v, bool) else v for n, v in sizes.items() if str(n) not in plain}
+        if again := [name for name in map(str, rest) if name not in self.size_symbols]:
+            raise LayoutError(
+                f"{again[0]} has been given a value already; call subs on the launch before that"
+            )
+        twin = super().subs(rest)
+        twin._values |= plain
+        return twin
+
+    def sizes(self) -> dict[str, Any]:
+        """The value of every parameter that is a number."""
+        values = {
+            name: v.constant if isinstance(v, Expr) and not v.symbols else v
+            for name, v in self._values.items()
+        }
+        if missing := [
+            each.name for each in self.numbers if not isinstance(values.get(each.name), numbers.Real)
+        ]:
+            raise LayoutError(
+                f"{self.name} needs a value for {', '.join(missing)}; "
+                f'give each with .subs({{"{missing[0]}": ...}}), or --size {missing[0]}=...'
+            )
+        return values
+
+    def run(self, /, *arrays: Any, find_faults: bool = True, patience: float = 1, **named: Any) -> Run:
+        """Run on an array for each buffer, in order or by name. They are written in place.
+
+        None is a null pointer. `patience` multiplies the work after which a loop is taken never to end.
+        """
+        names = [each.name for each in self.buffers]
+        named = {
+            name[:-1] if name not in names and name.endswith("_") else name: a for name, a in named.items()
+        }
+        if len(arrays) > len(names) or sorted([*names[: len(arrays)], *named]) != sorted(names):
+            raise LayoutError(
+                f"{self.name} needs one array for each of: {', '.join(names)}; got {len(arrays)} in order"
+                + (f" and by name {', '.join(named)}" if named else "")
+            )
+        return self.observe(dict(zip(names, arrays)) | named, None, find_faults, patience)
+
+    def observe(
+        self, arrays: Mapping[str, Any], observer: Observer | None, find_faults: bool, patience: float
+    ) -> Run:
+        if not isinstance(patience, numbers.Real) or not 0 < patience <= math.inf:
+            raise LayoutError(f"patience must be a positive number, not {patience!r}")
+        sizes, target = self.sizes(), get_target(self.target)
+        machine = Machine(self._host, self._device, target, _is_shown, bool(find_faults), observer, patience)
+        arguments = []
+        for each in self.parameters:
+            if each.kind == "buffer" and arrays[each.name] is not None:
+                each.check_array(arrays[each.name])
+                arguments.append(machine.add_buffer(each.name, arrays[each.name]))
+            else:
+                arguments.append(each.bits(sizes[each.name]) if each.name in sizes else 0)
+        supported = self._accepts(machine, arguments)
+        machine.call(self._function, arguments)
+        compiler = f"{self._build.compiler}{', unoptimised' * (not self._optimised)}"
+        faults, assumptions = (
+            tuple(machine.log.faults.values()),
+            (*self._assumptions(), *machine.log.assumptions),
+        )
+        return Run(
+            faults, supported, compiler, self.target, assumptions, tuple(machine.launches), bool(find_faults)
+        )
+
+    def _accepts(self, machine: Machine, arguments: Sequence[int]) -> bool | None:
+        if self._supported is None:
+            return None
+        try:
+            answer = machine.call(self._supported, arguments)
+        except Thrown:
+            return False
+        if isinstance(answer, Unset):
+            raise LayoutError(f"the support check's answer depends on {answer.origin.what}")
+        return bool(answer)
+
+    def _assumptions(self) -> list[str]:
+        return []
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{each.name}: {each.dtype or each.spelling}" if each.kind == "buffer" else each.name
+            for each in self.parameters
+        ]
+        place = shown_path(self._build.source)
+        return printable(
+            f"Launch {self.name}({', '.join(shown)}) of {place}, for {self.target} by {self._build.compiler}",
+            2000,
+        )
+
+
+def _is_shown(file: str) -> bool:
+    return not file.startswith(str(driver.STAND_INS)) and not _PLUMBING.search(file)

@@ -1,0 +1,353 @@
+"""Inline assembly, instruction by instruction. Its operands are the only registers that it may name."""
+
+from __future__ import annotations
+
+import functools
+import re
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from layoutalg.emulator import addresses, atomics, buffers, lanes, matrix, memory, unset, vector_alu
+from layoutalg.emulator.batch import Mask, both
+from layoutalg.emulator.handlers import LONG, WORD, Handler, bytes_of, computed, value_of
+from layoutalg.emulator.unset import Origin, Unset, Value, bits_of, moved
+from layoutalg.emulator.waits import Counter, Transfer, wait_counts
+from layoutalg.llvm import values
+from layoutalg.llvm.syntax import Instruction, Unsupported
+from layoutalg.llvm.values import Bits, any_along
+
+if TYPE_CHECKING:
+    from layoutalg.emulator.linker import Linker
+    from layoutalg.emulator.waves import Waves
+
+_MODIFIER = re.compile(r"\b(\w+):(\[[^\]]*\]|[^\s,]+)|\b(offen|off|lds|glc|slc|dlc|nt|sc0|sc1)\b")
+_BARRIERS = ("s_barrier", "s_barrier_wait")
+_HINTS = (
+    "s_nop",
+    "s_setprio",
+    "s_sleep",
+    "s_icache_inv",
+    "s_barrier_signal",
+    "s_wait_storecnt",
+    "s_waitcnt_vscnt",
+    *_BARRIERS,
+)
+_SIZES = {
+    **dict.fromkeys(("ubyte", "byte", "u8", "b8"), 1),
+    **dict.fromkeys(("ushort", "short", "u16", "b16"), 2),
+    **{"dword": 4, "dwordx2": 8, "dwordx3": 12, "dwordx4": 16, "b32": 4, "b64": 8, "b96": 12, "b128": 16},
+}
+
+
+@dataclass
+class _Line:
+    name: str
+    operands: list[str]
+    modifiers: dict[str, str]
+    text: str
+
+
+@dataclass
+class _State:
+    """The registers are held as bytes, in whole dwords."""
+
+    waves: Waves
+    at: Instruction
+    mask: Mask
+    registers: dict[str, Value] = field(default_factory=dict)
+
+    def read(self, operand: str) -> Value:
+        if operand in self.registers:
+            return self.registers[operand]
+        if operand == "m0" and self.waves.blocks.m0 is not None:
+            return self.waves.blocks.m0
+        if operand == "exec":
+            return bytes_of(lanes.ballot(self.waves, 1 if self.mask is None else self.mask, LONG), LONG)
+        if re.fullmatch(r"-?\d+\.\d*", operand):
+            return values.byte_array(struct.pack("<f", float(operand)))
+        if re.fullmatch(r"-?(0|[1-9]\d*|0x[0-9a-fA-F]+)", operand):
+            return bytes_of(int(operand, 0) % 2**32, WORD)
+        raise Unsupported(f"assembly that reads {operand!r}")
+
+    def word(self, operand: str) -> Value:
+        return value_of(memory.sliced(self.read(operand), 0, 4), WORD)
+
+    def address(self, operand: str) -> Bits:
+        data = self.read(operand)
+        return self.waves.needed(
+            value_of(data, LONG if bits_of(data).shape[3] == 8 else WORD), self.at, "an address", self.mask
+        )
+
+    def write(self, operand: str, data: Value) -> None:
+        if operand == "exec":
+            bits = values.as_array(
+                self.waves.needed(value_of(_resized(data, 8), LONG), self.at, "a branch"), LONG
+            )
+            self.mask = both(self.waves.mask, bits >> self.waves.batch.lanes & 1 == 1)
+        elif operand == "m0":  # it outlasts the statement, and waves that are elsewhere keep theirs
+            old, here = self.waves.blocks.m0, self.waves.mask
+            self.waves.blocks.m0 = (
+                data if old is None or here is None else memory.inserted(old, 0, data, any_along(here, 2))
+            )
+        elif operand in self.registers:
+            old = self.registers[operand]
+            data = _resized(data, bits_of(old).shape[3])
+            self.registers[operand] = (
+                data if self.mask is self.waves.mask else memory.inserted(old, 0, data, self.mask)
+            )
+        else:
+            raise Unsupported(f"assembly that writes {operand!r}")
+
+    def load_into(self, operand: str, data: Value, counter: Counter) -> None:
+        """The compiler does not wait for a load in assembly."""
+        if self.waves.finds_faults and not isinstance(data, Unset):
+            transfer = Transfer(both(self.mask, self.waves.batch.everyone))
+            self.waves.waits.start(counter, transfer)
+            origin = Origin(
+                "race", "a load in assembly that has not been waited for", self.waves.site(self.at), transfer
+            )
+            data = Unset(data, np.full((1, 1, 1, data.shape[3]), 255, np.uint8), origin)
+        self.write(operand, data)
+
+    def lds(self, address: Bits) -> Bits:
+        """A small number is an offset from the start of LDS."""
+        if np.any(both(self.mask, np.array(is_raw := address < 2**addresses.LDS_SHIFT, ndmin=4))):
+            if self.waves.blocks.only_lds is None:
+                raise Unsupported("a raw LDS offset in a kernel that has not exactly one LDS allocation")
+            address = values.wrapped(address + is_raw * self.waves.blocks.only_lds, 32)
+        return addresses.flat(address, addresses.LDS_SPACE)
+
+
+def _resized(data: Value, length: int) -> Value:
+    return (
+        moved(lambda bits: values.joined([bits, np.zeros((1, 1, 1, length), np.uint8)])[..., :length], data)
+        if bits_of(data).shape[3] != length
+        else data
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _lines(text: str) -> list[_Line]:
+    lines = []
+    for line in re.sub(r"\$\{(\d+)(:\w+)?\}", r"$\1", re.sub(r"(;|//).*", "", text)).splitlines():
+        if words := line.split(maxsplit=1):
+            rest = words[1] if words[1:] else ""
+            modifiers = {
+                found[1] or found[3]: (found[2] or "").replace(" ", "") for found in _MODIFIER.finditer(rest)
+            }
+            operands = _MODIFIER.sub("", rest).replace(",", " ").replace("&", " ").split()
+            lines.append(
+                _Line(re.sub(r"_e(32|64)$", "", words[0]), operands, modifiers, " ".join(line.split()))
+            )
+    return lines
+
+
+def ends_in_barrier(at: Instruction) -> bool:
+    return any(line.name in _BARRIERS for line in _lines(at.detail))
+
+
+def handler(linker: Linker, at: Instruction) -> Handler:
+    lines = _lines(at.detail)
+    constraints = [each for each in at.constraints.split(",") if each and each[0] != "~"]
+    outputs = list(at.type.members) if at.type.kind == "struct" else [at.type] * bool(at.type.size)
+    inputs = constraints[len(outputs) :]
+    if linker.is_host and lines:
+        raise Unsupported(f"the host's assembly {lines[0].text!r}")
+    if any("*" in each or "{" in each for each in constraints) or len(inputs) != len(at.operands):
+        raise Unsupported(f"assembly with the constraints {at.constraints!r}")
+    first_barrier = next((n for n, line in enumerate(lines) if line.name in _BARRIERS), len(lines))
+    if later := [
+        line for line in lines[first_barrier + 1 :] if line.name in _BARRIERS or line.name not in _HINTS
+    ]:
+        raise Unsupported(f"the assembly {later[0].text!r} after a barrier in the same statement")
+    actions = [_action(linker, line) for line in lines if line.name not in _HINTS]
+    if not actions and not outputs:
+        return lambda waves, *given: None
+    never_set = unset.Origin("uninitialised", "an output that the assembly does not write")
+
+    def run(waves: Waves, *given: Value) -> Value:
+        state = _State(waves, at, waves.mask)
+        for number, type in enumerate(outputs):
+            length = -(-type.stored // 4) * 4
+            state.registers[f"${number}"] = Unset(
+                np.zeros((1, 1, 1, length), np.uint8), np.full((1, 1, 1, length), 255, np.uint8), never_set
+            )
+        for number, (constraint, value, operand) in enumerate(zip(inputs, given, at.operands), len(outputs)):
+            data = _resized(bytes_of(value, operand.type), -(-operand.type.stored // 4) * 4)
+            if constraint == "s":
+                data = moved(lambda bits: lanes.first_lane(bits, waves.mask), data)
+            state.registers[f"${constraint if constraint.isdigit() else number}"] = data
+        for action in actions:
+            action(state)
+        if state.mask is not waves.mask and (both(waves.mask, waves.batch.everyone) != state.mask).any():
+            raise Unsupported("assembly that leaves exec changed")
+        results = [
+            value_of(memory.sliced(state.registers[f"${n}"], 0, type.stored), type)
+            for n, type in enumerate(outputs)
+        ]
+        return tuple(results) if at.type.kind == "struct" else results[0] if results else None
+
+    return run
+
+
+def _action(linker: Linker, line: _Line) -> Callable[[_State], None]:
+    for make in (_wait, _access, _matrix, _arithmetic):
+        if action := make(linker, line):
+            return action
+    raise Unsupported(f"the assembly {line.text!r}")
+
+
+def _wait(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
+    named = [re.fullmatch(r"(vm|lgkm|exp)cnt\((.*)\)", operand) for operand in line.operands]
+    if not named or wait_counts(linker.target.name, line.name, 0) is None:
+        return None
+
+    def wait(state: _State) -> None:
+        counters: dict[str, Counter] = {"vm": "memory", "lgkm": "lds"}
+        if all(named):
+            counts = {
+                counters[each[1]]: state.address(each[2]) for each in named if each and each[1] in counters
+            }
+        else:
+            counts = wait_counts(linker.target.name, line.name, state.address(line.operands[0])) or {}
+        state.waves.waits.wait_for(counts, state.waves.mask)
+
+    return wait
+
+
+def _access(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
+    found = re.fullmatch(r"(buffer|global|ds)_(load|read|store|write|atomic)_(\w+)", line.name)
+    if not found or line.modifiers.keys() - {
+        "offset",
+        "offen",
+        "off",
+        "lds",
+        "glc",
+        "slc",
+        "dlc",
+        "nt",
+        "sc0",
+        "sc1",
+    }:
+        return None
+    family, is_load, to_lds = found[1], found[2] in ("load", "read"), "lds" in line.modifiers
+    types = linker.module.types
+    added = {
+        "add_f32": types.word("float"),
+        **{f"pk_add_{n}": types.vector(2, types.word(w)) for n, w in (("f16", "half"), ("bf16", "bfloat"))},
+    }
+    type = added.get(found[3]) if found[2] == "atomic" else None
+    length = type.stored if type else _SIZES.get(found[3]) if found[2] != "atomic" else None
+    count = {"buffer": 4 - to_lds, "global": 3 - ("off" in line.modifiers), "ds": 2}[family]
+    if (
+        not length
+        or len(line.operands) != count
+        or ("offen" in line.modifiers) != (family == "buffer")
+        or (to_lds and family != "buffer")
+    ):
+        return None
+    # The data comes first, except in the stores and atomics that are not buffer instructions.
+    operands = ["", *line.operands] if to_lds else list(line.operands)
+    data, place = operands.pop(0 if is_load or family == "buffer" else 1), operands
+
+    def access(state: _State) -> None:
+        waves, at, shift = state.waves, state.at, state.address(line.modifiers.get("offset", "0"))
+        given = None if is_load else memory.sliced(state.read(data), 0, length)
+        if family == "buffer":
+            offset = values.wrapped(state.address(place[0]) + shift, 32)
+            buffer = buffers.BufferAccess.of(
+                waves, at, state.read(place[1]), offset, state.word(place[2]), state.mask
+            )
+            if to_lds:
+                return buffers.to_lds(
+                    waves, at, buffer.load(length), state.lds(state.address("m0") + shift), state.mask
+                )
+            if is_load:
+                return state.load_into(data, buffer.load(length), "memory")
+            if type:
+                buffer.update("fadd", type, [value_of(given, type)], False)
+                return None
+            return buffer.store(given)
+        if family == "ds":
+            address = state.lds(values.wrapped(state.address(place[0]) + shift, 32))
+        else:
+            address = values.wrapped(
+                sum(values.wrapped(state.address(each), 64) for each in place)
+                + values.signed(shift, 32) % 2**64,
+                64,
+            )
+            waves.waits.count("memory", waves.mask, int(is_load or memory.counts_stores(waves)))
+        if is_load:
+            state.load_into(
+                data,
+                memory.read(waves, at, address, length, state.mask),
+                "lds" if family == "ds" else "memory",
+            )
+        elif type:
+            atomics.update(waves, at, address, "fadd", type, [value_of(given, type)], state.mask, False)
+        else:
+            memory.write(waves, at, address, given, state.mask)
+
+    return access
+
+
+def _matrix(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
+    found = re.fullmatch(r"v_mfma_([fi])32_(32|16)x\d+x\d+\w+", line.name)
+    if not found or len(line.operands) != 4 or line.modifiers:
+        return None
+    types = linker.module.types
+    element = types.word("float") if found[1] == "f" else types.integer(32)
+
+    def multiply(state: _State) -> None:
+        to, a, b, c = line.operands
+        result = types.vector(bits_of(state.read(to)).shape[3] // 4, element)
+        if not (product := matrix.mfma(line.name[2:].replace("_", "."), linker.target.name, result)):
+            raise Unsupported(f"the assembly {line.text!r}")
+        start = values.filled(result, 0) if c == "0" else value_of(state.read(c), result)
+        state.write(to, bytes_of(product(state.waves, state.at, state.read(a), state.read(b), start), result))
+
+    return multiply
+
+
+def _arithmetic(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
+    if not line.operands:
+        return None
+    to, *sources = line.operands
+    if line.name in ("s_mov_b32", "s_mov_b64", "v_mov_b32") and len(sources) == 1 and not line.modifiers:
+        return lambda state: state.write(to, state.read(sources[0]))
+    if not (compute := vector_alu.instruction(line.name, line.modifiers, linker.target, len(sources))):
+        return None
+
+    def run(state: _State) -> None:
+        given = [_source(state, each) for each in sources] + [state.read(to)] * compute.reads_result
+        result = compute.apply(state.waves, state.at, given)
+        if line.name.startswith("v_cmp"):
+            votes = both(
+                state.mask,
+                np.array(state.waves.needed(result, state.at, "a comparison", state.mask) != 0, ndmin=4),
+            )
+            result = bytes_of(lanes.ballot(state.waves, votes, LONG), LONG)
+            # A mask is the whole wave's, whichever lanes are on.
+            state.mask, mask = state.waves.mask, state.mask
+            state.write(to, result)
+            state.mask = state.mask if to == "exec" else mask
+        else:
+            state.write(to, result)
+
+    return run
+
+
+def _source(state: _State, operand: str) -> Value:
+    """With its float's sign cleared by |x| or abs(x), or turned by a minus."""
+    found = re.fullmatch(r"(-?)(?:\|(.*)\||abs\((.*)\)|(\$\d+))", operand)
+    if not found or found[0] == found[4]:
+        return state.read(operand)
+    keep, flip = 2**32 - 1 if found[4] else 2**31 - 1, 2**31 * bool(found[1])
+    word = state.word(found[2] or found[3] or found[4])
+    return bytes_of(
+        computed(state.waves, state.at, lambda bits: bits & keep ^ flip, [word], result=WORD), WORD
+    )

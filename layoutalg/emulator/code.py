@@ -1,0 +1,48 @@
+"""A function translated for running: segments of steps over numbered slots, and the edges between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from layoutalg.llvm.flow import Loop
+from layoutalg.llvm.syntax import Function, Instruction
+from layoutalg.llvm.types import Type
+
+if TYPE_CHECKING:
+    from layoutalg.emulator.waves import Waves
+
+Slots = list[Any]
+Step = Callable[["Waves", Slots], None]
+
+
+@dataclass(eq=False, slots=True)
+class Segment:
+    """Straight-line code. Its last step is a branch, a return, a call or a barrier, and says what is next."""
+
+    steps: list[Step] = field(default_factory=list)
+    instructions: list[Instruction] = field(default_factory=list)  # one for each step
+    work: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Edge:
+    """Threads wait on edges, and the lowest `turn` goes first, so that divergent threads meet again."""
+
+    to: Segment
+    turn: tuple[int, int]
+    sources: Sequence[int]  # the values for the phis of `to`
+    phis: Sequence[tuple[int, Type]]
+    kept: Sequence[tuple[int, int, Type]]  # on leaving a loop: a value, and where it is kept for afterwards
+    loop: Loop | None  # the one that `to` is the header of
+    is_back: bool
+    branch: Instruction
+
+
+@dataclass(eq=False)
+class Code:
+    function: Function
+    entry: Segment
+    slots: Slots  # the parameters come first; constants are filled in
+    block_of: dict[Instruction, str]

@@ -1,0 +1,146 @@
+"""One launch of a kernel: its limits, its arguments and LDS, and its blocks a batch at a time."""
+
+from __future__ import annotations
+
+import copy
+import math
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from layoutalg.emulator import addresses, memory, runtime
+from layoutalg.emulator.batch import Batch, Grid, Lengths
+from layoutalg.emulator.blocks import Blocks
+from layoutalg.emulator.handlers import LONG, WORD
+from layoutalg.emulator.history import MAX_BLOCKS
+from layoutalg.emulator.linker import source_name
+from layoutalg.emulator.races import RaceFinder, ReadsWereMissed
+from layoutalg.emulator.regions import Region
+from layoutalg.emulator.unset import Value
+from layoutalg.llvm import syntax
+from layoutalg.llvm.syntax import Instruction, Unsupported
+from layoutalg.progress import progress
+
+if TYPE_CHECKING:
+    from layoutalg.emulator.waves import Waves
+
+MAX_THREADS = 2**28
+BATCH_THREADS = 2**14
+
+
+class Dispatched(NamedTuple):
+    kernel: str
+    grid: Lengths
+    block: Lengths
+    lds_bytes: int
+
+
+class Dispatch:
+    def __init__(
+        self,
+        host: Waves,
+        at: Instruction,
+        handle: int,
+        grid: int,
+        block: int,
+        arguments: int,
+        dynamic_lds: int,
+    ) -> None:
+        self._host, self._at, self._machine, self._arguments = host, at, host.machine, arguments
+        device = self._machine.device
+        self._name = self._machine.registered.get(handle, "")
+        if not device.module.defines(self._name):
+            raise Unsupported(
+                f"a launch of {self._name[1:] or 'a kernel'} that is not compiled for {device.target.name}"
+            )
+        self._code = device.code(self._name)
+        self._grid = Grid(self._lengths(grid), self._lengths(block), device.target)
+        self._site = self._machine.site_finder(device, host.site(at).places)
+        named = map(device.module.variable, sorted(device.module.reached_from(self._name)))
+        self._lds = {
+            device.lds_address(each): (
+                source_name(each.name),
+                dynamic_lds if each.initial is None else each.type.size,
+            )
+            for each in named
+            if isinstance(each, syntax.Variable) and each.space == addresses.LDS_SPACE
+        }
+        self._lds_bytes = max(sum(size for _, size in self._lds.values()), dynamic_lds)
+
+    def _lengths(self, address: int) -> Lengths:
+        x, y, z = (runtime.number(self._host, self._at, address + 4 * axis, WORD) for axis in range(3))
+        return x, y, z
+
+    def _refusal(self) -> str | None:
+        blocks, threads, target = (
+            math.prod(self._grid.blocks),
+            math.prod(self._grid.threads),
+            self._machine.target,
+        )
+        bounds = re.search(r'"amdgpu-flat-work-group-size"="\d+,(\d+)"', self._code.function.attributes)
+        most = min(int(bounds[1]) if bounds else target.max_threads, target.max_threads)
+        if not 1 <= threads <= most:
+            return f"HIP refuses a block of {self._grid.threads} threads: this kernel takes from 1 to {most}"
+        if self._lds_bytes > target.lds_bytes:
+            return f"HIP refuses {self._lds_bytes:,} bytes of LDS: {target.name} has {target.lds_bytes:,}"
+        if blocks > MAX_BLOCKS or blocks * threads > MAX_THREADS:
+            return (
+                f"a grid of {self._grid.blocks} blocks of {threads} threads is over the limit of "
+                f"{MAX_BLOCKS:,} blocks and {MAX_THREADS:,} threads; run smaller sizes"
+            )
+        return None
+
+    def run(self) -> Dispatched:
+        machine, function = self._machine, self._code.function
+        if reason := self._refusal():
+            raise self._host.refusal(self._at, reason)
+        if not math.prod(self._grid.blocks):
+            machine.log.assume("a launch with an empty grid does nothing; HIP would also return an error")
+        name = machine.device.module.debug.node(function.location).get("name") if function.location else ""
+        # Of a template's arguments, the first that is a name says most.
+        name = (
+            re.sub(r"<(?:[\d, ]*(?:\w+::)*([A-Z]\w*))?.*", lambda m: f"<{m[1]}>" * bool(m[1]), name)
+            or self._name[1:]
+        )
+        written: set[Region] = set()
+        while True:
+            races = RaceFinder(machine, machine.target.wave_size, written) if machine.finds_faults else None
+            faults = copy.deepcopy(machine.log.faults)
+            if machine.observer:
+                machine.observer.begin(len(machine.launches))
+            try:
+                self._run_batches(name, races)
+                return Dispatched(name, self._grid.blocks, self._grid.threads, self._lds_bytes)
+            except ReadsWereMissed as missed:
+                assert races
+                written.add(missed.region)
+                machine.log.faults = faults
+                for region, (data, shadow) in races.originals.items():
+                    region.data[...], region.shadow = data, shadow
+            finally:
+                for region in machine.space.regions():
+                    region.history = None
+
+    def _run_batches(self, name: str, races: RaceFinder | None) -> None:
+        space, blocks = self._machine.space, math.prod(self._grid.blocks)
+        step = max(BATCH_THREADS // Batch(self._grid).size, 1)
+        arguments = [self._argument(*each) for each in enumerate(self._code.function.parameters)]
+        with progress(f"running {name}", blocks) as advance:
+            for first in range(0, blocks, step):
+                batch = Batch(self._grid, first, min(step, blocks - first))
+                running = Blocks(self._machine, batch, self._site, races)
+                running.only_lds = next(iter(self._lds)) if len(self._lds) == 1 else None
+                for address, (variable, size) in self._lds.items():
+                    running.allocations.append(space.lds(variable, address, size, len(batch.blocks)))
+                running.run(self._code, arguments)
+                advance(len(batch.blocks))
+
+    def _argument(self, place: int, parameter: syntax.Parameter) -> Value:
+        source = runtime.number(self._host, self._at, self._arguments + 8 * place, LONG)
+        if parameter.copied is None:
+            return memory.load(self._host, self._at, source, parameter.type)
+        own = self._machine.space.variable(
+            "the kernel's argument", parameter.copied.size, None, is_hosts=False
+        )
+        self._host.frames[-1].variables.append(own)
+        memory.copy(self._host, self._at, own.base, source, own.size)
+        return own.base

@@ -1,0 +1,344 @@
+"""Loads and stores: finding what each thread's address points into, and what is wrong with it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from layoutalg.emulator import addresses, regions, unset
+from layoutalg.emulator.batch import Batch, Mask, Site, both, first_value
+from layoutalg.emulator.handlers import bytes_of, value_of
+from layoutalg.emulator.history import Operation
+from layoutalg.emulator.regions import NOT_A_NUMBER, Region
+from layoutalg.emulator.unset import Origin, Unset, Value, moved
+from layoutalg.emulator.variables import Variable
+from layoutalg.emulator.waits import Transfer
+from layoutalg.llvm import values
+from layoutalg.llvm.syntax import Instruction, Unsupported
+from layoutalg.llvm.types import Type
+from layoutalg.llvm.values import Array, Bits, any_along
+from layoutalg.text import counted
+
+if TYPE_CHECKING:
+    from layoutalg.emulator.waves import Waves
+
+WIDEST_INSTRUCTION = 16
+_VERBS = {"load": "reads", "atomic load": "reads", "atomic": "updates"}
+
+
+class Access(NamedTuple):
+    """One instruction's accesses to one region, as an observer is told of them."""
+
+    site: Site
+    region: Region
+    operation: Operation
+    length: int
+    offsets: Array
+    mask: Mask
+    batch: Batch
+
+
+class Observer(Protocol):
+    def begin(self, launch: int) -> None:
+        """The launch with this number starts, or starts again."""
+
+    def see(self, access: Access) -> None: ...
+
+
+class Part(NamedTuple):
+    """The threads whose access is inside one allocation; or one byte of those that are partly inside."""
+
+    target: Region | Variable
+    offsets: Array  # in range for idle threads too
+    mask: Mask
+    start: int
+    length: int
+
+
+def load(waves: Waves, at: Instruction, address: Value, type: Type, kind: Operation = "load") -> Value:
+    """From a flat address."""
+    if type.is_aggregate:
+        return tuple(load(waves, at, _past(address, offset), field) for field, offset in type.fields())
+    if found := variable_at(waves, address, type.stored):
+        return found.load(address - found.base, type, waves.mask)
+    data = read(waves, at, waves.needed(address, at, "an address"), type.stored, waves.mask, kind)
+    return value_of(data, type)
+
+
+def store(waves: Waves, at: Instruction, address: Value, value: Value, type: Type) -> None:
+    if type.is_aggregate:
+        for item, (field, offset) in zip(value, type.fields()):
+            store(waves, at, _past(address, offset), item, field)
+    elif (found := variable_at(waves, address, type.stored)) and not found.is_constant:
+        found.store(address - found.base, value, type, waves.mask)
+    else:
+        data = bytes_of(value, type)
+        write(waves, at, waves.needed(address, at, "an address"), data, waves.mask)
+
+
+def copy(waves: Waves, at: Instruction, to: Value, source: Value, length: int) -> None:
+    into, out_of = variable_at(waves, to, length), variable_at(waves, source, length)
+    if into and out_of and not into.is_constant:
+        into.copy(to - into.base, out_of, source - out_of.base, length, waves.mask)
+    elif length := _reachable_length(waves, length):
+        data = read(waves, at, waves.needed(source, at, "an address"), length, waves.mask)
+        write(waves, at, waves.needed(to, at, "an address"), data, waves.mask)
+
+
+def fill(waves: Waves, at: Instruction, to: Value, pattern: Value, length: int) -> None:
+    if length := _reachable_length(waves, length):
+        data = moved(lambda bits: np.tile(bits, -(-length // bits.shape[3]))[..., :length], pattern)
+        write(waves, at, waves.needed(to, at, "an address"), data, waves.mask)
+
+
+def _reachable_length(waves: Waves, length: int) -> int:
+    """No more than takes a copy past the end of the largest allocation."""
+    return length if length <= 2**16 else min(length, max(each.size for each in waves.held.values()) + 16)
+
+
+def _past(address: Value, offset: int) -> Value:
+    if isinstance(address, Unset):
+        return Unset(_past(address.bits, offset), address.shadow, address.origin)
+    return values.wrapped(address + offset, 64)
+
+
+def variable_at(waves: Waves, address: Value, length: int) -> Variable | None:
+    """The one that holds these bytes for every thread, if there is one."""
+    if type(address) is int:
+        found = waves.held.get(address >> addresses.VARIABLE_SHIFT)
+        if type(found) is Variable and 0 <= address - found.base <= found.size - length:
+            return found if waves.is_host or not found.is_hosts else None
+    return None
+
+
+def parts(
+    waves: Waves, at: Instruction, address: Bits, length: int, mask: Mask, kind: Operation
+) -> Iterator[Part]:
+    """Reports the threads that are outside every allocation."""
+    if mask is not None and not mask.any():
+        return
+    address = np.array(address, np.uint64, ndmin=4, copy=None)
+    target = _reachable(waves, addresses.slot(first_value(address, mask)))
+    if target and target.size >= length:
+        offsets = _idle_to_zero(address - target.base, mask)
+        if offsets.max() <= target.size - length:
+            yield Part(target, offsets.view(np.int64), mask, 0, length)
+            return
+    slots, active = addresses.slots(address), both(mask, np.ones(address.shape, bool))
+    strays = active
+    for target in {
+        _reachable(waves, int(slot)): None for slot in np.unique(np.broadcast_to(slots, active.shape)[active])
+    }:
+        if target:
+            offsets = (address - target.base).view(np.int64)
+            inside = active & (offsets >= 0) & (offsets <= target.size - length)
+            strays = strays & ~inside
+            if inside.any():
+                yield Part(target, np.where(inside, offsets, 0), inside, 0, length)
+            yield from _straddling(target, offsets, active & ~inside, length)
+    if strays.any():
+        _report_strays(waves, at, address, length, strays, kind)
+
+
+def _idle_to_zero(offsets: Array, mask: Mask) -> Array:
+    """Keeps the shape, so that what threads share is not spread out."""
+    if mask is None:
+        return offsets
+    shared_axes = tuple(axis for axis in range(3) if offsets.shape[axis] == 1 < mask.shape[axis])
+    return np.where(any_along(mask, shared_axes) if shared_axes else mask, offsets, np.uint64(0))
+
+
+def _straddling(target: Region | Variable, offsets: Array, outside: Array, length: int) -> Iterator[Part]:
+    if (outside & (offsets > -length) & (offsets < target.size)).any():
+        if offsets.size == 1:
+            start, end = max(-offsets.item(), 0), min(target.size - offsets.item(), length)
+            yield from [Part(target, offsets + start, outside, start, end - start)] * (start < end)
+            return
+        for byte in range(length):
+            if (inside := outside & (offsets + byte >= 0) & (offsets + byte < target.size)).any():
+                yield Part(target, np.where(inside, offsets + byte, 0), inside, byte, 1)
+
+
+def _reachable(waves: Waves, slot: int) -> Region | Variable | None:
+    target = waves.held.get(slot)
+    return None if isinstance(target, Variable) and target.is_hosts and not waves.is_host else target
+
+
+def _report_strays(
+    waves: Waves, at: Instruction, address: Array, length: int, strays: Array, kind: Operation
+) -> None:
+    first = first_value(address, strays)
+    target, verb = waves.held.get(addresses.slot(first)), _VERBS.get(kind, "writes")
+    if target and target in waves.machine.externals:
+        raise Unsupported(f"the variable {target.name}, which is defined in another file")
+    if target is None:
+        where = "a null pointer" if first < 2**20 else f"address {first:#x}, where nothing is allocated"
+    elif not _reachable(waves, addresses.slot(first)):
+        where = f"{target.name}, which is in the host's memory"
+    elif isinstance(target, Region) and target.element_bytes:
+        size = counted(target.size // target.element_bytes, "element")
+        where = f"{target.place(first - target.base)}, which has {size}"
+    else:
+        where = f"byte {first - target.base} of {target.name}, which has {counted(target.size, 'byte')}"
+    waves.fault(
+        "out_of_bounds",
+        at,
+        strays,
+        f"an access to {where}",
+        f"{verb} {counted(length, 'byte')} there",
+        target and target.name,
+    )
+
+
+def read(
+    waves: Waves,
+    at: Instruction,
+    address: Bits,
+    length: int,
+    mask: Mask,
+    kind: Operation = "load",
+    is_piece: bool = False,
+) -> Value:
+    """Bytes outside every allocation read as NaN. The instruction of a piece is counted elsewhere."""
+    data: Value = np.full((1, 1, 1, length), NOT_A_NUMBER, np.uint8)
+    for part in parts(waves, at, address, length, mask, kind):
+        if isinstance(part.target, Variable):
+            found = part.target.gather(part.offsets, part.length, part.mask)
+        else:
+            found = _read_region(waves, at, part.target, part, kind)
+            if not is_piece and part.length == length:
+                issue(waves, at, part, kind)
+        data = (
+            found
+            if part.mask is mask and part.length == length
+            else inserted(data, part.start, found, part.mask)
+        )
+    return data
+
+
+def inserted(data: Value, start: int, piece: Value, mask: Mask) -> Value:
+    def insert(whole: Array, part: Array) -> Array:
+        end = start + part.shape[3]
+        middle = part if mask is None else np.where(mask, part, whole[..., start:end])
+        return (
+            middle
+            if middle.shape[3] == whole.shape[3]
+            else values.joined([whole[..., :start], middle, whole[..., end:]])
+        )
+
+    return moved(insert, data, piece)
+
+
+def sliced(data: Value, start: int, length: int) -> Value:
+    return moved(lambda whole: whole[..., start : start + length], data)
+
+
+def _read_region(waves: Waves, at: Instruction, region: Region, part: Part, kind: Operation) -> Value:
+    data = regions.gather(region.data, part.offsets, part.length)
+    if (finder := waves.races) and finder.watches(region):
+        finder.access(waves.batch, waves.site(at), kind, region, part.offsets, part.length, part.mask)
+    if region.shadow is None or not waves.finds_faults:
+        return data
+    shadow = regions.gather(region.shadow, part.offsets, part.length)
+    if not shadow.any() or not (threads := both(part.mask, any_along(shadow, 3))).any():
+        return data
+    place = region.place(first_value(part.offsets + shadow.argmax(axis=3, keepdims=True), threads))
+    what = f"{place}, which nothing had set when {waves.batch.name(threads)} read it"
+    return Unset(data, shadow, region.origin or Origin("uninitialised", what, waves.site(at)))
+
+
+def write(
+    waves: Waves,
+    at: Instruction,
+    address: Bits,
+    data: Value,
+    mask: Mask,
+    kind: Operation = "store",
+    is_piece: bool = False,
+) -> None:
+    length = unset.bits_of(data).shape[3]
+    for part in parts(waves, at, address, length, mask, kind):
+        piece = sliced(data, part.start, part.length)
+        if isinstance(part.target, Region):
+            if not is_piece and part.length == length:
+                issue(waves, at, part, kind)
+            write_region(waves, at, part.target, part, piece, kind)
+        elif part.target.is_constant:
+            waves.fault(
+                "undefined", at, part.mask, f"a store to {part.target.name}, which is constant", "writes it"
+            )
+        else:
+            part.target.scatter(part.offsets, piece, part.mask)
+
+
+def write_region(
+    waves: Waves, at: Instruction, region: Region, part: Part, data: Value, kind: Operation
+) -> None:
+    if region.refusal:
+        raise waves.refusal(at, region.refusal)
+    offsets, mask, finder = part.offsets, part.mask, waves.races
+    data = waves.loaded(data, at)
+    if region.is_output and isinstance(data, Unset):
+        place = region.place(first_value(offsets, both(mask, unset.threads_of(data))))
+        data = waves.needed(data, at, place, both(mask, waves.batch.everyone))
+    if waves.finds_faults and (region.shadow is not None or isinstance(data, Unset)):
+        if finder:
+            finder.before_writing(region)
+        region.set_shadow(offsets, unset.shadow_of(data), mask)
+        if isinstance(data, Unset) and both(mask, unset.threads_of(data)).any():
+            region.origin = data.origin
+    bits = unset.bits_of(data)
+    commit = functools.partial(regions.scatter, region.data, offsets, bits, mask, region.space == "global")
+    if not finder:
+        return commit()
+    finder.before_writing(region)
+    site = waves.site(at)
+    finder.access(
+        waves.batch,
+        site,
+        kind,
+        region,
+        offsets,
+        part.length,
+        mask,
+        None if kind == "atomic" else bits,
+        commit,
+    )
+    threads, where = both(mask, waves.batch.everyone), (region, offsets, part.length)
+    if kind == "asynchronous load":
+        waves.waits.start(
+            "memory", Transfer(threads, land=functools.partial(finder.land, waves.batch, site, *where))
+        )
+    elif region.space == "lds" and kind == "store":
+        outlast = functools.partial(finder.record, waves.batch, site, kind, *where)
+        waves.waits.start("lds", Transfer(threads, outlast=outlast))
+    if kind == "store":
+        waves.blocks.unfence(mask)
+
+
+def counts_stores(waves: Waves) -> bool:
+    """From gfx10 on, stores have a counter of their own."""
+    return waves.machine.target.name.startswith("gfx9")
+
+
+def issue(waves: Waves, at: Instruction, part: Part, kind: Operation) -> None:
+    """Tells the observer and the wait counters of an instruction."""
+    assert isinstance(part.target, Region)
+    if observer := waves.machine.observer:
+        observer.see(
+            Access(waves.site(at), part.target, kind, part.length, part.offsets, part.mask, waves.batch)
+        )
+    if waves.has_signalled:
+        raise Unsupported("an access between the signal and the wait of a barrier")
+    space, instructions = part.target.space, -(-part.length // WIDEST_INSTRUCTION)
+    if space == "lds" and kind == "load" and at.opcode != "asm":
+        waves.waits.wait("lds", 0, waves.mask)  # the compiler waits for it, and so for all before it
+    elif space == "lds" and kind != "asynchronous load":
+        waves.waits.count("lds", waves.mask, instructions)
+    elif space == "global" and at.opcode in ("load", "store", "atomicrmw", "cmpxchg") and not waves.is_host:
+        # A load that the whole wave shares is a scalar one, which this counter does not count.
+        is_counted = part.offsets.shape[2] > 1 if kind == "load" else counts_stores(waves)
+        waves.waits.count("memory", waves.mask, instructions * is_counted)

@@ -1,0 +1,252 @@
+"""Waves that run in step: their call stack, and which of their threads are where.
+
+All waves of a batch start as one `Waves`. Threads that branch apart wait on their edges until it is their
+turn. Waves that cannot go on without the others, at a barrier or in a polling loop, are split off.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from layoutalg.emulator import memory, unset
+from layoutalg.emulator.batch import Mask, Site, both, first_value
+from layoutalg.emulator.code import Code, Edge, Segment, Slots
+from layoutalg.emulator.faults import Fault, Kind
+from layoutalg.emulator.handlers import pointer
+from layoutalg.emulator.unset import Unset, Value
+from layoutalg.emulator.variables import Variable
+from layoutalg.errors import LayoutError
+from layoutalg.llvm.flow import Loop
+from layoutalg.llvm.syntax import Instruction, Unsupported
+from layoutalg.llvm.values import Array, Bits
+
+if TYPE_CHECKING:
+    from layoutalg.emulator.blocks import Blocks
+
+MAX_CALL_DEPTH = 1000
+_ROUNDS_BEFORE_YIELDING = 8
+
+
+@dataclass(slots=True)
+class Frame:
+    code: Code
+    slots: Slots
+    mask: Mask  # the threads that were called
+    call: Instruction | None
+    result_slot: int  # in the caller
+    segment: Segment  # the next to run
+    waiting: dict[tuple[int, int], tuple[Edge, Mask, Slots]] = field(default_factory=dict)
+    variables: list[Variable] = field(default_factory=list)
+    loops: dict[Loop, tuple[int, int]] = field(
+        default_factory=dict
+    )  # the work when each began, and its rounds
+    result: Value = None
+
+
+class Waves:
+    def __init__(self, blocks: Blocks) -> None:
+        self.blocks, self.machine, self.batch = blocks, blocks.machine, blocks.batch
+        self.races, self.waits, self.held = blocks.races, blocks.waits, blocks.machine.space.held
+        self.is_host, self.finds_faults = self.batch.grid.target is None, self.machine.finds_faults
+        self.frames: list[Frame] = []
+        self.mask = self.members = self.batch.mask
+        self.state: Literal["running", "polling", "at a barrier", "ended"] = "running"
+        self.has_polled = False
+        self.has_signalled = False  # the first half of a barrier of gfx12
+        self.result: Value = None
+
+    def run(self) -> None:
+        frames, blocks = self.frames, self.blocks
+        while self.state == "running":
+            frame = frames[-1]
+            segment, slots = frame.segment, frame.slots
+            blocks.work += segment.work
+            try:
+                for step in segment.steps:
+                    step(self, slots)
+            except Unsupported as error:
+                at = segment.instructions[segment.steps.index(step)]
+                raise self.machine.unsupported(self, at, str(error)) from None
+
+    def call(
+        self, code: Code, arguments: Slots, at: Instruction | None, result: int, after: Segment | None
+    ) -> None:
+        if self.frames and at and after:
+            self.frames[-1].segment = after
+            if len(self.frames) >= MAX_CALL_DEPTH:
+                raise self.refusal(at, f"calls are nested past the limit of {MAX_CALL_DEPTH}")
+            self.blocks.watch_calls(self, at)
+        parameters, slots = code.function.parameters, code.slots.copy()
+        if len(arguments) < len(parameters):
+            raise Unsupported(f"a call of {code.function.name[1:]} with too few arguments")
+        slots[: len(parameters)] = arguments[: len(parameters)]
+        self.frames.append(Frame(code, slots, self.mask, at, result, code.entry))
+        for slot, (type, _, copied) in enumerate(parameters):
+            if copied and at:
+                address = self.allocate("a parameter", copied.size)
+                memory.copy(self, at, address, pointer(at, slot)(slots[slot]), copied.size)
+                slots[slot] = address % 2**type.bits
+
+    def allocate(self, name: str, size: int) -> int:
+        frame = self.frames[-1]
+        variable = self.machine.space.variable(name, size, self.mask, self.is_host)
+        frame.variables.append(variable)
+        return variable.base
+
+    def leave(self, value: Value) -> None:
+        frame = self.frames[-1]
+        if frame.result is not None and self.mask is not None:
+            value = unset.merged(self.mask, value, frame.result, frame.code.function.result)
+        frame.result = value
+        self._resume()
+
+    def jump(self, edge: Edge) -> None:
+        frame = self.frames[-1]
+        if frame.waiting or edge.kept:
+            self._queue(frame, edge, self.mask)
+            self._resume()
+        else:
+            slots = frame.slots
+            self._enter(frame, edge, [slots[source] for source in edge.sources])
+
+    def diverge(self, taken: Sequence[tuple[Edge, Mask]]) -> None:
+        if len(taken) == 1:
+            return self.jump(taken[0][0])
+        for edge, mask in taken:
+            self._queue(self.frames[-1], edge, mask)
+        self._resume()
+
+    def _queue(self, frame: Frame, edge: Edge, mask: Mask) -> None:
+        slots = frame.slots
+        for source, slot, type in edge.kept:
+            if slots[slot] is None or mask is frame.mask or mask is None:
+                slots[slot] = slots[source]
+            elif slots[source] is not None:
+                slots[slot] = unset.merged(mask, slots[source], slots[slot], type)
+        given = [slots[source] for source in edge.sources]
+        if edge.turn in frame.waiting and mask is not None:
+            _, others, theirs = frame.waiting[edge.turn]
+            given = [unset.merged(mask, a, b, type) for a, b, (_, type) in zip(given, theirs, edge.phis)]
+            mask = mask | others
+            if mask.all() if frame.mask is None else (mask == frame.mask).all():
+                mask = frame.mask
+        frame.waiting[edge.turn] = edge, mask, given
+
+    def _resume(self) -> None:
+        """Go on with the threads whose turn it is, or else return."""
+        while self.frames:
+            frame = self.frames[-1]
+            if frame.waiting:
+                edge, self.mask, given = frame.waiting.pop(min(frame.waiting))
+                return self._enter(frame, edge, given)
+            self.frames.pop()
+            for variable in frame.variables:
+                self.machine.space.free(variable)
+            self.mask, self.result = frame.mask, frame.result
+            if self.frames and (self.mask is None or self.mask.any()):
+                self.frames[-1].slots[frame.result_slot] = frame.result
+                return
+        self.state = "ended"
+
+    def _enter(self, frame: Frame, edge: Edge, given: Slots) -> None:
+        for (slot, _), value in zip(edge.phis, given):
+            frame.slots[slot] = value
+        frame.segment = edge.to
+        if edge.loop is None:
+            return
+        if not edge.is_back or edge.loop not in frame.loops:
+            frame.loops[edge.loop] = self.blocks.work, 1
+            return
+        began, rounds = frame.loops[edge.loop]
+        frame.loops[edge.loop] = began, rounds + 1
+        self.blocks.watch_loop(self, edge.branch, began, rounds)
+        if self.has_polled and rounds % _ROUNDS_BEFORE_YIELDING == 0:
+            self.has_polled = False
+            self.blocks.let_others_run(self)
+
+    def abandon(self, at: Instruction, what: str) -> None:
+        """The running threads have no defined way on."""
+        if self.is_host:
+            raise self.refusal(at, f"the host reaches {what}")
+        self.fault("undefined", at, self.mask, what, "reaches it")
+        self.blocks.abandoned = self.blocks.abandoned | both(self.mask, self.batch.everyone)
+        self._restrict(~both(self.mask, self.batch.everyone))
+
+    def split_off(self, threads: Array) -> Waves:
+        """These threads go on by themselves from now on."""
+        twin = copy.copy(self)
+        for frame in self.frames:
+            self.blocks.allocations += frame.variables  # both still need them
+            frame.variables = []
+        twin.frames = [copy.copy(frame) for frame in self.frames]
+        for frame in twin.frames:
+            frame.slots, frame.variables, frame.loops = frame.slots.copy(), [], frame.loops.copy()
+        twin._restrict(threads)
+        self._restrict(~threads)
+        return twin
+
+    def _restrict(self, threads: Array) -> None:
+        narrowed: dict[int, tuple[Mask, Array]] = {}  # equal masks are told by being one object
+
+        def narrow(mask: Mask) -> Array:
+            return narrowed.setdefault(id(mask), (mask, both(mask, threads)))[1]
+
+        for frame in self.frames:
+            frame.mask = narrow(frame.mask)
+            frame.waiting = {
+                turn: (edge, narrow(mask), given)
+                for turn, (edge, mask, given) in frame.waiting.items()
+                if narrow(mask).any()
+            }
+        self.mask, self.members = narrow(self.mask), narrow(self.members)
+        if not self.mask.any():
+            self._resume()
+
+    def site(self, at: Instruction) -> Site:
+        return self.blocks.site((*[frame.call for frame in self.frames], at))
+
+    def refusal(self, at: Instruction, reason: str) -> LayoutError:
+        return self.machine.refusal(self.site(at), reason)
+
+    def fault(
+        self, kind: Kind, at: Instruction, threads: Mask, summary: str, does: str, key: object = None
+    ) -> None:
+        """`key` tells the faults at one place apart, if their summaries are too fine for that."""
+        threads = both(threads, self.batch.everyone)
+        if self.finds_faults and threads.any():
+            step = f"{self.batch.name(threads)} {does}", self.site(at).places
+            self.machine.log.add(
+                (kind, step[1], key or summary), self.batch.count(threads), Fault(kind, summary, (step,))
+            )
+
+    def needed(self, value: Value, at: Instruction, use: str, mask: Mask = None) -> Bits:
+        """The bits of a value that matters."""
+        if type(value) is not Unset or type(value := unset.settled(value)) is not Unset:
+            return value
+        threads, origin = both(self.mask if mask is None else mask, unset.threads_of(value)), value.origin
+        if origin.transfer:
+            threads = threads & origin.transfer.threads
+        if self.finds_faults and threads.any():
+            steps = [("it arises", origin.site.places)] if origin.site else []
+            steps.append((f"{self.batch.name(threads)} uses it", self.site(at).places))
+            fault = Fault(origin.kind, f"{use} depends on {origin.what}", tuple(steps))
+            self.machine.log.add(
+                (origin.kind, *(places for _, places in steps)), self.batch.count(threads), fault
+            )
+        return value.bits
+
+    def loaded(self, value: Value, at: Instruction) -> Value:
+        """A value that is about to be read from its register, where no load may be under way."""
+        return self.needed(value, at, "a result") if type(value) is Unset and value.origin.transfer else value
+
+    def uniform(self, value: Value, at: Instruction, use: str) -> int:
+        bits = self.needed(value, at, use)
+        first = first_value(bits, self.mask)
+        if both(self.mask, np.array(bits != first, ndmin=4)).any():
+            raise Unsupported(f"{use} that differs between threads")
+        return first
