@@ -8,6 +8,7 @@ is concurrent with any access so far is concurrent with one of those two.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Literal
 
@@ -51,10 +52,13 @@ class History:
         self.rows, self.granule, self._wave_size = 1, _WIDEST_GRANULE, wave_size
         self._row_bytes = -(-size // _WIDEST_GRANULE) * _WIDEST_GRANULE
         self._tags: dict[Operation, list[Array]] = {}
+        # The last few times that waves stored one value together: the granule's size then, and their keys.
+        self._joint_stores: deque[tuple[int, Array]] = deque(maxlen=16)
 
     def split_rows(self, rows: int) -> None:
         self._tags = {kind: [np.tile(each, rows) for each in slots] for kind, slots in self._tags.items()}
         self.rows = rows
+        self._joint_stores.clear()
 
     def granules(self, rows: Array | int, offsets: Array, length: int) -> Array:
         """Those that each access covers, a row of them for each."""
@@ -106,6 +110,27 @@ class History:
                 for chosen in (keep, keep & ((rivals ^ latest) >= 2**BLOCK_SHIFT)):
                     slots[1][granules[chosen]] = rivals[chosen]
         return latest
+
+    def _keys(self, granules: Array, tags: Array) -> Array:
+        """A hash of the granule, the block, the epoch and the wave."""
+        waves = tags // (self._wave_size << THREAD_SHIFT)
+        return np.asarray(waves * np.uint64(0x9E3779B97F4A7C15) + granules.astype(np.uint64))
+
+    def record_joint_store(self, granules: Array, tags: Array, earlier: Array) -> None:
+        keys = np.concatenate([self._keys(granules, each) for each in (tags, earlier)], axis=None)
+        self._joint_stores.append((self.granule, keys))
+
+    def is_own(self, granules: Array, tags: Array) -> Array:
+        """Which loads read what their own wave has stored since the last barrier.
+
+        Such a load needs no check. A store that could change what it reads races with that own store.
+        """
+        if "store" not in self._tags:
+            return np.zeros(len(tags), bool)
+        own = (self._tags["store"][0].take(granules) ^ tags) < self._wave_size << THREAD_SHIFT
+        for size, keys in self._joint_stores:
+            own |= np.isin(self._keys(granules // (size // self.granule), tags), keys)
+        return np.asarray(own.all(axis=1))
 
     def land(self, granules: Array, tags: Array) -> None:
         """These asynchronous loads are over, unless a later one is on its way to the same place."""

@@ -122,14 +122,20 @@ class RaceFinder:
 
         # Nothing orders the stores of a wave's lanes to global memory.
         stores_together = self._wave_size if region.space == "lds" else 1
+        own = past.is_own(these.granules, these.tags) if kind == "load" else np.zeros(1, bool)
         for other, earlier, clash in past.clashes(kind, these.granules, these.tags, stores_together):
-            if data is not None and other in ("store", "asynchronous load") and kind == other:
+            if data is not None and kind == other:
+                past.record_joint_store(these.granules, these.tags, earlier)
                 clash = clash & differs()
+            elif other == "store":
+                clash = clash & ~own[:, None]
             self._report(batch, site, kind, other, region, these, earlier, clash)
         if write:
             write()
-        latest = past.record(kind, these.granules, these.tags)
+        recorded = ~own if own.any() else slice(None)
+        latest = past.record(kind, these.granules[recorded], these.tags[recorded])
         if data is not None and (clash := latest != these.tags).any():
+            past.record_joint_store(these.granules, these.tags, latest)
             self._report(batch, site, kind, kind, region, these, latest, clash & differs())
 
     def record(
