@@ -6,15 +6,19 @@
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from layoutalg.cpp.handwritten.reader import Reader
 from layoutalg.cpp.handwritten.source.lexer import locate, read_source
 from layoutalg.cpp.printing import emit
-from layoutalg.cpp.reading import Layout
+from layoutalg.cpp.reading import Layout, distinct_cases
 from layoutalg.errors import LayoutError
 
-__all__ = ["emit", "read", "read_function"]
+if TYPE_CHECKING:
+    from layoutalg.cpp.launch import CompiledLaunch
+
+__all__ = ["emit", "read", "read_function", "read_launch"]
 
 _Path = str | os.PathLike[str]
 
@@ -25,17 +29,20 @@ def read_function(
     defines: Mapping[str, object] | None = None,
     include_dirs: Sequence[_Path] = (),
     target: str = "gfx942",
+    *,
+    dialect: str | None = None,
 ) -> Layout:
     """The descriptor or distribution of `Struct::Function`, or of an alias, declared in `header`.
 
     `defines` gives template parameters, member paths and locals as -D does. `header` may be relative to
-    one of `include_dirs`.
+    one of `include_dirs`. The result has the dialect of the CK found there, unless `dialect` is given.
     """
     if not isinstance(header, str | os.PathLike) or not isinstance(function, str):
         raise LayoutError(f"read_function takes a path and a name, not {header!r} and {function!r}")
     _check_options(defines, include_dirs)
     path = locate(header, include_dirs)
-    readings = Reader(read_source(path), path, include_dirs, target).read(defines or {}, function)
+    readings = Reader(read_source(path), path, include_dirs, target, dialect).read(defines or {}, function)
+    readings = distinct_cases(readings)
     layouts = [reading.require() for reading in readings if not reading.is_intermediate]
     if len(layouts) != 1:
         places = ", ".join(f"{reading.name} at {reading.place}" for reading in readings)
@@ -48,15 +55,44 @@ def read(
     defines: Mapping[str, object] | None = None,
     include_dirs: Sequence[_Path] = (),
     target: str = "gfx942",
+    *,
+    dialect: str | None = None,
 ) -> dict[str, Layout]:
     """The layouts, by name, of C++ text, a compiler's message or the output of CK's print()."""
     if not isinstance(text, str):
         raise LayoutError(f"read takes C++ as a string, not {text!r}; for a file, use read_function")
     _check_options(defines, include_dirs)
-    readings = Reader(text, "<text>", include_dirs, target).read(defines or {})
+    readings = distinct_cases(Reader(text, "<text>", include_dirs, target, dialect).read(defines or {}))
     if not readings:
         raise LayoutError("the text holds no descriptor or distribution")
     return {reading.name: reading.require() for reading in readings}
+
+
+def read_launch(
+    source: _Path,
+    function: str = "launch",
+    supported: str | None = "supported",
+    reference: Callable[..., Any] | None = None,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Sequence[_Path] = (),
+    target: str = "gfx942",
+    compiler: _Path | None = None,
+    optimised: bool = True,
+    compile_commands: _Path | None = None,
+) -> "CompiledLaunch":
+    """Compile a CK or HIP file, whose host `function` launches kernels, so that it can be run on the CPU.
+
+    The function's pointer parameters are buffers and its integer parameters sizes. `supported` has the same
+    parameters, and is used if the file defines it. `defines` are macros.
+    """
+    from layoutalg.cpp.compiler.options import make_build
+    from layoutalg.cpp.launch import CompiledLaunch
+
+    if not isinstance(function, str) or not isinstance(supported, str | None):
+        raise LayoutError(f"function and supported must be names, not {function!r} and {supported!r}")
+    _check_options(defines, include_dirs)
+    build = make_build(source, defines or {}, include_dirs, target, compiler, compile_commands)
+    return CompiledLaunch(build, function, supported, reference, optimised)
 
 
 def _check_options(defines: object, include_dirs: object) -> None:

@@ -44,7 +44,10 @@ class Unsupported(CppError):
 
 
 class NoMatch(Unsupported):
-    """No such member or overload. In a template's signature, this only rules that template out."""
+    """A substitution failure, which in a template's signature only rules that template out.
+
+    It is raised only where C++ certainly has no such member or overload, never for what the reader lacks.
+    """
 
 
 class LimitExceeded(CppError):
@@ -57,6 +60,8 @@ class Rejected(CppError):
     def __init__(self, reason: str, place: Place | None = None, rule: str = "compiles") -> None:
         super().__init__(reason, place)
         self.rule = rule
+        self.in_constant = False  # it arose in a constant, which is computed even where it is not used
+        self.is_selector = False  # the assertion tests flags and types, and no size
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@ from pathlib import Path
 from layoutalg import cpp
 
 INCLUDE = Path(__file__).with_name("include")
+CASES = Path(__file__).with_name("cases")
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 TILE_POLICY = EXAMPLES / "tile_policy.hpp"
 PROBLEM = {

@@ -1,4 +1,4 @@
-"""CK's own policy functions, against what a compiler made of them. Needs CK_INCLUDE (commit 8e22e1ae)."""
+"""CK's own policy functions, against what a compiler made of them."""
 
 import hashlib
 import os
@@ -8,12 +8,14 @@ import pytest
 
 import layoutalg as la
 from layoutalg import cpp
+from layoutalg.cpp.handwritten.reader import Reader
 from tests.reference import each_case
+from tests.support.ck import ck_include
 
 CK_INCLUDE = os.environ.get("CK_INCLUDE", "")
-pytestmark = pytest.mark.skipif(not CK_INCLUDE, reason="set CK_INCLUDE to CK's include folder")
 
 
+@pytest.mark.skipif(not CK_INCLUDE, reason="set CK_INCLUDE to the include folder of CK 8e22e1ae")
 @each_case("policies")
 def test_matches_the_compiler(case):
     header = Path(CK_INCLUDE, case["header"])
@@ -23,6 +25,22 @@ def test_matches_the_compiler(case):
             cpp.read_function(*arguments)
         return
     layout = cpp.read_function(*arguments)
+    assert layout.dialect == "2024"
+    assert_same(layout, case)
+
+
+@each_case("policies_2025")
+def test_matches_the_compiler_on_newer_ck(case):
+    header = ck_include() / case["header"]
+    reader = Reader(header.read_text(), str(header), [], case["target"])
+    (layout,) = [each.require() for each in reader.read(case["defines"], case["function"])]
+    assert_same(layout, case)
+    if case["kind"] == "descriptor":
+        claims = layout.get_top_dimension_safe_vector_length_strides()
+        assert list(map(list, claims)) == [case["vector_lengths"], case["vector_strides"]]
+
+
+def assert_same(layout, case):
     if case["kind"] == "distribution":
         assert layout.encoding == la.TileDistributionEncoding(**case["encoding"])
     else:

@@ -6,10 +6,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from layoutalg.cpp.errors import CppError, Missing, NoMatch, Unsupported
-from layoutalg.cpp.handwritten.evaluator import expressions, lookup, members, objects, templates, unbound
+from layoutalg.cpp.handwritten.evaluator import (
+    classes,
+    expressions,
+    lookup,
+    members,
+    objects,
+    templates,
+    unbound,
+)
 from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Frame, NamespaceScope, Run, Scope
 from layoutalg.cpp.handwritten.evaluator.values import (
     Functions,
@@ -100,6 +108,76 @@ def may_be_layout(entry: Entry) -> bool:
     return bool(_LAYOUT_NAME.match(declaration.name)) or mentions_layouts(declaration)
 
 
+def _outer_name(words: Sequence[str]) -> str:
+    """The last name outside brackets in the expression that `words` start with: `c` in `a<x>::b(y).c();`."""
+    depth, name = 0, ""
+    for word in takewhile(lambda word: word != ";", words[2:] if words[:1] == ["decltype"] else words):
+        depth += (word in ("(", "<", "{")) - (word in (")", ">", "}"))
+        name = word if depth == 0 and word.isidentifier() else name
+    return name
+
+
+def _returned_words(declaration: Declaration) -> set[str]:
+    """The functions whose result a declaration may hand on as it is."""
+    words = [token.text for token in syntax.tokens_in(declaration)]
+    if not isinstance(declaration, syntax.Function):
+        return {_outer_name(words)}
+    starts = [index + 1 for index, word in enumerate(words) if word == "return"]
+    returned = {_outer_name(words[start:]) for start in starts if may_return_layout(declaration)}
+    # As in `auto d = Other(); return d;`
+    starts = [
+        index + 2 for index, pair in enumerate(pairwise(words)) if pair[0] in returned and pair[1] == "="
+    ]
+    return returned | {_outer_name(words[start:]) for start in starts}
+
+
+def likely_layouts(everything: Sequence[Entry], own: Sequence[Entry]) -> set[Declaration]:
+    """The declarations of `own` that build a layout, are named like one, or hand on one that is."""
+    named: dict[str, list[Entry]] = {}
+    for entry in everything:
+        named.setdefault(entry.declaration.name, []).append(entry)
+
+    def is_likely(entry: Entry, seen: set[Declaration]) -> bool:
+        if entry.declaration in seen or isinstance(entry.declaration, syntax.Class | syntax.Enum):
+            return False
+        seen.add(entry.declaration)
+        sources = (other for word in _returned_words(entry.declaration) for other in named.get(word, ()))
+        return may_be_layout(entry) or any(
+            is_likely(other, seen) for other in sources if may_return_layout(other.declaration)
+        )
+
+    return {entry.declaration for entry in own if is_likely(entry, set())}
+
+
+def may_return_layout(declaration: Declaration) -> bool:
+    """Whether it is a function whose declared result leaves that open."""
+    if not isinstance(declaration, syntax.Function) or declaration.body is None or not declaration.returns:
+        return False
+    result = objects.bare(declaration.returns)
+    is_integer = objects.is_plainly_written(result) and not isinstance(result, syntax.Auto)
+    return not is_integer and result.at.text not in ("void", "float", "double")
+
+
+def inherited_layouts(own: list[Entry], everything: list[Entry]) -> list[str]:
+    """The layout functions that the classes of a file inherit from other files."""
+    if not any(
+        getattr(entry.declaration, "bases", None) or isinstance(entry.declaration, syntax.Alias)
+        for entry in own
+    ):
+        return []
+    names = {entry.name for entry in own}
+    found = [
+        Entry((*entry.outer, entry.declaration), member) for entry, member in _members_of(own, everything)
+    ]
+    chosen = (each for each in found if may_return_layout(each.declaration) and may_be_layout(each))
+    files = {entry.declaration.at.file for entry in own}
+    return list(
+        dict.fromkeys(
+            each.name for each in chosen if each.name not in names and each.declaration.at.file not in files
+        )
+    )
+
+
 def parse_path(written: str, unit: Unit) -> list[Name]:
     tokens = tokenize(written.removesuffix("()"), "--function")
     parts = []
@@ -145,10 +223,18 @@ def qualified(path: list[Name], everything: list[Entry], file: str) -> list[Name
 
 def _inherited(name: str, own: list[Entry], everything: list[Entry]) -> list[Entry]:
     """The member `name`, as seen from each class of the file that derives from its owner."""
+    found: dict[Entry, Entry] = {}
+    for entry, member in _members_of(own, everything):
+        if member.name == name:
+            found.setdefault(entry, Entry((*entry.outer, entry.declaration), member))
+    return list(found.values())
+
+
+def _members_of(own: list[Entry], everything: list[Entry]) -> Iterator[tuple[Entry, Declaration]]:
+    """The members of each class of the file, its own first and then those that it inherits."""
     by_name: dict[str, list[Declaration]] = {}
     for entry in everything:
         by_name.setdefault(entry.declaration.name, []).append(entry.declaration)
-    found = []
     for entry in own:
         lineage = [entry.declaration] if entry.name == entry.declaration.name else []
         for each in lineage:
@@ -159,9 +245,7 @@ def _inherited(name: str, own: list[Entry], everything: list[Entry]) -> list[Ent
                 other for parent in parents for other in by_name.get(parent, ()) if other not in lineage
             ]
         members = [member for each in lineage for member in getattr(each, "members", None) or ()]
-        owned = [member for member in members if isinstance(member, Declaration) and member.name == name]
-        found += [Entry((*entry.outer, entry.declaration), member) for member in owned[:1]]
-    return found
+        yield from ((entry, member) for member in members if isinstance(member, Declaration))
 
 
 def follow(path: Sequence[Name], run: Run) -> Value:
@@ -228,16 +312,22 @@ def enter(function: syntax.Function, home: Scope, explicit: Sequence[Value]) -> 
     body = Scope(run, scope, Frame(function.name, is_entry=True, declared=[]))
     for parameter in function.parameters:
         cell = body.cells[parameter.name] = Cell(compute=partial(_open_argument, parameter, body))
-        cell.is_mutable = True
+        cell.is_mutable, cell.is_exact = True, False
+        run.origins[parameter.name] = parameter
     return body
 
 
 def _open_argument(parameter: Parameter, body: Scope) -> Value:
-    value = unbound.resolve(body.run, Unbound(parameter.name, at_run_time=True))
-    kind = None
+    kind = objects.type_if_known(parameter.type, body)
+    is_const = objects.mentions_const(parameter.type)
+    value = unbound.resolve(body.run, Unbound(parameter.name, at_run_time=True, type=kind, is_const=is_const))
     with suppress(Unsupported):
-        kind = objects.declared_type(parameter.type, body)
-        if kind is not None and objects.is_stateless(kind, body):
+        virtuals = body.run.unit.known.virtuals  # with one, the object may be of a derived class
+        if (
+            kind
+            and objects.is_stateless(kind, body)
+            and not any(classes.declares(kind, name) for name in virtuals)
+        ):
             return objects.construct(kind, [], body, parameter.at)
     is_open = isinstance(value, Unbound) or isinstance(kind, Unbound)
     return value if is_open else objects.converted(value, kind, body, parameter.at)

@@ -2,21 +2,23 @@
 
 import gc
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cache, cached_property, partial, reduce
 from pathlib import Path
 
-from layoutalg.cpp.errors import MAX_DEPTH, CppError, LimitExceeded, Missing, Place, Unsupported
+from layoutalg.cpp.errors import MAX_DEPTH, CppError, LimitExceeded, Missing, Place, Rejected, Unsupported
 from layoutalg.cpp.handwritten import entries, pasted
 from layoutalg.cpp.handwritten.builtins import containers, layouts, types  # noqa: F401 (they fill the table)
+from layoutalg.cpp.handwritten.dialect import dialect_of_headers, has_descriptors
 from layoutalg.cpp.handwritten.evaluator import calls, expressions, integers, lookup, statements, unbound
 from layoutalg.cpp.handwritten.evaluator.bindings import Bindings
 from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Frame, Run, Scope
-from layoutalg.cpp.handwritten.evaluator.symbols import Symbols
+from layoutalg.cpp.handwritten.evaluator.symbols import Case, Symbols
 from layoutalg.cpp.handwritten.evaluator.table import TABLE
 from layoutalg.cpp.handwritten.evaluator.values import (
     Applied,
@@ -28,6 +30,7 @@ from layoutalg.cpp.handwritten.evaluator.values import (
     Unbound,
     plain,
 )
+from layoutalg.cpp.handwritten.instantiation import may_be_instantiated
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.parser.syntax import Name, Node
@@ -36,9 +39,12 @@ from layoutalg.cpp.handwritten.source.lexer import Token, check_size
 from layoutalg.cpp.handwritten.unit import Space, Unit
 from layoutalg.cpp.reading import Note, Reading
 from layoutalg.errors import LayoutError
+from layoutalg.layout.dialect import require_dialect
 from layoutalg.program.targets import get_target
 
 _FRAMES_PER_LEVEL = 16
+_MOST_CASES = 32
+_UNTOLD = "untold"
 _DEFINITIONS = (syntax.Namespace, syntax.Class, syntax.Enum, syntax.Function, syntax.UsingNamespace)
 _Attempt = Callable[[Run], list[Reading]]
 
@@ -71,8 +77,16 @@ class Reader:
     """One C++ text. It is parsed once and can then be read with many sets of bindings."""
 
     def __init__(
-        self, text: str, file: str, include_dirs: Sequence[str | os.PathLike[str]], target: str
+        self,
+        text: str,
+        file: str,
+        include_dirs: Sequence[str | os.PathLike[str]],
+        target: str,
+        dialect: str | None = None,
     ) -> None:
+        """`dialect` overrules that of the headers."""
+        if dialect is not None:
+            require_dialect(dialect)
         check_size(len(text), file)
         for folder in include_dirs:
             if not os.path.isdir(folder):
@@ -85,6 +99,8 @@ class Reader:
         self._macros_asked: dict[str, str | None] = {}
         self._parsed: tuple[Unit, list[Node]] | None = None
         self._entries: list[entries.Entry] = []
+        self._dialect = dialect
+        self.remarks: list[str] = []  # what the last `read` passed over
 
     @property
     def unused(self) -> list[str]:
@@ -99,27 +115,54 @@ class Reader:
 
     def read(self, defines: Mapping[str, object], function: str | None = None) -> list[Reading]:
         """The layouts of one function or, with none named, of the whole text."""
-        self._bindings = Bindings(defines)
+        self._bindings, self.remarks = Bindings(defines), []
         with _room_to_recurse():
             if pasted.is_output(self._text):
-                return self._named(pasted.read_output(self._text, self._file), function)
-            unit, nodes = self._parse()
-            own = [node for node in nodes if node.at.file == self._file]
-            loose = [node for node in own if _is_statement(node)]
-            if function is None:
-                found = [*self._assertions(unit, own, ()), *self._survey(unit)]
-                readings = _numbered([*found, *self._snippet(unit, loose)])
-                if readings and not found and readings[0].is_unreadable:
-                    readings[0].require()
-                return readings
-            if function in {getattr(node, "name", None) for node in loose}:
-                return self._named(self._snippet(unit, loose), function)
-            path = entries.qualified(entries.parse_path(function, unit), self._entries, self._file)
-            attempt = partial(self._entry, function, path, None)
-            return _numbered(self._evaluate(unit, attempt, function, path[-1].at.place))
+                readings, rules = (
+                    self._named(pasted.read_output(self._text, self._file), function),
+                    self._dialect,
+                )
+            else:
+                readings = self._read_source(function)
+                rules = self._dialect or self._dialect_of_headers
+        if rules == _UNTOLD:  # headers that have changed again are nearer to the newer CK
+            rules, note = "develop", Note("cannot tell which CK these headers are; --ck develop is taken")
+            readings = [replace(each, notes=(*each.notes, note)) for each in readings]
+        built = [
+            each.layout and each.layout.built_for(dialect=rules, target=self._target.name)
+            for each in readings
+        ]
+        return [replace(each, layout=layout) for each, layout in zip(readings, built)]
+
+    @cached_property
+    def _dialect_of_headers(self) -> str | None:
+        unit = self._parse()[0]
+        run = Run(unit, Bindings({}), Symbols(), self._target.wave_size, self._file)
+        libraries = unit.preprocessor.libraries or unit.libraries
+        if "ck_tile" not in libraries or not has_descriptors(run):
+            return None
+        return dialect_of_headers(run) or _UNTOLD
+
+    def _read_source(self, function: str | None) -> list[Reading]:
+        unit, nodes = self._parse()
+        own = [node for node in nodes if node.at.file == self._file]
+        loose = [node for node in own if _is_statement(node)]
+        if function is None:
+            found = [*self._assertions(unit, own, ()), *self._survey(unit)]
+            readings = _numbered([*found, *self._snippet(unit, loose)])
+            if readings and not found and readings[0].is_unreadable:
+                readings[0].require()
+            return readings
+        if function in {getattr(node, "name", None) for node in loose}:
+            return self._named(self._snippet(unit, loose), function)
+        path = entries.qualified(entries.parse_path(function, unit), self._entries, self._file)
+        attempt = partial(self._entry, function, path, None)
+        return _numbered(self._evaluate(unit, attempt, function, path[-1].at.place))
 
     def _named(self, readings: list[Reading], name: str | None) -> list[Reading]:
-        chosen = [each for each in _numbered(readings) if name in (None, each.name) or each.error]
+        chosen = [
+            each for each in _numbered(readings) if name in (None, each.name.partition(" [")[0]) or each.error
+        ]
         if not chosen and name is not None:
             raise CppError(f"{name} in {self._file} is not a descriptor or a distribution")
         return chosen if name is None else [replace(each, is_intermediate=False) for each in chosen]
@@ -147,7 +190,10 @@ class Reader:
         """Evaluate the condition of an #if, in which every integer is 64 bits wide."""
         if not tokens:
             raise Unsupported(f"an #if in {self._file} has no condition once its macros are expanded")
-        wide = [token._replace(text=token.text + "L" * token.text.isdigit()) for token in tokens]
+        wide = [
+            token._replace(text=re.sub(r"^(\d.*?)[lL]*([uU]?)[lL]*$", r"\1\2L", token.text))
+            for token in tokens
+        ]
         run = self._new_run(unit, Symbols())
         try:
             value = expressions.evaluate(
@@ -158,12 +204,34 @@ class Reader:
             raise Unsupported(f"cannot evaluate this #if: {error.reason}", tokens[0].place) from None
 
     def _evaluate(self, unit: Unit, attempt: _Attempt, name: str, place: Place) -> list[Reading]:
+        """Run `attempt` for the usual run-time values, then for those that send a branch the other way."""
+        readings, symbols = self._evaluate_case(unit, attempt, name, place, ())
+        usual, cases = list(readings), list(symbols.other_cases)
+        for case in cases if not all(each.error for each in usual) else ():
+            label = ", ".join(f"{symbol} = {value}" for symbol, value in case)
+            if len(cases) > _MOST_CASES:
+                error = Unsupported(
+                    f"more than {_MOST_CASES} branches test run-time values; give some with -D", place
+                )
+                return [*readings, Reading(name, place, error=error)]
+            found, symbols = self._evaluate_case(unit, attempt, name, place, case)
+            cases += [other for other in symbols.other_cases if other not in cases]
+            for each in found:
+                if isinstance(each.error, Rejected) and each.error.rule != "static_assert":
+                    self.remarks.append(f"{name} was not checked at {label}: {each.error.reason}")
+                else:
+                    readings.append(replace(each, name=f"{each.name} [{label}]", case=case))
+        return readings
+
+    def _evaluate_case(
+        self, unit: Unit, attempt: _Attempt, name: str, place: Place, case: Case
+    ) -> tuple[list[Reading], Symbols]:
         """Run `attempt` with fresh state, and again if some run-time values turn out to be pads."""
-        run = self._new_run(unit, Symbols())
+        run = self._new_run(unit, Symbols(case=case))
         try:
             readings = attempt(run)
             if from_zero := run.symbols.may_be_zero():
-                run = self._new_run(unit, Symbols(from_zero))
+                run = self._new_run(unit, Symbols(from_zero, case))
                 readings = attempt(run)
         except CppError as error:
             readings = [_failure(name, place, error, run)]
@@ -173,7 +241,10 @@ class Reader:
             )
             for macro, at in unit.preprocessor.guesses.items()
         ]
-        return [replace(each, notes=(*run.notes, *guesses)) for each in readings]
+        minimums = tuple(sorted(run.symbols.relied_on, key=str))
+        return [
+            replace(each, notes=(*run.notes, *guesses), minimums=minimums) for each in readings
+        ], run.symbols
 
     def _assertions(self, unit: Unit, nodes: list[Node], namespaces: tuple[str, ...]) -> Iterator[Reading]:
         """The assertions of a namespace that fail. No layout leads to them, yet they stop the compiler."""
@@ -199,10 +270,41 @@ class Reader:
             steps.update(run.consumed if isinstance(entry.declaration, syntax.Variable) else ())
             return found
 
-        for entry in self.declared():
-            if entries.may_be_layout(entry) and (entry.outer or not _is_statement(entry.declaration)):
-                found = self._evaluate(unit, partial(attempt, entry), entry.name, entry.declaration.at.place)
-                readings += [(each, isinstance(entry.declaration, syntax.Function)) for each in found]
+        @cache
+        def evaluated(entry: entries.Entry) -> list[Reading]:
+            return self._evaluate(unit, partial(attempt, entry), entry.name, entry.declaration.at.place)
+
+        own = self.declared()
+        likely = entries.likely_layouts(self._entries, own)
+        passed_over = []
+        for entry in own:
+            declaration = entry.declaration
+            if not entry.outer and _is_statement(declaration):
+                continue
+            if declaration not in likely and not entries.may_return_layout(declaration):
+                passed_over += [entry.name] * (
+                    isinstance(declaration, syntax.Unreadable) and bool(declaration.name)
+                )
+                continue
+            found = evaluated(entry)
+            error = found[0].error if len(found) == 1 else None
+            if declaration not in likely and all(each.error for each in found):
+                passed_over += [entry.name] * bool(found)
+            elif isinstance(error, Rejected) and not may_be_instantiated(entry, own, evaluated):
+                self.remarks.append(
+                    f"{entry.name} is not applicable: this configuration does not instantiate it ({error})"
+                )
+            else:
+                readings += [(each, isinstance(declaration, syntax.Function)) for each in found]
+        if passed_over:
+            names = ", ".join(dict.fromkeys(passed_over))
+            self.remarks.append(
+                f"passed over, as they cannot be evaluated and show no sign of a layout: {names}"
+            )
+        if inherited := entries.inherited_layouts(own, self._entries):
+            self.remarks.append(
+                f"inherited, and checked only if named with --function: {', '.join(inherited)}"
+            )
         return [
             replace(each, is_intermediate=True) if each.layout in steps and not is_result else each
             for each, is_result in readings
@@ -214,7 +316,9 @@ class Reader:
         if isinstance(value, Functions):
             readings = []
             for function, home in entries.overloads(value):
-                if only in (None, function) and (body := entries.enter(function, home, value.explicit)):
+                if (only is None or only.at is function.at) and (
+                    body := entries.enter(function, home, value.explicit)
+                ):
                     readings += _call(name, function, body)
         else:
             readings = _readings(
@@ -242,6 +346,8 @@ class Reader:
 
 
 def _is_statement(node: Node) -> bool:
+    if isinstance(node, syntax.Unreadable) and node.parsed is not None:
+        return _is_statement(node.parsed)
     if isinstance(node, syntax.Unreadable):
         return node.at.text not in ("template", "struct", "class", "union")
     return not isinstance(node, _DEFINITIONS) and getattr(node, "template", None) is None
@@ -251,7 +357,9 @@ def _failure(name: str, place: Place, error: CppError, run: Run) -> Reading:
     if isinstance(error, Missing) and (advice := lookup.include_advice(run)) not in error.reason:
         error.reason += advice
     error.place = error.place or place
-    return Reading(name, place, error=error, trail=tuple(run.trail))
+    return Reading(
+        name, place, error=error, trail=tuple(note for note in run.trail if note is not integers.SIZE_TEST)
+    )
 
 
 def _call(name: str, function: syntax.Function, body: Scope) -> list[Reading]:
@@ -308,7 +416,7 @@ def _readings(name: str, at: Token, cell: Cell, scope: Scope, trail: Sequence[No
         holder = scope.inner()
         holder.cells["encoding"] = Cell(value)
         value = expressions.evaluate(syntax.Braces(at, Name(at, "encoding"), []), holder)
-    notes = (*trail, *cell.trail)
+    notes = tuple(note for note in (*trail, *cell.trail) if note is not integers.SIZE_TEST)
     if isinstance(value, Tuple):
         items = enumerate(value.items)
         return [each for i, item in items for each in _readings(f"{name}[{i}]", at, Cell(item), scope, notes)]

@@ -118,6 +118,14 @@ class _DescriptorBuilder:
         promise = Promise(*(int(each[steps[0].upper[-1]]) for each in guarantees))
         if self.is_old and isinstance(base.transform, transforms.Unmerge):
             promise = Promise(UNKNOWN, 1)
+        if (
+            not self.is_type
+            and promise.vector_length == UNKNOWN
+            and isinstance(steps[0].transform, transforms.Unmerge)
+        ):
+            # Newer CK claims the last length unless it is a run-time value, which print() does not show.
+            *outer, last = steps[0].transform.up_lengths
+            steps[0] = steps[0]._replace(transform=transforms.Unmerge((*outer, _run_time(last))))
         if promise.vector_length < 1 and promise.vector_length != UNKNOWN:
             raise Unsupported(f"the guaranteed vector length is {promise.vector_length}")
         result = TensorDescriptor(tuple(steps), (0,), top, labels=((0, "offset"),), promise=promise)

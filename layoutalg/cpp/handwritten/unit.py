@@ -12,19 +12,13 @@ from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.cursor import KnownNames
 from layoutalg.cpp.handwritten.parser.statements import parse_file
 from layoutalg.cpp.handwritten.parser.syntax import Declaration, Node
-from layoutalg.cpp.handwritten.source.headers import HeaderIndex
+from layoutalg.cpp.handwritten.source import predefined
 from layoutalg.cpp.handwritten.source.lexer import Token
-from layoutalg.cpp.handwritten.source.preprocessor import Preprocessor, is_core
+from layoutalg.cpp.handwritten.source.preprocessor import PRELUDE, Preprocessor, is_core
 
-PRELUDE = "<built-in>"
 LIBRARIES = ("ck_tile", "ck")
 _OLD_SPELLINGS = re.compile(r"\b(Number|Sequence)\s*<|\bck::|\bmake_xor_with_modulo_transform\b")
 _NEW_SPELLINGS = re.compile(r"\b(number|sequence)\s*<|\bck_tile\b")
-_FAMILIES = {"gfx9": "gfx9", "gfx94": "gfx9[45]", "gfx103": "gfx103", "gfx11": "gfx11", "gfx12": "gfx12"}
-
-
-def is_library(file: str) -> bool:
-    return file == PRELUDE or is_core(file)
 
 
 @dataclass(eq=False)
@@ -35,7 +29,7 @@ class Space:
     parent: Space | None
     children: dict[str, Space] = field(default_factory=dict)
     declarations: dict[str, list[Declaration]] = field(default_factory=dict)
-    usings: list[Node] = field(default_factory=list)
+    usings: list[syntax.UsingNamespace] = field(default_factory=list)
 
     def child(self, name: str) -> Space:
         return self.children.setdefault(name, Space((*self.path, name), self))
@@ -45,7 +39,7 @@ class Space:
             if isinstance(member, syntax.Namespace):
                 self.child(member.name).add(member.members)
             elif isinstance(member, syntax.UsingNamespace):
-                self.usings.append(member.namespace)
+                self.usings.append(member)
         plain = [member for member in members if not isinstance(member, syntax.Namespace)]
         for name, declarations in syntax.by_name(plain).items():
             earlier = self.declarations.setdefault(name, [])
@@ -55,7 +49,9 @@ class Space:
 
 def _extends_built_in(declaration: Declaration) -> bool:
     """The prelude replaces CK's own definitions, but a user may specialise or overload it."""
-    is_another_case = declaration.pattern is not None or isinstance(declaration, syntax.Function)
+    is_another_case = declaration.pattern is not None or isinstance(
+        declaration, syntax.Function | syntax.Unreadable
+    )
     return is_another_case and not is_core(declaration.at.file)
 
 
@@ -72,11 +68,9 @@ class Unit:
         self.known = KnownNames(set(templates))
         self.preprocessor = Preprocessor(include_dirs, binding, lambda tokens: holds(self, tokens))
         self.libraries: Sequence[str] = LIBRARIES[:1]  # whose names pasted code may use unqualified
-        self._indexes = {library: HeaderIndex(library, include_dirs) for library in LIBRARIES}
         if not re.fullmatch(r"gfx\w+", target):
             raise Unsupported(f"the target is {target!r}; expected a name such as gfx942")
-        families = [family for family, pattern in _FAMILIES.items() if re.match(pattern, target)]
-        prelude = "".join(f"#define __{name}__ 1\n" for name in (target, *families))
+        prelude = predefined.definitions(target)
         prelude += Path(__file__).with_name("builtins").joinpath("prelude.hpp").read_text(encoding="utf-8")
         self._add(self.preprocessor.run(prelude, PRELUDE))
 
@@ -86,12 +80,14 @@ class Unit:
         code = " ".join(token.text for token in tokens if token.file == file).replace(" ::", "::")
         if _OLD_SPELLINGS.search(code):
             self.libraries = LIBRARIES if _NEW_SPELLINGS.search(code) else LIBRARIES[1:]
-        return self._add(tokens)
+        nodes = self._add(tokens)
+        self.known.is_numbering = False
+        return nodes
 
     def search(self, space: Space, name: str) -> None:
         """Read the CK headers that declare `name`, if `space` is one of CK's namespaces."""
-        if space.path and space.path[0] in self._indexes:
-            for path in self._indexes[space.path[0]].declaring(name):
+        if space.path and space.path[0] in LIBRARIES:
+            for path in self.preprocessor.indexes[space.path[0]].declaring(name):
                 self._add(self.preprocessor.include_once(path))
 
     def _add(self, tokens: list[Token]) -> list[Node]:

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterable
 from collections.abc import Sequence as Items
-from functools import partial
+from functools import partial, reduce
 
-from layoutalg.cpp.errors import MAX_PARTS, LimitExceeded, NoMatch, Rejected
+from layoutalg.cpp.errors import MAX_PARTS, LimitExceeded, Rejected, Unsupported
 from layoutalg.cpp.handwritten.evaluator import calls, expressions, integers, members, objects
 from layoutalg.cpp.handwritten.evaluator.members import items_of
 from layoutalg.cpp.handwritten.evaluator.scopes import Scope
 from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE, Context
 from layoutalg.cpp.handwritten.evaluator.values import (
     INT,
+    SIZE_T,
     VOID,
     Applied,
     Int,
     Sequence,
     Tuple,
+    Unbound,
     Value,
+    boolean,
+    is_reference,
     number,
     plain,
 )
@@ -24,6 +28,7 @@ from layoutalg.cpp.handwritten.source.lexer import Token
 
 _EVERYWHERE = f"std {SHARED}"
 _CONTAINERS = "sequence tuple"
+TABLE.with_arguments |= {"make_array", "to_array", "at", "get", "At"}
 
 
 def integers_of(context: Context, values: Iterable[Value]) -> tuple[int, ...]:
@@ -57,31 +62,53 @@ def sequence_type(context: Context, *values: Value) -> Value:
     return Applied("sequence", tuple(map(Int, integers_of(context, values))))
 
 
-@TABLE.template("tuple Tuple", _EVERYWHERE)
-def tuple_type(context: Context, *kinds: Value) -> Value:
-    return Applied("tuple", kinds)
+def _tuple_type(origin: str, context: Context, *kinds: Value) -> Value:
+    return Applied("tuple", kinds, origin)
 
 
-@TABLE.template("array Array statically_indexed_array StaticallyIndexedArray", _EVERYWHERE)
-def array_type(context: Context, kind: Value, length: Value) -> Value:
-    return Applied("array", (plain(kind), Int(_count(context, length))))
+def _array_type(origin: str, context: Context, kind: Value, length: Value) -> Value:
+    return Applied("array", (plain(kind), Int(_count(context, length))), origin)
+
+
+def _tuple(origin: str, context: Context, *items: Value) -> Value:
+    return Tuple(items, origin=origin)
+
+
+for _origin, _namespace in (("", SHARED), ("std", "std")):
+    TABLE.template("tuple Tuple", _namespace)(partial(_tuple_type, _origin))
+    TABLE.template("array Array", _namespace)(partial(_array_type, _origin))
+    TABLE.function("make_tuple make_pair", _namespace)(partial(_tuple, _origin))
+TABLE.template("built_in_array", "std")(partial(_array_type, "built-in"))
+TABLE.function("tie forward_as_tuple", _EVERYWHERE)(partial(_tuple, "tie"))
+
+
+@TABLE.template("statically_indexed_array StaticallyIndexedArray")
+def indexed_array_type(context: Context, kind: Value, length: Value) -> Value:
+    return Applied("tuple", (kind,) * _count(context, length))
 
 
 @TABLE.constructor("sequence")
 def _make_sequence(kind: Applied, items: Items[Value], scope: Scope, at: Token) -> Value:
     if items:
-        raise NoMatch(f"{kind} takes no values")
+        raise Unsupported(f"{kind} takes no values")
     return Sequence(tuple(integers.concrete(each, scope.run) for each in kind.arguments))
 
 
 @TABLE.constructor("tuple")
 def _make_tuple(kind: Applied, items: Items[Value], scope: Scope, at: Token) -> Value:
+    if (
+        items
+        and any(map(is_reference, kind.arguments))
+        and not all(objects.is_stateless(plain(each), scope) for each in kind.arguments)
+    ):
+        raise Unsupported("a tuple of references is not supported")
     if not items:
         made = expressions.gather(partial(objects.construct, each, [], scope, at) for each in kind.arguments)
-        return Tuple(tuple(made))
+        return Tuple(tuple(made), origin=kind.origin)
     if len(items) != len(kind.arguments):
-        raise NoMatch(f"{kind} cannot hold {len(items)} values")
-    return Tuple(tuple(objects.converted(item, each, scope, at) for item, each in zip(items, kind.arguments)))
+        raise Unsupported(f"{kind} cannot hold {len(items)} values")
+    values = (objects.converted(item, plain(each), scope, at) for item, each in zip(items, kind.arguments))
+    return Tuple(tuple(values), origin=kind.origin)
 
 
 @TABLE.constructor("array")
@@ -90,29 +117,49 @@ def _make_array(kind: Applied, items: Items[Value], scope: Scope, at: Token) -> 
     if len(items) == 1 and isinstance(items[0], Tuple) and not isinstance(element, Applied):
         items = items[0].items  # std::array's double braces, or a copy
     if len(items) > length or 0 < len(items) < length:
-        raise NoMatch(
+        raise Unsupported(
             f"{len(items)} values for {kind} are not supported: CK and std fill the rest differently"
         )
     values = [objects.converted(item, element, scope, at) for item in items]
-    return Tuple(tuple(values or [objects.construct(element, [], scope, at)] * length), element)
+    return Tuple(tuple(values or [objects.construct(element, [], scope, at)] * length), element, kind.origin)
 
 
-@TABLE.function("make_tuple tie make_pair forward_as_tuple", _EVERYWHERE)
-def make_tuple(context: Context, *items: Value) -> Value:
-    return Tuple(items)
-
-
-@TABLE.function("make_multi_index make_array")
-def make_multi_index(context: Context, *items: Value) -> Value:
-    element = plain(context.explicit[0]) if context.explicit else INT
+def _array(context: Context, element: Value, items: Iterable[Value]) -> Value:
     return Tuple(
         tuple(objects.converted(item, element, context.scope, context.at) for item in items), element
     )
 
 
-@TABLE.function("to_multi_index to_array")
+@TABLE.function("make_multi_index")
+def make_multi_index(context: Context, *items: Value) -> Value:
+    return _array(context, INT, items)
+
+
+@TABLE.function("make_array")
+def make_array(context: Context, *items: Value) -> Value:
+    if context.explicit:
+        return _array(context, plain(context.explicit[0]), items)
+    values = [
+        integers.as_int(each, context.scope.run) if isinstance(each, Unbound) else each for each in items
+    ]
+    kinds = set(map(objects.type_of, values))
+    if len(kinds) == 1:
+        return _array(context, kinds.pop(), values)
+    numbers = [integers.as_int(each, context.scope.run).type for each in values]
+    return _array(context, reduce(integers.common_type, numbers, INT), values)
+
+
+@TABLE.function("to_multi_index")
 def to_multi_index(context: Context, container: Value) -> Value:
-    return make_multi_index(context, *items_of(container))
+    return _array(context, INT, items_of(container))
+
+
+@TABLE.function("to_array")
+def to_array(context: Context, container: Value) -> Value:
+    if len(context.explicit) != 2:
+        raise Unsupported("to_array takes a type and a length as its template arguments")
+    element, length = context.explicit
+    return _array(context, plain(element), items_of(container)[: _count(context, length)])
 
 
 @TABLE.function("make_sequence")
@@ -146,9 +193,14 @@ def for_each_number(context: Context, indices: Value, body: Value) -> Value:
     return VOID
 
 
-@TABLE.function("generate_tuple generate_tie")
+@TABLE.function("generate_tuple")
 def generate_tuple(context: Context, function: Value, count: Value) -> Value:
     return Tuple(tuple(_call(context, function, number(index)) for index in range(_count(context, count))))
+
+
+@TABLE.function("generate_tie")
+def generate_tie(context: Context, function: Value, count: Value) -> Value:
+    return Tuple(items_of(generate_tuple(context, function, count)), origin="tie")
 
 
 @TABLE.function("generate_sequence_v2")
@@ -158,7 +210,8 @@ def generate_sequence(context: Context, function: Value, count: Value) -> Value:
 
 @TABLE.function("generate_array")
 def generate_array(context: Context, function: Value, count: Value) -> Value:
-    return to_multi_index(context, generate_tuple(context, function, count))
+    items = items_of(generate_tuple(context, function, count))
+    return _array(context, objects.type_of(items[0]) if items else INT, items)
 
 
 @TABLE.function("transform_tuples transform_sequences")
@@ -168,7 +221,8 @@ def transform(context: Context, function: Value, first: Value, *others: Value) -
         columns = [tuple(map(Int, integers_of(context, column))) for column in columns]
     if len(set(map(len, columns))) > 1:
         raise Rejected("the containers differ in length")
-    return _like(context, first, [_call(context, function, *row) for row in zip(*columns)])
+    results = tuple(_call(context, function, *row) for row in zip(*columns))
+    return Tuple(results) if isinstance(first, Tuple) else _like(context, first, results)
 
 
 @TABLE.method("sequence", "transform Transform")
@@ -181,16 +235,20 @@ def container_reduce(
     context: Context, container: Value, function: Value, result: Value, *span: Value
 ) -> Value:
     begin, end, step = (*integers_of(context, span), None, None, None)[:3]
-    for item in items_of(container)[begin : end : step or None]:
+    if min(integers_of(context, span), default=0) < 0 or step == 0:
+        raise Unsupported("container_reduce with a negative bound or step is not supported")
+    for item in items_of(container)[begin:end:step]:
         result = _call(context, function, item, result)
     return result
 
 
 @TABLE.function("reduce_on_sequence")
 def reduce_on_sequence(context: Context, container: Value, function: Value, start: Value) -> Value:
-    return objects.converted(
-        container_reduce(context, container, function, start), INT, context.scope, context.at
-    )
+    result = Int(integers_of(context, [start])[0])
+    for item in integers_of(context, items_of(container)):
+        step = integers.as_int(_call(context, function, result, Int(item)), context.scope.run)
+        result = integers.convert(step, INT, context.scope.run, context.at)
+    return result
 
 
 @TABLE.function("container_concat merge_sequences concat_tuple")
@@ -208,17 +266,27 @@ def unpack(context: Context, function: Value, container: Value) -> Value:
 def at(context: Context, container: Value, *indices: Value) -> Value:
     indices = indices or context.explicit
     if len(indices) != 1:
-        raise NoMatch(f"expected one index, found {len(indices)}")
-    item = members.element(container, indices[0], context.scope, context.at)
-    is_plain_index = isinstance(indices[0], Int) and not indices[0].is_number and not context.explicit
-    if isinstance(container, Sequence) and isinstance(item, Int) and is_plain_index:
-        return Int(item.value)
-    return item
+        raise Unsupported(f"expected one index, found {len(indices)}")
+    index = number(integers.concrete(indices[0], context.scope.run)) if context.explicit else indices[0]
+    return members.element(container, index, context.scope, context.at)
 
 
-@TABLE.method(_CONTAINERS, "size Size GetSize")
-def size(context: Context, container: Value) -> Value:
+@TABLE.method(_CONTAINERS, "Size GetSize")
+def old_size(context: Context, container: Value) -> Value:
     return Int(len(items_of(container)))
+
+
+@TABLE.method(_CONTAINERS, "size")
+def size(context: Context, container: Value) -> Value:
+    is_unsigned = isinstance(container, Tuple) and (
+        container.element_type is None or container.origin == "std"
+    )
+    return Int(len(items_of(container)), SIZE_T if is_unsigned else INT)
+
+
+@TABLE.method("tuple", "IsTuple")
+def is_tuple(context: Context, container: Value) -> Value:
+    return boolean(True)
 
 
 @TABLE.method(_CONTAINERS, "front Front")

@@ -9,11 +9,12 @@ from inspect import signature
 from typing import Any
 
 import layoutalg as la
-from layoutalg.cpp.errors import NoMatch, Rejected
+from layoutalg.cpp.errors import Rejected, Unsupported
 from layoutalg.cpp.handwritten.builtins.containers import integers_of
 from layoutalg.cpp.handwritten.evaluator import expressions, integers, members, objects, unbound
 from layoutalg.cpp.handwritten.evaluator.members import items_of
 from layoutalg.cpp.handwritten.evaluator.scopes import Scope
+from layoutalg.cpp.handwritten.evaluator.symbols import bounds
 from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE, Context
 from layoutalg.cpp.handwritten.evaluator.values import (
     INT,
@@ -36,6 +37,7 @@ from layoutalg.expr.terms import Expr
 from layoutalg.layout import patterns
 
 Converter = Callable[[Context, Value], Any]
+TABLE.with_arguments |= {"make_xor_transform", "make_static_distributed_tensor"}
 
 
 def size(context: Context, value: Value) -> Size:
@@ -43,9 +45,16 @@ def size(context: Context, value: Value) -> Size:
     return as_size(number.value if number.is_number or number.symbols else Runtime(number.value), "a size")
 
 
-def length(context: Context, value: Value) -> Size:
+def stride(context: Context, value: Value) -> Size:
     result = size(context, value)
     context.scope.run.symbols.use_as_length(result)
+    return result
+
+
+def length(context: Context, value: Value) -> Size:
+    result = stride(context, value)
+    if context.scope.run.symbols.case and bounds(result)[1] < 1:
+        raise Rejected(f"a length is {result}", rule="empty")
     return result
 
 
@@ -73,7 +82,7 @@ def model(kind: str) -> Converter:
     def convert(context: Context, value: Value) -> Any:
         if not isinstance(value, Model) or value.kind != kind:
             unbound.require(value, "VALUE")
-            raise NoMatch(f"expected {Model(kind, None)}, found {value}")
+            raise Unsupported(f"expected {Model(kind, None)}, found {value}")
         return value.value
 
     return convert
@@ -107,7 +116,9 @@ def _register(names: str, kind: str, build: Callable[..., Any], *converters: Con
         required = sum(parameter.default is parameter.empty for parameter in parameters)
         if not required <= len(arguments) <= len(converters):
             expected = listed(parameter.name for parameter in parameters)
-            raise NoMatch(f"{names.split()[0]} takes ({expected}), but {len(arguments)} arguments were given")
+            raise Unsupported(
+                f"{names.split()[0]} takes ({expected}), but {len(arguments)} arguments were given"
+            )
         values = expressions.gather(
             partial(convert, context, at) for convert, at in zip(converters, arguments)
         )
@@ -118,7 +129,7 @@ def _register(names: str, kind: str, build: Callable[..., Any], *converters: Con
 
 def _unmerge(up_lengths: tuple[Size, ...], uses_24_bits: bool = False) -> Any:
     if uses_24_bits:
-        raise NoMatch("an unmerge in 24-bit arithmetic is not supported")
+        raise Unsupported("an unmerge in 24-bit arithmetic is not supported")
     return la.make_unmerge_transform(up_lengths)
 
 
@@ -135,7 +146,7 @@ def _same_name(kind: str, name: str, *converters: Converter, also: str = "") -> 
     _register(f"{name} {also}", kind, getattr(la, name), *converters)
 
 
-_lengths, _ids = each(length), each(each(integer))
+_lengths, _strides, _ids = each(length), each(stride), each(each(integer))
 _stage = (each(model("transform")), _ids, _ids)
 _transform, _descriptor = partial(_same_name, "transform"), partial(_same_name, "descriptor")
 
@@ -150,7 +161,7 @@ _transform("make_pass_through_transform", length)
 _transform("make_pad_transform", length, shift, shift, flag)
 _transform("make_left_pad_transform", length, shift, flag)
 _transform("make_right_pad_transform", length, shift, flag)
-_transform("make_embed_transform", _lengths, _lengths)
+_transform("make_embed_transform", _lengths, _strides)
 _transform("make_freeze_transform", shift)
 _transform("make_insert_transform", length)
 _transform("make_replicate_transform", _lengths)
@@ -159,8 +170,8 @@ _transform("make_modulo_transform", length, length)
 _transform("make_offset_transform", length, shift)
 _transform("make_indexing_transform", length, each(integer))
 _register("make_unmerge_transform", "transform", _unmerge, _lengths, flag)
-_descriptor("make_naive_tensor_descriptor", _lengths, _lengths, integer, integer)
-_descriptor("make_naive_tensor_descriptor_with_offset", _lengths, _lengths, shift, integer, integer)
+_descriptor("make_naive_tensor_descriptor", _lengths, _strides, integer, integer)
+_descriptor("make_naive_tensor_descriptor_with_offset", _lengths, _strides, shift, integer, integer)
 _descriptor("make_naive_tensor_descriptor_packed", _lengths, integer)
 _descriptor("make_naive_tensor_descriptor_aligned", _lengths, length)
 _descriptor("transform_tensor_descriptor", consumed("descriptor"), *_stage)
@@ -196,7 +207,9 @@ def chain_tensor_adaptors(context: Context, *adaptors: Value) -> Value:
 @TABLE.template("tile_distribution_encoding", "ck_tile")
 def encoding_type(context: Context, *lists: Value) -> Value:
     if len(lists) != len(objects.ENCODING_PARTS):
-        raise NoMatch(f"an encoding has six lists ({', '.join(objects.ENCODING_PARTS)}), not {len(lists)}")
+        raise Unsupported(
+            f"an encoding has six lists ({', '.join(objects.ENCODING_PARTS)}), not {len(lists)}"
+        )
     return Applied("tile_distribution_encoding", tuple(map(plain, lists)))
 
 
@@ -288,7 +301,7 @@ def calculate_offset(context: Context, descriptor: Model, index: Value) -> Value
 def _index(context: Context, layout: Model, index: Value) -> tuple[int, ...]:
     values = integers_of(context, items_of(index))
     if len(values) != len(layout.value.top) or min(values, default=0) < 0:
-        raise NoMatch(f"expected {len(layout.value.top)} indices that are not negative, found {values}")
+        raise Unsupported(f"expected {len(layout.value.top)} indices that are not negative, found {values}")
     return values
 
 

@@ -1,21 +1,23 @@
 // What every file sees without an include. These definitions replace CK's own.
-#define __HIPCC__ 1
-#define __HIP_DEVICE_COMPILE__ 1
 #define __cplusplus 202002L
-#define __host__
-#define __device__
 #define __global__
 #define __shared__
 #define __forceinline__ inline
 #define _Pragma(text)
-#define CK_TILE_HOST
-#define CK_TILE_DEVICE
+#define CK_TILE_HOST __host__
+#define CK_TILE_DEVICE __device__
 #define CK_TILE_HOST_DEVICE
 #define CK_TILE_DEVICE_EXTERN
 #define CK_TILE_HOST_DEVICE_EXTERN
 #define CK_DECLARE_ENV_VAR_BOOL(name)
 
+namespace layoutalg_shared {}
 namespace std {
+template <class T, T V> struct integral_constant : layoutalg_shared::constant<V> {
+    using type       = integral_constant;
+    using value_type = T;
+};
+template <bool V> using bool_constant = integral_constant<bool, V>;
 using true_type  = bool_constant<true>;
 using false_type = bool_constant<false>;
 template <class...> using void_t = void;
@@ -23,7 +25,7 @@ template <bool Test, class A, class B> struct conditional { using type = conditi
 template <bool Test, class T = void> struct enable_if {};
 template <class T> struct enable_if<true, T> { using type = T; };
 template <bool Test, class T = void> using enable_if_t = typename enable_if<Test, T>::type;
-template <class A, class B> constexpr bool is_same_v = is_same<A, B>::value;
+template <class A, class B> struct is_same : bool_constant<is_same_v<A, B>> {};
 template <class T> using tuple_size = integral_constant<size_t, T::size()>;
 template <class T> constexpr size_t tuple_size_v = T::size();
 template <size_t I, class T> struct tuple_element { using type = tuple_element_t<I, T>; };
@@ -34,7 +36,6 @@ template <class... Ts> constexpr bool conjunction_v = (Ts::value && ...);
 template <class... Ts> constexpr bool disjunction_v = (Ts::value || ...);
 template <class T> constexpr auto move(T value) { return value; }
 template <class T> constexpr auto forward(auto value) { return value; }
-template <class T> constexpr auto declval() { return T{}; }
 }
 
 namespace layoutalg_shared {
@@ -43,25 +44,28 @@ using std::conditional_t;
 using std::enable_if;
 using std::enable_if_t;
 using std::false_type;
-using std::is_same_v;
 using std::true_type;
 using std::void_t;
 
-enum struct address_space_enum { generic, global, lds, sgpr, constant, vgpr };
-enum struct memory_operation_enum { set, atomic_add, atomic_max, add };
+enum struct address_space_enum : uint16_t { generic, global, lds, sgpr, constant, vgpr };
+enum struct memory_operation_enum : uint16_t { set, atomic_add, atomic_max, add };
 
 template <class, template <class...> class Probe, class... Ts> struct detector : false_type {};
 template <template <class...> class Probe, class... Ts>
 struct detector<void_t<Probe<Ts...>>, Probe, Ts...> : true_type {};
-template <template <class...> class Probe, class... Ts> using is_detected = detector<void, Probe, Ts...>;
-template <class T, class... Ts> using is_any_of = bool_constant<(is_same_v<T, Ts> || ...)>;
+template <template <class...> class Probe, class... Ts> using is_detected = typename detector<void, Probe, Ts...>::type;
+template <class T> using is_tuple = decltype(std::declval<T&>().IsTuple());
+template <class T, class... Ts> using is_any_of = std::bool_constant<(is_same_v<T, Ts> || ...)>;
 
-template <class = void, class = void> struct plus { constexpr auto operator()(auto a, auto b) { return a + b; } };
-template <class = void, class = void> struct minus { constexpr auto operator()(auto a, auto b) { return a - b; } };
-template <class = void, class = void>
-struct multiplies { constexpr auto operator()(auto a, auto b) { return a * b; } };
-template <class = void> struct maximize { constexpr auto operator()(auto a, auto b) { return max(a, b); } };
-template <class = void> struct minimize { constexpr auto operator()(auto a, auto b) { return min(a, b); } };
+template <class T> constexpr auto as_operand(auto x) { if constexpr(is_same_v<T, void>) return x; else return T(x); }
+template <class A = void, class B = A>
+struct plus { constexpr auto operator()(auto a, auto b) const { return as_operand<A>(a) + as_operand<B>(b); } };
+template <class A = void, class B = A>
+struct minus { constexpr auto operator()(auto a, auto b) const { return as_operand<A>(a) - as_operand<B>(b); } };
+template <class A = void, class B = A>
+struct multiplies { constexpr auto operator()(auto a, auto b) const { return as_operand<A>(a) * as_operand<B>(b); } };
+template <class T> struct maximize { constexpr T operator()(T a, T b) const { return max(a, b); } };
+template <class T> struct minimize { constexpr T operator()(T a, T b) const { return min(a, b); } };
 
 constexpr auto integer_divide_floor(auto x, auto y) { return x / y; }
 constexpr auto integer_divide_ceil(auto x, auto y) { return (x + y - number<1>{}) / y; }
@@ -87,9 +91,15 @@ struct static_for { constexpr void operator()(auto body) { for_each_number(range
 namespace std {
 using layoutalg_shared::abs;
 using layoutalg_shared::clamp;
-using layoutalg_shared::minus;
-using layoutalg_shared::multiplies;
-using layoutalg_shared::plus;
+template <class T = void> struct plus {
+    constexpr auto operator()(auto a, auto b) const { return layoutalg_shared::as_operand<T>(layoutalg_shared::plus<T>{}(a, b)); }
+};
+template <class T = void> struct minus {
+    constexpr auto operator()(auto a, auto b) const { return layoutalg_shared::as_operand<T>(layoutalg_shared::minus<T>{}(a, b)); }
+};
+template <class T = void> struct multiplies {
+    constexpr auto operator()(auto a, auto b) const { return layoutalg_shared::as_operand<T>(layoutalg_shared::multiplies<T>{}(a, b)); }
+};
 }
 
 namespace ck_tile {
@@ -125,7 +135,7 @@ constexpr auto pad_tensor_view(auto view, auto tile, auto pads) {
 namespace ck {
 using namespace layoutalg_shared;
 namespace math { using namespace layoutalg_shared; }
-template <int Count> using MultiIndex = Array<int, Count>;
+template <int Count> using MultiIndex = StaticallyIndexedArray<int, Count>;
 constexpr auto make_vectorize_transform(auto vector_size, auto length) {
     return make_embed_transform(make_tuple(length), make_tuple(vector_size));
 }

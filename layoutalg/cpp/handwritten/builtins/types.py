@@ -1,17 +1,18 @@
 """Scalar types, type traits, integral constants and integer functions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
-from layoutalg.cpp.errors import NoMatch
+from layoutalg.cpp.errors import Unsupported
 from layoutalg.cpp.handwritten.evaluator import (
     classes,
     expressions,
     integers,
     members,
     objects,
+    operators,
     templates,
     unbound,
 )
@@ -21,28 +22,39 @@ from layoutalg.cpp.handwritten.evaluator.values import (
     BOOL,
     INT,
     LONG,
+    LONG_LONG,
     SIZE_T,
     UNSIGNED,
+    UNSIGNED_LONG_LONG,
+    VOID,
     Applied,
+    Inert,
     Instance,
     Int,
     IntType,
+    Modified,
     Scalar,
     Tuple,
+    TypeOf,
     Value,
     boolean,
     plain,
+    qualified,
 )
+from layoutalg.cpp.handwritten.parser.declarations import CONSTRUCTOR
+from layoutalg.cpp.handwritten.parser.syntax import INEXACT
 from layoutalg.cpp.handwritten.source.lexer import Token
 
 _USHORT = IntType("unsigned short", 16, False)
 _EVERYWHERE = f"std {SHARED}"
+TABLE.with_arguments |= {"min", "max", "next_power_of_two", "declval"}
 
 # In CK, bf16_t is an unsigned short and half_t is _Float16, so is_same takes those as one type.
 _SCALARS: dict[str, dict[str, Value]] = {
     "": {
         "bool": BOOL,
-        "char,int8_t": IntType("char", 8, True),
+        "char": IntType("char", 8, True),
+        "signed char,int8_t": IntType("signed char", 8, True),
         "unsigned char,uint8_t": IntType("unsigned char", 8, False),
         "short,int16_t": IntType("short", 16, True),
         "unsigned short,ushort,uint16_t": _USHORT,
@@ -50,6 +62,8 @@ _SCALARS: dict[str, dict[str, Value]] = {
         "unsigned int,uint,uint32_t": UNSIGNED,
         "long,int64_t,ptrdiff_t": LONG,
         "unsigned long,uint64_t,size_t": SIZE_T,
+        "long long": LONG_LONG,
+        "unsigned long long": UNSIGNED_LONG_LONG,
         "void": Scalar("void", 0),
         "float": Scalar("float", 4),
         "double": Scalar("double", 8),
@@ -63,7 +77,10 @@ _SCALARS: dict[str, dict[str, Value]] = {
         "fp32_t": Scalar("float", 4),
         "fp64_t": Scalar("double", 8),
         "fp8_t,f8_t": Scalar("fp8_t", 1),
-        **{name: Scalar(name, 1) for name in ("bf8_t", "pk_int4_t", "pk_fp4_t", "pk_i4_t", "e8m0_t")},
+        "bf8_t": Scalar("bf8_t", 1),
+        "pk_fp4_t,pk_float4_e2m1_t": Scalar("pk_fp4_t", 1, is_class=True),
+        "e8m0_t,e8m0_bexp_t": Scalar("e8m0_t", 1, is_class=True),
+        **{name: Scalar(name, 1, is_class=True) for name in ("pk_int4_t", "pk_i4_t")},
     },
 }
 for _namespace, _types in _SCALARS.items():
@@ -83,11 +100,11 @@ def constant(context: Context, value: Value) -> Value:
     return _constant(integers.known(value, context.scope.run))
 
 
-@TABLE.template("integral_constant", _EVERYWHERE)
+@TABLE.template("integral_constant")
 def integral_constant(context: Context, kind: Value, value: Value) -> Value:
     kind = unbound.require(plain(kind), "TYPE")
     if not isinstance(kind, IntType):
-        raise NoMatch(f"an integral constant cannot be of type {kind}")
+        raise Unsupported(f"an integral constant cannot be of type {kind}")
     return _constant(integers.exactly(value, kind, context.scope.run))
 
 
@@ -101,7 +118,7 @@ def long_number(context: Context, value: Value) -> Value:
     return integral_constant(context, LONG, value)
 
 
-@TABLE.template("bool_constant", _EVERYWHERE)
+@TABLE.template("bool_constant")
 def bool_constant(context: Context, value: Value) -> Value:
     return _constant(boolean(integers.is_true(value, context.scope.run)))
 
@@ -116,19 +133,46 @@ def _value(context: Context, receiver: Int) -> Value:
     return Int(receiver.value, receiver.type)
 
 
-@TABLE.template("remove_cvref_t remove_cv_t remove_const_t remove_reference_t decay_t", _EVERYWHERE)
+@TABLE.template("remove_cvref_t decay_t", _EVERYWHERE)
 def remove_cvref(context: Context, kind: Value) -> Value:
     return plain(kind)
 
 
-@TABLE.template("is_same", _EVERYWHERE)
+@TABLE.template("remove_cv_t remove_const_t", _EVERYWHERE)
+def remove_const(context: Context, kind: Value) -> Value:
+    return kind.base if isinstance(kind, Modified) and kind.modifier == "const" else kind
+
+
+@TABLE.template("remove_reference_t", _EVERYWHERE)
+def remove_reference(context: Context, kind: Value) -> Value:
+    return kind.base if isinstance(kind, Modified) and kind.modifier in ("&", "&&") else kind
+
+
+@TABLE.template("is_same")
 def is_same(context: Context, left: Value, right: Value) -> Value:
     return _constant(boolean(templates.same(left, right)))
+
+
+@TABLE.template("is_same_v", _EVERYWHERE)
+def is_same_value(context: Context, left: Value, right: Value) -> Value:
+    return boolean(templates.same(left, right))
+
+
+@TABLE.function("declval", "std")
+def declval(context: Context) -> Value:
+    kind = plain(context.explicit[0]) if context.explicit else VOID
+    if isinstance(kind, Applied) and not objects.is_stateless(kind, context.scope):
+        return Inert(f"a value of type {kind}", kind)
+    if isinstance(kind, Instance) and (classes.declares(kind, CONSTRUCTOR) or objects.fields(kind)):
+        return Inert(f"a value of type {kind}", kind)
+    return objects.construct(kind, [], context.scope, context.at)
 
 
 @TABLE.template("is_base_of_v", _EVERYWHERE)
 def is_base_of(context: Context, base: Value, derived: Value) -> Value:
     base, derived = (unbound.require(plain(each), "TYPE") for each in (base, derived))
+    if isinstance(derived, Applied | TypeOf):
+        raise Unsupported(f"the bases of {derived} are not known")
     return boolean(isinstance(derived, Instance) and base in [derived, *classes.ancestors(derived)])
 
 
@@ -139,10 +183,12 @@ def conditional(context: Context, test: Value, yes: Value, no: Value) -> Value:
 
 @TABLE.template("tuple_element_t", _EVERYWHERE)
 def tuple_element(context: Context, index: Value, kind: Value) -> Value:
+    is_qualified = isinstance(kind, Modified)
     kind = unbound.require(plain(kind), "'tuple<...>'")
     if not isinstance(kind, Applied) or kind.name != "tuple":
-        raise NoMatch(f"expected a tuple type, found {kind}")
-    return kind.arguments[members.position(index, len(kind.arguments), context.scope)]
+        raise Unsupported(f"expected a tuple type, found {kind}")
+    element = kind.arguments[members.position(index, len(kind.arguments), context.scope)]
+    return qualified(element, INEXACT) if is_qualified else element
 
 
 @TABLE.function("get_warp_size")
@@ -154,7 +200,11 @@ def _operands(context: Context, values: Sequence[Value]) -> list[Int]:
     if len(values) == 1 and isinstance(values[0], Tuple) and values[0].element_type is objects.BRACED:
         values = values[0].items
     if not values:
-        raise NoMatch("this function needs at least one argument")
+        raise Unsupported("this function needs at least one argument")
+    if context.explicit:
+        values = [
+            objects.converted(each, plain(context.explicit[0]), context.scope, context.at) for each in values
+        ]
     return expressions.gather(partial(integers.as_int, value, context.scope.run) for value in values)
 
 
@@ -162,6 +212,7 @@ def _extreme(context: Context, comparison: str, values: Sequence[Value]) -> Valu
     run, at = context.scope.run, context.at
 
     def pick(left: Int, right: Int) -> Int:
+        operators.refuse_overloaded(["<", ">"], [left, right], context.scope)
         kind = left.type if left.type == right.type else integers.common_type(left.type, right.type)
         chosen = left if integers.binary(comparison, left, right, run, at).value else right
         return left if left == right else integers.convert(chosen, kind, run, at)
@@ -184,25 +235,38 @@ def _known_operands(context: Context, values: Sequence[Value]) -> tuple[list[int
     return [each.value for each in known], all(each.is_number for each in known)
 
 
-@TABLE.function("gcd", _EVERYWHERE)
+@TABLE.function("gcd")
 def gcd(context: Context, *values: Value) -> Value:
     numbers, is_number = _known_operands(context, values)
-    return replace(integers.exactly(Int(math.gcd(*numbers)), INT, context.scope.run), is_number=is_number)
+    return Int(math.gcd(*(integers.wrapped(each, INT) for each in numbers)), is_number=is_number)
 
 
-@TABLE.function("lcm", _EVERYWHERE)
-def lcm(context: Context, *values: Value) -> Value:
-    numbers, is_number = _known_operands(context, values)
-    return replace(integers.exactly(Int(math.lcm(*numbers)), INT, context.scope.run), is_number=is_number)
+def _in_common_type(function: Callable[..., int], context: Context, *values: Value) -> Value:
+    run = context.scope.run
+    known = [integers.known(each, run) for each in _operands(context, values)]
+    kinds = {each.type for each in known}
+    if any(each.value < 0 for each in known) or any(kind.bits < 32 for kind in kinds):
+        raise Unsupported(f"{function.__name__} of negative or narrow integers is not supported")
+    kind = reduce(integers.common_type, kinds)
+    result = integers.exactly(Int(function(*(each.value for each in known)), kind), kind, run)
+    return replace(result, is_number=all(each.is_number for each in known))
+
+
+TABLE.function("gcd", "std")(partial(_in_common_type, math.gcd))
+TABLE.function("lcm", _EVERYWHERE)(partial(_in_common_type, math.lcm))
 
 
 @TABLE.function("next_power_of_two")
 def next_power_of_two(context: Context, *values: Value) -> Value:
-    (value, *_), is_number = _known_operands(context, values or context.explicit)
+    (value, *_), is_number = _known_operands(replace(context, explicit=()), values or context.explicit)
+    if value < 1:
+        raise Unsupported(f"next_power_of_two({value}) is undefined")
     power = integers.exactly(Int(1 << (value - 1).bit_length()), INT, context.scope.run)
     return replace(power, is_number=is_number or not values)
 
 
 @TABLE.function("__builtin_amdgcn_readfirstlane amd_wave_read_first_lane", "")
 def read_first_lane(context: Context, value: Value) -> Value:
-    return value
+    if "threadIdx" in str(value):
+        raise Unsupported("reading another lane's value is not supported")
+    return replace(value, is_number=False) if isinstance(value, Int) else value

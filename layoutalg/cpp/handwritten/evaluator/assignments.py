@@ -1,11 +1,20 @@
 """Assignment to variables, elements and fields. Values are immutable, so a whole variable is replaced."""
 
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
 from layoutalg.cpp.errors import CppError, Unsupported
 from layoutalg.cpp.handwritten.evaluator import expressions, lookup, objects, operators
 from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Scope
 from layoutalg.cpp.handwritten.evaluator.values import Functions, Model, Object, Value
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.syntax import Node
+
+_WRITES = re.compile(r"([-+*/%&|^]|<<)?=|\+\+|--|swap|exchange|mem(cpy|set|move)")
+_READS_LAYOUTS = re.compile(
+    r"(make|get|load|store|transform|pad|calculate|is|generate)_\w+|(Get|Calculate)\w+"
+)
 
 
 def local(name: str, scope: Scope) -> Cell | None:
@@ -17,16 +26,21 @@ def local(name: str, scope: Scope) -> Cell | None:
 def variable(node: Node, scope: Scope) -> Cell | None:
     """The cell that `node` names, if it is a plain name."""
     if isinstance(node, syntax.Name) and node.qualifier is None and node.arguments is None and node.text:
-        return lookup.find(node.text, scope)
+        return lookup.find(node.text, scope, node.order)
     return None
 
 
 def assign(node: syntax.Assignment, scope: Scope) -> Value:
     if isinstance(node.target, syntax.Name) and node.target.text == "ignore":
         return expressions.evaluate(node.value, scope)
-    old, value = expressions.evaluate_all([node.target, node.value], scope)
-    if any(isinstance(each, syntax.Assignment) for each in syntax.walk(node.target)):
-        raise Unsupported("an assignment inside the target of another is not supported")
+
+    def read_target() -> Value:
+        with scope.run.without_effects():  # it is evaluated again to store the value
+            return expressions.evaluate(node.target, scope)
+
+    value, old = expressions.gather([lambda: expressions.evaluate(node.value, scope), read_target])
+    symbols = [f"{node.operator}=", *[node.at.text] * (node.at.text in ("++", "--"))]
+    operators.refuse_overloaded(symbols, [old, value], scope)
     if node.operator:
         value = operators.combine(node.operator, old, value, scope, node.at)
     value = objects.assigned(old, value, scope, node.at)
@@ -50,7 +64,20 @@ def _store(target: Node, value: Value, scope: Scope) -> None:
     else:
         cell = variable(target, scope)
         if cell is None or not cell.is_mutable:
-            raise Unsupported("assigning to anything but a local variable that is not const is not supported")
+            error = Unsupported(
+                "assigning to a constant, a field, a global or through this reference is not supported"
+            )
+            if cell is not None and not cell.is_const:  # the caller may go on without this statement
+                cell.error = error
+            raise error
+        if cell.born < scope.run.frozen:
+            raise Unsupported(
+                "a side effect in an assignment's target or an unevaluated operand is not supported"
+            )
+        scope.run.writes += 1
+        _end_borrows(
+            cell, Unsupported("reading a reference into a variable that has changed is not supported")
+        )
         cell.value = value
         cell.trail.update(scope.run.trail)
 
@@ -64,17 +91,76 @@ def _subscript(target: syntax.Index | syntax.Call) -> tuple[Node, list[Node]]:
     return target.callee, target.arguments
 
 
-def spoil(statement: Node, error: CppError, scope: Scope) -> None:
-    """After a statement has failed, the variables that it could have changed are no longer known."""
-    pending = [(name, scope) for name in syntax.words_in(statement)]
-    seen = set()
+def reachable(nodes: Iterable[Node], scope: Scope) -> list[Cell]:
+    """The locals that `nodes` name, and those that the lambdas among them name in turn."""
+    pending = [(name, scope) for node in nodes for name in syntax.words_in(node)]
+    found: dict[Cell, None] = {}
     for name, home in pending:
         cell = local(name, home)
-        if cell is None or cell in seen or cell.is_busy:
-            continue
-        seen.add(cell)
-        if isinstance(cell.value, Functions):
-            for function, captured in cell.value.overloads:
+        if cell is not None and cell not in found and not cell.is_busy:
+            found[cell] = None
+            for function, captured in cell.value.overloads if isinstance(cell.value, Functions) else ():
                 pending += [(word, captured) for word in syntax.words_in(function)]
-        elif cell.is_mutable and cell.error is None and not isinstance(cell.value, Model):
+    return list(found)
+
+
+def alias(cell: Cell) -> Cell:
+    """A reference to a whole variable is that variable. `decltype` could tell them apart, so it may not."""
+    cell.is_exact = False
+    return cell
+
+
+def borrow(copy: Cell, written: Sequence[Node], scope: Scope, kind: Node | None = None) -> Cell:
+    """Let `copy` stand for a reference to what `written` gives, until a variable behind it is written."""
+    copy.is_mutable = copy.is_exact = False
+    lvalues = [
+        node for node in written if not isinstance(node, syntax.Literal | syntax.Lambda | syntax.Braces)
+    ]
+    for cell in reachable(lvalues, scope):
+        cell.borrowers.append(copy)
+        copy.is_view |= (
+            (cell.is_mutable or cell.is_view) and kind is not None and not objects.mentions_const(kind)
+        )
+    return copy
+
+
+def _end_borrows(cell: Cell, error: CppError) -> None:
+    borrowers, cell.borrowers = cell.borrowers, []
+    for borrower in borrowers:
+        borrower.error = borrower.error or error
+        _end_borrows(borrower, error)
+
+
+def pin(written: Sequence[Node], scope: Scope) -> None:
+    """A tuple of references holds copies, so the variables behind it may no longer be written."""
+    for cell in reachable(written, scope):
+        cell.is_view |= cell.is_mutable
+        cell.is_mutable = False
+
+
+def runs_users_code(words: Sequence[str], cells: Iterable[Cell], scope: Scope) -> bool:
+    """Whether `words` hold an assignment, a lambda or a function that is no built-in."""
+    return (
+        any(map(_WRITES.fullmatch, words))
+        or not scope.run.unit.known.functions.isdisjoint(words)
+        or any(isinstance(cell.value, Functions) for cell in cells)
+    )
+
+
+def spoil(statement: Node, error: CppError, scope: Scope) -> None:
+    """After a statement has failed, the variables that it could have changed are no longer known."""
+    cells = reachable([statement], scope)
+    words = [token.text for token in syntax.tokens_in(statement)]
+    called = [word for word, after in pairwise(words) if after == "(" and word.isidentifier()]
+    # Pasted code goes on to make windows and tiles of its layouts, which only reads them.
+    only_reads = not runs_users_code(words, cells, scope) and all(map(_READS_LAYOUTS.fullmatch, called))
+    only_reads &= words[:1] != ["{"]  # the arguments of a constructor
+    is_tied = any(getattr(cell.value, "origin", "") == "tie" for cell in cells)
+    if not only_reads and (
+        is_tied or any(cell.is_view for cell in cells) or (scope.frame and scope.frame.may_write_receiver)
+    ):
+        raise error
+    for cell in cells:
+        if cell.is_mutable and cell.error is None and not (only_reads and isinstance(cell.value, Model)):
             cell.error = error
+            _end_borrows(cell, error)

@@ -1,31 +1,31 @@
-"""Calls: choosing an overload, passing arguments and running the body."""
+"""Calls: passing arguments and running the body."""
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from inspect import Signature, signature
-from typing import NamedTuple
+from itertools import cycle
 
-from layoutalg.cpp.errors import CppError, NoMatch, Unsupported
+from layoutalg.cpp.errors import CppError, Unsupported
 from layoutalg.cpp.handwritten.evaluator import (
+    assignments,
     classes,
     expressions,
     lookup,
     members,
     objects,
+    overloads,
     statements,
     templates,
     unbound,
 )
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Frame, Scope
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, Frame, Scope
 from layoutalg.cpp.handwritten.evaluator.table import TABLE, Context
 from layoutalg.cpp.handwritten.evaluator.values import (
+    VOID,
     Builtin,
     Functions,
-    Inert,
-    Instance,
     Int,
     IntType,
     Object,
@@ -36,25 +36,19 @@ from layoutalg.cpp.handwritten.evaluator.values import (
     Unbound,
     Value,
     listed,
+    plain,
 )
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.source.lexer import Token
-from layoutalg.cpp.handwritten.unit import is_library
 from layoutalg.errors import LayoutError
 
 _signature = cache(signature)
 
 
-class _Candidate(NamedTuple):
-    function: syntax.Function
-    scope: Scope  # holds the template arguments
-    ranks: list[int]
-
-
 def call(
-    callee: Value, arguments: Sequence[Value], scope: Scope, at: Token, cells: Sequence[Cell | None] = ()
+    callee: Value, arguments: Sequence[Value], scope: Scope, at: Token, written: Sequence[syntax.Node] = ()
 ) -> Value:
-    """`cells` are the variables that the arguments name, for parameters that take a reference."""
+    """`written` are the arguments as they stand in `scope`, for parameters that take a reference."""
     if isinstance(callee, Builtin) and not callee.is_type:
         return run_built_in(callee, arguments, scope, at)
     if isinstance(callee, Type | Template | Builtin):
@@ -62,19 +56,22 @@ def call(
     if isinstance(callee, Unbound):
         return _call_unbound(callee, arguments, scope, at)
     if isinstance(callee, Object):
-        if not arguments and (constant := classes.integral_value(callee.type)) is not None:
+        is_plain = not arguments and not classes.declares(callee.type, "operator()")
+        if is_plain and (constant := classes.integral_value(callee.type)) is not None:
             return constant
         callee = members.member(callee, "operator()", scope, at)
     if isinstance(callee, Functions):
-        return _call_functions(callee, arguments, scope, at, cells)
+        return _call_functions(callee, arguments, scope, at, written)
     if isinstance(callee, Int) and not arguments:  # a number<>, or a function whose result -D gives
         return Int(callee.value, callee.type)
     if isinstance(callee, Tuple) and len(arguments) == 1:
         return members.element(callee, arguments[0], scope, at)
-    raise NoMatch(f"cannot call {callee}")
+    raise Unsupported(f"cannot call {callee}")
 
 
 def run_built_in(built_in: Builtin, arguments: Sequence[Value], scope: Scope, at: Token) -> Value:
+    if built_in.explicit and built_in.name not in TABLE.with_arguments:
+        raise Unsupported(f"{built_in} with template arguments is not supported")
     context = Context(scope, at, built_in.explicit)
     leading = [context] if built_in.receiver is None else [context, built_in.receiver]
     expected: Signature = _signature(built_in.run)
@@ -82,7 +79,7 @@ def run_built_in(built_in: Builtin, arguments: Sequence[Value], scope: Scope, at
         expected.bind(*leading, *arguments)
     except TypeError:
         names = listed(list(expected.parameters)[len(leading) :])
-        raise NoMatch(f"{built_in} takes ({names}), but {len(arguments)} arguments were given") from None
+        raise Unsupported(f"{built_in} takes ({names}), but {len(arguments)} arguments were given") from None
     scope.run.step(len(arguments))
     try:
         return built_in.run(*leading, *arguments)
@@ -93,136 +90,149 @@ def run_built_in(built_in: Builtin, arguments: Sequence[Value], scope: Scope, at
 
 
 def _call_functions(
-    callee: Functions, arguments: Sequence[Value], scope: Scope, at: Token, cells: Sequence[Cell | None]
+    callee: Functions, arguments: Sequence[Value], scope: Scope, at: Token, written: Sequence[syntax.Node]
 ) -> Value:
-    run = scope.run
-    defined = [overload for overload in callee.overloads if overload[0].body is not None]
-    if not defined:
+    run, receiver = scope.run, callee.receiver
+    function, inner, *_ = overloads.resolve(callee, arguments, scope)
+    home = inner.parent
+    if function.body is None:
         raise Unsupported(f"{callee} is declared, but its body was not found")
-    candidates, refusals = [], []
-    for function, home in defined:
-        try:
-            candidates.append(_candidate(function, home, callee, arguments))
-        except NoMatch as error:
-            refusals.append(error)
-    if not candidates:
-        raise NoMatch(f"{callee} cannot take ({listed(arguments)}): {refusals[0].reason}")
-    function, inner, _ = templates.most_specific(
-        candidates, lambda each: each.ranks, f"this call of {callee}"
-    )
-    if function.name != "lambda" and inner.frame is None and not function.parameters and not callee.receiver:
-        key = (function, inner.parent, *(cell.value for cell in inner.cells.values()))
+    if isinstance(home, ClassScope) and "static" not in function.specifiers:
+        is_own = isinstance(receiver, Object) and receiver.type is home.instance
+        if function.name in run.unit.known.virtuals and not is_own:
+            raise Unsupported(f"a virtual call of {function.name} is not supported")
+        if run.is_substituting and (receiver is None or "const" not in function.specifiers):
+            raise Unsupported(f"testing whether the method {function.name} can be called is not supported")
+    if function.name != "lambda" and inner.frame is None and not function.parameters and not receiver:
+        key = (function, home, *(cell.value for cell in inner.cells.values()))
         cell = Cell(compute=lambda: run_body(function, _frame_for(function, inner, None)))
         return run.memo.setdefault(key, cell).read(run)
-    body = _frame_for(function, inner, callee.receiver)
-    _pass_arguments(function, arguments, cells, body, at)
+    body = _frame_for(function, inner, receiver)
+    for cell in assignments.reachable(written, scope) if isinstance(receiver, Object) else ():
+        if _holds(cell.value, receiver):
+            cell.borrowers += body.cells.values()  # the fields are copies
+    _pass_arguments(function, arguments, written, scope, body, at)
     return run_body(function, body)
 
 
+def _holds(whole: Value | None, part: Value | None) -> bool:
+    inside = dict(whole.fields).values() if isinstance(whole, Object) else getattr(whole, "items", ())
+    return whole is part or any(_holds(each, part) for each in inside)
+
+
 def _frame_for(function: syntax.Function, scope: Scope, receiver: Value | None) -> Scope:
-    outer = scope.frame
+    outer, home = scope.frame, scope.parent
     frame = Frame(outer.name, outer.is_entry, outer.receiver) if outer else Frame(function.name)
     body = Scope(scope.run, scope, frame)
-    if isinstance(receiver, Object):
+    if receiver is not None and isinstance(home, ClassScope):
         frame.receiver = receiver
-        body.cells.update((name, Cell(value)) for name, value in receiver.fields)
+        frame.may_write_receiver = bool(getattr(receiver, "fields", ())) and function.specifiers.isdisjoint(
+            ("const", "static")
+        )
+        for field, owner in objects.fields(home.instance):
+            if owner is not home and not classes.inherited(field.name, home, dependent=False):
+                continue  # a dependent base is searched only through `this`
+            body.cells[field.name] = Cell(
+                compute=partial(members.member, receiver, field.name, body, field.at, ".")
+            )
+            body.cells[field.name].is_exact = False
     return body
-
-
-def _candidate(
-    function: syntax.Function, home: Scope, callee: Functions, arguments: Sequence[Value]
-) -> _Candidate:
-    if function.pattern and not _is_specialised_for(function.pattern, callee, home):
-        raise NoMatch("it is a specialisation for other arguments")
-    template = function.template or []
-    names = {parameter.name for parameter in template}
-    ignores_explicit = function.pattern is not None or (not template and is_library(function.at.file))
-    given = templates.positional(template, () if ignores_explicit else callee.explicit, function.name)
-    passed = templates.positional(function.parameters, arguments, function.name)
-    for parameter in function.parameters:
-        if templates.key_of(parameter) not in passed and parameter.default is None and not parameter.is_pack:
-            raise NoMatch(f"its parameter {parameter.name} has no argument")
-    patterns = [_pattern(parameter) for parameter in function.parameters]
-    if names:
-        templates.deduce_list(patterns, [objects.type_of(each) for each in arguments], names, given, home)
-    scope = templates.bind(template, given, home, function.name)
-    if not templates.satisfies(function, scope):
-        raise NoMatch("its constraint does not hold")
-    ranks = [int(function.pattern is not None)]
-    if len(callee.overloads) > 1:
-        patterns += patterns[-1:] * len(arguments)
-        ranks += [_rank(pattern, value, names, scope) for pattern, value in zip(patterns, arguments)]
-        if function.returns is not None and "enable_if" in " ".join(syntax.words_in(function.returns)):
-            expressions.evaluate(function.returns, scope)
-    return _Candidate(function, scope, ranks)
-
-
-def _is_specialised_for(pattern: list[syntax.Node], callee: Functions, home: Scope) -> bool:
-    """Either list of arguments may leave out some for which the primary template has defaults."""
-    lists = [tuple(expressions.evaluate_all(pattern, home)), callee.explicit]
-    primary = Template([function for function, _ in callee.overloads], home)
-    with suppress(Unsupported):
-        lists = [templates.full_arguments(primary, each) for each in lists]
-    return templates.all_same(*lists)
-
-
-def _pattern(parameter: syntax.Parameter) -> syntax.Node:
-    written = objects.bare(parameter.type or syntax.Auto(parameter.at))
-    return syntax.Expansion(parameter.at, written) if parameter.is_pack else written
-
-
-def _rank(pattern: syntax.Node, value: Value, names: set[str], scope: Scope) -> int:
-    """How well an argument fits its parameter: 0 by conversion, and more the more exactly it is named."""
-    if isinstance(pattern, syntax.Auto):
-        return 2
-    rank = 1 + templates.specificity(pattern, names)
-    if isinstance(pattern, syntax.Expansion):
-        return rank
-    expected, actual = expressions.evaluate(pattern, scope), objects.type_of(value)
-    if isinstance(value, Unbound) and value.at_run_time:
-        return rank if rank == 2 or isinstance(expected, IntType) else 0
-    if templates.same(expected, actual):
-        return rank
-    if isinstance(expected, IntType) and isinstance(value, Int):
-        return 0
-    if isinstance(actual, Instance) and expected in classes.ancestors(actual):
-        return 0
-    if isinstance(value, Tuple) and value.element_type is objects.BRACED:
-        return 0
-    raise NoMatch(f"{value} is not of type {expected}")
 
 
 def _pass_arguments(
     function: syntax.Function,
     arguments: Sequence[Value],
-    cells: Sequence[Cell | None],
+    written: Sequence[syntax.Node],
+    caller: Scope,
     body: Scope,
     at: Token,
 ) -> None:
     passed = templates.positional(function.parameters, arguments, function.name)
+    is_spread = any(isinstance(node, syntax.Expansion) for node in written)
     for index, parameter in enumerate(function.parameters):
         value = passed.get(templates.key_of(parameter))
         if value is None:
-            value = expressions.evaluate(parameter.default, body) if parameter.default else Pack(())
-        variable = cells[index] if index < len(cells) else None
-        if variable is not None and variable.is_mutable and statements.is_reference(parameter.type):
-            body.cells[parameter.name] = variable
-            continue
-        if isinstance(value, Int | Unbound | Tuple):
-            kind = objects.declared_type(parameter.type, body)
-            value = objects.converted(value, kind, body, at)
-        body.cells[parameter.name] = Cell(value)
-        body.cells[parameter.name].is_mutable = not statements.is_reference(parameter.type)
+            value = (
+                expressions.evaluate(parameter.default, body.parent or body)
+                if parameter.default
+                else Pack(())
+            )
+        sources = written if is_spread or parameter.is_pack else written[index : index + 1]
+        body.cells[parameter.name] = parameter_cell(parameter, value, sources, caller, body, at)
+
+
+def parameter_cell(
+    parameter: syntax.Parameter,
+    value: Value,
+    written: Sequence[syntax.Node],
+    caller: Scope,
+    body: Scope,
+    at: Token,
+) -> Cell:
+    """The variable that `parameter` declares in `body`, given the value of `written` in `caller`."""
+    given = value
+    if isinstance(value, Pack):
+        value = _converted_pack(parameter, value, body, at)
+    elif isinstance(value, Int | Unbound | Tuple | Object):
+        value = objects.converted(value, objects.declared_type(parameter.type, body), body, at)
+    cell = Cell(value)
+    if not objects.binds_reference(parameter.type, body):
+        cell.is_const = getattr(parameter.type, "modifier", "") == "const"
+        cell.is_mutable, cell.is_exact = not cell.is_const, objects.is_plainly_written(parameter.type)
+        return cell
+    variable = assignments.variable(written[0], caller) if len(written) == 1 and value == given else None
+    if variable is not None and variable.is_mutable and not parameter.is_pack:
+        return assignments.alias(variable)
+    return assignments.borrow(cell, written, caller, parameter.type)
+
+
+def _converted_pack(parameter: syntax.Parameter, pack: Pack, body: Scope, at: Token) -> Pack:
+    written = objects.bare(parameter.type or syntax.Auto(at))
+    if isinstance(written, syntax.Auto) or not pack.items:
+        return pack
+    kinds = expressions.evaluate_all([syntax.Expansion(at, written)], body)
+    return Pack(
+        tuple(objects.converted(item, plain(kind), body, at) for item, kind in zip(pack.items, cycle(kinds)))
+    )
 
 
 def run_body(function: syntax.Function, body: Scope) -> Value:
     """Run a function whose parameters are in `body`."""
     assert function.body is not None
-    with body.run.probing(False):
+    with body.run.instantiating():
         result = statements.run_function(function.body.syntax, body)
-    if isinstance(result, Inert):
-        return result
-    return objects.converted(result, objects.declared_type(function.returns, body), body, function.at)
+    kind = None if result is VOID else objects.declared_type(function.returns, body)
+    return objects.converted(result, kind, body, function.at)
+
+
+def declared_result(callee: Value) -> IntType | None:
+    """The integer type that every overload is declared to return, if there is one."""
+    if not isinstance(callee, Functions):
+        return None
+    kinds = set()
+    for function, home in callee.overloads:
+        names = {parameter.name for parameter in (*(function.template or ()), *function.parameters)}
+        if function.returns is None or not names.isdisjoint(syntax.unqualified_names(function.returns)):
+            return None
+        kinds.add(objects.declared_type(function.returns, home))
+    kind = kinds.pop()
+    return kind if isinstance(kind, IntType) and not kinds else None
+
+
+def returns_plain_value(callee: Value) -> bool:
+    """Whether a call certainly gives neither a reference nor something const."""
+    if isinstance(callee, Functions):
+        return all(
+            (function.returns is None or objects.is_plainly_written(function.returns))
+            and not isinstance(function.returns, syntax.Modified)
+            and function.name not in ("declval", "move", "forward", "clamp")
+            for function, _ in callee.overloads
+        )
+    if isinstance(callee, Builtin):
+        return not isinstance(callee.receiver, Tuple) and not re.fullmatch(
+            r"get|min|max|get_lengths", callee.name
+        )
+    return isinstance(callee, Type)
 
 
 def _call_unbound(callee: Unbound, arguments: Sequence[Value], scope: Scope, at: Token) -> Value:
@@ -240,4 +250,11 @@ def _call_unbound(callee: Unbound, arguments: Sequence[Value], scope: Scope, at:
         raise unbound.missing(receiver, "'sequence<...>'")
     if arguments or ("descriptor", method) in TABLE.members:
         raise unbound.missing(receiver, "VALUE" if callee.at_run_time else "TYPE")
+    if callee.at_run_time and not callee.is_const and not scope.run.frozen:
+        if callee.path in scope.run.getters:
+            raise Unsupported(
+                f"{callee}() is called twice and may not give the same value; keep it in a variable, "
+                f"or give -D {callee}=VALUE"
+            )
+        scope.run.getters[callee.path] = None
     return replace(callee, is_result=True)

@@ -4,10 +4,12 @@ from functools import partial
 
 from layoutalg.cpp.errors import Missing, NoMatch, Unsupported
 from layoutalg.cpp.handwritten.evaluator import expressions, lookup, members, statements, templates, unbound
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, Scope
 from layoutalg.cpp.handwritten.evaluator.values import Applied, Instance, Template, Unbound, Value, plain
 from layoutalg.cpp.handwritten.parser import syntax
+from layoutalg.cpp.handwritten.parser.declarations import CONVERSION
 from layoutalg.cpp.handwritten.source.lexer import spell
+from layoutalg.cpp.handwritten.source.preprocessor import is_library
 from layoutalg.cpp.reading import Note
 
 
@@ -22,22 +24,29 @@ def complete(kind: Instance) -> ClassScope:
         return kind.scope
     definition, parameters = templates.specialisation(kind.template, kind.arguments)
     if not isinstance(definition, syntax.Class) or definition.members is None:
-        raise NoMatch(
+        # CK's own templates may have their definitions in headers that were not read.
+        raise (Unsupported if is_library(definition.at.file) else NoMatch)(
             f"{kind} is declared, but has no definition{' for these arguments' * bool(kind.arguments)}"
         )
     kind.template.scope.run.step(len(definition.members) // 8)
-    scope = kind.scope = ClassScope(parameters, kind, definition.declarations, definition.bases)
-    scope.bases = [Cell(compute=partial(expressions.evaluate, base, parameters)) for base in definition.bases]
+    scope = kind.scope = ClassScope(parameters, kind, definition)
+    scope.bases = [Cell(compute=partial(_base, base, parameters)) for base in definition.bases]
     try:
-        for member in definition.members:
-            if isinstance(member, syntax.Assertion):
-                _test_assertion(member, scope)
-        for base in scope.bases:
-            _complete_base(base, scope)
+        with scope.run.instantiating():
+            for member in definition.members:
+                if isinstance(member, syntax.Assertion):
+                    _test_assertion(member, scope)
+            for base in scope.bases:
+                _complete_base(base, scope)
     except Exception:
         kind.scope = None  # or the next use would not meet the same failure
         raise
     return scope
+
+
+def _base(written: syntax.Node, scope: Scope) -> Value:
+    with scope.run.instantiating():
+        return expressions.evaluate(written, scope)
 
 
 def _test_assertion(assertion: syntax.Assertion, scope: ClassScope) -> None:
@@ -72,6 +81,23 @@ def ancestors(kind: Instance) -> list[Value]:
     return found[1:]
 
 
+def lineage(kind: Instance) -> list[ClassScope]:
+    """A class and those of its bases that are not built-in."""
+    return [complete(each) for each in (kind, *ancestors(kind)) if isinstance(each, Instance)]
+
+
+def declares(kind: Value, name: str) -> bool:
+    return isinstance(kind, Instance) and any(name in each.declarations for each in lineage(kind))
+
+
+def unread_member(kind: Instance) -> syntax.Unreadable | None:
+    """A member that could not be parsed and may be anything."""
+    for member in (member for each in lineage(kind) for member in each.definition.members or ()):
+        if isinstance(member, syntax.Unreadable) and "~" not in [token.text for token in member.tokens[:5]]:
+            return member
+    return None
+
+
 def member(name: str, kind: Instance) -> Cell | None:
     scope = complete(kind)
     return lookup.declared_in(name, scope) or inherited(name, scope, dependent=None)
@@ -80,7 +106,7 @@ def member(name: str, kind: Instance) -> Cell | None:
 def inherited(name: str, scope: ClassScope, dependent: bool | None) -> Cell | None:
     """A member of a base class. `dependent` keeps to the bases that depend on template parameters, or not."""
     run = scope.run
-    for written, cell in zip(scope.base_syntax, scope.bases):
+    for written, cell in zip(scope.definition.bases, scope.bases):
         is_dependent = not scope.template_parameters.isdisjoint(syntax.unqualified_names(written))
         if cell.is_busy or dependent not in (None, is_dependent):
             continue
@@ -104,5 +130,7 @@ def inherited(name: str, scope: ClassScope, dependent: bool | None) -> Cell | No
 
 def integral_value(kind: Instance) -> Value | None:
     """The value of a trait such as `std::is_same<A, B>`, which derives from an integral constant."""
+    if declares(kind, CONVERSION):
+        raise Unsupported(f"the conversion operator of {kind} is not supported")
     constants = (base for base in ancestors(kind) if isinstance(base, Applied) and base.name == "constant")
     return next((constant.arguments[0] for constant in constants), None)

@@ -3,15 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from layoutalg.cpp.errors import Missing, Unsupported
-from layoutalg.cpp.handwritten.evaluator import classes, expressions, integers, objects, unbound
+from layoutalg.cpp.errors import Missing, Rejected, Unsupported
+from layoutalg.cpp.handwritten.evaluator import assignments, classes, expressions, integers, objects, unbound
 from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, NamespaceScope, Scope
 from layoutalg.cpp.handwritten.evaluator.values import (
     INT,
+    Applied,
+    Enumeration,
     Functions,
+    Inert,
     Int,
     IntType,
+    Object,
     Template,
+    Tuple,
     Unbound,
     Value,
     plain,
@@ -26,7 +31,8 @@ def cell_for(name: str, declarations: Sequence[Declaration], scope: Scope) -> Ce
     """The cell of a name, given all its declarations in one scope. Nothing is evaluated yet."""
 
     def compute() -> Value:
-        with scope.run.probing(False):
+        with scope.run.instantiating():
+            _refuse_if_qualified_elsewhere(name, scope)
             return _meaning(name, declarations, scope)
 
     cell = Cell(compute=compute)
@@ -34,7 +40,20 @@ def cell_for(name: str, declarations: Sequence[Declaration], scope: Scope) -> Ce
     if isinstance(first, syntax.Variable):
         cell.is_const = not first.specifiers.isdisjoint(_CONSTANT)
         cell.is_mutable = not cell.is_const and scope.frame is not None
+        cell.is_exact = objects.is_plainly_written(first.type)
     return cell
+
+
+def _refuse_if_qualified_elsewhere(name: str, scope: Scope) -> None:
+    """A declaration such as `template <> int Row<half_t>::Pitch()` is not read, yet changes the meaning."""
+    known = scope.run.unit.known
+    if isinstance(scope, ClassScope):
+        owners = [str(scope.instance.template)]
+    else:
+        owners = list(scope.space.path or [""]) if isinstance(scope, NamespaceScope) else []
+    for qualifier, error in known.qualified.get(name, ()) if owners else ():
+        if qualifier in owners or qualifier in known.aliases or not qualifier.isidentifier():
+            raise error
 
 
 def _meaning(name: str, declarations: Sequence[Declaration], scope: Scope) -> Value:
@@ -43,36 +62,80 @@ def _meaning(name: str, declarations: Sequence[Declaration], scope: Scope) -> Va
             raise declaration.error
     if any(isinstance(each, syntax.Function) for each in declarations):
         return _overloads(declarations, scope)
-    first = declarations[0]
+    defined = (
+        each for each in declarations if getattr(each, "value", None) or getattr(each, "enumerators", None)
+    )
+    first = next(defined, declarations[0])
     if first.template is not None:
         return Template(list(declarations), scope)
     if isinstance(first, syntax.Class):
         return classes.instance(Template(list(declarations), scope), ())
     if isinstance(first, syntax.Enum):
-        kind = _enumeration(first, scope)
+        made = Cell(compute=lambda: _enumeration(first, scope))
+        kind = scope.run.memo.setdefault((first, scope), made).read(scope.run)
+        assert isinstance(kind, IntType)
         return kind if name == first.name else (kind.enumerators or {})[name]
     return _overridden(first, scope, lambda: value_of(first, scope))
 
 
 def _overloads(declarations: Sequence[Declaration], scope: Scope) -> Value:
-    overloads = []
-    for declaration in declarations:
-        if isinstance(declaration, syntax.Function):
-            overloads.append((declaration, scope))
-        elif isinstance(declaration, syntax.Alias):
-            overloads += getattr(value_of(declaration, scope), "overloads", [])
-    return Functions(overloads)
+    functions: list[syntax.Function] = []
+    imported: list[tuple[syntax.Function, Scope]] = []
+    has_rivals = False
+    for each in declarations:
+        if isinstance(each, syntax.Function):
+            earlier = next((other for other in functions if _is_redeclared(other, each)), None)
+            if earlier is None:
+                functions.append(each)
+            else:
+                functions[functions.index(earlier)] = _merged(earlier, each)
+        elif isinstance(each, syntax.Alias):
+            used = value_of(each, scope)
+            has_rivals |= not isinstance(used, Functions)
+            if isinstance(used, Functions):
+                imported += [(replace(function, order=each.order), home) for function, home in used.overloads]
+    return Functions([*((function, scope) for function in functions), *imported], has_rivals=has_rivals)
+
+
+def _is_redeclared(first: syntax.Function, second: syntax.Function) -> bool:
+    def signature(function: syntax.Function) -> object:
+        parts = [*(function.pattern or ()), *(each.type for each in function.parameters if each.type)]
+        words = [[node.at.text for node in syntax.walk(part)] for part in parts]
+        template = [each.type.at.text if each.type else "" for each in function.template or ()]
+        return words, template, function.template is None, "const" in function.specifiers
+
+    return not (first.body and second.body) and signature(first) == signature(second)
+
+
+def _merged(first: syntax.Function, second: syntax.Function) -> syntax.Function:
+    """A function is in sight from its first declaration, and has the defaults of both."""
+    defined, other = (first, second) if first.body else (second, first)
+
+    def with_defaults(own: list[syntax.Parameter], others: list[syntax.Parameter]) -> list[syntax.Parameter]:
+        return [replace(each, default=each.default or twin.default) for each, twin in zip(own, others)]
+
+    template = defined.template and with_defaults(defined.template, other.template or [])
+    parameters = with_defaults(defined.parameters, other.parameters)
+    return replace(defined, parameters=parameters, template=template, order=first.order)
 
 
 def _enumeration(declaration: syntax.Enum, scope: Scope) -> IntType:
+    fixed = objects.declared_type(declaration.underlying, scope) or (INT if declaration.scoped else None)
+    base = unbound.require(fixed or INT, "TYPE")
+    if not isinstance(base, IntType):
+        raise Unsupported(f"an enumeration cannot be based on {base}")
     enumerators: dict[str, Value] = {}
-    kind = replace(INT, name=declaration.name, enumerators=enumerators)
+    enumeration = Enumeration(declaration, scope, integers.promoted(base))
+    kind = replace(base, name=declaration.name, enumerators=enumerators, enumeration=enumeration)
     inner = scope.inner()
-    value = -1
+    value = Int(-1)
     for name, written in declaration.enumerators.items():
-        value = integers.concrete(expressions.evaluate(written, inner), scope.run) if written else value + 1
-        enumerators[name] = Int(value, kind)
-        inner.cells[name] = Cell(enumerators[name])
+        following = Int(value.value + 1, value.type)
+        value = integers.known(expressions.evaluate(written, inner), scope.run) if written else following
+        if integers.wrapped(value.value, base) != value.value:
+            raise Unsupported(f"the enumerator {name}, which does not fit in {base}, is not supported")
+        enumerators[name] = Int(value.value, kind)
+        inner.cells[name] = Cell(Int(value.value, base if fixed else value.type))
     return kind
 
 
@@ -83,13 +146,30 @@ def value_of(declaration: Declaration, scope: Scope) -> Value:
         if isinstance(target, Unbound) and target.path != declaration.name:
             return replace(target, aliases=(*target.aliases[-8:], declaration.name))
         return target
-    assert isinstance(declaration, syntax.Variable)
-    is_field = isinstance(scope, ClassScope) and "static" not in declaration.specifiers
-    if is_field or (declaration.value is None and "constexpr" not in declaration.specifiers):
-        return _uninitialised(declaration, scope, is_field)
+    if not isinstance(declaration, syntax.Variable):
+        raise Unsupported(f"this specialisation of {declaration.name} is not supported")
+    if isinstance(scope, ClassScope) and "static" not in declaration.specifiers:
+        return _field(declaration, scope)
+    if scope.frame is not None and scope.frame.name and "static" in declaration.specifiers:
+        is_fixed = "const" in declaration.specifiers and not assignments.reachable([declaration], scope)
+        if not is_fixed and "constexpr" not in declaration.specifiers:
+            raise Unsupported(f"the static local {declaration.name}, which outlives a call, is not supported")
+    if declaration.value is None and "constexpr" not in declaration.specifiers:
+        return _uninitialised(declaration, scope)
     written = declaration.value.syntax if declaration.value else syntax.Braces(declaration.at, None, [])
-    value = objects.initialised(declaration.type, written, scope)
-    if scope.frame is None and isinstance(value, Int) and declaration.specifiers.isdisjoint(_CONSTANT):
+    is_bracketed = [token.text for token in syntax.tokens_in(declaration)[:1]] == ["("]
+    if isinstance(written, syntax.Binary) and written.operator == "," and not is_bracketed:
+        raise Unsupported("this list of declarators is not supported; declare one variable at a time")
+    try:
+        with scope.run.instantiating():
+            value = objects.initialised(declaration.type, written, scope)
+    except Rejected as error:
+        error.in_constant |= "constexpr" in declaration.specifiers
+        raise
+    has_state = isinstance(value, Int | Tuple | Object) and not objects.is_stateless(
+        objects.type_of(value), scope
+    )
+    if scope.frame is None and has_state and declaration.specifiers.isdisjoint(_CONSTANT):
         raise Unsupported(f"reading {declaration.name}, a global that is not const, is not supported")
     if "constexpr" in declaration.specifiers and isinstance(value, Int):
         return integers.known(value, scope.run)
@@ -98,13 +178,26 @@ def value_of(declaration: Declaration, scope: Scope) -> Value:
     return value
 
 
-def _uninitialised(declaration: syntax.Variable, scope: Scope, is_field: bool) -> Value:
-    """`index_t n;` holds some run-time value. So does a field, when no object is at hand."""
-    if not is_field:
-        kind = objects.declared_type(declaration.type, scope)
-        if kind is not None and not isinstance(kind, IntType) and objects.is_stateless(kind, scope):
-            return objects.construct(kind, [], scope, declaration.at)
-    return unbound.resolve(scope.run, Unbound(declaration.name, at_run_time=True))
+def _uninitialised(declaration: syntax.Variable, scope: Scope) -> Value:
+    """`index_t n;` holds some run-time value, but a class may give itself one."""
+    kind = objects.declared_type(declaration.type, scope)
+    is_in_function = scope.frame is not None and bool(scope.frame.name)
+    is_container = isinstance(kind, Applied) and is_in_function
+    if kind is not None and (is_container or objects.initialises_itself(kind, scope)):
+        return objects.construct(kind, [], scope, declaration.at)
+    if is_in_function and scope.frame and not scope.frame.is_entry:  # each call would have its own
+        return Inert(f"{declaration.name}, which has no value yet", kind)
+    return unbound.declared(scope.run, Unbound(declaration.name, at_run_time=True, type=kind), declaration)
+
+
+def _field(declaration: syntax.Variable, scope: ClassScope) -> Value:
+    """A field when no object is at hand: a run-time value, if its class holds the checked function."""
+    run, name = scope.run, declaration.name
+    kind = objects.type_if_known(declaration.type, scope)
+    if not scope.instance.is_entry:
+        return Inert(f"the field {name}, without an object", kind)
+    path = name if run.origins.get(name, declaration) is declaration else f"this.{name}"
+    return unbound.declared(run, Unbound(path, at_run_time=True, type=kind), declaration)
 
 
 def _overridden(declaration: Declaration, scope: Scope, compute: Callable[[], Value]) -> Value:

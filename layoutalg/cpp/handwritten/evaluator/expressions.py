@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import takewhile
 from typing import Any, TypeVar
 
-from layoutalg.cpp.errors import CppError, Missing, NoMatch, Unsupported
+from layoutalg.cpp.errors import CppError, Missing, NoMatch, Rejected, Unsupported
 from layoutalg.cpp.handwritten.evaluator import (
     assignments,
     calls,
+    classes,
     integers,
     lookup,
     members,
@@ -16,7 +18,7 @@ from layoutalg.cpp.handwritten.evaluator import (
     operators,
     templates,
 )
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, Scope
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, NamespaceScope, Scope
 from layoutalg.cpp.handwritten.evaluator.values import (
     SIZE_T,
     VOID,
@@ -25,7 +27,6 @@ from layoutalg.cpp.handwritten.evaluator.values import (
     Inert,
     Instance,
     Int,
-    Modified,
     Pack,
     Scalar,
     Template,
@@ -33,12 +34,14 @@ from layoutalg.cpp.handwritten.evaluator.values import (
     Unbound,
     Value,
     boolean,
+    is_reference,
     plain,
+    qualified,
 )
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.syntax import Node
 from layoutalg.cpp.handwritten.source.lexer import Token
-from layoutalg.cpp.handwritten.unit import is_library
+from layoutalg.cpp.handwritten.source.preprocessor import is_library
 from layoutalg.errors import LayoutError
 
 T = TypeVar("T")
@@ -100,12 +103,15 @@ def applied(value: Value, arguments: Sequence[Value], scope: Scope, at: Token) -
         return calls.run_built_in(value, arguments, scope, at)
     if isinstance(value, Builtin | Functions):
         return replace(value, explicit=tuple(arguments))
-    raise NoMatch(f"{value} is not a template")
+    raise Unsupported(f"{value} is not a template")
 
 
-def _with_arguments(value: Value, name: syntax.Name, scope: Scope, is_open: bool) -> Value:
-    """`is_open`: it is a member of an unbound name, so one -D stands for it whatever the arguments."""
-    if name.arguments is None or is_open:
+def _with_arguments(value: Value, name: syntax.Name, scope: Scope, owner: Value | None = None) -> Value:
+    """One -D or one symbol stands for a member of an unbound `owner`, whatever the arguments."""
+    if name.arguments is None:
+        return value
+    if isinstance(owner, Unbound) and not isinstance(value, Functions | Template):
+        _require_one_use(owner, name, scope)
         return value
     if isinstance(value, Unbound):
         advice = lookup.include_advice(scope.run)
@@ -122,39 +128,118 @@ def _with_arguments(value: Value, name: syntax.Name, scope: Scope, is_open: bool
     return applied(value, arguments, scope, name.at)
 
 
+def _require_one_use(owner: Unbound, name: syntax.Name, scope: Scope) -> None:
+    try:
+        arguments: object = evaluate_all(name.arguments or [], scope)
+    except (Missing, Unsupported):
+        arguments = [node.at.text for each in name.arguments or () for node in syntax.walk(each)]
+    if scope.run.getters.setdefault((owner.path, name.text), arguments) != arguments:
+        raise Unsupported(
+            f"{name.text}, whose definition is not known, is used with different template arguments; "
+            "give its class with -D"
+        )
+
+
 def _name(node: syntax.Name, scope: Scope) -> Value:
     run = scope.run
     if node.qualifier is not None:
         owner = evaluate(node.qualifier, scope)
-        value = members.member(owner, node.text, scope, node.at)
-        return _with_arguments(value, node, scope, isinstance(plain(owner), Unbound))
+        value = _on_this(members.member(owner, node.text, scope, node.at, order=node.order), scope)
+        return _with_arguments(value, node, scope, plain(owner))
     if not node.text:
         return run.namespace(run.unit.root)
     if node.text == "this":
         return (scope.frame and scope.frame.receiver) or Unbound("this", at_run_time=True)
-    value = lookup.find(node.text, scope).read(run)
-    if isinstance(value, Functions) and scope.frame and isinstance(value.overloads[0][1], ClassScope):
-        value = replace(value, receiver=scope.frame.receiver)  # one method calls another on its own object
-    return _with_arguments(value, node, scope, False)
+    value = lookup.find(node.text, scope, node.order).read(run)
+    if _has_state(value):
+        raise Unsupported("copying a mutable lambda is not supported")
+    return _with_arguments(_on_this(value, scope), node, scope)
+
+
+def _has_state(value: Value | None) -> bool:
+    return isinstance(value, Functions) and any(
+        "mutable" in function.specifiers and home.cells for function, home in value.overloads
+    )
+
+
+def _callee(node: Node, scope: Scope) -> Value:
+    cell = (
+        assignments.local(node.text, scope) if isinstance(node, syntax.Name) and not node.qualifier else None
+    )
+    return cell.read(scope.run) if cell and _has_state(cell.value) else evaluate(node, scope)
+
+
+def _on_this(value: Value, scope: Scope) -> Value:
+    """One method calls another on its own object."""
+    if isinstance(value, Functions) and scope.frame and isinstance(home := value.overloads[0][1], ClassScope):
+        kind = getattr(scope.frame.receiver, "type", None)
+        if isinstance(kind, Instance) and home in classes.lineage(kind):
+            return replace(value, receiver=scope.frame.receiver)
+    return value
 
 
 def _member(node: syntax.Member, scope: Scope) -> Value:
     owner = evaluate(node.owner, scope)
-    if isinstance(owner, Unbound) and owner.path == "this":
-        return _name(node.name, scope)
+    if isinstance(owner, Unbound) and owner.path == "this":  # the member, and no local of that name
+        home = next((level for level in scope.outwards() if isinstance(level, ClassScope)), None)
+        if home is not None:
+            owner = home.instance
+        else:
+            return _name(node.name, scope.run.namespace(scope.run.unit.root))
     value = members.member(owner, node.name.text, scope, node.at, ".")
-    return _with_arguments(value, node.name, scope, isinstance(owner, Unbound))
+    return _with_arguments(value, node.name, scope, owner)
 
 
 def _call(node: syntax.Call, scope: Scope) -> Value:
+    run = scope.run
+    writes = run.writes
     found: list[Any] = gather(
-        [partial(evaluate, node.callee, scope), partial(evaluate_all, node.arguments, scope)]
+        [partial(_callee, node.callee, scope), partial(evaluate_all, node.arguments, scope)]
     )
     callee, arguments = found
-    cells = []
-    if isinstance(callee, Functions) and len(arguments) == len(node.arguments):
-        cells = [assignments.variable(argument, scope) for argument in node.arguments]
-    return calls.call(callee, arguments, scope, node.at, cells)
+    if run.writes != writes:
+        _require_unchanged(node.arguments[:-1], arguments, scope)
+        if isinstance(node.callee, syntax.Member) and (receiver := getattr(callee, "receiver", None)):
+            _require_unchanged([node.callee.owner], [receiver], scope)
+    if isinstance(node.callee, syntax.Name) and node.callee.qualifier is None:
+        callee = _with_associated(callee, node.callee, arguments, scope)
+    if isinstance(callee, Builtin) and callee.name in ("tie", "generate_tie"):
+        assignments.pin(node.arguments, scope)
+    writes = run.writes
+    result = calls.call(callee, arguments, scope, node.at, node.arguments)
+    if run.writes != writes and isinstance(callee, Builtin):  # its callback wrote
+        _require_unchanged(node.arguments, arguments, scope)
+    return result
+
+
+def _require_unchanged(written: Sequence[Node], arguments: Sequence[Value], scope: Scope) -> None:
+    """Whether a callee sees what a later argument wrote depends on whether it takes a reference."""
+    for node, value in zip(
+        takewhile(lambda node: not isinstance(node, syntax.Expansion), written), arguments
+    ):
+        if isinstance(node, syntax.Name | syntax.Index | syntax.Member):
+            with scope.run.without_effects():
+                if evaluate(node, scope) != value and not isinstance(value, Functions):
+                    raise Unsupported("an operand that another operand changes is not supported")
+
+
+def _with_associated(callee: Value, name: syntax.Name, arguments: Sequence[Value], scope: Scope) -> Value:
+    """Add the overloads that argument-dependent lookup finds."""
+    run = scope.run
+    is_function = isinstance(callee, Functions | Unbound) or (
+        isinstance(callee, Builtin) and not callee.is_type
+    )
+    if not is_function or name.text not in run.unit.known.functions or assignments.local(name.text, scope):
+        return callee
+    if isinstance(callee, Functions) and not isinstance(callee.overloads[0][1], NamespaceScope):
+        return callee
+    associated = lookup.by_arguments(name.text, arguments, scope)
+    if not associated:
+        return callee
+    found = lookup.merged([*[callee] * (not isinstance(callee, Unbound)), *associated], syntax.LAST, run)
+    if not isinstance(found, Functions):
+        return found if isinstance(callee, Unbound) else callee
+    return replace(found, explicit=getattr(callee, "explicit", ()), horizon=name.order)
 
 
 def _braces(node: syntax.Braces, scope: Scope) -> Value:
@@ -165,70 +250,106 @@ def _braces(node: syntax.Braces, scope: Scope) -> Value:
 
 
 def _index(node: syntax.Index, scope: Scope) -> Value:
+    writes = scope.run.writes
     owner, index = evaluate_all([node.owner, node.index], scope)
+    if scope.run.writes != writes:
+        _require_unchanged([node.owner], [owner], scope)
     return members.element(owner, index, scope, node.at)
 
 
 def _cast(node: syntax.Cast, scope: Scope) -> Value:
     kind, value = evaluate_all([node.type, node.operand], scope)
+    if is_reference(kind) and isinstance(value, Int) and value.type != plain(kind) and node.at.text == "(":
+        raise Unsupported("a cast that reinterprets a value is not supported")
     return objects.converted(value, plain(kind), scope, node.at)
 
 
 def _query(node: syntax.Query, scope: Scope) -> Value:
-    value = evaluate(node.operand, scope)
+    with scope.run.without_effects():
+        try:
+            value = evaluate(node.operand, scope)
+        except Rejected as error:  # the compiler computes no value here
+            if error.rule != "compiles" or error.in_constant:
+                raise
+            raise Unsupported(f"in the operand of {node.keyword}: {error.reason}", error.place) from None
+        if node.keyword == "decltype":
+            return _declared_type(node.operand, value, scope)
     if node.keyword == "sizeof":
         return Int(objects.size_of(value, scope), SIZE_T)
-    if node.keyword == "sizeof...":
-        if not isinstance(value, Pack):
-            raise NoMatch(f"sizeof... needs a parameter pack, found {value}")
-        return Int(len(value.items), SIZE_T)
-    cell = assignments.variable(node.operand, scope)
+    if not isinstance(value, Pack):
+        raise Unsupported(f"sizeof... needs a parameter pack, found {value}")
+    return Int(len(value.items), SIZE_T)
+
+
+def _declared_type(operand: Node, value: Value, scope: Scope) -> Value:
+    """`decltype`. Qualifiers that are not tracked are marked, so that no test of the type can go wrong."""
+    if isinstance(value, Functions) and value.overloads[0][0].name != "lambda":
+        (function, _), *others = value.overloads
+        if others or function.template or "static" not in function.specifiers:
+            raise Unsupported(f"the type of {value} is not supported")
     kind = Scalar("void", 0) if value is VOID else objects.type_of(value)
-    return _qualified(kind, "const") if cell is not None and cell.is_const else kind
+    if (cell := assignments.variable(operand, scope)) is not None:
+        kind = qualified(kind, "const") if cell.is_const else kind
+        is_exact = cell.is_exact
+    elif isinstance(operand, syntax.Call):
+        is_exact = calls.returns_plain_value(evaluate(operand.callee, scope))
+    else:
+        is_exact = isinstance(operand, syntax.Literal | syntax.Braces | syntax.Unary | syntax.Query)
+        is_exact |= isinstance(operand, syntax.Binary) and operand.operator != ","
+    return kind if is_exact or isinstance(kind, Unbound) else qualified(kind, syntax.INEXACT)
 
 
-def _qualified(kind: Value, modifier: str) -> Value:
-    if isinstance(kind, Modified) and kind.modifier == modifier != "*":
-        return kind
-    return Modified(kind, modifier)
-
-
-def _expansion(node: syntax.Expansion, scope: Scope) -> Value:
+def _expanded(node: syntax.Expansion, scope: Scope) -> list[Scope] | None:
+    """One scope for each element of the packs in `node`. None if it has none."""
     counted = [each for each in syntax.walk(node) if isinstance(each, syntax.Query | syntax.Expansion)]
     inner = [each for each in counted[1:] if getattr(each, "keyword", "sizeof...") == "sizeof..."]
     expanded_inside = {id(name) for each in inner for name in syntax.walk(each)}
-    packs = {}
+    words = set()
     for name in syntax.walk(node):
         if isinstance(name, syntax.Name) and name.qualifier is None and id(name) not in expanded_inside:
-            cell = next(
-                (level.cells[name.text] for level in scope.outwards() if name.text in level.cells), None
-            )
-            if cell is not None and isinstance(cell.value, Pack):
-                packs[name.text] = cell.value.items
-    if not packs:  # the initial value of a fold
-        return Pack((evaluate(node.pattern, scope),))
-    if len(set(map(len, packs.values()))) > 1:
+            words.add(name.text)
+    packs = {}
+    for word in sorted(words):
+        cell = next((level.cells[word] for level in scope.outwards() if word in level.cells), None)
+        if cell is not None and isinstance(cell.value, Pack):
+            packs[word] = cell
+    if len({len(getattr(cell.read(scope.run), "items", ())) for cell in packs.values()}) > 1:
         raise NoMatch(f"the packs {', '.join(packs)} differ in length")
-    items = []
-    for row in zip(*packs.values()):
-        each = scope.inner()
-        each.cells.update(zip(packs, map(Cell, row)))
-        items.append(evaluate(node.pattern, each))
-    return Pack(tuple(items))
+    scopes = []
+    for row in zip(*(getattr(cell.value, "items", ()) for cell in packs.values())):
+        scopes.append(scope.inner())
+        for (word, pack), item in zip(packs.items(), row):
+            cell = scopes[-1].cells[word] = Cell(item)
+            cell.is_exact = pack.is_exact
+    return scopes if packs else None
+
+
+def _expansion(node: syntax.Expansion, scope: Scope) -> Value:
+    scopes = _expanded(node, scope)
+    return Pack(tuple(evaluate(node.pattern, each) for each in ([scope] if scopes is None else scopes)))
 
 
 def _fold(node: syntax.Fold, scope: Scope) -> Value:
-    items = evaluate_all(node.operands, scope)
+    operands: list[tuple[Node, Scope]] = []
+    from_left = node.from_left
+    for each in node.operands:
+        assert isinstance(each, syntax.Expansion)
+        scopes = _expanded(each, scope)
+        from_left |= scopes is None and each is node.operands[0]  # the initial value comes first
+        operands += [(each.pattern, inner) for inner in ([scope] if scopes is None else scopes)]
+    if node.operator in ("&&", "||"):
+        decisive = node.operator == "||"
+        for index, operand in enumerate(operands):
+            if integers.is_true(evaluate(*operand), scope.run) == decisive:
+                for skipped in operands[index + 1 :]:
+                    operators.require_well_formed(*skipped)
+                return boolean(decisive)
+        return boolean(not decisive)
+    items = [evaluate(*operand) for operand in operands]
     if node.operator == ",":
         return items[-1] if items else VOID
-    if node.operator in ("&&", "||"):
-        truths = [integers.is_true(item, scope.run) for item in items]
-        return boolean(all(truths) if node.operator == "&&" else any(truths))
     if not items:
         raise NoMatch(f"an empty pack cannot be folded with {node.operator}")
-    from_left = node.from_left or (
-        len(node.operands) == 2 and len(evaluate_all(node.operands[:1], scope)) == 1
-    )
     combine = partial(operators.combine, node.operator, scope=scope, at=node.at)
     if from_left:
         return reduce(combine, items)
@@ -237,13 +358,14 @@ def _fold(node: syntax.Fold, scope: Scope) -> Value:
 
 def _lambda(node: syntax.Lambda, scope: Scope) -> Value:
     """A variable captured by value is copied now, so that later assignments do not reach the lambda."""
-    captured = scope.inner()
+    captured = scope.snapshot().inner()
     for name in syntax.words_in(node.function):
         is_copied = name in node.captures or ("=" in node.captures and f"&{name}" not in node.captures)
         cell = assignments.local(name, scope) if is_copied else None
         if cell is not None and cell.is_mutable:
             copy = captured.cells[name] = Cell(cell.value)
-            copy.error, copy.trail, copy.is_mutable = cell.error, dict(cell.trail), True
+            copy.error, copy.trail, copy.is_exact = cell.error, dict(cell.trail), False
+            copy.is_mutable = "mutable" in node.function.specifiers
     return Functions([(node.function, captured)])
 
 
@@ -264,7 +386,7 @@ _EVALUATORS: dict[type, Callable[[Any, Scope], Value]] = {
     syntax.Assignment: lambda node, scope: assignments.assign(node, scope),
     syntax.Cast: _cast,
     syntax.Query: _query,
-    syntax.Modified: lambda node, scope: _qualified(evaluate(node.type, scope), node.modifier),
+    syntax.Modified: lambda node, scope: qualified(evaluate(node.type, scope), node.modifier),
     syntax.Auto: lambda node, scope: Inert("`auto`"),
     syntax.Expansion: _expansion,
     syntax.Fold: _fold,

@@ -6,29 +6,33 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from layoutalg.cpp.errors import Missing, Need, NoMatch, Rejected, Unsupported
+from layoutalg.cpp.errors import Missing, Need, Rejected, Unsupported
 from layoutalg.cpp.handwritten.evaluator import classes, unbound
 from layoutalg.cpp.handwritten.evaluator.scopes import Run
-from layoutalg.cpp.handwritten.evaluator.symbols import bounds, signs
+from layoutalg.cpp.handwritten.evaluator.symbols import bounds
 from layoutalg.cpp.handwritten.evaluator.values import (
     BOOL,
     INT,
     LONG,
+    LONG_LONG,
     SIZE_T,
     UNSIGNED,
+    UNSIGNED_LONG_LONG,
     Inert,
     Int,
     IntType,
     Object,
+    Scalar,
     Unbound,
     Value,
     boolean,
 )
 from layoutalg.cpp.handwritten.source.lexer import Token
-from layoutalg.cpp.handwritten.unit import is_library
+from layoutalg.cpp.handwritten.source.preprocessor import is_library
 from layoutalg.cpp.reading import Note
 from layoutalg.expr.conditions import at_least
 from layoutalg.expr.sizes import Size
+from layoutalg.expr.terms import as_expr
 
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,32}|0b[01]{1,64}|0[0-7]{0,32}|[1-9][0-9]{0,32})(u?l{0,2}|l{1,2}u|u?z)")
 _Operators = dict[str, Callable[[Any, Any], Any]]
@@ -36,6 +40,7 @@ COMPARISONS: _Operators = {"==": operator.eq, "!=": operator.ne, "<": operator.l
 COMPARISONS |= {"<=": operator.le, ">=": operator.ge}
 _RING: _Operators = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _BITWISE: _Operators = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
+SIZE_TEST = Note("sizes were compared")  # in a trail, it tells an assertion on sizes from one on flags
 OPERATORS = {*COMPARISONS, *_RING, *_BITWISE, "/", "%", "<<", ">>"}
 
 
@@ -44,10 +49,11 @@ def literal(text: str) -> Value:
         return boolean(text == "true")
     match = _INTEGER.fullmatch(text.lower().replace("'", "")) if text[0].isdigit() else None
     if match is None:
-        return Inert(f"the literal {text[:40]}, which is not an integer")
+        kinds = {"f": Scalar("float", 4)} | dict.fromkeys("0123456789.", Scalar("double", 8))
+        return Inert(f"the literal {text[:40]}, which is not an integer", kinds.get(text[-1]))
     digits, suffix = match.groups()
     value = int(digits, 8 if digits.isdigit() and digits[0] == "0" else 0)
-    for kind in (INT, UNSIGNED, LONG, SIZE_T):
+    for kind in (LONG_LONG, UNSIGNED_LONG_LONG) if "ll" in suffix else (INT, UNSIGNED, LONG, SIZE_T):
         is_wide_enough = kind.bits == 64 or not suffix.strip("u")
         has_right_sign = "u" not in suffix if kind.signed else "u" in suffix or digits[0] == "0"
         if is_wide_enough and has_right_sign and wrapped(value, kind) == value:
@@ -69,10 +75,17 @@ def as_int(value: Value, run: Run) -> Int:
     if isinstance(value, Unbound):
         if not value.at_run_time:
             raise unbound.missing(value)
-        return Int(run.symbols.named(value.path), symbols=frozenset([value.path]))
+        kind = INT if value.type is None or isinstance(value.type, Unbound) else value.type
+        if not isinstance(kind, IntType):
+            raise Unsupported(f"expected an integer, found {value} of type {kind}")
+        if kind == BOOL or kind.enumeration:
+            raise unbound.missing(value, "BOOL" if kind == BOOL else "VALUE")
+        if value.path in run.symbols.case:
+            return Int(wrapped(run.symbols.case[value.path], kind), kind)
+        return Int(run.symbols.named(value.path, kind.signed), kind, symbols=frozenset([value.path]))
     if isinstance(value, Object) and (constant := classes.integral_value(value.type)) is not None:
         return as_int(constant, run)
-    raise NoMatch(f"expected an integer, found {value}")
+    raise Unsupported(f"expected an integer, found {value}")
 
 
 def known(value: Value, run: Run) -> Int:
@@ -96,11 +109,20 @@ def is_true(value: Value, run: Run) -> bool:
 
 
 def convert(value: Int, kind: IntType, run: Run, at: Token) -> Int:
-    if not value.symbols or kind.bits < 32:
+    if not value.symbols or (kind.bits < 32 and kind != value.type):
         return Int(wrapped(concrete(value, run), kind), kind)
     if not kind.signed:
         _rely_on(run, value.value, 0, at, "becomes unsigned")
-    return replace(value, type=kind)
+    return _fitting(replace(value, type=kind))
+
+
+def _fitting(result: Int) -> Int:
+    """Symbols are taken not to overflow, which will not do where even the smallest values wrap."""
+    low, high = bounds(result.value)
+    limit = 1 << (result.type.bits - result.type.signed)
+    if low >= limit or (high < -limit and result.type.signed):
+        raise Unsupported(f"{result} wraps around in {result.type}; on run-time values that is not supported")
+    return result
 
 
 def exactly(value: Value, kind: IntType, run: Run) -> Int:
@@ -112,11 +134,14 @@ def exactly(value: Value, kind: IntType, run: Run) -> Int:
 
 
 def promoted(kind: IntType) -> IntType:
-    return INT if kind.bits < 32 or kind.enumerators is not None else kind
+    return kind.enumeration.promoted if kind.enumeration else INT if kind.bits < 32 else kind
 
 
 def common_type(left: IntType, right: IntType) -> IntType:
-    return max(promoted(left), promoted(right), key=lambda kind: (kind.bits, not kind.signed))
+    kinds = promoted(left), promoted(right)
+    if set(kinds) == {LONG_LONG, SIZE_T}:
+        return UNSIGNED_LONG_LONG
+    return max(kinds, key=lambda kind: (kind.bits, not kind.signed, "long long" in kind.name))
 
 
 def result_type(symbol: str, left: IntType, right: IntType) -> IntType:
@@ -139,7 +164,11 @@ def unary(symbol: str, operand: Int, run: Run, at: Token) -> Int:
 def binary(symbol: str, left: Int, right: Int, run: Run, at: Token) -> Int:
     """`left symbol right`. It is a `number<>` if both operands are."""
     kind = result_type(symbol, left.type, right.type)
-    if symbol not in ("<<", ">>"):
+    if symbol in COMPARISONS and left.type != BOOL and not left.type.enumeration:
+        run.trail[SIZE_TEST] = None
+    if symbol in _RING and not kind.signed and (left.symbols or right.symbols):
+        operands = _nearest_zero(left, kind), _nearest_zero(right, kind)
+    elif symbol not in ("<<", ">>"):
         common = common_type(left.type, right.type)
         operands = convert(left, common, run, at), convert(right, common, run, at)
     else:
@@ -150,6 +179,11 @@ def binary(symbol: str, left: Int, right: Int, run: Run, at: Token) -> Int:
     if kind.signed and symbol != "<<" and wrapped(value, kind) != value:
         raise Rejected(f"{left} {symbol} {right} overflows {kind}")
     return Int(wrapped(value, kind), kind, left.is_number and right.is_number)
+
+
+def _nearest_zero(operand: Int, kind: IntType) -> Int:
+    """Unsigned sums and products wrap, so 2**32 - 1 acts as -1 does wherever the result is not negative."""
+    return operand if operand.symbols else Int(wrapped(operand.value, replace(kind, signed=True)), kind)
 
 
 def _exact(symbol: str, left: int, right: int, kind: IntType) -> int:
@@ -171,9 +205,9 @@ def _symbolic(symbol: str, left: Int, right: Int, kind: IntType, run: Run, at: T
         power = Int(_exact("<<", 1, concrete(right, run), kind), kind)
         return _symbolic("*" if symbol == "<<" else "/", left, power, kind, run, at)
     if symbol in COMPARISONS:
-        outcomes = {COMPARISONS[symbol](sign, 0) for sign in signs(left.value - right.value)}
-        if len(outcomes) == 1:
-            return boolean(outcomes.pop())
+        outcome = run.symbols.decide(COMPARISONS[symbol], left.value - right.value)
+        if outcome is not None:
+            return boolean(outcome)
     if symbol in COMPARISONS or symbol in _BITWISE:
         advice = f"\nThe result of `{symbol}` depends on these run-time values, and symbols cannot follow it."
         raise Missing((Need(path) for path in sorted(symbols)), advice=advice)
@@ -182,7 +216,7 @@ def _symbolic(symbol: str, left: Int, right: Int, kind: IntType, run: Run, at: T
     result = Int(0, kind, symbols=symbols, weight=weight)
     if symbol in _RING:
         value = _RING[symbol](left.value, right.value)
-        if symbol == "-" and not kind.signed:
+        if not kind.signed:
             _rely_on(run, value, 0, at, "is unsigned")
     else:
         if not right.symbols and right.value == 0:
@@ -196,11 +230,12 @@ def _symbolic(symbol: str, left: Int, right: Int, kind: IntType, run: Run, at: T
         _rely_on(run, right.value, 1, at, "is a divisor")
         run.symbols.use_as_length(right.value)
         value = left.value // right.value if symbol == "/" else left.value % right.value
-    return replace(result, value=value)
+    return _fitting(replace(result, value=value))
 
 
 def _rely_on(run: Run, value: Size, least: int, at: Token, why: str) -> None:
     """Record that the model follows C++ here only if `value` is at least `least`."""
+    run.symbols.relied_on.update(as_expr(value).symbols)
     if bounds(value)[0] < least:
         place = None if is_library(at.file) else at.place
         run.trail[Note(f"{value} {why}", place, at_least(value, least))] = None

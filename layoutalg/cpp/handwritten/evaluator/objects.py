@@ -3,10 +3,10 @@
 from collections.abc import Sequence as Items
 from dataclasses import replace
 
-from layoutalg.cpp.errors import NoMatch, Unsupported
-from layoutalg.cpp.handwritten.evaluator import classes, expressions, integers, members, unbound
-from layoutalg.cpp.handwritten.evaluator.scopes import ClassScope, Scope
-from layoutalg.cpp.handwritten.evaluator.table import TABLE
+from layoutalg.cpp.errors import Missing, NoMatch, Unsupported
+from layoutalg.cpp.handwritten.evaluator import classes, expressions, integers, members, templates, unbound
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, Frame, Scope
+from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE
 from layoutalg.cpp.handwritten.evaluator.values import (
     VOID,
     Applied,
@@ -27,6 +27,7 @@ from layoutalg.cpp.handwritten.evaluator.values import (
     TypeOf,
     Unbound,
     Value,
+    is_reference,
     plain,
 )
 from layoutalg.cpp.handwritten.parser import syntax
@@ -57,6 +58,46 @@ def declared_type(written: syntax.Node | None, scope: Scope) -> Value | None:
     return plain(expressions.evaluate(written, scope))
 
 
+def type_if_known(written: syntax.Node | None, scope: Scope) -> Value | None:
+    """The type of a run-time value, which may be of use even if its type cannot be read."""
+    try:
+        with scope.run.aside():
+            return declared_type(written, scope)
+    except (Missing, Unsupported):
+        return None
+
+
+def is_plainly_written(written: syntax.Node | None) -> bool:
+    """Whether a declared type is `auto` or an integer type, with no qualifier but a `const` in sight."""
+    if isinstance(written, syntax.Modified) and written.modifier == "const":
+        written = written.type
+    name = getattr(written, "text", "")
+    return isinstance(written, syntax.Auto) or any(
+        isinstance(TABLE.names.get((space, name)), IntType) for space in ("", SHARED)
+    )
+
+
+def mentions_const(written: syntax.Node | None) -> bool:
+    while isinstance(written, syntax.Modified) and written.modifier != "const":
+        written = written.type
+    return isinstance(written, syntax.Modified)
+
+
+def binds_reference(written: syntax.Node | None, scope: Scope) -> bool:
+    """Whether a declared type is or may be a reference, be it through an alias."""
+    if isinstance(written, syntax.Modified):
+        return (
+            binds_reference(written.type, scope) if written.modifier == "const" else written.modifier != "*"
+        )
+    if written is None or is_plainly_written(written):
+        return False
+    try:
+        with scope.run.aside():
+            return is_reference(expressions.evaluate(written, scope))
+    except (Missing, Unsupported):
+        return False  # nor can it be initialised
+
+
 def initialised(written_type: syntax.Node, written: syntax.Node, scope: Scope) -> Value:
     kind = declared_type(written_type, scope)
     value = expressions.evaluate(written, scope)
@@ -67,6 +108,8 @@ def initialised(written_type: syntax.Node, written: syntax.Node, scope: Scope) -
 
 def converted(value: Value, kind: Value | None, scope: Scope, at: Token) -> Value:
     """`value` as it arrives in a variable, parameter or result of type `kind`."""
+    if isinstance(value, Tuple) and value.origin == "built-in" and not isinstance(kind, Applied):
+        raise Unsupported("a built-in array that decays to a pointer is not supported")
     if kind is None:
         return value
     if isinstance(value, Tuple) and value.element_type is BRACED:
@@ -76,8 +119,27 @@ def converted(value: Value, kind: Value | None, scope: Scope, at: Token) -> Valu
     if isinstance(kind, Unbound) and isinstance(value, Int):  # such as `const IndexType n = ...`
         raise unbound.missing(kind, "TYPE")
     if isinstance(kind, Scalar) and value is not VOID:
-        return Inert(f"a value of type {kind}, which is not an integer")
+        return Inert(f"a value of type {kind}, which is not an integer", kind)
+    if isinstance(kind, Instance | Applied) and isinstance(value, Int | Tuple | Sequence | Object):
+        return value if type_of(value) == kind else _as_other_class(value, kind, scope, at)
     return value
+
+
+def _as_other_class(value: Value, kind: Instance | Applied, scope: Scope, at: Token) -> Value:
+    if isinstance(value, Tuple) and isinstance(kind, Applied) and kind.name in ("tuple", "array"):
+        return construct(kind, value.items, scope, at)
+    if isinstance(value, Object) and kind in classes.ancestors(value.type):
+        if isinstance(kind, Applied):
+            return construct(kind, [], scope, at)
+        virtuals = scope.run.unit.known.virtuals
+        if any(not virtuals.isdisjoint(each.declarations) for each in classes.lineage(kind)):
+            raise Unsupported(
+                f"reaching {value} through {kind}, which has virtual functions, is not supported"
+            )
+        return Object(kind, tuple((field.name, dict(value.fields)[field.name]) for field, _ in fields(kind)))
+    if isinstance(value, Object) and isinstance(kind, Instance) and templates.same(value.type, kind):
+        return value
+    raise Unsupported(f"converting {value} to {kind} is not supported")
 
 
 def construct(kind: Value, items: Items[Value], scope: Scope, at: Token) -> Value:
@@ -92,8 +154,13 @@ def construct(kind: Value, items: Items[Value], scope: Scope, at: Token) -> Valu
     if isinstance(kind, Template):
         kind = expressions.applied(kind, (), scope, at)
     if isinstance(kind, Builtin) and kind.name in ("tuple", "array"):
-        return Tuple(tuple(items), type_of(items[0]) if items and kind.name == "array" else None)
-    if len(items) == 1 and isinstance(items[0], Object | Model | Sequence) and type_of(items[0]) == kind:
+        element = type_of(items[0]) if items and kind.name == "array" else None
+        return Tuple(tuple(items), element, "std" * (kind is TABLE.names["std", kind.name]))
+    if (
+        len(items) == 1
+        and isinstance(items[0], Object | Model | Sequence | Tuple)
+        and type_of(items[0]) == kind
+    ):
         return items[0]
     if isinstance(kind, Instance):
         return _aggregate(kind, items, scope, at)
@@ -103,50 +170,90 @@ def construct(kind: Value, items: Items[Value], scope: Scope, at: Token) -> Valu
         return kind.value
     if isinstance(kind, Applied) and kind.name in TABLE.constructors:
         return TABLE.constructors[kind.name](kind, items, scope, at)
-    raise NoMatch(f"constructing {kind} is not supported")
+    raise Unsupported(f"constructing {kind} is not supported")
 
 
 def _is_static(model: Model) -> bool:
     return model.kind not in ("descriptor", "adaptor", "transform") or model.value.is_known_at_compile_time()
 
 
-def _fields(kind: Instance) -> list[tuple[syntax.Variable, ClassScope]]:
+def fields(kind: Instance) -> list[tuple[syntax.Variable, ClassScope]]:
     """The data members, those of base classes first, each with the class that declares it."""
     inside = classes.complete(kind)
-    fields = []
+    found = []
     with inside.run.deeper():
         for base in inside.bases:
             if isinstance(parent := plain(base.read(inside.run)), Instance):
-                fields += _fields(parent)
+                found += fields(parent)
     for first, *_ in inside.declarations.values():
         if isinstance(first, syntax.Variable) and "static" not in first.specifiers:
-            fields.append((first, inside))
-    return fields
+            found.append((first, inside))
+    return found
 
 
 def _aggregate(kind: Instance, items: Items[Value], scope: Scope, at: Token) -> Value:
-    fields = _fields(kind)
-    homes = [classes.complete(kind), *(home for _, home in fields)]
-    if (fields or items) and any(CONSTRUCTOR in home.declarations for home in homes):
+    declared, lineage = fields(kind), classes.lineage(kind)
+    if (declared or items) and classes.declares(kind, CONSTRUCTOR):
         raise Unsupported(f"running a constructor of {kind} is not supported")
-    if len(items) > len(fields):
-        raise NoMatch(f"{kind} has {len(fields)} fields, but {len(items)} values were given")
-    values = []
+    if scope.run.is_substituting and classes.declares(kind, CONSTRUCTOR):
+        raise Unsupported(f"testing for a constructor of {kind} is not supported")
+    if (declared or items) and (unread := classes.unread_member(kind)):
+        raise unread.error
+    if len(items) > len(declared):
+        raise Unsupported(f"{kind} has {len(declared)} fields, but {len(items)} values were given")
+    if classes.ancestors(kind) and any(isinstance(item, Object | Tuple) for item in items):
+        raise Unsupported(f"initialising a base class of {kind} is not supported")
+    values: dict[str, Value] = {}
     with scope.run.deeper():
-        for index, (field, home) in enumerate(fields):
+        for index, (field, home) in enumerate(declared):
+            if sum(field.name in each.declarations for each in lineage) > 1 or field.name in values:
+                raise Unsupported(f"a field that hides another, as {field.name} in {kind}, is not supported")
+            if binds_reference(field.type, home):
+                raise Unsupported(f"the field {field.name} of {kind}, a reference, is not supported")
             if index < len(items):
-                value = converted(items[index], declared_type(field.type, home), scope, at)
+                values[field.name] = converted(items[index], declared_type(field.type, home), scope, at)
             else:
+                earlier = Scope(
+                    scope.run, home, Frame(str(kind), receiver=Object(kind, tuple(values.items())))
+                )
+                earlier.cells.update(
+                    (name, Cell(value))
+                    for name, value in values.items()
+                    if classes.member(name, home.instance)
+                )
                 written = field.value.syntax if field.value else syntax.Braces(field.at, None, [])
-                value = initialised(field.type, written, home)
-            values.append((field.name, value))
-    return Object(kind, tuple(values))
+                with scope.run.instantiating():
+                    values[field.name] = initialised(field.type, written, earlier)
+    return Object(kind, tuple(values.items()))
+
+
+def initialises_itself(kind: Value, scope: Scope) -> bool:
+    """Whether `kind x;` leaves some part of x with a value that the type decides."""
+    if isinstance(kind, Instance):
+        with scope.run.deeper():
+            parts = [(field, type_if_known(field.type, home)) for field, home in fields(kind)]
+            return (
+                not parts
+                or classes.declares(kind, CONSTRUCTOR)
+                or any(
+                    field.value
+                    or (isinstance(part, Instance) and fields(part) and initialises_itself(part, scope))
+                    for field, part in parts
+                )
+            )
+    return is_stateless(kind, scope)
+
+
+def is_fundamental(value: Value) -> bool:
+    if isinstance(value, Int):
+        return not value.is_number and not value.type.enumeration
+    return isinstance(value, Unbound | Inert)
 
 
 def is_stateless(kind: Value, scope: Scope) -> bool:
     """Whether the type alone tells the value."""
     if isinstance(kind, Instance):
-        return not _fields(kind)
+        return not fields(kind)
     if isinstance(kind, Applied) and kind.name == "tuple":
         return all(is_stateless(plain(each), scope) for each in kind.arguments)
     return isinstance(kind, TypeOf) or (isinstance(kind, Applied) and kind.name != "array")
@@ -159,12 +266,14 @@ def type_of(value: Value) -> Value:
         return Applied("sequence", tuple(map(Int, value.values)))
     if isinstance(value, Tuple):
         if value.element_type is None:
-            return Applied("tuple", tuple(map(type_of, value.items)))
-        return Applied("array", (value.element_type, Int(len(value.items))))
+            return Applied("tuple", tuple(map(type_of, value.items)), value.origin)
+        return Applied("array", (value.element_type, Int(len(value.items))), value.origin)
     if isinstance(value, Object):
         return value.type
     if isinstance(value, Model) and value.kind == "encoding":
         return Applied("tile_distribution_encoding", tuple(map(type_of, encoding_parts(value))))
+    if isinstance(value, Inert | Unbound) and value.type is not None:
+        return value.type
     if isinstance(value, Model | Functions | Inert | Builtin):
         return TypeOf(value)
     if isinstance(value, Unbound):
@@ -200,15 +309,19 @@ def size_of(kind: Value, scope: Scope) -> int:
 
 def with_element(container: Value, index: Value, value: Value, scope: Scope, at: Token) -> Value:
     """A copy of `container` after `container[index] = value`."""
-    if not isinstance(container, Tuple):
+    if not isinstance(container, Tuple) or container.origin == "tie":
         raise Unsupported(f"assigning to an element of {container} is not supported")
     items = list(container.items)
     place = members.position(index, len(items), scope)
     scope.run.step(len(items) // 16)
     items[place] = assigned(items[place], value, scope, at)
-    return Tuple(tuple(items), container.element_type)
+    return replace(container, items=tuple(items))
 
 
 def assigned(old: Value, new: Value, scope: Scope, at: Token) -> Value:
     """What a variable that held `old` holds once it is assigned `new`."""
-    return converted(new, old.type if isinstance(old, Int) and not old.is_number else None, scope, at)
+    if isinstance(old, Tuple) and old.origin == "tie":
+        raise Unsupported("assigning to a tuple of references is not supported")
+    if isinstance(old, Unbound | Inert):
+        return converted(new, old.type, scope, at)
+    return converted(new, type_of(old) if isinstance(old, Int | Tuple | Object) else None, scope, at)

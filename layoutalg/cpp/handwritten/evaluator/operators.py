@@ -4,30 +4,75 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from layoutalg.cpp.errors import CppError, LimitExceeded, Missing, Need, NoMatch, Rejected, Unsupported
-from layoutalg.cpp.handwritten.evaluator import expressions, integers, members
+from layoutalg.cpp.errors import CppError, Missing, Need, NoMatch, Rejected, Unsupported
+from layoutalg.cpp.handwritten.evaluator import (
+    calls,
+    classes,
+    expressions,
+    integers,
+    lookup,
+    members,
+    objects,
+    overloads,
+)
 from layoutalg.cpp.handwritten.evaluator.scopes import Scope
 from layoutalg.cpp.handwritten.evaluator.values import (
     BOOL,
+    INT,
     SIZE_T,
     Int,
     IntType,
+    Object,
     Sequence,
     Tuple,
     Unbound,
     Value,
     boolean,
+    plain,
 )
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.source.lexer import Token, spell
-from layoutalg.cpp.handwritten.unit import is_library
+from layoutalg.cpp.handwritten.source.preprocessor import is_library
 from layoutalg.cpp.reading import Note
+
+
+def refuse_overloaded(symbols: list[str], operands: list[Value], scope: Scope) -> None:
+    """The user's own operators are not run, so none of them may apply."""
+    run = scope.run
+    if symbols[0] in integers.COMPARISONS:  # C++20 rewrites comparisons
+        symbols = [*symbols, "==" if "=" in symbols[0] and symbols[0][0] in "=!" else "<=>"]
+    for name in run.unit.known.functions.intersection(f"operator{symbol}" for symbol in symbols):
+        if any(isinstance(each, Object) for each in operands):
+            applies = True
+        elif all(objects.is_fundamental(each) for each in operands):
+            applies = False
+        else:
+            found = [lookup.find(name, scope).read(run), *lookup.by_arguments(name, operands, scope)]
+            lists = [operands, operands[::-1], operands[:1]]
+            applies = any(overloads.is_viable(each, arguments) for each in found for arguments in lists)
+        if applies:
+            raise Unsupported(f"the overloaded {name} is not supported")
+
+
+def require_well_formed(skipped: syntax.Node, scope: Scope) -> None:
+    """In a template's signature, even an operand that is not evaluated can rule the template out."""
+    if scope.run.is_substituting:
+        try:
+            with scope.run.aside(), scope.run.without_effects():
+                expressions.evaluate(skipped, scope)
+        except NoMatch as error:
+            raise Unsupported(
+                f"an ill-formed operand that is skipped is not supported: {error.reason}"
+            ) from None
+        except (Missing, Rejected):
+            return
 
 
 def unary(node: syntax.Unary, scope: Scope) -> Value:
     operand = expressions.evaluate(node.operand, scope)
     if node.operator in ("*", "&"):
         raise Unsupported(f"a pointer (unary `{node.operator}`) is not supported")
+    refuse_overloaded([node.operator], [operand], scope)
     if node.operator == "!" and isinstance(operand, Unbound):
         integers.is_true(operand, scope.run)
     return integers.unary(node.operator, integers.as_int(operand, scope.run), scope.run, node.at)
@@ -42,7 +87,9 @@ def binary(node: syntax.Binary, scope: Scope) -> Value:
     if node.operator in ("&&", "||"):
         return _logical(node, scope)
     if node.operator == ",":
-        return expressions.evaluate_all([node.left, node.right], scope)[-1]
+        sides = expressions.evaluate_all([node.left, node.right], scope)
+        refuse_overloaded([","], sides, scope)
+        return sides[-1]
     left, right = expressions.gather(partial(_operand, side, scope) for side in (node.left, node.right))
     try:
         result = combine(node.operator, left, right, scope, node.at)
@@ -71,6 +118,7 @@ def _note_remainder(node: syntax.Binary, left: Int, right: Int, result: Value, s
 def combine(symbol: str, left: Value, right: Value, scope: Scope, at: Token) -> Value:
     """`left symbol right`, element by element if one of them is a container."""
     run = scope.run
+    refuse_overloaded([symbol], [left, right], scope)
     containers = [side for side in (left, right) if isinstance(side, Sequence | Tuple)]
     if not containers:
         if symbol not in integers.OPERATORS:
@@ -86,10 +134,15 @@ def combine(symbol: str, left: Value, right: Value, scope: Scope, at: Token) -> 
         is_equal = len(lefts) == len(rights) and all(integers.is_true(pair, run) for pair in pairs)
         return boolean(is_equal == (symbol == "=="))
     if len(lefts) != len(rights) or symbol not in "+-*/%":
-        raise NoMatch(f"`{symbol}` on {left} and {right} is not supported")
+        raise Unsupported(f"`{symbol}` on {left} and {right} is not supported")
     items = tuple(combine(symbol, *pair, scope, at) for pair in zip(lefts, rights))
     if isinstance(containers[0], Tuple):
-        return Tuple(items, containers[0].element_type)
+        first = containers[0]
+        if first.element_type is not None or not all(
+            isinstance(each, Tuple) and not each.element_type for each in (left, right)
+        ):
+            items = tuple(objects.assigned(old, new, scope, at) for old, new in zip(first.items, items))
+        return Tuple(items, first.element_type)
     return Sequence(tuple(integers.concrete(item, run) for item in items))
 
 
@@ -115,6 +168,7 @@ def also_needed(missing: Missing, *branches: Callable[[], object]) -> Missing:
 def _logical(node: syntax.Binary, scope: Scope) -> Value:
     def side(written: syntax.Node) -> tuple[bool, bool]:
         value = expressions.evaluate(written, scope)
+        refuse_overloaded([node.operator], [value, value], scope)
         return integers.is_true(value, scope.run), isinstance(value, Int) and value.is_number
 
     try:
@@ -122,6 +176,7 @@ def _logical(node: syntax.Binary, scope: Scope) -> Value:
     except Missing as missing:
         raise also_needed(missing, partial(side, node.right)) from None
     if left == (node.operator == "||"):
+        require_well_formed(node.right, scope)
         return boolean(left)
     right, right_is_number = side(node.right)
     return replace(boolean(right), is_number=left_is_number and right_is_number)
@@ -136,12 +191,16 @@ def ternary(node: syntax.Ternary, scope: Scope) -> Value:
         raise also_needed(missing, *branches) from None
     taken, other = (node.then, node.otherwise) if holds else (node.otherwise, node.then)
     value = expressions.evaluate(taken, scope)
-    if not isinstance(value, Int):
+    require_well_formed(other, scope)
+    converts = isinstance(value, Unbound) and value.at_run_time and isinstance(value.type or INT, IntType)
+    converts |= isinstance(value, Object) and classes.integral_value(value.type) is not None
+    if not isinstance(value, Int) and not converts:
         return value
-    with run.aside():
+    with run.aside(), run.without_effects():
         unused = _integer_like(other, scope)
-    if unused is None or unused == value:
+    if unused is None or unused == value or (converts and unused.type in (INT, BOOL)):
         return value
+    value = integers.as_int(value, run)
     kind = value.type if value.type == unused.type else integers.common_type(value.type, unused.type)
     return integers.convert(value, kind, run, node.at)
 
@@ -149,7 +208,7 @@ def ternary(node: syntax.Ternary, scope: Scope) -> Value:
 def _integer_like(node: syntax.Node, scope: Scope) -> Int | None:
     """A value with the type of a branch that is not taken, since both branches decide the result's type.
 
-    Nothing that could have an effect, fail or recurse is evaluated. None if the type cannot be told.
+    As little as possible is evaluated. None where bindings are missing, which are taken to be integers.
     """
     scope.run.step()
     kind: IntType
@@ -157,6 +216,8 @@ def _integer_like(node: syntax.Node, scope: Scope) -> Int | None:
         sides = (node.left, node.right) if isinstance(node, syntax.Binary) else (node.then, node.otherwise)
         with scope.run.deeper():
             left, right = (_integer_like(side, scope) or Int(0) for side in sides)
+        if getattr(node, "operator", "") == ",":
+            return right
         if isinstance(node, syntax.Ternary) and left.type == right.type:
             return Int(0, left.type)
         kind = integers.result_type(getattr(node, "operator", "+"), left.type, right.type)
@@ -165,22 +226,39 @@ def _integer_like(node: syntax.Node, scope: Scope) -> Int | None:
         kind = BOOL if node.operator == "!" else integers.promoted(operand.type)
     elif isinstance(node, syntax.Query) and node.keyword != "decltype":
         kind = SIZE_T
-    elif isinstance(node, syntax.Assignment) or (isinstance(node, syntax.Call) and node.arguments):
-        return None
+    elif isinstance(node, syntax.Assignment):
+        return _integer_like(node.target, scope)
+    elif isinstance(node, syntax.Index):  # its index may be out of range
+        first = syntax.Literal(node.at._replace(text="0"))
+        return _peek(node, scope) or _peek(syntax.Index(node.at, node.owner, first), scope)
     else:
         return _peek(node.type if isinstance(node, syntax.Cast) else node, scope)
     return Int(0, kind)
 
 
 def _peek(node: syntax.Node, scope: Scope) -> Int | None:
-    if isinstance(node, syntax.Call) and not getattr(node.callee, "arguments", None):
-        return None  # a lambda may assign to what it captured
     try:
-        value = expressions.evaluate(node, scope)
-    except LimitExceeded:
-        raise
-    except CppError:
+        if isinstance(node, syntax.Call):
+            callee = expressions.evaluate(node.callee, scope)
+            if (declared := calls.declared_result(callee)) is not None:
+                return Int(0, declared)
+        value = plain(expressions.evaluate(node, scope))
+    except (Missing, Rejected) as error:
+        if not isinstance(node, syntax.Call) or not node.arguments:
+            return None
+        # Such as `min(n, 8u)` or `integer_divide_ceil(n, 0)`, whose type is that of their operands.
+        kinds = [(_integer_like(each, scope) or Int(0)).type for each in node.arguments]
+        is_users = (
+            getattr(getattr(node.callee, "name", node.callee), "text", "") in scope.run.unit.known.functions
+        )
+        if (is_users and isinstance(error, Rejected)) or not all(
+            integers.promoted(each).signed for each in kinds
+        ):
+            raise Unsupported(
+                "the type of the branch of this `?:` that is not taken cannot be told"
+            ) from None
         return None
-    if isinstance(value, IntType):
-        return Int(0, value)
-    return value if isinstance(value, Int) else None
+    kind = value.type if isinstance(value, Unbound) else value
+    if isinstance(kind, IntType):
+        return Int(0, kind)
+    return None if isinstance(value, Unbound) else integers.as_int(value, scope.run)

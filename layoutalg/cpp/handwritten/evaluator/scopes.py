@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 from typing import TYPE_CHECKING
 
-from layoutalg.cpp.errors import MAX_DEPTH, MAX_STEPS, CppError, LimitExceeded, Missing, Unsupported
+from layoutalg.cpp.errors import MAX_DEPTH, MAX_STEPS, CppError, LimitExceeded, Missing, NoMatch, Unsupported
 from layoutalg.cpp.handwritten.evaluator.values import Instance, Value
-from layoutalg.cpp.handwritten.parser.syntax import Declaration, Node
+from layoutalg.cpp.handwritten.parser.syntax import Class, Declaration
 from layoutalg.cpp.reading import Note
 
 if TYPE_CHECKING:
     from layoutalg.cpp.handwritten.evaluator.bindings import Bindings
     from layoutalg.cpp.handwritten.evaluator.symbols import Symbols
     from layoutalg.cpp.handwritten.unit import Space, Unit
+
+
+_CLOCK = count(1)
 
 
 class Cell:
@@ -28,6 +32,12 @@ class Cell:
         self.is_mutable = False
         self.is_const = False
         self.is_busy = False
+        self.is_exact = True  # whether `is_const` tells all the qualifiers of its declared type
+        self.is_view = False  # C++ could write through it to something else, and the reader cannot
+        self.born = next(_CLOCK)
+        self.borrowers: list[
+            Cell
+        ] = []  # references into it, which hold copies and so must not outlive a write
         self._compute = compute
 
     @property
@@ -61,6 +71,7 @@ class Frame:
     name: str
     is_entry: bool = False
     receiver: Value | None = None
+    may_write_receiver: bool = False
     missing: Missing | None = None  # met so far; the call goes on only to find more
     declared: list[tuple[Declaration, Cell]] | None = None  # kept for pasted statements
 
@@ -71,10 +82,18 @@ class Scope(Value):
         self.parent = parent
         self.frame = frame
         self.cells: dict[str, Cell] = {}
-        self.usings: list[NamespaceScope] = []
+        self.usings: list[tuple[NamespaceScope, int]] = []  # each with the `order` of its directive
 
     def inner(self) -> Scope:
         return Scope(self.run, self, self.frame)
+
+    def snapshot(self) -> Scope:
+        """The locals in sight now, without those that will be declared later."""
+        if self.frame is None or self.parent is None:
+            return self
+        copy = Scope(self.run, self.parent.snapshot(), self.frame)
+        copy.cells, copy.usings = dict(self.cells), list(self.usings)
+        return copy
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -94,13 +113,11 @@ class NamespaceScope(Scope):
 
 
 class ClassScope(Scope):
-    def __init__(
-        self, parent: Scope, instance: Instance, declarations: dict[str, list[Declaration]], bases: list[Node]
-    ) -> None:
+    def __init__(self, parent: Scope, instance: Instance, definition: Class) -> None:
         super().__init__(parent.run, parent)
         self.instance = instance
-        self.declarations = declarations
-        self.base_syntax = bases
+        self.definition = definition
+        self.declarations = definition.declarations
         self.bases: list[Cell] = []
         self.template_parameters = set(parent.cells) if instance.arguments else set()
 
@@ -117,6 +134,11 @@ class Run:
     steps: int = 0
     depth: int = 0
     is_probing: bool = False  # whether the code is asking if a member exists
+    is_substituting: bool = False  # whether a NoMatch would only rule a template out
+    frozen: int = 0  # cells born before this may not be written, as the operand of a `sizeof` has no effects
+    writes: int = 0
+    origins: dict[str, object] = field(default_factory=dict)  # the declaration behind each run-time value
+    getters: dict[object, object] = field(default_factory=dict)  # how each open member has been used
     entry_names: set[str] = field(default_factory=set)  # the locals of the function being checked
     abbreviations: dict[str, str] = field(default_factory=dict)  # the path that a short binding stood for
     trail: dict[Note, None] = field(default_factory=dict)
@@ -130,8 +152,8 @@ class Run:
             self._namespaces[space] = NamespaceScope(self, space)
         return self._namespaces[space]
 
-    def step(self, count: int = 1) -> None:
-        self.steps += count
+    def step(self, steps: int = 1) -> None:
+        self.steps += steps
         if self.steps > MAX_STEPS:
             raise LimitExceeded(f"evaluation takes more than the limit of {MAX_STEPS:,} steps")
 
@@ -151,12 +173,33 @@ class Run:
             self.depth -= 1
 
     @contextmanager
-    def probing(self, is_probing: bool) -> Iterator[None]:
-        outer, self.is_probing = self.is_probing, is_probing
+    def substituting(self, is_probing: bool = False) -> Iterator[None]:
+        outer = self.is_substituting, self.is_probing
+        self.is_substituting, self.is_probing = True, is_probing
         try:
             yield
         finally:
-            self.is_probing = outer
+            self.is_substituting, self.is_probing = outer
+
+    @contextmanager
+    def instantiating(self) -> Iterator[None]:
+        """Inside a body, a class or an initialiser, an error is an error and no substitution failure."""
+        outer = self.is_substituting, self.is_probing
+        self.is_substituting = self.is_probing = False
+        try:
+            yield
+        except NoMatch as error:
+            raise Unsupported(error.reason, error.place) from None
+        finally:
+            self.is_substituting, self.is_probing = outer
+
+    @contextmanager
+    def without_effects(self) -> Iterator[None]:
+        outer, self.frozen = self.frozen, next(_CLOCK)
+        try:
+            yield
+        finally:
+            self.frozen = outer
 
     @contextmanager
     def aside(self) -> Iterator[None]:

@@ -8,15 +8,28 @@ from typing import Any, NamedTuple
 from layoutalg.cpp.errors import CppError, Missing, Rejected, Unsupported
 from layoutalg.cpp.handwritten.evaluator import (
     assignments,
+    calls,
     declarations,
     expressions,
     integers,
     lookup,
     members,
+    objects,
     operators,
 )
 from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Scope
-from layoutalg.cpp.handwritten.evaluator.values import VOID, Int, Object, Template, Unbound, Value
+from layoutalg.cpp.handwritten.evaluator.values import (
+    BOOL,
+    INT,
+    SIZE_T,
+    VOID,
+    Functions,
+    Int,
+    Object,
+    Template,
+    Unbound,
+    Value,
+)
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.syntax import Node
 from layoutalg.cpp.handwritten.source.lexer import spell
@@ -70,10 +83,6 @@ def _go_on_without(missing: Missing, scope: Scope) -> None:
     scope.frame.missing = missing if scope.frame.missing is None else scope.frame.missing.joined(missing)
 
 
-def is_reference(written: Node | None) -> bool:
-    return isinstance(written, syntax.Modified) and written.modifier in ("&", "&&")
-
-
 def _declare(declaration: syntax.Declaration, scope: Scope) -> None:
     """Evaluate a local at once, as the compiler does. What cannot be evaluated matters only if it is read."""
     if isinstance(declaration, syntax.Namespace):
@@ -82,24 +91,37 @@ def _declare(declaration: syntax.Declaration, scope: Scope) -> None:
     if earlier is not None and isinstance(earlier.value, Template):
         earlier.value.declarations.append(declaration)
         return
-    cell = _referent(declaration, scope) or declarations.cell_for(declaration.name, [declaration], scope)
+    home = scope.snapshot() if isinstance(declaration, syntax.Class | syntax.Enum) else scope
+    cell = declarations.cell_for(declaration.name, [declaration], home)
     _settle(cell, declaration, scope)
-    for name in (declaration.name, *getattr(declaration, "enumerators", ())):
-        scope.cells[name] = (
-            cell if name == declaration.name else declarations.cell_for(name, [declaration], scope)
+    if isinstance(declaration, syntax.Variable) and objects.binds_reference(declaration.type, scope):
+        cell = _reference(declaration, cell, scope)
+    if earlier and isinstance(earlier.value, Functions) and isinstance(cell.value, Functions):
+        cell = Cell(
+            lookup.merged([earlier.value, cell.value], syntax.LAST, scope.run)
+        )  # two using-declarations
+    scope.cells[declaration.name] = cell
+    if isinstance(declaration, syntax.Enum) and not declaration.scoped:
+        scope.cells.update(
+            (name, declarations.cell_for(name, [declaration], home)) for name in declaration.enumerators
         )
     if scope.frame is not None and scope.frame.declared is not None:
         scope.frame.declared.append((declaration, cell))
 
 
-def _referent(declaration: syntax.Declaration, scope: Scope) -> Cell | None:
-    if not isinstance(declaration, syntax.Variable) or not is_reference(declaration.type):
-        return None
-    cell = assignments.variable(declaration.value.syntax, scope) if declaration.value else None
-    if cell is None and "const" not in declaration.specifiers:  # writing through it would be lost
-        cell = declarations.cell_for(declaration.name, [declaration], scope)
-        cell.is_mutable = False
-    return cell
+def _reference(declaration: syntax.Variable, copy: Cell, scope: Scope) -> Cell:
+    if declaration.value is None or "constexpr" in declaration.specifiers:
+        return copy
+    if copy.error is not None:
+        copy.is_mutable = False
+        return copy
+    written = declaration.value.syntax
+    written = written.items[0] if isinstance(written, syntax.Braces) and len(written.items) == 1 else written
+    variable = assignments.variable(written, scope)
+    is_certain = getattr(declaration.type, "modifier", "") in ("&", "&&")
+    if is_certain and variable is not None and variable.is_mutable and variable.value == copy.value:
+        return assignments.alias(variable)
+    return assignments.borrow(copy, [written], scope, declaration.type)
 
 
 def _settle(cell: Cell, statement: Node, scope: Scope) -> None:
@@ -108,20 +130,16 @@ def _settle(cell: Cell, statement: Node, scope: Scope) -> None:
             cell.read(scope.run)
     except (Missing, Unsupported) as error:
         expressions.blame(error, statement.at)
-        if "constexpr" not in getattr(statement, "specifiers", ()) and _may_write(statement):
+        if "constexpr" not in getattr(statement, "specifiers", ()) and not isinstance(
+            statement, syntax.Alias | syntax.Class
+        ):
             assignments.spoil(statement, error, scope)
-
-
-def _may_write(statement: Node) -> bool:
-    words = syntax.words_in(statement)
-    return not isinstance(statement, syntax.Alias) and not words.isdisjoint(
-        ("(", "=", "++", "--", "+=", "-=")
-    )
 
 
 def _unpack(statement: syntax.Unpacking, scope: Scope) -> None:
     whole = Cell(compute=lambda: expressions.evaluate(statement.value.syntax, scope))
     _settle(whole, statement, scope)
+    sources = assignments.reachable([statement], scope) if statement.is_reference else []
 
     def part(index: int) -> Value:
         value = whole.read(scope.run)
@@ -134,6 +152,10 @@ def _unpack(statement: syntax.Unpacking, scope: Scope) -> None:
 
     for index, name in enumerate(statement.names):
         scope.cells[name] = Cell(compute=partial(part, index))
+        scope.cells[name].is_exact = False
+        for source in sources:
+            scope.cells[name].is_view |= source.is_mutable or source.is_view
+            source.borrowers.append(scope.cells[name])
         if scope.frame is not None and scope.frame.declared is not None:
             variable = syntax.Alias(statement.at, name, statement.value)
             scope.frame.declared.append((variable, scope.cells[name]))
@@ -141,8 +163,13 @@ def _unpack(statement: syntax.Unpacking, scope: Scope) -> None:
 
 def test_assertion(assertion: syntax.Assertion, scope: Scope) -> None:
     with scope.run.aside():
-        if integers.is_true(expressions.evaluate(assertion.condition.syntax, scope), scope.run):
+        value = expressions.evaluate(assertion.condition.syntax, scope)
+        if integers.is_true(value, scope.run):
             return
+        is_selector = integers.SIZE_TEST not in scope.run.trail and getattr(value, "type", BOOL) not in (
+            INT,
+            SIZE_T,
+        )
         reason = f"static_assert({spell(assertion.condition.tokens)}) fails"
         if assertion.message:
             reason += f": {assertion.message}"
@@ -150,7 +177,12 @@ def test_assertion(assertion: syntax.Assertion, scope: Scope) -> None:
             reason += f" ({', '.join(values)})"
     with suppress(CppError):  # read again, for the remainders that led here
         expressions.evaluate(assertion.condition.syntax, scope)
-    raise Rejected(reason, assertion.at.place, "static_assert")
+    failure = Rejected(reason, assertion.at.place, "static_assert")
+    is_outermost = scope.frame is not None and scope.parent is not None and scope.parent.frame is None
+    failure.is_selector = (
+        is_selector and is_outermost and syntax.words_in(assertion).isdisjoint(("%", "/", "&"))
+    )
+    raise failure
 
 
 def _values_in(condition: Node, scope: Scope) -> list[str]:
@@ -172,7 +204,11 @@ def _assertion(statement: syntax.Assertion, scope: Scope) -> None:
 
 def _effect(statement: syntax.Effect, scope: Scope) -> None:
     first = next((token.text for token in statement.expression.tokens if token.text not in ("std", "::")), "")
-    if first in _NO_EFFECT and syntax.words_in(statement).isdisjoint(("=", "++", "--")):
+    if first in _NO_EFFECT:
+        words = [token.text for token in statement.expression.tokens]
+        if assignments.runs_users_code(words, assignments.reachable([statement], scope), scope):
+            error = Unsupported(f"a side effect inside {first} is not supported", statement.at.place)
+            assignments.spoil(statement, error, scope)
         return
     cell = Cell(compute=lambda: expressions.evaluate(statement.expression.syntax, scope))
     try:
@@ -234,9 +270,13 @@ def _loop(statement: syntax.Loop, scope: Scope) -> Exit | None:
 
 
 def _each(statement: syntax.Each, scope: Scope) -> Exit | None:
-    for item in members.items_of(expressions.evaluate(statement.items, scope)):
-        inner = scope.inner()
-        inner.cells[statement.name] = Cell(item)
+    written = [statement.items]
+    items = assignments.borrow(Cell(expressions.evaluate(statement.items, scope)), written, scope)
+    for index in range(len(members.items_of(items.read(scope.run)))):
+        item, inner = members.items_of(items.read(scope.run))[index], scope.inner()
+        element = [syntax.Index(statement.at, statement.items, statement.items)]
+        cell = calls.parameter_cell(statement.variable, item, element, scope, inner, statement.at)
+        inner.cells[statement.variable.name] = cell
         ends, leaving = _repeat(statement.body, inner)
         if ends:
             return leaving
@@ -258,7 +298,9 @@ def _jump(statement: syntax.Jump, scope: Scope) -> Exit:
 
 
 def _unreadable(statement: syntax.Unreadable, scope: Scope) -> None:
-    raise statement.error
+    if not isinstance(statement.parsed, syntax.Variable | syntax.Alias):
+        raise statement.error
+    _declare(statement, scope)
 
 
 _STATEMENTS: dict[type, Callable[[Any, Scope], Exit | None]] = {
@@ -271,6 +313,6 @@ _STATEMENTS: dict[type, Callable[[Any, Scope], Exit | None]] = {
     syntax.Effect: _effect,
     syntax.Unpacking: _unpack,
     syntax.Assertion: _assertion,
-    syntax.UsingNamespace: lambda using, scope: lookup.use_namespace(using.namespace, scope),
+    syntax.UsingNamespace: lambda using, scope: lookup.use_namespace(using, scope),
     syntax.Unreadable: _unreadable,
 }

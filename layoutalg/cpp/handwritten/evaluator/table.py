@@ -28,6 +28,7 @@ class Table:
     names: dict[tuple[str, str], Value] = field(default_factory=dict)  # by namespace and name
     members: dict[tuple[str, str], Builtin] = field(default_factory=dict)  # by kind of value and name
     constructors: dict[str, Callable[..., Value]] = field(default_factory=dict)  # by name of template
+    with_arguments: set[str] = field(default_factory=set)  # the functions that heed `Context.explicit`
 
     def function(self, names: str, namespaces: str = SHARED, is_type: bool = False) -> Callable[[F], F]:
         def register(run: F) -> F:

@@ -2,29 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import TypeVar
 
-from layoutalg.cpp.errors import Missing, NoMatch, Unsupported
+from layoutalg.cpp.errors import Missing, NoMatch, Rejected, Unsupported
 from layoutalg.cpp.handwritten.evaluator import classes, declarations, expressions, integers, objects, unbound
 from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Scope
+from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE
 from layoutalg.cpp.handwritten.evaluator.values import (
+    SIZE_T,
     Applied,
     Builtin,
     Instance,
     Int,
     IntType,
+    Model,
     Modified,
     Object,
     Pack,
     Template,
     Type,
+    TypeOf,
     Unbound,
     Value,
     listed,
     plain,
 )
 from layoutalg.cpp.handwritten.parser import syntax
-from layoutalg.cpp.handwritten.parser.syntax import Declaration, Node, Parameter
+from layoutalg.cpp.handwritten.parser.syntax import INEXACT, Declaration, Node, Parameter
+from layoutalg.cpp.handwritten.source.preprocessor import is_library
 
 T = TypeVar("T")
 Deduced = dict[str, Value]
@@ -68,10 +74,17 @@ def argument(parameter: Parameter, value: Value, scope: Scope) -> Value:
         if not isinstance(value, Type | Template | Builtin):
             raise NoMatch(f"the template parameter {parameter.name} is a type, but {value} was given")
         return value
-    if isinstance(value, Type):
-        raise NoMatch(f"the template parameter {parameter.name} is a value, but the type {value} was given")
     kind = objects.declared_type(parameter.type, scope)
+    if isinstance(value, Type):
+        if not isinstance(kind, IntType | None):
+            raise Unsupported(f"the constraint on the template parameter {parameter.name} is not supported")
+        raise NoMatch(f"the template parameter {parameter.name} is a value, but the type {value} was given")
     if isinstance(kind, IntType):
+        given = value.type.enumeration if isinstance(value, Int) else None
+        if given and given.declaration.scoped and given != kind.enumeration:
+            raise NoMatch(
+                f"the template parameter {parameter.name} is of type {kind}, not {given.declaration.name}"
+            )
         return integers.exactly(value, kind, scope.run)
     return integers.known(value, scope.run) if isinstance(value, Int) else value
 
@@ -100,7 +113,7 @@ def instantiate(template: Template, arguments: Sequence[Value]) -> Value:
     if isinstance(template.primary, syntax.Class):
         return classes.instance(template, full)
     run = template.scope.run
-    key = (template, full, run.is_probing)
+    key = (template, full, run.is_probing, run.is_substituting)
     cell = Cell(compute=lambda: declarations.value_of(*specialisation(template, full)))
     return run.memo.setdefault(key, cell).read(run)
 
@@ -122,14 +135,16 @@ def specialisation(template: Template, arguments: tuple[Value, ...]) -> tuple[De
     return primary, bind(parameters, given, template.scope, primary.name)
 
 
-def most_specific(candidates: Sequence[T], ranks: Callable[[T], Sequence[int]], what: str) -> T:
+def most_specific(
+    candidates: Sequence[T], ranks: Callable[[T], Sequence[int]], what: str, ties: bool = False
+) -> T:
     """The one candidate that ranks at least as high as every other, in every position."""
     best = [
         candidate
         for candidate in candidates
         if all(mine >= theirs for other in candidates for mine, theirs in zip(ranks(candidate), ranks(other)))
     ]
-    if len(best) != 1:
+    if not best or (len(best) > 1 and not ties):
         raise Unsupported(f"choosing among {len(candidates)} definitions that match {what} is not supported")
     return best[0]
 
@@ -144,7 +159,7 @@ def specificity(pattern: Node, names: set[str]) -> int:
     """How much a pattern fixes: from 0 for a pack of parameters to 3 for one without any."""
     if isinstance(pattern, syntax.Expansion):
         return 0
-    if parameter_named(objects.bare(pattern), names):
+    if isinstance(pattern, syntax.Auto) or parameter_named(objects.bare(pattern), names):
         return 1
     return 3 if names.isdisjoint(syntax.unqualified_names(pattern)) else 2
 
@@ -161,19 +176,54 @@ def _match(declaration: Declaration, template: Template, arguments: tuple[Value,
     deduced: Deduced = {}
     names = {parameter.name for parameter in parameters}
     try:
-        deduce_list(pattern, arguments, names, deduced, template.scope)
-        scope = bind(parameters, deduced, template.scope, declaration.name)
-        with run.aside(), run.probing(any("void_t" in syntax.words_in(each) for each in pattern)):
+        with run.aside(), run.substituting(any("void_t" in syntax.words_in(each) for each in pattern)):
+            for written, actual in zip(takewhile(_is_single, pattern), arguments):
+                is_fixed = isinstance(actual, Modified) and names.isdisjoint(
+                    syntax.unqualified_names(written)
+                )
+                if is_fixed and not same(expressions.evaluate(written, template.scope), actual):
+                    return None  # whatever the qualifiers of the other arguments are
+            deduce_list(pattern, arguments, names, deduced, template.scope)
+            _require_same_types(parameters, deduced, template.scope)
+            scope = bind(parameters, deduced, template.scope, declaration.name)
             expected = full_arguments(template, expressions.evaluate_all(pattern, scope))
-        return scope if all_same(expected, arguments) and satisfies(declaration, scope) else None
+            return scope if all_same(expected, arguments) and satisfies(declaration, scope) else None
     except NoMatch:
         return None
+    except Rejected as error:
+        if error.rule == "compiles":  # such as a division by zero, which may only rule this one out
+            raise Unsupported(
+                f"in the signature of {declaration.name}: {error.reason}", error.place
+            ) from None
+        raise
+
+
+def _is_single(pattern: Node) -> bool:
+    return not isinstance(pattern, syntax.Expansion)
+
+
+def _require_same_types(parameters: Sequence[Parameter], deduced: Deduced, scope: Scope) -> None:
+    """A value is deduced only for a parameter of its own type: `size_t N` does not match `number<N>`."""
+    for parameter in parameters:
+        value = deduced.get(parameter.name)
+        value = value.items[0] if isinstance(value, Pack) and value.items else value
+        if isinstance(value, Int) and objects.is_plainly_written(parameter.type):
+            kind = objects.declared_type(parameter.type, scope)
+            if kind not in (None, value.type):
+                raise Unsupported(
+                    f"deducing {kind} {parameter.name} from a value of type {value.type} is not supported"
+                )
 
 
 def satisfies(declaration: Declaration, scope: Scope) -> bool:
     if declaration.constraint is None:
         return True
-    return integers.is_true(expressions.evaluate(declaration.constraint, scope), scope.run)
+    try:
+        return integers.is_true(expressions.evaluate(declaration.constraint, scope), scope.run)
+    except NoMatch as error:
+        if syntax.words_in(declaration.constraint).isdisjoint(("||", "or")):
+            raise
+        raise Unsupported(f"a constraint with an ill-formed side is not supported: {error.reason}") from None
 
 
 def deduce_list(
@@ -196,29 +246,80 @@ def deduce(pattern: Node, actual: Value, names: set[str], deduced: Deduced, scop
     if (name := parameter_named(pattern, names)) is not None:
         deduced.setdefault(name, actual)
     elif isinstance(pattern, syntax.Modified):
+        _require_exact(actual)
         if isinstance(actual, Modified) and actual.modifier == pattern.modifier:
             deduce(pattern.type, actual.base, names, deduced, scope)
     elif isinstance(pattern, syntax.Name) and pattern.arguments is not None:
-        if names.isdisjoint(syntax.unqualified_names(pattern)) or pattern.text in _NOT_DEDUCED:
-            return
-        unbound.require(actual, "TYPE")
-        if isinstance(actual, Instance) and pattern.text in names:
-            deduced.setdefault(pattern.text, actual.template)
-        if isinstance(actual, Instance) and _is_other_class(actual, pattern) and pattern.text not in names:
-            bases = classes.ancestors(actual)
-            actual = next((base for base in bases if not _is_other_class(base, pattern)), actual)
-        if isinstance(actual, Applied | Instance):
-            arguments = actual.arguments
-            if pattern.text == "integral_constant" and isinstance(arguments[0], Int):
-                arguments = (arguments[0].type, *arguments)
-            deduce_list(pattern.arguments, arguments, names, deduced, scope)
+        outer = pattern.qualifier
+        is_member = outer is not None and not names.isdisjoint(syntax.unqualified_names(outer))
+        if not is_member and not names.isdisjoint(syntax.unqualified_names(pattern)):
+            _deduce_arguments(pattern, pattern.arguments, actual, names, deduced, scope)
 
 
-_NOT_DEDUCED = ("void_t", "enable_if_t", "conditional_t", "remove_cvref_t")
+def _deduce_arguments(
+    pattern: syntax.Name, written: list[Node], actual: Value, names: set[str], deduced: Deduced, scope: Scope
+) -> None:
+    head = None if pattern.text in names else expressions.evaluate(replace(pattern, arguments=None), scope)
+    head = head.template if isinstance(head, Instance) else head
+    if isinstance(head, Template) and isinstance(alias := head.primary, syntax.Alias):
+        parameters = [parameter.name for parameter in alias.template or ()]
+        inner: Deduced = {}
+        with scope.run.deeper():
+            deduce(alias.target.syntax, actual, set(parameters), inner, head.scope)
+        for index, name in enumerate(parameters):
+            if (value := inner.get(name)) is not None:
+                deduce_list(written[index:], getattr(value, "items", [value]), names, deduced, scope)
+        return
+    is_class = isinstance(head, Template) and isinstance(head.primary, syntax.Class)
+    if head is not None and not is_class and getattr(head, "name", "") not in _CLASS_TEMPLATES:
+        return
+    unbound.require(actual, "TYPE")
+    _require_exact(actual)
+    is_cks = isinstance(head, Template) and is_library(head.primary.at.file)
+    if isinstance(actual, TypeOf) and (head is None or is_cks or pattern.text == "static_distributed_tensor"):
+        raise Unsupported(f"matching {actual} against {pattern.text}<...> is not supported")
+    if head is None and isinstance(actual, Instance | Applied):
+        head = deduced.setdefault(pattern.text, _template_of(actual))
+    if not _is_made_from(actual, head) and isinstance(actual, Instance):
+        actual = next((base for base in classes.ancestors(actual) if _is_made_from(base, head)), actual)
+    if not isinstance(actual, Instance | Applied) or not _is_made_from(actual, head):
+        raise NoMatch(f"{actual} is no {pattern.text}")
+    arguments = actual.arguments
+    if isinstance(actual, Applied) and pattern.text == "integral_constant" and isinstance(arguments[0], Int):
+        arguments = (arguments[0].type, *arguments)
+    if isinstance(actual, Applied) and actual.name == "array" and actual.origin:
+        arguments = (arguments[0], Int(integers.concrete(arguments[1], scope.run), SIZE_T))
+    deduce_list(written, arguments, names, deduced, scope)
 
 
-def _is_other_class(actual: Value, pattern: syntax.Name) -> bool:
-    return isinstance(actual, Instance) and str(actual.template) != pattern.text
+def _template_of(kind: Instance | Applied) -> Value:
+    if isinstance(kind, Instance):
+        return kind.template
+    spaces = ("std" if kind.origin == "std" else SHARED, "ck_tile")
+    return next(TABLE.names[space, kind.name] for space in spaces if (space, kind.name) in TABLE.names)
+
+
+def _is_made_from(kind: Value, template: Value | None) -> bool:
+    if isinstance(kind, Applied) and isinstance(template, Builtin):
+        return _CLASS_TEMPLATES.get(template.name) == kind.name
+    return isinstance(kind, Instance) and kind.template is template
+
+
+# The built-in templates from which arguments can be deduced, with the class that each gives.
+_CLASS_TEMPLATES = {name: name for name in ("sequence", "tuple", "array", "tile_distribution_encoding")}
+_CLASS_TEMPLATES |= dict.fromkeys(
+    ("constant", "integral_constant", "number", "long_number", "bool_constant"), "constant"
+)
+_CLASS_TEMPLATES["static_distributed_tensor"] = ""
+
+
+def _require_exact(kind: Value) -> None:
+    while isinstance(kind, Modified):
+        if kind.modifier == INEXACT:
+            raise Unsupported(
+                f"whether this {plain(kind)} is const or a reference is not tracked; use remove_cvref_t"
+            )
+        kind = kind.base
 
 
 def all_same(left: Sequence[Value], right: Sequence[Value]) -> bool:
@@ -238,6 +339,13 @@ def all_same(left: Sequence[Value], right: Sequence[Value]) -> bool:
 
 
 def same(left: Value, right: Value) -> bool:
+    if INEXACT in (getattr(left, "modifier", ""), getattr(right, "modifier", "")):
+        if not same(plain(left), plain(right)):
+            return False
+        _require_exact(left)
+        _require_exact(right)
+    if isinstance(left, Modified) and isinstance(right, Modified) and left.modifier == right.modifier:
+        return same(left.base, right.base)
     if left == right:
         return True
     for one, other in ((left, right), (right, left)):
@@ -245,14 +353,28 @@ def same(left: Value, right: Value) -> bool:
             is_flag = isinstance(other, Int) and other.type.bits == 1
             raise unbound.missing(one, "BOOL" if is_flag else "INT" if isinstance(other, Int) else "TYPE")
     if isinstance(left, Int) and isinstance(right, Int):
-        return bool(left.value == right.value)
+        return bool(left.value == right.value) and left.type == right.type
+    for one, other in ((plain(left), plain(right)), (plain(right), plain(left))):
+        if isinstance(one, TypeOf) and one != other and _may_be_same(one, other):
+            raise Unsupported(f"comparing {one} with {other} is not supported")
     if isinstance(left, Object) and isinstance(right, Object):
         return left.fields == right.fields and same(left.type, right.type)
     if isinstance(left, Applied) and isinstance(right, Applied) and left.name == right.name:
-        if left.name == "constant":
+        if "tie" in (left.origin, right.origin):
+            raise Unsupported("comparing the type of a tuple of references is not supported")
+        if left.name == "constant" or left.origin != right.origin:
             return False
         return all_same(left.arguments, right.arguments)
     if isinstance(left, Instance) and isinstance(right, Instance) and left.template is right.template:
         with left.template.scope.run.deeper():
             return all_same(left.arguments, right.arguments)
     return False
+
+
+def _may_be_same(one: TypeOf, other: Value) -> bool:
+    """Such a type is known only by one of its values, and many values may share it."""
+    if not isinstance(one.value, Model):
+        return True
+    if isinstance(other, TypeOf):
+        return one.value.kind != "distribution" and getattr(other.value, "kind", None) == one.value.kind
+    return isinstance(other, Instance) and is_library(other.template.primary.at.file)

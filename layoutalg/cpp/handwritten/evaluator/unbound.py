@@ -46,7 +46,7 @@ def binding_for(run: Run, path: Unbound) -> str | None:
     name = run.bindings.first_of(path.path, *path.aliases)
     if name is None:
         name = run.bindings.ending(path.path, run.abbreviations)
-        if name is not None and name in run.entry_names:
+        if name is not None and name in run.entry_names | run.origins.keys():
             run.notes[Note(f"-D {name} was also taken for {path}")] = None
     return name
 
@@ -57,10 +57,18 @@ def resolve(run: Run, path: Unbound) -> Value:
     return path if name is None else bound(run, name)
 
 
+def declared(run: Run, value: Unbound, origin: object) -> Value:
+    """A run-time value that `origin` declares. Two declarations of one name must not become one symbol."""
+    if run.origins.setdefault(value.path, origin) is not origin:
+        raise Unsupported(f"two different run-time values are named {value}; rename one, or give it a value")
+    return resolve(run, value)
+
+
 def extended(owner: Unbound, suffix: str) -> Unbound:
     """The path of a member or an element. `suffix` is `::name`, `.name` or `[index]`."""
     at_run_time = owner.at_run_time and not suffix.startswith("::")
-    return Unbound(owner.path + suffix, at_run_time, tuple(alias + suffix for alias in owner.aliases))
+    aliases = tuple(alias + suffix for alias in owner.aliases)
+    return Unbound(owner.path + suffix, at_run_time, aliases, is_const=owner.is_const)
 
 
 def missing(value: Unbound, kind: str = "INT") -> Missing:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from layoutalg.cpp.errors import MAX_PARTS, LimitExceeded, Missing
 from layoutalg.cpp.handwritten.parser import syntax
@@ -43,9 +43,16 @@ class IntType(Type):
     bits: int
     signed: bool
     enumerators: dict[str, Value] | None = field(default=None, compare=False)
+    enumeration: Enumeration | None = None
 
     def __str__(self) -> str:
         return self.name
+
+
+class Enumeration(NamedTuple):
+    declaration: syntax.Enum
+    home: Scope
+    promoted: IntType
 
 
 BOOL = IntType("bool", 1, False)
@@ -53,6 +60,8 @@ INT = IntType("int", 32, True)
 UNSIGNED = IntType("unsigned int", 32, False)
 LONG = IntType("long", 64, True)
 SIZE_T = IntType("unsigned long", 64, False)
+LONG_LONG = IntType("long long", 64, True)
+UNSIGNED_LONG_LONG = IntType("unsigned long long", 64, False)
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class Scalar(Type):
 
     name: str
     size: int
+    is_class: bool = False
 
     def __str__(self) -> str:
         return self.name
@@ -72,6 +82,7 @@ class Applied(Type):
 
     name: str
     arguments: tuple[Value, ...]
+    origin: str = ""  # of a tuple or an array that is not CK's: "std", "built-in" or "tie"
 
     @cached_property
     def parts(self) -> int:
@@ -170,6 +181,7 @@ class Tuple(Value):
 
     items: tuple[Value, ...]
     element_type: Value | None = None
+    origin: str = ""  # as that of its type
 
     @cached_property
     def parts(self) -> int:
@@ -221,6 +233,8 @@ class Unbound(Value):
     aliases: tuple[str, ...] = field(default=(), compare=False)  # other ways to write the path
     is_result: bool = field(default=False, compare=False)  # of calling the path
     lacks: Missing | None = None  # set if it is no name, but a template argument that could not be computed
+    type: Value | None = field(default=None, compare=False)  # as declared, if that is known
+    is_const: bool = field(default=False, compare=False)  # then each call of a getter gives the same value
 
     @property
     def parts(self) -> int:
@@ -237,6 +251,8 @@ class Functions(Value):
     overloads: list[tuple[syntax.Function, Scope]]
     explicit: tuple[Value, ...] = ()
     receiver: Value | None = None
+    has_rivals: bool = False  # CK or std has overloads too, for which a built-in stands
+    horizon: int = syntax.LAST  # overloads after this `order` may be out of the caller's sight
 
     def __str__(self) -> str:
         return f"the function {self.overloads[0][0].name}"
@@ -261,6 +277,7 @@ class Inert(Value):
     """Something that may be passed around but not computed with, such as a string."""
 
     description: str
+    type: Value | None = None
 
     def __str__(self) -> str:
         return self.description
@@ -274,6 +291,24 @@ def plain(value: Value) -> Value:
     while isinstance(value, Modified) and value.modifier != "*":
         value = value.base
     return value
+
+
+def qualified(kind: Value, modifier: str) -> Value:
+    """`kind` with one more modifier. References collapse, and take no `const`."""
+    if not isinstance(kind, Modified) or modifier == "*" or kind.modifier == "*":
+        return Modified(kind, modifier)
+    if kind.modifier == "&&" and modifier == "&":
+        return Modified(kind.base, "&")
+    if kind.modifier in (modifier, syntax.INEXACT) or (
+        kind.modifier != "const" and modifier != syntax.INEXACT
+    ):
+        return kind
+    return Modified(kind, modifier)
+
+
+def is_reference(kind: Value | None) -> bool:
+    """Whether `kind` is, or may be, a reference."""
+    return isinstance(kind, Modified) and kind.modifier in ("&", "&&", syntax.INEXACT)
 
 
 def boolean(truth: bool) -> Int:

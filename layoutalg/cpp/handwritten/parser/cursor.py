@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from layoutalg.cpp.errors import MAX_NESTING, CppError, LimitExceeded, Unsupported
 from layoutalg.cpp.handwritten.source.lexer import Token
+from layoutalg.cpp.handwritten.source.preprocessor import UNDECIDED
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _END = ""
@@ -15,6 +16,14 @@ class KnownNames:
 
     templates: set[str] = field(default_factory=set)
     others: set[str] = field(default_factory=set)
+    aliases: set[str] = field(default_factory=set)
+    functions: set[str] = field(default_factory=set)  # those that are not the built-ins' or of CK's core
+    virtuals: set[str] = field(default_factory=set)
+    friends: set[str] = field(default_factory=set)
+    # By name: the qualifier of each declaration such as `Row<half_t>::Pitch`, and why it was not read.
+    qualified: dict[str, list[tuple[str, CppError]]] = field(default_factory=dict)
+    count: int = 0  # of declarations
+    is_numbering: bool = True  # False in headers found by name, which have no place in the text
 
 
 class Cursor:
@@ -54,6 +63,8 @@ class Cursor:
             raise self.unexpected(f"`{word}`")
 
     def unexpected(self, wanted: str) -> Unsupported:
+        if self.word.startswith(UNDECIDED):
+            return Unsupported(self.word.removeprefix(UNDECIDED), self.token.place)
         found = f"`{self.word[:40]}`" if self.word else "the end"
         return Unsupported(f"cannot parse this: expected {wanted}, found {found}", self.token.place)
 

@@ -3,24 +3,38 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
-from layoutalg.cpp.errors import Unsupported
+from layoutalg.cpp.errors import CppError, Unsupported
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.expressions import ExpressionParser, is_name
 from layoutalg.cpp.handwritten.parser.syntax import Declaration, Deferred, Name, Node, Parameter
-from layoutalg.cpp.handwritten.source.lexer import Token, spell
+from layoutalg.cpp.handwritten.source.lexer import Token
+from layoutalg.cpp.handwritten.source.preprocessor import UNDECIDED, is_library
 
 _SPECIFIERS = {"static", "constexpr", "consteval", "constinit", "inline", "extern", "explicit", "virtual"}
-_SPECIFIERS |= {"friend", "mutable", "const", "volatile", "__restrict__", "__restrict"}
+_SPECIFIERS |= {
+    "friend",
+    "mutable",
+    "const",
+    "volatile",
+    "__restrict__",
+    "__restrict",
+    "__host__",
+    "__device__",
+}
 _ATTRIBUTES = {"__attribute__", "__launch_bounds__", "alignas", "__declspec"}
+_OUTSIDE = "a member defined or specialised outside its class or namespace"
 CONSTRUCTOR = "(constructor)"
+CONVERSION = "(conversion)"
 
 
 class DeclarationParser(ExpressionParser):
     _owner = ""  # the class whose members are being parsed
+    in_function = True
 
     @abstractmethod
-    def deferred_expression(self, tokens: list[Token]) -> Deferred[Node]: ...
+    def deferred_expression(self, tokens: list[Token], is_type: bool = False) -> Deferred[Node]: ...
 
     @abstractmethod
     def deferred_body(self) -> Deferred[syntax.Block]: ...
@@ -53,11 +67,45 @@ class DeclarationParser(ExpressionParser):
             if not self.accept(";") and self.position == start:
                 self.advance()
             tokens = self.tokens[start : self.position]
-            return [syntax.Unreadable(tokens[0], _declared_name(head), error, tokens)]
+            qualifier, name = _declared_name(head)
+            if not self.in_function and qualifier:
+                self.known.qualified.setdefault(name, []).append((qualifier, error))
+            if name.startswith("operator") and not is_library(tokens[0].file):
+                self.known.functions.add(name)
+            names = ["" if qualifier else name]
+            if tokens[0].text == "enum":
+                names += [
+                    after.text for before, after in pairwise(tokens) if before.text in ("{", ",", "(", ")")
+                ]
+            return [syntax.Unreadable(tokens[0], each, error, tokens) for each in names]
+
+    def undecided(self) -> list[Node]:
+        """The branches of an #if that cannot be decided. Whatever they declare stops those who use it."""
+        error, start = self.unexpected("a declaration"), self.position
+        self.advance()
+        tokens = self.skip_brackets()
+        if tokens[-1].text not in (";", "}", ")"):
+            self.position = start
+            raise error
+        statement = syntax.Unreadable(self.tokens[start], "", error, tokens)
+        if self.in_function and not self._owner:
+            return [statement]
+        end, self.position = self.position, start + 2
+        members: list[Node] = []
+        while self.position < end - 1:
+            members += self.recovering(self.declaration)
+        self.position = end
+        return [*_unreadable(members, error), *[statement] * bool(self._owner)]
 
     def declaration(self) -> list[Node]:
         at = self.token
+        if not self.in_function and not self._owner:
+            self.known.count += 1
+            self.order = self.known.count if self.known.is_numbering else syntax.LAST
+        order = self.order if self.known.is_numbering else 0
         self.specifiers(only_attributes=True)
+        if self.word.startswith(UNDECIDED):
+            return self.undecided()
         if self.accept(";"):
             return []
         if self.word in ("public", "private", "protected") and self.peek() == ":":
@@ -72,6 +120,10 @@ class DeclarationParser(ExpressionParser):
             return [self._assertion(at)]
         declared = self._template() if self.word == "template" else self.entities()
         for each in declared:
+            if isinstance(each, Declaration | syntax.UsingNamespace):
+                each.order = order
+            if isinstance(each, syntax.Alias):
+                self.known.aliases.add(each.name)
             if isinstance(each, Declaration) and each.pattern is None:
                 (self.known.templates if _is_template(each) else self.known.others).add(each.name)
         return declared
@@ -81,6 +133,7 @@ class DeclarationParser(ExpressionParser):
         at = self.advance()
         path = [token.text for token in self.skip_until("{", "=", ";") if is_name(token.text)]
         if path and self.accept("="):
+            self.known.aliases.add(path[0])
             return [syntax.Alias(at, path[0], self._until_semicolon())]
         members = self.members()
         for name in reversed([] if is_inline else path):
@@ -122,14 +175,14 @@ class DeclarationParser(ExpressionParser):
         try:
             parameters = []
             while not self.accept(closer):
-                parameters.append(self._parameter(of_template=closer == ">"))
+                parameters.append(self.parameter(of_template=closer == ">"))
                 if self.word != closer:
                     self.expect(",")
             return parameters
         finally:
             self.depth -= 1
 
-    def _parameter(self, of_template: bool) -> Parameter:
+    def parameter(self, of_template: bool) -> Parameter:
         at = self.token
         takes_template = self.accept("template")
         if takes_template:
@@ -146,6 +199,7 @@ class DeclarationParser(ExpressionParser):
         name = self.advance().text if is_name(self.word) else ""
         while self.word == "[":
             self.skip_brackets()
+            kind = kind and syntax.Modified(at, kind, "*")
         if takes_template:
             self.known.templates.add(name)
         elif name:
@@ -167,6 +221,7 @@ class DeclarationParser(ExpressionParser):
 
     def _specified_type(self, specifiers: frozenset[str]) -> Node:
         kind = self.simple_type(declaring=True)
+        kind = syntax.Modified(kind.at, kind, syntax.INEXACT) if "volatile" in specifiers else kind
         return syntax.Modified(kind.at, kind, "const") if "const" in specifiers else kind
 
     def _modifiers(self, kind: Node) -> Node:
@@ -182,18 +237,23 @@ class DeclarationParser(ExpressionParser):
             return [self._using(at)]
         if self.accept("typedef"):
             *target, name = self._until_semicolon().tokens or [at]
-            return [syntax.Alias(name, name.text, self.deferred_expression(target))]
+            return [syntax.Alias(name, name.text, self.deferred_expression(target, is_type=True))]
         specifiers = self.specifiers()
         if self.word in ("struct", "class"):
             return [self._class()]
         if self.accept("enum"):
             return self._enumeration(at)
         if self.word == "operator":
-            return [self.function(at, self._declarator_name().text, None)]
+            self._declarator_name()
+            return [self.function(at, CONVERSION, None)]
         if self.word == self._owner and self.peek() == "(":
+            if not is_library(at.file):
+                self.known.functions.add(self._owner)
             return [self.function(self.advance(), CONSTRUCTOR, None)]
         kind = self._specified_type(specifiers)
-        specifiers |= self.specifiers()
+        if "const" in (later := self.specifiers()):
+            kind = syntax.Modified(kind.at, kind, "const")
+        specifiers |= later
         variables: list[Node] = []
         while True:
             declared_type = self._modifiers(kind)
@@ -202,15 +262,27 @@ class DeclarationParser(ExpressionParser):
                 names = [token.text for token in self.skip_brackets() if token.text != ","]
                 self.values |= set(names)
                 self.expect("=")
-                return [syntax.Unpacking(at, names, self._until_semicolon())]
+                return [syntax.Unpacking(at, names, self._until_semicolon(), declared_type is not kind)]
             declarator = self._declarator_name()
             if self.word == "(" and not self.opens_initialiser():
                 function = self.function(declarator.at, declarator.text, declared_type)
-                return [] if "friend" in specifiers else [replace(function, pattern=declarator.arguments)]
+                function.pattern = declarator.arguments
+                function.specifiers |= specifiers - {"const"}
+                return self._recorded(function)
             variables.append(self._variable(declarator, declared_type, specifiers))
             if not self.accept(","):
                 self.end_statement()
                 return variables
+
+    def _recorded(self, function: syntax.Function) -> list[Node]:
+        if not is_library(function.at.file):
+            self.known.functions.add(function.name)
+        if "virtual" in function.specifiers:
+            self.known.virtuals.add(function.name)
+        if "friend" in function.specifiers:
+            self.known.friends.add(function.name)
+            return []
+        return [function]
 
     @abstractmethod
     def opens_initialiser(self) -> bool:
@@ -221,17 +293,17 @@ class DeclarationParser(ExpressionParser):
         if self.accept("operator"):
             start = self.position
             self.skip_brackets() if self.word == "(" else self.skip_until("(")
-            return Name(at, "operator" + spell(self.tokens[start : self.position]))
+            return Name(at, "operator" + "".join(self.words[start : self.position]))
         name = self.name_part(None, declaring=True)
         if self.word == "::":
-            raise self.unsupported("a member defined outside its class")
+            raise self.unsupported(_OUTSIDE)
         return name
 
     def _variable(self, name: Name, kind: Node, specifiers: frozenset[str]) -> Node:
         if self.word == "[":
             length = self.deferred_expression(self.skip_brackets())
             arguments = [kind, length.syntax] if length.tokens else None
-            kind = Name(name.at, "array", arguments, Name(name.at, "std"))
+            kind = Name(name.at, "built_in_array", arguments, Name(name.at, "std"))
         start = self.position
         tokens = None
         if self.accept("="):
@@ -248,7 +320,8 @@ class DeclarationParser(ExpressionParser):
         start = self.position
         while True:
             self.skip_until(";", ",")
-            if self.word != "," or (is_name(self.peek()) and self.peek(2) in ("=", ";")):
+            is_plain = "<" not in self.words[start : self.position]
+            if self.word != "," or is_plain or (is_name(self.peek()) and self.peek(2) in ("=", ";")):
                 return self.tokens[start : self.position]
             self.advance()
 
@@ -256,9 +329,12 @@ class DeclarationParser(ExpressionParser):
         values = self.values
         parameters = self.parameters("(", ")") if self.word == "(" else []
         constraint = body = None
-        while self.specifiers() or self.word in ("noexcept", "override", "final", "&", "&&"):
-            if self.accept("noexcept", "override", "final", "&", "&&") and self.word == "(":
+        specifiers = self.specifiers()
+        while self.word in ("noexcept", "override", "final", "&", "&&"):
+            specifiers |= {self.advance().text}
+            if self.word == "(":
                 self.skip_brackets()
+            specifiers |= self.specifiers()
         if self.accept("->"):
             returns = self._modifiers(self.simple_type(declaring=True))
         if self.accept("requires"):
@@ -273,7 +349,7 @@ class DeclarationParser(ExpressionParser):
                 self.advance()
             self.expect(";")
         self.values = values
-        return syntax.Function(at, name, parameters, returns, body, constraint=constraint)
+        return syntax.Function(at, name, parameters, returns, body, specifiers, constraint=constraint)
 
     def _using(self, at: Token) -> Node:
         if self.accept("namespace"):
@@ -281,19 +357,24 @@ class DeclarationParser(ExpressionParser):
         if self.peek() == "=":
             name = self.advance()
             self.advance()
-            return syntax.Alias(name, name.text, self._until_semicolon())
+            return syntax.Alias(name, name.text, self._until_semicolon(is_type=True))
         target = self._until_semicolon()
         if not target.tokens:
             raise self.unexpected("a name")
         name = target.tokens[-1]
+        if not is_name(name.text):  # `using Base::operator()`
+            raise Unsupported("this using-declaration is not supported", at.place)
         if name.text in self.known.templates or name.text not in self.known.others:
             self.known.templates.add(name.text)
         return syntax.Alias(name, name.text, target)
 
     def _class(self) -> Node:
+        start = self.position
         self.advance()
         self.specifiers(only_attributes=True)
         name = self.name_part(None, declaring=True)
+        if self.word == "::":
+            raise self.unsupported(_OUTSIDE)
         self.accept("final")
         bases = []
         while self.accept(":", ","):
@@ -308,27 +389,31 @@ class DeclarationParser(ExpressionParser):
             finally:
                 self._owner = owner
         self.end_statement()
-        return syntax.Class(name.at, name.text, bases, members, pattern=name.arguments)
+        words = self.words[start : self.position]
+        has_private = words[0] == "class" or "private" in words or "protected" in words
+        return syntax.Class(name.at, name.text, bases, members, has_private, pattern=name.arguments)
 
     def _enumeration(self, at: Token) -> list[Node]:
         scoped = self.accept("class", "struct")
         name = self.advance().text if is_name(self.word) else f"(enum at line {at.line})"
-        self.skip_until("{", ";")
-        if self.accept(";"):
-            return []
-        self.expect("{")
+        underlying = self.simple_type(declaring=True) if self.accept(":") else None
         enumerators: dict[str, Node | None] = {}
+        if self.accept(";"):
+            return [syntax.Enum(at, name, scoped, enumerators, underlying)]
+        self.expect("{")
         while not self.accept("}"):
+            if not is_name(self.word):
+                raise self.unexpected("an enumerator")
             enumerator = self.advance().text
             enumerators[enumerator] = self.angled(False) if self.accept("=") else None
             self.accept(",")
         self.end_statement()
-        return [syntax.Enum(at, name, scoped, enumerators)]
+        return [syntax.Enum(at, name, scoped, enumerators, underlying)]
 
-    def _until_semicolon(self) -> Deferred[Node]:
+    def _until_semicolon(self, is_type: bool = False) -> Deferred[Node]:
         tokens = self.skip_until(";")
         self.end_statement()
-        return self.deferred_expression(tokens)
+        return self.deferred_expression(tokens, is_type)
 
     def end_statement(self) -> None:
         if self.word:  # pasted text often lacks its last semicolon
@@ -340,14 +425,43 @@ def _is_template(declaration: Declaration) -> bool:
     return declaration.template is not None or any(isinstance(each.type, syntax.Auto) for each in parameters)
 
 
-def _declared_name(head: list[Token]) -> str:
-    """The name that an unreadable declaration most likely declares."""
-    words = [token.text for token in head]
-    angles = 0
-    for before, word, after in zip(["", *words], words, [*words[1:], ";"]):
-        angles += (word == "<") - (word == ">")
-        follows_keyword = before in ("struct", "class", "union", "using", "concept")
-        is_candidate = angles <= 0 and is_name(word) and word not in (*_ATTRIBUTES, "decltype")
-        if is_candidate and before != "~" and (follows_keyword or after in ("(", "=", ";")):
-            return word
-    return ""
+def _unreadable(members: list[Node], error: Unsupported) -> list[Node]:
+    marked: list[Node] = []
+    for member in members:
+        if isinstance(member, syntax.Namespace):
+            marked.append(replace(member, members=_unreadable(member.members, error)))
+        elif isinstance(member, syntax.UsingNamespace):
+            raise CppError(error.reason, error.place)  # any name could come from there
+        else:
+            tokens = syntax.tokens_in(member)
+            marked += [
+                syntax.Unreadable(member.at, name, error, tokens, member) for name in syntax.by_name([member])
+            ]
+    return marked
+
+
+def _declared_name(head: list[Token]) -> tuple[str, str]:
+    """The name that an unreadable declaration most likely declares, after its qualifier if it has one."""
+    words = []
+    angles = brackets = 0
+    for token in head:  # keep what is outside template arguments and brackets
+        if token.text == "operator":
+            symbol = "".join(each.text for each in head[head.index(token) + 1 :])
+            words += ["operator" + symbol[:1] + symbol[1:].partition("(")[0], "("]
+            break
+        brackets -= token.text in (")", "]")
+        angles += not brackets and token.text == "<"
+        if not brackets and not angles:
+            words.append(token.text)
+        angles -= not brackets and angles > 0 and token.text == ">"
+        brackets += token.text in ("(", "[")
+    words = ["", "", *words, ";"]
+    for index, (before, word, after) in enumerate(zip(words, words[1:], words[2:])):
+        is_candidate = (is_name(word) or word.startswith("operator")) and word not in (
+            *_ATTRIBUTES,
+            "decltype",
+        )
+        is_class = before in ("struct", "class", "union", "using", "concept") and after != "::"
+        if is_candidate and before != "~" and (is_class or after in ("(", "=", ";", ":", "[", "final")):
+            return words[index - 1] if before == "::" and "using" not in words else "", word
+    return "", ""

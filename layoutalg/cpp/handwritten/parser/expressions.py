@@ -35,6 +35,8 @@ class ExpressionParser(Cursor, ABC):
         super().__init__(tokens, end)
         self.known = known
         self.values = values  # the locals and parameters in sight, which hide templates of the same name
+        self.order = syntax.LAST
+        self.is_type = False  # the text is known to be a type, so its outermost `<` are no comparisons
         self._in_angles = False
         self._argument_lists: dict[int, tuple[list[Node], int] | Unsupported] = {}
 
@@ -104,7 +106,7 @@ class ExpressionParser(Cursor, ABC):
             at = self.token
             if self.accept("("):
                 node = syntax.Call(node.at, node, self.items(")"))
-            elif isinstance(node, Name | syntax.Query) and self.accept("{"):
+            elif isinstance(node, Name | syntax.Query | syntax.Modified) and self.accept("{"):
                 node = syntax.Braces(node.at, node, self.items("}"))
             elif self.accept("["):
                 node = syntax.Index(at, node, self._enclosed_expression())
@@ -208,9 +210,9 @@ class ExpressionParser(Cursor, ABC):
     def simple_type(self, declaring: bool) -> Node:
         """A qualified name or a built-in type. If `declaring`, a variable's name may follow it."""
         at = self.token
-        is_const = False
+        qualifiers = set()
         while self.word in ("const", "volatile", "typename"):
-            is_const |= self.advance().text == "const"
+            qualifiers.add(self.advance().text)
         node: Node
         if self.accept("auto"):
             node = syntax.Auto(at)
@@ -218,21 +220,27 @@ class ExpressionParser(Cursor, ABC):
             node = Name(at, self._integer_type())
         else:
             node = self.qualified_name(declaring)
-        return syntax.Modified(at, node, "const") if is_const else node
+        node = syntax.Modified(at, node, syntax.INEXACT) if "volatile" in qualifiers else node
+        return syntax.Modified(at, node, "const") if "const" in qualifiers else node
 
     def _integer_type(self) -> str:
         words = []
         while self.word in _INTEGER_WORDS:
             words.append(self.advance().text)
         size = next((word for word in ("char", "short", "long") if word in words), "int")
+        if words.count("long") == 2 or (size == "char" and "signed" in words):
+            size = "long long" if size == "long" else "signed char"
         return f"unsigned {size}" if "unsigned" in words else size
 
     def qualified_name(self, declaring: bool) -> Node:
         at = self.token
         node: Node
         if self.accept("decltype"):
+            is_bracketed = self.peek() == "("
             operand = self._parenthesised()
             node = operand if isinstance(operand, syntax.Auto) else syntax.Query(at, "decltype", operand)
+            if node is operand or is_bracketed:  # either may be a reference
+                node = syntax.Modified(at, node, syntax.INEXACT)
         else:
             node = Name(at, "") if self.word == "::" else self.name_part(None, declaring)
         while self.word == "::" and self.peek() != "operator":
@@ -246,11 +254,12 @@ class ExpressionParser(Cursor, ABC):
             raise self.unsupported(f"`{self.word}`") if self.word in _REFUSED else self.unexpected("a name")
         is_local = self.word in self.values and self.words[self.position - 1] not in ("::", ".", "->")
         at = self.advance()
-        name = Name(at, at.text, None, qualifier)
+        name = Name(at, at.text, None, qualifier, self.order)
         if self.word != "<" or (is_local and not declaring):
             return name
         is_template, is_other = at.text in self.known.templates, at.text in self.known.others
         is_certain = is_marked or (is_template and not is_other and qualifier is None)
+        is_certain |= self.is_type and self.depth == 1
         # Where declarations do not tell, as for a member of an unbound `Problem`, the spacing does.
         is_likely = is_template if is_template != is_other else not self.token.spaced
         if is_certain or is_likely or declaring:

@@ -1,5 +1,8 @@
 """Statements, and the parser as a whole."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from layoutalg.cpp.errors import Unsupported
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.cursor import KnownNames
@@ -7,19 +10,15 @@ from layoutalg.cpp.handwritten.parser.declarations import DeclarationParser
 from layoutalg.cpp.handwritten.parser.expressions import is_name
 from layoutalg.cpp.handwritten.parser.syntax import Block, Deferred, Node
 from layoutalg.cpp.handwritten.source.lexer import Token, spell
+from layoutalg.cpp.handwritten.source.preprocessor import UNDECIDED
 
+T = TypeVar("T")
 _DECLARATION_WORDS = {"using", "typedef", "static_assert", "struct", "class", "enum", "template", "namespace"}
 _DECLARATION_WORDS |= {"inline", "extern", ";"}
 
 
-def parse_expression(
-    tokens: list[Token], end: Token, known: KnownNames, values: frozenset[str] = frozenset()
-) -> Node:
-    parser = Parser(tokens, tokens[-1] if tokens else end, known, values)
-    node = parser.expression()
-    if parser.word:
-        raise parser.unexpected("an operator or `;`")
-    return node
+def parse_expression(tokens: list[Token], end: Token, known: KnownNames) -> Node:
+    return Parser(tokens, tokens[-1] if tokens else end, known, frozenset()).whole_expression()
 
 
 def parse_file(tokens: list[Token], known: KnownNames) -> list[Node]:
@@ -32,19 +31,30 @@ def parse_file(tokens: list[Token], known: KnownNames) -> list[Node]:
 
 
 class Parser(DeclarationParser):
-    in_function = True
+    def whole_expression(self) -> Node:
+        node = self.expression()
+        if self.word:
+            raise self.unexpected("an operator or `;`")
+        return node
 
-    def deferred_expression(self, tokens: list[Token]) -> Deferred[Node]:
-        end, known, values = self.token, self.known, self.values
-        return Deferred(tokens, lambda tokens: parse_expression(tokens, end, known, values))
+    def _deferred(
+        self, tokens: list[Token], parse: Callable[["Parser"], T], is_type: bool = False
+    ) -> Deferred[T]:
+        end, known, values, order = self.token, self.known, self.values, self.order
+
+        def resume(tokens: list[Token]) -> T:
+            parser = Parser(tokens, tokens[-1] if tokens else end, known, values)
+            parser.order, parser.is_type = order, is_type
+            return parse(parser)
+
+        return Deferred(tokens, resume)
+
+    def deferred_expression(self, tokens: list[Token], is_type: bool = False) -> Deferred[Node]:
+        return self._deferred(tokens, Parser.whole_expression, is_type)
 
     def deferred_body(self) -> Deferred[Block]:
-        at, known, values = self.token, self.known, self.values
-
-        def parse(tokens: list[Token]) -> Block:
-            return Block(at, Parser(tokens, tokens[-1] if tokens else at, known, values).statements_to_end())
-
-        return Deferred(self.skip_brackets(), parse)
+        at = self.token
+        return self._deferred(self.skip_brackets(), lambda parser: Block(at, parser.statements_to_end()))
 
     def opens_initialiser(self) -> bool:
         return (self.in_function and not self._owner) or self.peek()[:1].isdigit()
@@ -55,8 +65,11 @@ class Parser(DeclarationParser):
         if any("=" in capture[1:] for capture in captures):
             raise Unsupported("a lambda capture with an initialiser is not supported", at.place)
         template = self.parameters("<", ">") if self.word == "<" else None
+        while self.accept("__host__", "__device__"):
+            pass
         function = self.function(at, "lambda", None)
         function.template = template
+        function.specifiers |= {"static"}  # it needs no object
         self.values = values
         return syntax.Lambda(at, function, captures)
 
@@ -69,6 +82,10 @@ class Parser(DeclarationParser):
     def _statement(self) -> list[Node]:
         self.specifiers(only_attributes=True)
         at = self.token
+        if not self.in_function:
+            self.order = syntax.LAST
+        if self.word.startswith(UNDECIDED):
+            return self.undecided()
         if self.word == "{":
             return [self._body()]
         if self.accept("if"):
@@ -143,14 +160,12 @@ class Parser(DeclarationParser):
         self.expect("(")
         head = [token.text for token in self.skip_until(";")]
         if self.word != ";" and ":" in head[1:]:
-            colon = head.index(":")
-            self.position = start + colon + 2
-            self.values |= {head[colon - 1]}
+            self.position = start + 1
+            variable = self.parameter(of_template=False)
+            self.expect(":")
             items = self.expression()
             self.expect(")")
-            if "&" in head[:colon] and "const" not in head[:colon]:
-                raise Unsupported("a range-based `for` that writes is not supported", at.place)
-            return syntax.Each(at, head[colon - 1], items, self._body())
+            return syntax.Each(at, variable, items, self._body())
         self.position = start + 1
         first = self._statement()
         condition = None if self.word == ";" else self.expression()
@@ -165,6 +180,8 @@ class Parser(DeclarationParser):
         self.descend()
         try:
             while not self.accept("}"):
+                if self.word.startswith(UNDECIDED):  # it may hold labels
+                    raise self.unexpected("a statement")
                 if self.word in ("case", "default"):
                     value = self.binary(1) if self.advance().text == "case" else None
                     self.expect(":")

@@ -11,6 +11,8 @@ from layoutalg.cpp.errors import CppError
 from layoutalg.cpp.handwritten.source.lexer import Token
 
 T = TypeVar("T")
+LAST = 2**62  # an `order` after every declaration
+INEXACT = "?"  # a modifier for qualifiers that the reader does not track
 
 
 class Deferred(Generic[T]):
@@ -45,6 +47,7 @@ class Name(Node):
     text: str
     arguments: list[Node] | None = None
     qualifier: Node | None = None
+    order: int = LAST  # it sees the declarations of namespaces up to this one
 
 
 @dataclass(eq=False)
@@ -171,7 +174,7 @@ class Loop(Node):
 class Each(Node):
     """A range-based `for`."""
 
-    name: str
+    variable: Parameter
     items: Node
     body: Node
 
@@ -203,6 +206,7 @@ class Unpacking(Node):
 
     names: list[str]
     value: Deferred[Node]
+    is_reference: bool
 
 
 @dataclass(eq=False)
@@ -214,6 +218,7 @@ class Assertion(Node):
 @dataclass(eq=False)
 class UsingNamespace(Node):
     namespace: Node
+    order: int = 0
 
 
 # Declarations
@@ -233,6 +238,7 @@ class Declaration(Node):
     template: list[Parameter] | None = field(default=None, kw_only=True)
     pattern: list[Node] | None = field(default=None, kw_only=True)  # the arguments of a specialisation
     constraint: Node | None = field(default=None, kw_only=True)
+    order: int = field(default=0, kw_only=True)  # its place among the declarations of the unit
 
 
 @dataclass(eq=False)
@@ -254,12 +260,14 @@ class Function(Declaration):
     parameters: list[Parameter]
     returns: Node | None
     body: Deferred[Block] | None
+    specifiers: frozenset[str] = frozenset()  # `const` is that of a method
 
 
 @dataclass(eq=False)
 class Class(Declaration):
     bases: list[Node]
     members: list[Node] | None  # None if only declared
+    has_private: bool = False
 
     @cached_property
     def declarations(self) -> dict[str, list[Declaration]]:
@@ -270,6 +278,7 @@ class Class(Declaration):
 class Enum(Declaration):
     scoped: bool
     enumerators: dict[str, Node | None]
+    underlying: Node | None
 
 
 @dataclass(eq=False)
@@ -283,6 +292,7 @@ class Unreadable(Declaration):
 
     error: CppError
     tokens: list[Token] = field(default_factory=list)
+    parsed: Node | None = None  # set if it could be parsed, but stands under an #if that cannot be decided
 
 
 def by_name(members: Sequence[Node]) -> dict[str, list[Declaration]]:
@@ -315,6 +325,11 @@ def words_in(node: Node) -> set[str]:
         for part in (inner, *vars(inner).values()):
             words.update(token.text for token in getattr(part, "tokens", ()))
     return words
+
+
+def tokens_in(node: Node) -> list[Token]:
+    """The tokens of the unparsed parts of `node`, such as a body or an initialiser."""
+    return [token for part in vars(node).values() for token in getattr(part, "tokens", ())]
 
 
 def unqualified_names(node: Node) -> set[str]:

@@ -29,6 +29,12 @@ def ck_root(header: Path) -> list[Path]:
     return []
 
 
+def original(header: Path) -> Path:
+    """The header that Hipify's `name_hip.hpp` is a copy of, if it lies beside it. Otherwise `header`."""
+    source = header.parent / re.sub(r"_hip(\.\w+)$", r"\1", header.name)
+    return source if source != header and source.is_file() else header
+
+
 class HeaderIndex:
     """The headers of one of CK's two libraries, `ck_tile` or `ck`."""
 
@@ -44,6 +50,10 @@ class HeaderIndex:
             self._found[name] = [path for path in mentions if name in self._names_in(path)]
         return self._found[name]
 
+    def defining(self, macro: str) -> list[Path]:
+        directive = re.compile(rf"#\s*(cmake)?define\s+{macro}\b")
+        return [path for path, text in self._texts.items() if macro in text and directive.search(text)]
+
     def _names_in(self, path: Path) -> set[str]:
         if path not in self._names:
             self._names[path] = {kind or other for kind, other in _DECLARATION.findall(self._texts[path])}
@@ -53,4 +63,6 @@ class HeaderIndex:
     def _texts(self) -> dict[Path, str]:
         roots = [root for root in self._include_dirs if os.path.isdir(root / self._library)]
         folders = [root / folder for root in roots[:1] for folder in _FOLDERS[self._library]]
-        return {path: read_source(path) for folder in folders for path in sorted(folder.rglob("*.hpp"))}
+        paths = [path for folder in folders for path in sorted(folder.rglob("*.hpp"))]
+        paths += [path for root in roots[:1] for path in (root / self._library).glob("c[ko]*.h*")]
+        return {path: read_source(path) for path in paths if original(path) == path}
