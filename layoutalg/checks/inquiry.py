@@ -6,9 +6,10 @@ import dataclasses
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from layoutalg.checks.report import Finding, Role
+from layoutalg.checks.report import Finding, Role, minimums
 from layoutalg.expr.conditions import Condition, conjuncts
 from layoutalg.expr.deadline import Deadline
+from layoutalg.expr.terms import Symbol
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.program.ir import Place
 from layoutalg.program.targets import Target
@@ -25,6 +26,7 @@ class Inquiry:
         self.target, self.dialect, self.required, self.deadline = target, dialect, required, deadline
         self.findings: list[Finding] = []
         self.assumptions: tuple[Condition, ...] = ()
+        self.symbols: set[Symbol] = set()
         # What a sufficient condition may speak of.
         self.graphs: Sequence[TensorAdaptor] = ()
         self.widths: Sequence[int] = ()
@@ -44,9 +46,13 @@ class Inquiry:
         """The time for what the status does not depend on: a share of the whole limit, if that is left."""
         return self.deadline.share(0.5, share * self._timeout)
 
+    def _note(self, question: Question) -> None:
+        self.assumptions = self.assumptions or question.assumptions
+        self.symbols.update(question.symbols)
+
     def decide(self, question: Question, repair: bool = True) -> Verdict:
         """Decide a requirement. With `repair`, a failing verdict looks for a condition when asked for it."""
-        self.assumptions = self.assumptions or question.assumptions
+        self._note(question)
         deadline = self.deadline.share(0.4 if self._is_refuted else 0.7)
         verdict = decide(question, deadline, (self.graphs, self.widths) if repair else None)
         self._is_refuted |= repair and verdict.status is Status.REFUTED
@@ -66,7 +72,7 @@ class Inquiry:
 
     def glance(self, question: Question, quick: bool = False) -> Verdict:
         """Decide, in little time, what the status does not depend on. With `quick`, by rules alone."""
-        self.assumptions = self.assumptions or question.assumptions
+        self._note(question)
         if quick:
             return decide(question, self.briefly(0.2), tiers=("rules",))
         return decide(question, self.briefly())
@@ -107,12 +113,13 @@ class Inquiry:
         return verdict
 
     def stated_assumptions(self, own: Sequence[Condition]) -> tuple[str, ...]:
-        """The user's assumptions, and those of the lengths that do not go without saying."""
+        """The user's assumptions, those of the lengths that do not go without saying, and the minimums."""
         others = sorted(
             (fact for fact in self.assumptions if fact not in own), key=lambda fact: len(str(fact))
         )
         extra = [fact for n, fact in enumerate(others) if not follows_plainly(fact, [*own, *others[:n]])]
-        return tuple(f"({fact})" if " or " in str(fact) else str(fact) for fact in (*own, *extra))
+        facts = [f"({fact})" if " or " in str(fact) else str(fact) for fact in (*own, *extra)]
+        return tuple(dict.fromkeys([*facts, *minimums(self.symbols)]))
 
 
 def assuming(question: Question, condition: Condition) -> Question:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from layoutalg.expr.conditions import all_of
 from layoutalg.expr.sizes import public_condition
+from layoutalg.expr.terms import Symbol
 from layoutalg.program.ir import Place
 from layoutalg.verify.verdict import Counterexample, Status, Verdict, worst
 
@@ -92,7 +95,7 @@ class Report:
     def lines(self) -> list[tuple[str, str]]:
         """The text as (label, rest) pairs, so that a terminal can colour the labels."""
         heading = f"{self.name or self.kind}  {self.shape}" + (f"    {self.place}" if self.place else "")
-        setting = f"{self.target}, CK {self.dialect}, assuming {' and '.join(self.assumptions) or 'nothing'}"
+        setting = f"{self.target}, CK {self.dialect}, assuming {listed_assumptions(self.assumptions)}"
         lines = [("", heading), ("  for      ", setting)]
         for finding in self.findings:
             where = f"    {finding.place}" if finding.place else ""
@@ -120,6 +123,33 @@ class Report:
         from layoutalg.show import to_html
 
         return to_html(self)
+
+
+def minimums(symbols: Iterable[Symbol]) -> list[str]:
+    """The lower bound of each size, as an assumption."""
+    bounded = (each for each in symbols if each.minimum is not None and not each.has_index)
+    return [f"{each.name} >= {each.minimum}" for each in sorted(bounded, key=lambda each: each.name)]
+
+
+def listed_assumptions(assumptions: Iterable[str]) -> str:
+    """One line, in which a long run of sizes with the same minimum names it once.
+
+    >>> listed_assumptions(["C % 8 == 0", "C >= 1", "H >= 1", "N >= 1", "W >= 1", "X >= 1", "pad >= 0"])
+    'C % 8 == 0 and C, H, N, W, X >= 1 and pad >= 0'
+    """
+    groups: dict[str, list[str]] = {}
+    for fact in assumptions:
+        bound = re.fullmatch(r"[\w.\[\]]+( >= [01])", fact)
+        groups.setdefault(bound[1] if bound else fact, []).append(fact)
+    return (
+        " and ".join(
+            ", ".join(fact.removesuffix(key) for fact in facts) + key
+            if len(facts) > 4
+            else " and ".join(facts)
+            for key, facts in groups.items()
+        )
+        or "nothing"
+    )
 
 
 def _place_to_json(place: Place | None) -> dict[str, Any] | None:

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from layoutalg.cli import options
-from layoutalg.cli.inputs import Loaded, Source, assumed
+from layoutalg.cli.inputs import Loaded, Source, assumed, combined
 from layoutalg.cli.main import BAD_INPUT
-from layoutalg.cli.reporting import Questions, check_inputs, printable, publish
+from layoutalg.cli.reporting import Outcome, Questions, check_inputs, printable, publish
 from layoutalg.errors import LayoutError
 
 app = options.new_app()
@@ -18,14 +18,14 @@ app = options.new_app()
 @app.command()
 def check(
     files: Annotated[list[str], typer.Argument(metavar="FILE", help=options.FILE_HELP)],
-    function: options.Function = None,
+    functions: options.Functions = None,
     include_dirs: options.IncludeDirs = None,
     defines: options.Defines = None,
     assume: options.Assume = None,
     require: options.Require = None,
     tile: options.Tile = None,
-    target: options.Target = "gfx942",
-    dialect: options.Dialect = "2024",
+    targets: options.Targets = None,
+    dialect: options.OwnDialect = None,
     output_format: options.OutputFormat = options.Format.TEXT,
     timeout: options.Timeout = 10,
     certificate: options.CertificatePath = None,
@@ -36,38 +36,52 @@ def check(
 
     Exit status: 0 all proved, 1 something refuted, 2 bad input, 3 something unknown.
     """
-    sources = [Source(file, function, include_dirs or (), target) for file in dict.fromkeys(files)]
+    given = [
+        Source(file, functions or (), include_dirs or (), dialect=dialect) for file in dict.fromkeys(files)
+    ]
     values = options.parse_defines(defines)
     first = {name: choices[0] for name, choices in values.items()}
-    questions = Questions(target, dialect, tuple(require or ()), options.parse_tile(tile, first), timeout)
+    lengths = options.parse_tile(tile, first)
+    runs = [
+        Questions(target, dialect, tuple(require or ()), lengths, timeout)
+        for target in dict.fromkeys(targets or ["gfx942"])
+    ]
     certify = certificate is not None
-    if any(len(choices) > 1 for choices in values.values()):
-        from layoutalg.cli.sweep import Sweep, run_sweep
+    outcomes: list[Outcome] = []
+    unused = set(values)
+    errors: list[str] = []
+    for questions in runs:
+        sources = [source.for_target(questions.target) for source in given]
+        if any(len(choices) > 1 for choices in values.values()):
+            from layoutalg.cli.sweep import Sweep, run_sweep
 
-        outcomes, unused = run_sweep(Sweep(sources, values, assume or (), questions, tile, certify))
-        raise typer.Exit(publish(outcomes, _notes(defines or (), unused), output_format, certificate))
-    loaded = _load_each(sources, first)
-    if loaded:
-        inputs = assumed([each for one in loaded for each in one.inputs], assume or ())
-        unused = set.intersection(*(set(one.unused) for one in loaded))
-        status = publish(
-            [check_inputs(inputs, questions, certify)],
-            _notes(defines or (), unused),
-            output_format,
-            certificate,
-        )
-    raise typer.Exit(status if len(loaded) == len(sources) else BAD_INPUT)
+            rows, left = run_sweep(Sweep(sources, values, assume or (), questions, tile, certify))
+            outcomes += rows
+            unused &= left
+        elif loaded := _load_each(sources, first, errors):
+            outcomes.append(check_inputs(assumed(loaded.inputs, assume or ()), questions, certify))
+            outcomes[-1].remarks = loaded.remarks
+            unused &= set(loaded.unused)
+    status = (
+        publish(outcomes, _notes(defines or (), unused), output_format, certificate)
+        if outcomes
+        else BAD_INPUT
+    )
+    raise typer.Exit(BAD_INPUT if errors else status)
 
 
-def _load_each(sources: Sequence[Source], bindings: dict[str, str]) -> list[Loaded]:
-    """One bad file does not keep the others from being checked."""
-    loaded = []
+def _load_each(sources: Sequence[Source], bindings: dict[str, str], errors: list[str]) -> Loaded | None:
+    """One bad file does not keep the others from being checked. Its message is added to `errors`."""
+    good, loaded = [], []
     for source in sources:
         try:
             loaded.append(source.load(bindings))
+            good.append(source)
         except LayoutError as error:
-            typer.echo(f"error: {printable(str(error))}", err=True)
-    return loaded
+            if str(error) not in errors:
+                errors.append(str(error))
+                typer.echo(f"error: {printable(str(error))}", err=True)
+    return combined(good, loaded) if loaded else None
 
 
 def _notes(defines: Iterable[str], unused: Iterable[str]) -> list[str]:

@@ -13,9 +13,9 @@ from layoutalg.checks.report import Finding
 from layoutalg.cli.options import single_values
 from layoutalg.cli.python_file import run_file
 from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import Condition, conjuncts
+from layoutalg.expr.conditions import FALSE, Condition, conjuncts
 from layoutalg.expr.sized import read_assumption
-from layoutalg.expr.terms import Symbol
+from layoutalg.expr.terms import Substitution, Symbol
 from layoutalg.layout.distribution import make_static_tile_distribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.program.ir import Place
@@ -38,12 +38,15 @@ class Input:
     findings: tuple[Finding, ...] = ()  # what reading it showed
     is_intermediate: bool = False  # only a step towards another layout of the same C++ text
     relies_on: tuple[tuple[Condition, Finding], ...] = ()  # where C++ division is the model's, and why
+    minimums: tuple[Symbol, ...] = ()  # as in a Reading
+    case: tuple[tuple[str, int], ...] = ()
 
 
 @dataclass(frozen=True)
 class Loaded:
     inputs: list[Input]
     unused: list[str]  # names given to -D
+    remarks: Sequence[str] = ()  # what was passed over
 
 
 @dataclass
@@ -51,9 +54,10 @@ class Source:
     """One FILE, read once and then loaded under any number of sets of bindings."""
 
     file: str
-    function: str | None = None
+    functions: Sequence[str] = ()
     include_dirs: Sequence[str] = ()
     target: str = "gfx942"
+    dialect: str | None = None
     text: str | None = None  # of a C++ file, kept because standard input cannot be read twice
 
     def __getstate__(self) -> dict[str, Any]:
@@ -65,9 +69,21 @@ class Source:
         loaded = self._load_python(defines) if self._is_python else self._load_cpp(defines)
         if not loaded.inputs:
             wanted = "public layout, window or launch" if self._is_python else "descriptor or distribution"
-            hint = "" if self._is_python else self._inheritance_hint()
-            raise LayoutError(f"{STANDARD_INPUT if self.file == '-' else self.file} holds no {wanted}{hint}")
+            lines = [f"{self.name} holds no {wanted}{'' if self._is_python else self._inheritance_hint()}"]
+            raise LayoutError("\n".join([*lines, *loaded.remarks]))
         return loaded
+
+    @property
+    def name(self) -> str:
+        return STANDARD_INPUT if self.file == "-" else self.file
+
+    def for_target(self, target: str) -> Source:
+        """The same file for another GPU. Standard input is read now, as both will need it."""
+        if self.file == "-" and self.text is None:
+            from layoutalg.cpp.handwritten.source.lexer import read_source
+
+            self.text = read_source("-")
+        return replace(self, target=target)
 
     def _refuse_slips(self) -> None:
         path, has_name, name = self.file.partition("::")
@@ -87,22 +103,32 @@ class Source:
         return self.file.lower().endswith(".py")
 
     @cached_property
-    def _python_inputs(self) -> list[Input]:
-        found = [Input(name, _as_layout(value), place) for name, place, value in run_file(self.file)]
-        chosen = [each for each in found if self.function in (None, each.name)]
-        if found and not chosen:
-            names = ", ".join(each.name for each in found)
-            raise LayoutError(f"{self.file} has no layout named {self.function}; it has {names}")
-        return chosen
+    def _python_inputs(self) -> tuple[list[Input], list[str]]:
+        layouts, passed_over = run_file(self.file)
+        found = [Input(name, _as_layout(value), place) for name, place, value in layouts]
+        if not self.functions or not found:
+            why = "passed over, as views and adaptors are checked only by la.check"
+            return found, [f"{why}: {', '.join(passed_over)}"] * bool(passed_over)
+        chosen: dict[str, Input] = {}
+        for name in self.functions:
+            named = {
+                each.name: each for each in found if each.name == name or each.name.startswith(f"{name}[")
+            }
+            if not named:
+                names = ", ".join(each.name for each in found)
+                raise LayoutError(f"{self.file} has no layout named {name}; it has {names}")
+            chosen |= named
+        return list(chosen.values()), []
 
     def _load_python(self, defines: Mapping[str, str]) -> Loaded:
         inputs = []
         used: set[str] = set()
-        for each in self._python_inputs:
+        found, remarks = self._python_inputs
+        for each in found:
             sizes = {name: _size(name, text) for name, text in defines.items() if name in _symbols(each)}
             inputs.append(replace(each, layout=each.layout.subs(sizes)) if sizes else each)
             used |= sizes.keys()
-        return Loaded(inputs, [name for name in defines if name not in used])
+        return Loaded(inputs, [name for name in defines if name not in used], remarks)
 
     @cached_property
     def _reader(self) -> Reader:
@@ -111,13 +137,23 @@ class Source:
 
         path = locate(self.file, self.include_dirs)
         self.text = read_source(path) if self.text is None else self.text
-        return Reader(self.text, STANDARD_INPUT if path == "-" else path, self.include_dirs, self.target)
+        return Reader(
+            self.text, STANDARD_INPUT if path == "-" else path, self.include_dirs, self.target, self.dialect
+        )
 
     def _load_cpp(self, defines: Mapping[str, str]) -> Loaded:
-        readings = self._reader.read(defines, self.function)
-        if self.function is not None and all(each.is_unreadable for each in readings):
-            readings[0].require()
-        return Loaded([_from_reading(reading) for reading in readings], self._reader.unused)
+        readings: list[Reading] = []
+        unused: list[str] | None = None
+        remarks: list[str] = []
+        names: Sequence[str | None] = self.functions or [None]
+        for name in dict.fromkeys(names):
+            found = self._reader.read(defines, name)
+            if name is not None and all(each.is_unreadable for each in found):
+                found[0].require()
+            readings += found
+            remarks += self._reader.remarks
+            unused = [each for each in self._reader.unused if unused is None or each in unused]
+        return Loaded([_from_reading(reading) for reading in readings], unused or [], remarks)
 
 
 def _as_layout(value: Any) -> Any:
@@ -132,6 +168,7 @@ def _size(name: str, text: str) -> int:
 
 def _symbols(each: Input) -> dict[str, Symbol]:
     symbols = {symbol.name: symbol for condition, _ in each.relies_on for symbol in condition.symbols}
+    symbols |= {symbol.name: symbol for symbol in each.minimums}
     return symbols if each.layout is None else symbols | each.layout.size_symbols
 
 
@@ -162,29 +199,70 @@ def _from_reading(reading: Reading) -> Input:
     findings += [
         Finding("reading", "note", None, note.text, place=place_of(note.place)) for note in reading.notes
     ]
-    if reading.layout is not None and (symbols := reading.layout.size_symbols.values()):
-        from_zero = ", ".join(symbol.name for symbol in symbols if symbol.minimum == 0)
-        summary = "each run-time value is taken as any integer from 1 up" + f"; from 0: {from_zero}" * bool(
-            from_zero
-        )
+    if reading.layout is not None and reading.layout.size_symbols:
+        summary = "each run-time value is any integer from its minimum up, and is taken not to overflow"
         findings.append(Finding("symbols", "note", None, summary))
-    place = Place(*reading.place)
+    if not reading.is_unreadable:
+        findings.append(
+            Finding(
+                "unconfirmed", "note", None, "read without a compiler: no compiler confirmed this reading"
+            )
+        )
     return Input(
-        reading.name, reading.layout, place, tuple(findings), reading.is_intermediate, tuple(relies_on)
+        reading.name,
+        reading.layout,
+        Place(*reading.place),
+        tuple(findings),
+        reading.is_intermediate,
+        tuple(relies_on),
+        reading.minimums,
+        reading.case,
     )
 
 
+def combined(sources: Sequence[Source], loaded: Sequence[Loaded]) -> Loaded:
+    """The layouts of several files, and the bindings that none of them used."""
+    unused = [name for name in loaded[0].unused if all(name in each.unused for each in loaded)]
+    remarks = [
+        f"{source.name}: " * (len(loaded) > 1) + remark
+        for source, each in zip(sources, loaded)
+        for remark in each.remarks
+    ]
+    return Loaded([one for each in loaded for one in each.inputs], unused, remarks)
+
+
 def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
-    """Give each layout the assumptions that bear on its symbols, and settle what its divisions rely on."""
+    """Give each layout the assumptions that bear on its symbols, and settle what its divisions rely on.
+
+    A case of run-time values that the assumptions rule out is dropped.
+    """
     everywhere = {name: symbol for each in inputs for name, symbol in _symbols(each).items()}
     results = []
     for each in inputs:
-        if each.layout is not None:
-            known = everywhere | _symbols(each)
-            facts = [fact for text in assumptions for fact in conjuncts(read_assumption(text, known))]
-            each = _assuming(each, _connected(facts, set(_symbols(each).values())))
+        if each.layout is not None or each.case:
+            values = {Symbol.size(name, None): value for name, value in each.case}
+            known = everywhere | _symbols(each) | {symbol.name: symbol for symbol in values}
+            read = [read_assumption(text, known).substitute(Substitution(values)) for text in assumptions]
+            if values and FALSE in read:
+                continue
+            facts = [fact for condition in read for fact in conjuncts(condition)]
+            if any(other.case for other in inputs if other.place == each.place) and _is_ruled_out(
+                each, facts
+            ):
+                continue
+            if each.layout is not None:
+                each = _assuming(each, _connected(facts, set(_symbols(each).values())))
         results.append(each)
     return results
+
+
+def _is_ruled_out(each: Input, facts: Sequence[Condition]) -> bool:
+    """Whether `facts` put a run-time value that decided a branch below its minimum."""
+    from layoutalg.verify.reasoning import implies
+
+    free = {symbol: Symbol.size(symbol.name, None).expr for symbol in each.minimums}
+    unbounded = [fact.substitute(Substitution(free)) for fact in facts]
+    return any(facts and implies(unbounded, value < (symbol.minimum or 0)) for symbol, value in free.items())
 
 
 def _connected(facts: Sequence[Condition], symbols: set[Symbol]) -> list[Condition]:
@@ -215,12 +293,13 @@ def load(
     defines: list[str] | None = None,
     assume: Sequence[str] | None = None,
     target: str = "gfx942",
+    dialect: str | None = None,
 ) -> list[Input]:
     """The layouts of FILE under one set of bindings: at least one, and none whose `layout` is None.
 
     C++ that cannot be evaluated is left out, unless nothing else is there; so are intermediate steps.
     """
-    source = Source(file, function, include_dirs or (), target)
+    source = Source(file, [function] if function else [], include_dirs or (), target, dialect)
     inputs = assumed(source.load(single_values(defines)).inputs, assume or ())
     usable = [each for each in inputs if each.layout is not None]
     if not usable:

@@ -23,6 +23,10 @@ Function = Annotated[
     str | None,
     typer.Option("--function", metavar="NAME", help="The one function, alias or variable to take."),
 ]
+Functions = Annotated[
+    list[str] | None,
+    typer.Option("--function", metavar="NAME", help="A function, alias or variable to take. Repeatable."),
+]
 IncludeDirs = Annotated[
     list[str] | None, typer.Option("-I", "--include", metavar="DIR", help="A folder to search for includes.")
 ]
@@ -41,6 +45,16 @@ Assume = Annotated[
 ]
 Target = Annotated[str, typer.Option("--target", metavar="GPU", help="The GPU architecture.")]
 Dialect = Annotated[str, typer.Option("--ck", metavar="2024|develop", help="Which CK's rules apply.")]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option("--target", metavar="GPU", help="The GPU architecture: gfx942 by default. Repeatable."),
+]
+OwnDialect = Annotated[
+    str | None,
+    typer.Option(
+        "--ck", metavar="2024|develop", help="Which CK's rules apply: by default, its headers tell."
+    ),
+]
 Require = Annotated[
     list[str] | None,
     typer.Option("--require", metavar="PROPERTY", help="Make a fact, such as injective, a requirement."),

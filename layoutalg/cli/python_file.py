@@ -1,24 +1,30 @@
 """Run a Python file as pytest would, and collect its layouts."""
 
 import ast
+import difflib
 import os
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from layoutalg.errors import LayoutError
+from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.program.ir import Place
 from layoutalg.program.launch import Launch
+from layoutalg.program.view import TensorView
 from layoutalg.program.window import TileWindow
 
 _CHECKABLE = (TensorDescriptor, TileDistribution, TileDistributionEncoding, TileWindow, Launch)
+_NOT_CHECKED = (TensorAdaptor, TensorView)
+_DEEPEST = 32
 
 
 @contextmanager
@@ -98,8 +104,18 @@ def _lines_of_names(tree: ast.Module) -> dict[str, int]:
     return lines
 
 
-def run_file(file: str) -> list[tuple[str, Place, Any]]:
-    """The public layouts, windows and launches at the top level of a file."""
+def _inside(name: str, value: Any, outer: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """`value`, or what it holds if it is a list, tuple or dict. `outer` keeps a cycle from being followed."""
+    if isinstance(value, _CHECKABLE + _NOT_CHECKED):
+        yield name, value
+    elif isinstance(value, dict | list | tuple) and id(value) not in outer and len(outer) < _DEEPEST:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if not isinstance(item, int | float | str):
+                yield from _inside(f"{name}[{key!r}]", item, (*outer, id(value)))
+
+
+def _run(file: str) -> tuple[dict[str, Any], dict[str, int]]:
+    """What each name at the top level holds, and the line that sets it."""
     path = Path(os.path.abspath(file))
     try:
         source = path.read_bytes()
@@ -107,9 +123,30 @@ def run_file(file: str) -> list[tuple[str, Place, Any]]:
         raise LayoutError(f"cannot read {file}: {error.strerror}") from None
     with running(file), _importable(path) as name:
         lines = _lines_of_names(ast.parse(source, str(path)))
-        names = runpy.run_path(str(path), run_name=name)
-    return [
-        (name, Place(file, lines.get(name, 1)), value)
-        for name, value in names.items()
-        if not name.startswith("_") and isinstance(value, _CHECKABLE)
-    ]
+        return runpy.run_path(str(path), run_name=name), lines
+
+
+def load_function(given: str) -> tuple[str, Callable[..., Any]]:
+    """The file and the function of FILE.py::NAME."""
+    file, _, name = given.rpartition("::")
+    if not file or not name:
+        raise LayoutError(f"expected a function as FILE.py::NAME, not {given!r}")
+    names = _run(file)[0]
+    if not callable(names.get(name)):
+        defined = [key for key, value in names.items() if isinstance(value, FunctionType)]
+        near = ", ".join(difflib.get_close_matches(name, defined, n=5, cutoff=0)) or "none"
+        raise LayoutError(f"{file} has no function {name!r}; the nearest are: {near}")
+    return file, names[name]
+
+
+def run_file(file: str) -> tuple[list[tuple[str, Place, Any]], list[str]]:
+    """The public layouts, windows and launches at the top level of a file, and the views and adaptors."""
+    names, lines = _run(file)
+    found, passed_over = [], []
+    for variable, held in names.items():
+        for name, value in () if variable.startswith("_") else _inside(variable, held):
+            if isinstance(value, _CHECKABLE):
+                found.append((name, Place(file, lines.get(variable, 1)), value))
+            else:
+                passed_over.append(name)
+    return found, passed_over

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,11 +13,11 @@ from typing import Any
 import typer
 
 import layoutalg as la
-from layoutalg.checks.report import Report
+from layoutalg.checks.report import Report, listed_assumptions, minimums
 from layoutalg.cli.inputs import Input
 from layoutalg.cli.options import Format, check_timeout
 from layoutalg.cli.python_file import running
-from layoutalg.layout.dialect import require_dialect
+from layoutalg.layout.dialect import choose_dialect
 from layoutalg.program.launch import Launch
 from layoutalg.program.targets import get_target
 from layoutalg.program.window import TileWindow
@@ -35,14 +35,14 @@ class Questions:
     """The arguments of `la.check`."""
 
     target: str = "gfx942"
-    dialect: str = "2024"
+    dialect: str | None = None  # each layout's own
     require: Sequence[str] = ()
     tile: tuple[int, ...] | None = None
     timeout: float = 10
 
     def __post_init__(self) -> None:
         get_target(self.target)
-        require_dialect(self.dialect)
+        choose_dialect(self.dialect)
         check_timeout(self.timeout)
 
 
@@ -53,6 +53,7 @@ class Outcome:
     reports: list[Report]
     bindings: dict[str, str] = field(default_factory=dict)
     certificates: list[Any] = field(default_factory=list)
+    remarks: Sequence[str] = ()  # what was passed over
 
     @property
     def status(self) -> Status:
@@ -62,14 +63,22 @@ class Outcome:
 def _check_input(each: Input, questions: Questions) -> Report:
     """--tile and --require describe the finished layouts, so they pass over the steps towards one."""
     if each.layout is None:
-        report = Report(UNEVALUATED, "", questions.target, questions.dialect, (), ())
+        report = Report(UNEVALUATED, "", questions.target, choose_dialect(questions.dialect), (), ())
     else:
         asked = replace(questions, require=(), tile=None) if each.is_intermediate else questions
         with running(each.place.file) if each.place and isinstance(each.layout, Launch) else nullcontext():
             report = la.check(each.layout, **vars(asked))
     decisive = [finding for finding in each.findings if finding.role == "requirement"]
     notes = [finding for finding in each.findings if finding.role != "requirement"]
-    return replace(report, name=each.name, place=each.place, findings=(*decisive, *report.findings, *notes))
+    stated = [
+        *(f"{name} == {value}" for name, value in each.case),
+        *report.assumptions,
+        *minimums(each.minimums),
+    ]
+    findings = (*decisive, *report.findings, *notes)
+    return replace(
+        report, name=each.name, place=each.place, assumptions=tuple(dict.fromkeys(stated)), findings=findings
+    )
 
 
 def _makes_accesses(each: Input) -> bool:
@@ -78,6 +87,7 @@ def _makes_accesses(each: Input) -> bool:
 
 def check_inputs(inputs: Sequence[Input], questions: Questions, certify: bool) -> Outcome:
     """Only accesses have bank conflicts. With none at all, that requirement stays, so that it cannot pass."""
+    dialect = choose_dialect(questions.dialect, *(each.layout for each in inputs if each.layout is not None))
     of_layouts = questions
     if any(map(_makes_accesses, inputs)):
         others = [name for name in questions.require if name.replace("_", "-") != "conflict-free"]
@@ -85,6 +95,9 @@ def check_inputs(inputs: Sequence[Input], questions: Questions, certify: bool) -
     outcome = Outcome(
         [_check_input(each, questions if _makes_accesses(each) else of_layouts) for each in inputs]
     )
+    outcome.reports = [
+        replace(each, dialect=dialect) if each.kind == UNEVALUATED else each for each in outcome.reports
+    ]
     if certify:
         verdicts = [finding.verdict for report in outcome.reports for finding in report.findings]
         outcome.certificates = [
@@ -107,6 +120,7 @@ def publish(
     outcomes: Sequence[Outcome], notes: Sequence[str], output_format: Format, certificate: str | None
 ) -> int:
     status = worst(outcome.status for outcome in outcomes)
+    notes = [*_remarks(outcomes), *notes]
     try:
         _print(outcomes, status, notes, output_format)
     except OSError:  # a reader that left early, such as `head`, must not cost the certificate
@@ -114,6 +128,18 @@ def publish(
         raise
     _save_proofs(outcomes, certificate)
     return EXIT_STATUS[status]
+
+
+def _remarks(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """Each remark once, with the configurations that it is about unless it is about all."""
+    settings: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        for remark in dict.fromkeys(outcome.remarks):
+            setting = " ".join([outcome.reports[0].target, *map("=".join, outcome.bindings.items())])
+            settings.setdefault(remark, []).append(setting)
+    for remark, where in settings.items():
+        shown = "; ".join(where[:3]) + f"; and {len(where) - 3} more" * (len(where) > 3)
+        yield remark if len(where) == len(outcomes) else f"for {shown}: {remark}"
 
 
 def _print(outcomes: Sequence[Outcome], status: Status, notes: Sequence[str], output_format: Format) -> None:
@@ -137,7 +163,7 @@ def _print(outcomes: Sequence[Outcome], status: Status, notes: Sequence[str], ou
     elif outcomes[0].bindings:
         _print_rows(outcomes, notes)
     else:
-        _print_reports(outcomes[0].reports, notes)
+        _print_reports([report for outcome in outcomes for report in outcome.reports], notes)
 
 
 def _save_proofs(outcomes: Sequence[Outcome], certificate: str | None) -> None:
@@ -203,20 +229,28 @@ def _reason(outcome: Outcome) -> str:
 
 
 def _print_rows(outcomes: Sequence[Outcome], notes: Sequence[str]) -> None:
-    names = list(outcomes[0].bindings)
-    widths = [max(len(name), *(len(outcome.bindings[name]) for outcome in outcomes)) for name in names]
+    targets = list(dict.fromkeys(outcome.reports[0].target for outcome in outcomes))
+    table = [({"target": each.reports[0].target} if targets[1:] else {}) | each.bindings for each in outcomes]
+    names = list(table[0])
+    widths = [max(len(name), *(len(cells[name]) for cells in table)) for name in names]
 
     def row(cells: Iterable[str], label: str, reason: str) -> None:
         values = "".join(f"{cell:<{width}}  " for cell, width in zip(cells, widths))
         typer.echo(printable(values) + _coloured(f"{label:<9}") + printable(reason))
 
-    first = outcomes[0].reports[0]
+    reports = [report for outcome in outcomes for report in outcome.reports]
+    dialects = dict.fromkeys(
+        report.dialect for report in [each for each in reports if each.kind != UNEVALUATED] or reports
+    )
     subjects = ", ".join(dict.fromkeys(report.name for report in outcomes[0].reports))
-    facts = dict.fromkeys(fact for each in outcomes for report in each.reports for fact in report.assumptions)
-    setting = f"{first.target}, CK {first.dialect}, assuming {' and '.join(facts) or 'nothing'}"
-    typer.echo(printable(f"{subjects}    for {setting}"))
+    facts = dict.fromkeys(
+        fact for report in reports if " [" not in report.name for fact in report.assumptions
+    )
+    setting = f"{', '.join(targets)}, CK {' and '.join(dialects)}, assuming {listed_assumptions(facts)}"
+    caveats = {each.summary for report in reports for each in report.findings if each.name == "unconfirmed"}
+    typer.echo(printable(f"{subjects}    for {'; '.join([setting, *caveats])}"))
     row(names, "status", "reason")
-    for outcome in outcomes:
+    for outcome, cells in zip(outcomes, table):
         label = outcome.status.value if outcome.status is Status.PROVED else outcome.status.upper()
-        row(outcome.bindings.values(), label, _reason(outcome))
+        row(cells.values(), label, _reason(outcome))
     _print_summary("configuration", [outcome.status.value for outcome in outcomes], notes)

@@ -11,6 +11,7 @@ from layoutalg.cli import options
 from layoutalg.cli.inputs import Input, load
 from layoutalg.cli.reporting import Questions, check_inputs
 from layoutalg.errors import LayoutError
+from layoutalg.layout.dialect import choose_dialect
 from layoutalg.show import picture
 
 app = options.new_app()
@@ -47,7 +48,7 @@ def show(
     require: options.Require = None,
     tile: options.Tile = None,
     target: options.Target = "gfx942",
-    dialect: options.Dialect = "2024",
+    dialect: options.OwnDialect = None,
     timeout: options.Timeout = 10,
 ) -> None:
     """Draw the layouts in Python or C++ files, in the terminal or as SVG or HTML.
@@ -59,7 +60,11 @@ def show(
     lengths = options.parse_tile(tile, options.single_values(defines))
     questions = Questions(target, dialect, tuple(require or ()), lengths, timeout)
     index = _parse_element(element)
-    inputs = [each for file in files for each in load(file, function, include_dirs, defines, assume, target)]
+    inputs = [
+        each
+        for file in files
+        for each in load(file, function, include_dirs, defines, assume, target, dialect)
+    ]
     draw(inputs, questions, check, output, thread=thread, element=index, op=op)
 
 
@@ -69,7 +74,12 @@ def draw(
     is_checked = bool(check or questions.require or questions.tile)
     layouts = [each.layout for each in inputs]
     subjects = check_inputs(inputs, questions, certify=False).reports if is_checked else layouts
-    drawn = picture(_by_name(inputs, subjects), target=questions.target, dialect=questions.dialect, **choices)
+    drawn = picture(
+        _by_name(inputs, subjects),
+        target=questions.target,
+        dialect=choose_dialect(questions.dialect, *layouts),
+        **choices,
+    )
     if output is not None:
         drawn.save(output)
     elif (console := Console()).is_terminal:

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from layoutalg import limits
 from layoutalg.checks.report import Finding, Report
-from layoutalg.cli.inputs import Input, Source, assumed
+from layoutalg.cli.inputs import Input, Loaded, Source, assumed, combined
 from layoutalg.cli.options import parse_tile
 from layoutalg.cli.reporting import Outcome, Questions, check_inputs
 from layoutalg.errors import LayoutError
@@ -39,26 +39,27 @@ class Sweep:
         limits.require_at_most(count, MAX_CONFIGURATIONS, "configurations in a sweep", "split it up")
         return [dict(zip(self.defines, values)) for values in product(*self.defines.values())]
 
-    def load(self, bindings: Mapping[str, str]) -> tuple[list[Input], set[str]]:
-        loaded = [source.load(bindings) for source in self.sources]
-        inputs = assumed([each for one in loaded for each in one.inputs], self.assumptions)
-        return inputs, set.intersection(*(set(one.unused) for one in loaded))
+    def load(self, bindings: Mapping[str, str]) -> Loaded:
+        loaded = combined(self.sources, [source.load(bindings) for source in self.sources])
+        return replace(loaded, inputs=assumed(loaded.inputs, self.assumptions))
 
     def check(self, bindings: Mapping[str, str]) -> tuple[Outcome, set[str], LayoutError | None]:
         """One row, the bindings that it left unused, and the error if it could not be evaluated."""
         failure = None
         try:
-            inputs, unused = self.load(bindings)
+            loaded = self.load(bindings)
         except LayoutError as error:
-            failure, unused = LayoutError(str(error)), set()
+            failure = LayoutError(str(error))
             summary, *details = f"not checked: {error}".splitlines()
             finding = Finding("evaluated", "requirement", Status.UNKNOWN, summary, tuple(details))
-            inputs = [Input(self.sources[0].function or self.sources[0].file, None, findings=(finding,))]
+            name = ", ".join(self.sources[0].functions) or self.sources[0].file
+            loaded = Loaded([Input(name, None, findings=(finding,))], [])
         questions = replace(self.questions, tile=parse_tile(self.tile, bindings))
-        outcome = check_inputs(inputs, questions, self.certify)
+        outcome = check_inputs(loaded.inputs, questions, self.certify)
+        outcome.remarks = loaded.remarks
         outcome.reports = [_portable(report) for report in outcome.reports]
         outcome.bindings = {name: value for name, value in bindings.items() if len(self.defines[name]) > 1}
-        return outcome, unused, failure
+        return outcome, set(loaded.unused), failure
 
 
 def _portable(report: Report) -> Report:
