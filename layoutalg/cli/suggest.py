@@ -9,6 +9,7 @@ from layoutalg import cpp, hardware
 from layoutalg.cli import options
 from layoutalg.cli.inputs import load
 from layoutalg.cli.pairs import PAIR_HELP, load_pair
+from layoutalg.layout.dialect import choose_target
 from layoutalg.layout.distribution import TileDistribution
 
 app = options.new_app()
@@ -25,16 +26,21 @@ def suggest(
     ] = None,
     include_dirs: options.IncludeDirs = None,
     defines: options.Defines = None,
-    target: options.Target = "gfx942",
+    target: Annotated[
+        str | None, typer.Option("--target", metavar="GPU", help="The GPU, if not the distributions' own.")
+    ] = None,
+    dialect: options.OwnDialect = None,
 ) -> None:
     """Find the cheapest LDS layout without bank conflicts for a tile, and print it as CK C++.
 
     Exit status: 0 conflict-free; 1 conflicts remain in the best layout found; 2 bad input.
     """
     lengths = options.parse_tile(tile, options.single_values(defines))
-    reader = partial(load, include_dirs=include_dirs, defines=defines, target=target)
+    reader = partial(
+        load, include_dirs=include_dirs, defines=defines, target=choose_target(target), dialect=dialect
+    )
     writer, consumer = load_pair(write, read, reader, (TileDistribution,))
-    found = hardware.suggest_lds_layout(writer.layout, consumer.layout, dtype, target, lengths)
+    found = hardware.suggest_lds_layout(writer.layout, consumer.layout, dtype, target, lengths, dialect)
     print(f"written by {writer.name}, read by {consumer.name}\n{found!r}\n")
     print(cpp.emit(found.descriptor, name="lds_desc"))
     raise typer.Exit(0 if found.is_conflict_free else 1)

@@ -26,6 +26,7 @@ def test_layouts_by_name_a_tile_and_a_target(capsys):
     [
         [],
         ["--dtype", "fp7"],
+        ["--dtype", "fp16", "--ck", "2025"],
         ["--dtype", "fp16", "--tile", "65x32"],
         ["--dtype", "fp16", "--target", "gfx1100"],
     ],
@@ -33,3 +34,19 @@ def test_layouts_by_name_a_tile_and_a_target(capsys):
 def test_bad_input(options, capsys):
     assert main(["suggest", EXAMPLE, *options]) == 2
     assert "rror" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [([], ("develop", "gfx950")), (["--ck", "2024", "--target", "gfx90a"], ("2024", "gfx90a"))],
+)
+def test_the_distributions_own_dialect_and_target_are_the_default(flags, expected, tmp_path, monkeypatch):
+    lines = [
+        f"{name} = la.make_static_tile_distribution({name}).built_for(dialect='develop', target='gfx950')\n"
+        for name in ("write", "read")
+    ]
+    (tmp_path / "tile.py").write_text(Path(EXAMPLE).read_text() + "".join(lines))
+    emitted = []
+    monkeypatch.setattr(cpp, "emit", lambda d, name: emitted.append((d.dialect, d.target)))
+    assert main(["suggest", str(tmp_path / "tile.py"), "--dtype", "fp16", *flags]) == 0
+    assert emitted == [expected]
