@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import choose_target
-from layoutalg.program.dtypes import convert, dtype_name, find_dtype
+from layoutalg.program.dtypes import convert, dtype_name, find_dtype, numpy_dtype
 from layoutalg.program.targets import get_target
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ def type_convert(dtype: Any, values: ArrayLike, target: str | None = None) -> ND
     >>> type_convert("fp8", [1000.0], target="gfx950").tolist()
     [448.0]
     """
-    import ml_dtypes
     import numpy as np
 
     gpu = get_target(choose_target(target))
@@ -34,8 +33,9 @@ def type_convert(dtype: Any, values: ArrayLike, target: str | None = None) -> ND
         return convert(array, name).copy()
     floats = convert(array, "float32")
     if name == "bfloat16":
-        return np.asarray(floats.view(np.uint32) >> 16, np.uint16).view(ml_dtypes.bfloat16)
-    largest = float(ml_dtypes.finfo(np.dtype(name)).max)
+        return np.asarray(floats.view(np.uint32) >> 16, np.uint16).view(numpy_dtype(name))
+    every_value = convert(np.arange(256, dtype=np.uint8).view(numpy_dtype(name)), "float32")
+    largest = every_value[np.isfinite(every_value)].max()
     # Ahead of a conversion instruction, CK clamps finite values only.
     is_left = np.isnan(floats) | (np.isinf(floats) & gpu.converts_fp8)
     return convert(np.where(is_left, floats, np.clip(floats, -largest, largest)), name)

@@ -11,6 +11,7 @@ from layoutalg.layout.formula import formula_lines
 from layoutalg.show import blocks
 from layoutalg.show.blocks import FAINT, FAULTY, MARKED, MASKED, PALETTE, Block, Cell, Graph, Grid, Style
 from layoutalg.show.region import Index, Options, Region, at_sample_sizes, evaluate, is_inside, spans_with
+from layoutalg.text import printable
 
 _PART_IN_BOXES = (32, 64)  # the rows and columns shown of a layout that is too large
 _PART_ROWS = 16
@@ -70,7 +71,7 @@ def _region(layout: TensorAdaptor, marks: Sequence[Index], cells: int) -> tuple[
 
 
 def _words(bottom: Index) -> str:
-    return blocks.printable(",".join(map(blocks.short_number, bottom)), 16)
+    return printable(",".join(map(blocks.short_number, bottom)), 16)
 
 
 def _grid(layout: TensorAdaptor, marks: Sequence[Index], sizes: str, options: Options) -> Grid:
