@@ -68,7 +68,7 @@ def bank_conflicts(
     (4, 6, (0, 8, 16, 24))
     """
     survey = Survey.of_window(window, op, target, dialect)
-    if survey.access.space == "global":
+    if window.view.address_space == "global":
         raise LayoutError('a global view has no banks; make the view with address_space="lds"')
     return survey_conflicts(survey)
 

@@ -122,7 +122,10 @@ class Survey:
         require_operation(op)
         target = choose_target(target, window)
         has_lanes = window.get_tile_distribution().get_num_of_dimension_p() in (1, 2)
-        access = window.as_access(op, get_target(target).wave_size if has_lanes else None, dialect)
+        gpu = get_target(target)
+        access = window.built_for(target=gpu.name).as_access(
+            op, gpu.wave_size if has_lanes else None, dialect
+        )
         survey = cls(access, None, target, THOROUGH_LANES)
         survey.size_facts += window.assumptions
         return survey

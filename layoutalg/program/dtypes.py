@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from layoutalg.errors import LayoutError
+from layoutalg.layout.dialect import DEFAULT_DIALECT, DEFAULT_TARGET
 from layoutalg.program.targets import get_target
 
 if TYPE_CHECKING:
@@ -54,18 +55,40 @@ _FROM_ML_DTYPES = ("bfloat16", "float8")
 
 _WIDTHS = (1, 2, 4, 8, 16)
 _WIDEST_BITS = 512
-_ATOMIC_WIDTHS = {
-    "float16": (2, 4, 8),
-    "bfloat16": (2, 4),
-    "float32": (1, 2, 4),
-    "float64": (1, 2),
-    "int32": (1, 2, 4),
-    "uint32": (1,),
+_FLOAT8 = tuple(name for name in DTYPES if name.startswith("float8"))
+# In ck_tile bf16 is an alias of uint16 before ROCm 7. A width counts if it compiles with either ROCm.
+_FLOAT16 = ("float16", "bfloat16", "uint16")
+_DEVELOP_WIDTHS = {
+    "load": {
+        **dict.fromkeys(("int8", "uint8", "int32", "float32", *_FLOAT8), _WIDTHS),
+        **dict.fromkeys(_FLOAT16, (*_WIDTHS, 32)),
+        "float64": (1, 2, 4, 8),
+        "pk_int4": (2, 4, 8, 16, 32, 64),
+        "pk_fp4": (2, 4, 8, 16, 32),
+    },
+    "store": {
+        **dict.fromkeys(("int8", "uint8", *_FLOAT8), _WIDTHS),
+        **dict.fromkeys(("float32", *_FLOAT16), (1, 2, 4, 8)),
+        "int32": (1, 2, 4),
+        "float64": (1, 2),
+    },
 }
-# ck_tile's assertion admits 16 of these, but no branch follows for them. bf16 is an alias of uint16 there.
+_ATOMIC_WIDTHS_OF_BOTH = {"float32": (1, 2, 4), "float64": (2,), "int32": (1, 2, 4), "uint32": (1,)}
+_ATOMIC_WIDTHS: dict[str, dict[str, tuple[int, ...]]] = {
+    "2024": {**_ATOMIC_WIDTHS_OF_BOTH, "float16": (2, 4, 8), "bfloat16": (2, 4)},
+    "develop": {
+        **_ATOMIC_WIDTHS_OF_BOTH,
+        **dict.fromkeys(_FLOAT16, (2, 4, 8)),
+        **dict.fromkeys(_FLOAT8, (4, 8, 16)),
+    },
+}
+_FLAT_ATOMIC_WIDTHS_2024 = {"float16": (), "float32": (1, 2)}  # fewer than its buffer instructions have
+_NO_FLOAT_BUFFER_ATOMICS = {"2024": ("gfx1100", "gfx1201"), "develop": ("gfx1100",)}
+# ck_tile's assertion admits 16 of these, but no branch follows for them.
 _NO_BRANCH_FOR_16 = {
-    "load": ("float16", "bfloat16", "uint16"),
-    "store": ("float16", "bfloat16", "uint16", "float32"),
+    ("2024", "load"): _FLOAT16,
+    ("2024", "store"): (*_FLOAT16, "float32"),
+    ("develop", "store"): (*_FLOAT16, "float32"),
 }
 
 
@@ -121,21 +144,43 @@ def convert(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
         return values.astype(wanted, copy=False)
 
 
-def does_nothing(dtype: str, op: str, width: int, old_ck: bool = False) -> bool:
+def does_nothing(
+    dtype: str, op: str, width: int, old_ck: bool = False, dialect: str = DEFAULT_DIALECT
+) -> bool:
     """Whether this global access compiles in ck_tile and then moves no data."""
-    return not old_ck and width == 16 and dtype in _NO_BRANCH_FOR_16.get(op, ())
+    return not old_ck and width == 16 and dtype in _NO_BRANCH_FOR_16.get((dialect, op), ())
 
 
-def implements(dtype: str, op: str, width: int, old_ck: bool = False) -> bool:
+def has_buffer_atomic(dtype: str, dialect: str, target: str) -> bool:
+    """Whether CK adds atomically by a buffer instruction. If not it uses a pointer, with no range check."""
+    if dtype in ("float16", "float32"):
+        return target not in _NO_FLOAT_BUFFER_ATOMICS[dialect]
+    return dtype == "int32" or (dtype, dialect, target) == ("bfloat16", "develop", "gfx950")
+
+
+def implements(
+    dtype: str,
+    op: str,
+    width: int,
+    old_ck: bool = False,
+    dialect: str = DEFAULT_DIALECT,
+    target: str = DEFAULT_TARGET,
+) -> bool:
     """Whether CK has a global "load", "store" or "update" (atomic add) of `width` elements.
 
-    A type that CK lacks counts as raw bytes of its size, and packed values count in whole bytes.
+    In `develop` this is what compiles. In `2024` and in old CK, a load or store of a type that CK lacks
+    counts as raw bytes of its size, and packed values count in whole bytes.
 
-    >>> implements("float32", "load", 16), implements("float32", "store", 16)
-    (True, False)
+    >>> implements("float16", "load", 16), implements("float16", "load", 16, dialect="develop")
+    (False, True)
     """
     if op == "update":
-        return width in _ATOMIC_WIDTHS.get(dtype, ())
+        widths = _ATOMIC_WIDTHS[dialect].get(dtype, ())
+        if dialect == "2024" and not old_ck and not has_buffer_atomic(dtype, dialect, target):
+            widths = _FLAT_ATOMIC_WIDTHS_2024.get(dtype, widths)
+        return width in widths
+    if dialect == "develop" and not old_ck:
+        return width in _DEVELOP_WIDTHS[op].get(dtype, ())
     bits = bits_of(dtype)
     stored, split = divmod(width, max(8 // bits, 1))
     fits = not split and stored in _WIDTHS and width * bits <= _WIDEST_BITS

@@ -6,7 +6,7 @@ The interpreter, the trace and the verifier all read this and nothing else, so w
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any, Literal, TypeVar
@@ -17,6 +17,7 @@ from layoutalg.expr.terms import Expr, Symbol
 from layoutalg.layout.adaptor import Walk
 from layoutalg.layout.curve import SpaceFillingCurve
 from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.layout.dialect import DEFAULT_DIALECT, DEFAULT_TARGET, require_dialect
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.program.dtypes import does_nothing, implements
 
@@ -127,16 +128,25 @@ class Access:
     value: Value | None  # what is stored, already converted to the buffer's type; None for a load
     place: Place
     old_ck: bool = False  # the vector was given explicitly, as in old CK's transfers
+    dialect: str = DEFAULT_DIALECT
+    target: str = field(default=DEFAULT_TARGET, kw_only=True)
+
+    def __post_init__(self) -> None:
+        require_dialect(self.dialect)  # a certificate could name one in which every store has an effect
 
     @property
     def implemented(self) -> bool:
         """Whether CK has an instruction for this vector. Only global views go through its table of them."""
-        return self.space != "global" or implements(self.buffer.dtype, self.op, self.width, self.old_ck)
+        return self.space != "global" or implements(
+            self.buffer.dtype, self.op, self.width, self.old_ck, self.dialect, self.target
+        )
 
     @property
     def does_nothing(self) -> bool:
         """Whether it compiles without an instruction: a store writes nothing, and a load is undefined."""
-        return self.space == "global" and does_nothing(self.buffer.dtype, self.op, self.width, self.old_ck)
+        return self.space == "global" and does_nothing(
+            self.buffer.dtype, self.op, self.width, self.old_ck, self.dialect
+        )
 
     @property
     def width(self) -> int:

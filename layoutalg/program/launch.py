@@ -145,8 +145,8 @@ class Launch(Sized, Built):
         for spec in (specs := _listed(specs)):
             require_type(spec, Specification, "the specification")
         self._expectations = tuple(trace_specification(s, n, self._buffers) for n, s in enumerate(specs))
-        self._traces: dict[tuple[int, str], ir.Program] = {}  # shared with what `assuming` and `subs` make
-        self._programs: dict[tuple[int, str], ir.Program] = {}
+        self._traces: dict[tuple[str, str], ir.Program] = {}  # shared with what `assuming` and `subs` make
+        self._programs: dict[tuple[str, str], ir.Program] = {}
         self._edits: tuple[tuple[Substitution, tuple[Condition, ...]], ...] = ()
         self._host_check: Condition | None = None
         if host_check is not None:
@@ -155,8 +155,8 @@ class Launch(Sized, Built):
         self.assumptions = self.program().assumptions
 
     def program(self, target: str | None = None, dialect: str | None = None) -> ir.Program:
-        """The traced program, for the target's wave size."""
-        key = get_target(choose_target(target, self)).wave_size, choose_dialect(dialect, self)
+        """The traced program, for the target's wave size and instructions."""
+        key = get_target(choose_target(target, self)).name, choose_dialect(dialect, self)
         if key not in self._traces:
             self._traces[key] = self._trace(*key)
         if key not in self._programs:
@@ -169,12 +169,13 @@ class Launch(Sized, Built):
             self._programs[key] = program
         return self._programs[key]
 
-    def _trace(self, wave_size: int, dialect: str) -> ir.Program:
+    def _trace(self, target: str, dialect: str) -> ir.Program:
+        wave_size = get_target(target).wave_size
         block = size.as_integer(self._block(wave_size) if callable(self._block) else self._block, "block")
         if block < 1:
             raise LayoutError(f"a block must have at least 1 thread, not {block}")
         limits.require_at_most(block, _MAX_BLOCK, "threads in a block")
-        recorder = Recorder(wave_size, dialect, list(self._buffers))
+        recorder = Recorder(wave_size, dialect, target, list(self._buffers))
         values = {name: _traced(value) for name, value in self._bound.arguments.items()}
         values |= {buffer.name: Pointer(buffer) for buffer in self._buffers}
         values[next(iter(values))] = Gpu(recorder, self._grid_rank, block)

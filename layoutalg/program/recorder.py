@@ -39,6 +39,7 @@ Scopes = tuple[Scope, ...]
 class Recorder:
     wave_size: int
     dialect: str
+    target: str
     buffers: list[Buffer]
     body: list[Statement] = field(default_factory=list)
     scopes: Scopes = ()

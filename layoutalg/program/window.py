@@ -28,6 +28,7 @@ from layoutalg.layout.dialect import Build, Built, choose_dialect
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.transform import VectorClaim, public_index
 from layoutalg.layout.transforms import Merge
+from layoutalg.program.dtypes import has_buffer_atomic
 from layoutalg.program.ir import THREAD, Access
 from layoutalg.program.recorder import active_recorder, user_place
 from layoutalg.program.view import TensorView, as_pointer
@@ -119,10 +120,12 @@ class TileWindow(Sized, Built):
 
     @property
     def build(self) -> Build:
-        """Inside a kernel the launch's dialect applies, since that is what its accesses follow."""
+        """Inside a kernel the launch's apply, since they are what its accesses follow."""
         parts = (self.view, self.distribution)
         own = [part.build for part in parts if part is not None]
-        return Build.first_of([Build(self.recorder.dialect), *own] if self.recorder else own)
+        return Build.first_of(
+            [Build(self.recorder.dialect, self.recorder.target), *own] if self.recorder else own
+        )
 
     def _with_build(self, build: Build) -> Self:
         twin = copy.copy(self)
@@ -243,7 +246,7 @@ class TileWindow(Sized, Built):
         else:
             p_lengths = distribution.encoding.p_lengths
             partition = Merge(p_lengths).lower((THREAD.expr,)) if p_lengths else ()
-        return Access(
+        access = Access(
             op=op,
             buffer=self.view.pointer.buffer,
             space=self.view.address_space,
@@ -259,7 +262,13 @@ class TileWindow(Sized, Built):
             value=None,
             place=user_place(),
             old_ck=self.explicit_vector is not None,
+            dialect=choose_dialect(dialect, self),
+            target=self.target,
         )
+        is_global_update = op == "update" and access.space == "global" and access.implemented
+        if is_global_update and not has_buffer_atomic(access.buffer.dtype, access.dialect, access.target):
+            return dataclasses.replace(access, space="generic")  # CK falls back to a raw pointer
+        return access
 
     def _own_symbols(self) -> frozenset[Symbol]:
         own = size.symbols_in((self.window_lengths, self.origin, self.partition_index))

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import layoutalg
+from layoutalg.cpp.compiler.toolchain import find_compiler
 from tests.support.ck import ck_include
 
-COMPILER = "clang-19"
 _HIP = Path(layoutalg.__file__).parent / "cpp" / "compiler" / "include"
 _FLAGS = [
     *("-x", "hip", "-std=c++20", "-nogpulib", "-nogpuinc", "--cuda-device-only", "-w"),
@@ -31,8 +31,9 @@ def compile_cases(prelude, cases, target="gfx942", defines=(), include=None):
     A template that fails is reported only for its first user, so the blamed cases are taken out until no
     error is left.
     """
-    include = str(include or ck_include())
-    command = [COMPILER, f"--offload-arch={target}", "-I", include, *(f"-D{d}" for d in defines), *_FLAGS]
+    clang = find_compiler(None, target)
+    command = [*clang.command, *clang.system_flags, f"--offload-arch={target}"]
+    command += ["-I", str(include or ck_include()), *(f"-D{d}" for d in defines), *_FLAGS]
     results = {}
     while True:
         lines = ['#include "ck_tile/core.hpp"', "using namespace ck_tile;", prelude]
