@@ -57,6 +57,7 @@ class AddressSpace:
     def __init__(self) -> None:
         self.held: dict[int, Region | Variable] = {}
         self._variables = itertools.cycle(range(1, _VARIABLE_SLOTS))  # in turn, so that stale pointers show
+        self._buffers_made: list[Region] = []
         self._buffers = itertools.cycle(range(1, _BUFFER_SLOTS))
 
     def variable(self, name: str, size: int, owners: Mask, is_hosts: bool) -> Variable:
@@ -90,6 +91,7 @@ class AddressSpace:
         number = next(number for number in self._buffers if number not in self.held)
         base = (number << _BUFFER_SHIFT) + (1 << (_BUFFER_SHIFT - 1)) + _scattered(number) * 4097
         self.held[number] = made = Region(name, "global", base, size, data)
+        self._buffers_made.append(made)
         return made
 
     def lds(self, name: str, address: int, size: int, blocks: int) -> Region:
@@ -99,7 +101,8 @@ class AddressSpace:
         return made
 
     def regions(self) -> list[Region]:
-        return [each for each in self.held.values() if isinstance(each, Region) and each.space == "global"]
+        self._buffers_made = [each for each in self._buffers_made if self.held.get(slot(each.base)) is each]
+        return self._buffers_made
 
     def free(self, allocation: Region | Variable) -> None:
         at = slot(allocation.base)

@@ -37,6 +37,7 @@ class Blocks:
         self.allocations: list[Variable | Region] = []  # to free at the end
         self.work = 0
         self._allowed = machine.allowed_work // (1 + batch.size / _THREADS_FOR_DOUBLE_WORK)
+        self._allowed_for_calls = _LOOPS_WORTH_OF_CALLS * machine.allowed_work
         self.fenced: Array = _NOBODY  # waves that have had a fence since their last store
         self.abandoned: Array = _NOBODY
         self.m0: Value = None
@@ -133,7 +134,7 @@ class Blocks:
             raise waves.refusal(at, f"{threads} is still in this loop after {rounds:,} rounds, {_ADVICE}")
 
     def watch_calls(self, waves: Waves, at: Instruction) -> None:
-        if self.work > _LOOPS_WORTH_OF_CALLS * self.machine.allowed_work:
+        if self.work > self._allowed_for_calls:
             raise waves.refusal(at, f"the calls go on and on, {_ADVICE}")
 
 

@@ -37,10 +37,18 @@ def refusal(error: Unsupported) -> Step:
 
 
 def applied(handler: Handler, operands: Sequence[int], result: int) -> Step:
-    def apply(waves: Waves, slots: Slots) -> None:
+    first, second, *_ = *operands, 0, 0
+
+    def unary(waves: Waves, slots: Slots) -> None:
+        slots[result] = handler(waves, slots[first])
+
+    def binary(waves: Waves, slots: Slots) -> None:
+        slots[result] = handler(waves, slots[first], slots[second])
+
+    def general(waves: Waves, slots: Slots) -> None:
         slots[result] = handler(waves, *[slots[operand] for operand in operands])
 
-    return apply
+    return {1: unary, 2: binary}.get(len(operands), general)
 
 
 def step(linker: Linker, at: Instruction, operands: Sequence[int], result: int, is_used: bool) -> Step | None:
@@ -52,6 +60,8 @@ def step(linker: Linker, at: Instruction, operands: Sequence[int], result: int, 
         return applied(make(at, is_used), operands, result)
     function = shuffles.mover(at) if at.opcode == shuffles.MOVE else operation(at)
     careful = _with_care(at, function)
+    if at.opcode == "addrspacecast" and at.operands[0].type.space == addresses.PRIVATE_SPACE:
+        return _private_to_flat(careful, operands[0], result)
     if len(operands) != 2 or at.opcode in operations.DIVISIONS:
         return applied(careful, operands, result)
     (first, second), poison = operands, operations.poison(at)
@@ -64,6 +74,16 @@ def step(linker: Linker, at: Instruction, operands: Sequence[int], result: int, 
             slots[result] = function(a, b)
 
     return binary
+
+
+def _private_to_flat(careful: Handler, source: int, result: int) -> Step:
+    """A third of all steps in unoptimised code."""
+
+    def cast(waves: Waves, slots: Slots) -> None:
+        address = slots[source]
+        slots[result] = address | addresses.VARIABLES if type(address) is int else careful(waves, address)
+
+    return cast
 
 
 def operation(at: Instruction) -> operations.Operation:
