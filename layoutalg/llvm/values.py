@@ -86,7 +86,7 @@ def wrapped(value: Bits, bits: int) -> Bits:
 
 def viewed(value: Array, dtype: Any) -> Array:
     """Each thread's bytes, as elements of another size."""
-    is_in_order = value.strides[-1] == value.itemsize or value.shape[-1] == 1
+    is_in_order = value.itemsize in (value.strides[-1], np.dtype(dtype).itemsize) or value.shape[-1] == 1
     result: Array = (value if is_in_order else np.ascontiguousarray(value)).view(dtype)
     return result
 
@@ -118,7 +118,12 @@ def joined(parts: list[Array]) -> Array:
     if len(parts) == 1:
         return parts[0]
     threads = [max(part.shape[axis] for part in parts) for axis in range(3)]
-    whole = np.empty((*threads, sum(part.shape[3] for part in parts)), parts[0].dtype)
+    length, dtype = sum(part.shape[3] for part in parts), parts[0].dtype
+    if length == len(parts) > 2 and dtype.itemsize == 4:
+        # An accumulator that the compiler split up, which the next product wants with its lanes innermost.
+        whole = np.empty((*threads[:2], length, threads[2]), dtype).swapaxes(2, 3)
+    else:
+        whole = np.empty((*threads, length), dtype)
     end = 0
     for part in parts:
         start, end = end, end + part.shape[3]
