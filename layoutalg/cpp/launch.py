@@ -35,6 +35,7 @@ from layoutalg.text import counted, printable
 _PLUMBING = re.compile(
     r"/ck_tile/(core|host)/|/ck/(utility|host_utility|tensor_description)/|/c\+\+/|/libcxx/include/"
 )
+_SYSTEM = "HIP is 6.4 and the device has 4 compute units, unless macros say otherwise"
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,8 @@ class CompiledLaunch(Sized):
         )
         self._function = self._find(function)
         self.parameters = signature.parameters(self._host, self._function, self.target)
-        self._supported = None
-        if supported is not None and (
-            supported != "supported" or signature.find_function(self._host, supported, source)
-        ):
-            self._supported = self._find(supported)
-            self._require_same_parameters(supported)
+        self._notes = [_SYSTEM]
+        self._supported = None if supported is None else self._find_check(supported)
         self.reference = (
             None if reference is None else Reference(reference, [each.name for each in self.parameters])
         )
@@ -122,12 +119,20 @@ class CompiledLaunch(Sized):
             return symbol
         raise signature.no_such_function(self._host, name, source, shown_path(source))
 
-    def _require_same_parameters(self, name: str) -> None:
-        check, launch = self._host.function(self._supported or ""), self._host.function(self._function)
-        if [each.type for each in check.parameters] != [each.type for each in launch.parameters]:
-            raise LayoutError(f"the support check {name} must have the same parameters as {self.name}")
+    def _find_check(self, name: str) -> str | None:
+        """One of the default name may be absent, or belong to another function of the file."""
+        is_default = name == "supported"
+        if is_default and not signature.find_function(self._host, name, os.path.abspath(self._build.source)):
+            return None
+        check, launch = self._host.function(self._find(name)), self._host.function(self._function)
         if check.result.kind != "integer":
             raise LayoutError(f"the support check {name} must return bool")
+        if [each.type for each in check.parameters] == [each.type for each in launch.parameters]:
+            return check.name
+        if not is_default or self.name == "launch":
+            raise LayoutError(f"the support check {name} must have the same parameters as {self.name}")
+        self._notes.append(f"{name} is not the support check of {self.name}, since their parameters differ")
+        return None
 
     @property
     def buffers(self) -> list[Parameter]:
@@ -220,7 +225,7 @@ class CompiledLaunch(Sized):
         compiler = f"{self._build.compiler}{', unoptimised' * (not self._optimised)}"
         faults, assumptions = (
             tuple(machine.log.faults.values()),
-            (*self._assumptions(), *machine.log.assumptions),
+            (*self._notes, *machine.log.assumptions),
         )
         return Run(
             faults, supported, compiler, self.target, assumptions, tuple(machine.launches), bool(find_faults)
@@ -236,9 +241,6 @@ class CompiledLaunch(Sized):
         if isinstance(answer, Unset):
             raise LayoutError(f"the support check's answer depends on {answer.origin.what}")
         return bool(answer)
-
-    def _assumptions(self) -> list[str]:
-        return []
 
     def __repr__(self) -> str:
         shown = [

@@ -15,8 +15,10 @@ from __future__ import annotations
 
 import ast
 import inspect
+import numbers
 import operator
 import textwrap
+import traceback
 import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -58,6 +60,8 @@ class Buffer(dict[int, Any]):
         return value
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        if not isinstance(value, float | int | numbers.Real):
+            raise LayoutError(f"the elements of {self.name} must be numbers, not {type(value).__name__}")
         self.written[index := self._touch(index)] = value
         super().__setitem__(index, value)
 
@@ -132,4 +136,12 @@ class Reference:
         function = self.function
         names = {**function.__globals__, "len": _length}
         twin = types.FunctionType(function.__code__, names, function.__name__, None, function.__closure__)
-        twin(**{name: values[own] for own, name in self.parameters.items()})
+        try:
+            twin(**{name: values[own] for own, name in self.parameters.items()})
+        except AssertionError as error:
+            line = traceback.extract_tb(error.__traceback__)[-1].line
+            raise LayoutError(f"these sizes or inputs break `{line}`").with_traceback(
+                error.__traceback__
+            ) from None
+        if not any(isinstance(values[own], Buffer) and values[own].written for own in self.parameters):
+            raise LayoutError(f"the reference {function.__name__} writes no buffer, so it says nothing")

@@ -5,7 +5,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from layoutalg.cli import run as run_module
 from layoutalg.cli.main import main
 from tests.kernels.test_against_numpy import plain_im2col, values
 

@@ -1,0 +1,12 @@
+"""What the C++ examples must compute."""
+
+
+def row_sums(x, out, M, N):
+    for m in range(M):
+        out[m] = sum(x[m * N + n] for n in range(N))
+
+
+def scaled(x, y, M, N, ld, factor):
+    for m in range(M):
+        for n in range(N):
+            y[m * ld + n] = factor * x[m * ld + n]
