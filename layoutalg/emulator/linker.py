@@ -108,6 +108,9 @@ class Linker:
             self.function_at[self._addresses[name]] = name
         elif declared.space == addresses.LDS_SPACE:
             self._addresses[name] = self.lds_address(declared)
+        elif name.startswith("@__hip_gpubin_handle"):  # some clangs leave it for the linker to define
+            self._addresses[name] = (handle := space.variable(name[1:], 8, None, self.is_host)).base
+            self._initialise(handle, 0, syntax.Number(declared.type, 0))
         elif declared.initial is None:
             self.machine.externals.add(external := space.variable(source_name(name), 0, None, self.is_host))
             self._addresses[name] = external.base
