@@ -74,14 +74,15 @@ def test_gemm_of_other_types_and_targets(target, spelling, dtype, defines):
 
 @campaign
 def test_gemm_with_two_lds_buffers():
+    """With three tiles of K, CK enters its main loop, which with the tail always takes five or more."""
     edits = {"CompV3": "CompV4", "PAD_K, false,": "PAD_K, true,"}
     launch = read(variant("gemm_compv3", "gemm_compv4", edits), defines={"MFMA_K": 16})
-    for k in (96, 128, 224):
+    for k in (32, 64, 96, 128, 224):
         a, b, c = small((64, k), "fp16", 0), small((64, k), "fp16", 1), np.zeros((64, 64), np.float16)
         clean(
             launch.subs({"M": 64, "N": 64, "K": k, "lda": k, "ldb": k, "ldc": 64, "k_batch": 1}).run(a, b, c)
         )
-        assert np.array_equal(c, a.astype(float) @ b.astype(float).T)
+        assert np.array_equal(c, a.astype(float) @ b.astype(float).T) == (k != 96)
 
 
 @campaign
