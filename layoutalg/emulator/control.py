@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from layoutalg.emulator import assembly, runtime
+from layoutalg.emulator import assembly, standard_library
 from layoutalg.emulator.batch import both, first_value
 from layoutalg.emulator.code import Edge, Segment, Slots, Step
 from layoutalg.emulator.steps import applied
@@ -71,7 +71,7 @@ def transfer(
         return lambda waves, _: waves.blocks.barrier(waves, at, after)
     if name in ("@llvm.trap", "@llvm.debugtrap"):
         return lambda waves, _: waves.abandon(at, "a failed assertion, or another trap")
-    if linker.module.defines(name) and not (linker.is_host and runtime.replaces(name)):
+    if linker.module.defines(name) and not (linker.is_host and standard_library.replaces(name[1:])):
         return lambda waves, slots: waves.call(
             linker.code(name), [slots[n] for n in arguments], at, result, after
         )

@@ -7,23 +7,18 @@ import string
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from layoutalg.emulator import addresses, memory
+from layoutalg.emulator import addresses, memory, standard_library
 from layoutalg.emulator.handlers import LONG, Handler
 from layoutalg.emulator.unset import Value
 from layoutalg.errors import LayoutError
 from layoutalg.llvm import flow, values
-from layoutalg.llvm.syntax import Instruction, Unsupported
+from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
 
 if TYPE_CHECKING:
     from layoutalg.emulator.linker import Linker
     from layoutalg.emulator.waves import Waves
 
-_STD = r"_ZN?St(3__1|7__cxx11)?"
-_PRINTS = re.compile(
-    rf"_ZNSo(ls|5flush|3put|5write)|{_STD}(ls|4endl|5flush).*basic_ostream|{_STD}13basic_ostream.*EE(ls|5flush)"
-)
-_STRING_STREAM = re.compile(rf"{_STD}1[89]basic_o?stringstream.*EEC[12]")
 _EXCEPTION_OF_TEXT = re.compile(r"_ZNSt\d+(\w+_error|invalid_argument|out_of_range)C[12]EPKc")
 _DOES_NOTHING = re.compile(
     r"f?printf|f?puts|putchar|fflush|getenv|atexit|__cxa_atexit|__cxa_guard_abort|_ZNSt8ios_base4Init[CD]1Ev"
@@ -41,19 +36,14 @@ class Thrown(LayoutError):
     """The host's code throws an exception or stops the program, which is how it refuses its arguments."""
 
 
-def replaces(symbol: str) -> bool:
-    """Whether a function is ours even where the file has a body for it."""
-    return bool(_PRINTS.match(symbol[1:]) or _STRING_STREAM.match(symbol[1:]))
-
-
 def handler(linker: Linker, name: str, at: Instruction) -> Handler | None:
-    function = _FUNCTIONS.get(name) or _by_pattern(name)
+    function = _FUNCTIONS.get(name) or _by_pattern(name) or standard_library.function(name)
     if function is None:
         return None
 
     def call(waves: Waves, *given: Value) -> Value:
         result = function(waves, at, *(waves.needed(value, at, f"an argument of {name}") for value in given))
-        return int(result or 0) % 2**at.type.bits
+        return values.filled(at.type, int(result or 0))
 
     return call
 
@@ -61,8 +51,6 @@ def handler(linker: Linker, name: str, at: Instruction) -> Handler | None:
 def _by_pattern(name: str) -> Callable[..., Any] | None:
     if _DOES_NOTHING.fullmatch(name):
         return lambda *_: 0
-    if _PRINTS.match(name):
-        return _print
     if _EXCEPTION_OF_TEXT.fullmatch(name):
         return lambda waves, at, _, message: _throw(
             waves, at, text(waves, at, message).decode(errors="replace")
@@ -94,12 +82,6 @@ def text(waves: Waves, at: Instruction, address: int) -> bytes:
             return data
         data += letter
     raise waves.refusal(at, "the host reads a string that has no end")
-
-
-def _print(waves: Waves, at: Instruction, stream: int, *_: int) -> int:
-    if waves.held.get(addresses.slot(stream)) not in waves.machine.externals:
-        raise Unsupported("a stream other than std::cout and std::cerr")
-    return stream
 
 
 def _allocate(waves: Waves, at: Instruction, size: int, *_: int) -> int:

@@ -1,0 +1,96 @@
+"""The compiled parts of libstdc++ and libc++ that host code reaches through streams and maps."""
+
+from __future__ import annotations
+
+import functools
+import re
+import zlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from layoutalg.emulator import memory
+from layoutalg.emulator.handlers import LONG
+from layoutalg.llvm import values
+from layoutalg.llvm.syntax import Instruction
+
+if TYPE_CHECKING:
+    from layoutalg.emulator.waves import Waves
+
+_STD = r"_ZN?K?R?O?St(3__1|7__cxx11)?"
+_TAG = r"(B\d+\w+?\d)?"  # libc++ marks inline functions with its version
+_STRING_STREAM = rf"{_STD}1[89]basic_o?stringstreamI.*EE"
+_PRINTS = rf"(_ZNSo|{_STD}13basic_ostream.*EE)(ls|5flush|3put|5write)|{_STD}(ls|4endl|5flush).*basic_ostream"
+# The fields of a node of libstdc++'s tree. The header's are the root, the first node and the last.
+_COLOUR, _PARENT, _LEFT, _RIGHT = 0, 8, 16, 24
+
+
+def _empty_string(waves: Waves, at: Instruction, string: int, *_: int) -> None:
+    waves.machine.log.assume("the text of a string stream does not matter; it is dropped")
+    memory.write(waves, at, string, values.byte_array(bytes(24)), None)
+    if "__cxx11" in str(at.callee):  # a short string points to its own buffer
+        memory.store(waves, at, string, string + 16, LONG)
+
+
+def _field(waves: Waves, at: Instruction, node: int, offset: int) -> int:
+    return int(waves.needed(memory.load(waves, at, node + offset, LONG), at, "a std::map"))
+
+
+def _insert(waves: Waves, at: Instruction, is_left: int, node: int, parent: int, header: int) -> None:
+    """The tree is left unbalanced, which changes only its speed."""
+    side = _LEFT if is_left else _RIGHT
+    links = [(node + _COLOUR, 1), (node + _PARENT, parent), (node + _LEFT, 0), (node + _RIGHT, 0)]
+    if parent == header:
+        links += [(header + field, node) for field in (_PARENT, _LEFT, _RIGHT)]
+    else:
+        is_outermost = _field(waves, at, header, side) == parent
+        links += [(parent + side, node), *[(header + side, node)] * is_outermost]
+    for address, value in links:
+        memory.store(waves, at, address, value, LONG)
+
+
+def _neighbour(waves: Waves, at: Instruction, node: int, side: int) -> int:
+    field = functools.partial(_field, waves, at)
+
+    def is_header(each: int) -> bool:
+        return not memory.read(waves, at, each + _COLOUR, 1, None).item()
+
+    if is_header(node):
+        return field(node, _RIGHT)
+    if child := field(node, side):
+        while deeper := field(child, _LEFT + _RIGHT - side):
+            child = deeper
+        return child
+    while not is_header(parent := field(node, _PARENT)) and field(parent, side) == node:
+        node = parent
+    return parent
+
+
+def _hash(waves: Waves, at: Instruction, address: int, length: int, *_: int) -> int:
+    return length and zlib.crc32(
+        waves.needed(memory.read(waves, at, address, length, None), at, "a hash").tobytes()
+    )
+
+
+# These are ours even where the file has a body, which would call further into the library.
+_STREAMS: dict[str, Callable[..., Any]] = {
+    _PRINTS: lambda waves, at, stream, *_: stream,
+    rf"{_STRING_STREAM}[CD][12]{_TAG}Ev$": lambda *_: 0,
+    rf"{_STRING_STREAM}3str{_TAG}Ev$": _empty_string,
+}
+_CONTAINERS: dict[str, Callable[..., Any]] = {
+    r"_ZSt29_Rb_tree_insert_and_rebalance": _insert,
+    r"_ZSt18_Rb_tree_increment": functools.partial(_neighbour, side=_RIGHT),
+    r"_ZSt18_Rb_tree_decrement": functools.partial(_neighbour, side=_LEFT),
+    r"_ZSt11_Hash_bytes|_ZNSt3__113__hash_memory": _hash,
+    r"_ZNSt3__112__next_prime": lambda waves, at, least: least | 1,
+    r".*_Prime_rehash_policy11_M_next_bkt": lambda waves, at, _, least: least | 1,
+    r".*_Prime_rehash_policy14_M_need_rehash": lambda *_: 0,
+}
+
+
+def replaces(name: str) -> bool:
+    return any(re.match(pattern, name) for pattern in _STREAMS)
+
+
+def function(name: str) -> Callable[..., Any] | None:
+    return next((each for pattern, each in (_STREAMS | _CONTAINERS).items() if re.match(pattern, name)), None)

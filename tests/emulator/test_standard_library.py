@@ -1,0 +1,20 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from layoutalg import cpp
+
+
+@pytest.mark.parametrize("compiler", ["ziglang", "clang-19"], ids=["libc++", "libstdc++"])
+def test_streams_and_maps(compiler):
+    if compiler != "ziglang" and not shutil.which(compiler):
+        pytest.skip(f"{compiler} is not installed")
+    launch = cpp.read_launch(Path(__file__).with_name("kernels") / "library.cpp", compiler=compiler)
+    for n in (9, 10):
+        out = np.zeros(2 * n + 1, np.int32)
+        run = launch.subs({"n": n}).run(out)
+        assert out.tolist() == [*(i * i for i in range(n)), *reversed(range(n)), 32]
+        assert not run.faults and run.supported == (n == 10)
+        assert ("string stream" in " ".join(run.assumptions)) == (n == 9)
