@@ -1,4 +1,4 @@
-"""The compiled parts of libstdc++ and libc++ that host code reaches through streams and maps."""
+"""The compiled parts of libstdc++ and libc++ that host code reaches through streams, maps and casts."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ import zlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from layoutalg.emulator import memory
+from layoutalg.emulator import addresses, memory
 from layoutalg.emulator.handlers import LONG
 from layoutalg.llvm import values
-from layoutalg.llvm.syntax import Instruction
+from layoutalg.llvm.syntax import Instruction, Unsupported
 
 if TYPE_CHECKING:
     from layoutalg.emulator.waves import Waves
@@ -22,6 +22,7 @@ _STRING_STREAM = rf"{_STD}1[89]basic_o?stringstreamI.*EE"
 _PRINTS = rf"(_ZNSo|{_STD}13basic_ostream.*EE)(ls|5flush|3put|5write)|{_STD}(ls|4endl|5flush).*basic_ostream"
 # The fields of a node of libstdc++'s tree. The header's are the root, the first node and the last.
 _COLOUR, _PARENT, _LEFT, _RIGHT = 0, 8, 16, 24
+_VIRTUAL, _PUBLIC = 1, 2  # of a base class
 
 
 def _empty_string(waves: Waves, at: Instruction, string: int, *_: int) -> None:
@@ -32,7 +33,7 @@ def _empty_string(waves: Waves, at: Instruction, string: int, *_: int) -> None:
 
 
 def _field(waves: Waves, at: Instruction, node: int, offset: int) -> int:
-    return int(waves.needed(memory.load(waves, at, node + offset, LONG), at, "a std::map"))
+    return int(waves.needed(memory.load(waves, at, node + offset, LONG), at, "the standard library"))
 
 
 def _insert(waves: Waves, at: Instruction, is_left: int, node: int, parent: int, header: int) -> None:
@@ -71,13 +72,37 @@ def _hash(waves: Waves, at: Instruction, address: int, length: int, *_: int) -> 
     )
 
 
+def _dynamic_cast(waves: Waves, at: Instruction, given: int, _: int, wanted: int, *hint: int) -> int:
+    """By the Itanium ABI, whose descriptions of a class with no base, one or several differ in size."""
+    field = functools.partial(_field, waves, at)
+    table = field(given, 0)
+    pending, found = [(field(table, -8), given + values.signed(field(table, -16), 64))], set()
+    while pending:
+        described, address = pending.pop()
+        if described == wanted:
+            found.add(address)
+        size = waves.held[addresses.slot(described)].size
+        if size == 24:
+            pending.append((field(described, 16), address))
+        for entry in range(24, size, 16):
+            flags = values.signed(field(described, entry + 8), 64)
+            offset = (
+                values.signed(field(field(address, 0), flags >> 8), 64) if flags & _VIRTUAL else flags >> 8
+            )
+            pending += [(field(described, entry), address + offset)] * bool(flags & _PUBLIC)
+    if len(found) > 1:
+        raise Unsupported("a dynamic_cast to a class that the object holds twice")
+    return found.pop() if found else 0
+
+
 # These are ours even where the file has a body, which would call further into the library.
 _STREAMS: dict[str, Callable[..., Any]] = {
     _PRINTS: lambda waves, at, stream, *_: stream,
     rf"{_STRING_STREAM}[CD][12]{_TAG}Ev$": lambda *_: 0,
     rf"{_STRING_STREAM}3str{_TAG}Ev$": _empty_string,
 }
-_CONTAINERS: dict[str, Callable[..., Any]] = {
+_EXTERNAL: dict[str, Callable[..., Any]] = {
+    r"__dynamic_cast": _dynamic_cast,
     r"_ZSt29_Rb_tree_insert_and_rebalance": _insert,
     r"_ZSt18_Rb_tree_increment": functools.partial(_neighbour, side=_RIGHT),
     r"_ZSt18_Rb_tree_decrement": functools.partial(_neighbour, side=_LEFT),
@@ -93,4 +118,4 @@ def replaces(name: str) -> bool:
 
 
 def function(name: str) -> Callable[..., Any] | None:
-    return next((each for pattern, each in (_STREAMS | _CONTAINERS).items() if re.match(pattern, name)), None)
+    return next((each for pattern, each in (_STREAMS | _EXTERNAL).items() if re.match(pattern, name)), None)
