@@ -4,7 +4,7 @@
 #include "ck_tile/ops/fused_moe/kernel/moe_sorting_problem.hpp"
 #include "ck_tile/ops/fused_moe/kernel/moe_sorting_kernel.hpp"
 
-using Kernel = ck_tile::MoeSortingKernel<ck_tile::MoeSortingProblemEx<int, float, 4, false, false, false>>;
+using Kernel = ck_tile::MoeSortingKernel<ck_tile::MoeSortingProblemEx<int, float, 1, false, false, false>>;
 
 void launch(const int* chosen, const float* weights, int* tokens_out, float* weights_out, int* experts_out, int* totals,
             int tokens, int unit, int experts, int k)
