@@ -14,11 +14,17 @@ def show_index(index: Sequence[object]) -> str:
 
 def steps_around(graph: TensorAdaptor, above: Collection[int] = (), below: Collection[int] = ()) -> set[int]:
     """The steps that feed the dimensions `above`, and those that the dimensions `below` feed."""
-    import networkx as nx
-
-    nodes = [nx.ancestors(graph.graph, ("dim", dim)) for dim in above]
-    nodes += [nx.descendants(graph.graph, ("dim", dim)) for dim in below]
-    return {number for kind, number in set().union(*nodes) if kind == "transform"}
+    found, feeding, fed = set(), set(above), set(below)
+    steps = list(enumerate(graph.steps))  # from the bottom up
+    for number, step in steps:
+        if not feeding.isdisjoint(step.lower):
+            found.add(number)
+            feeding.update(step.upper)
+    for number, step in reversed(steps):
+        if not fed.isdisjoint(step.upper):
+            found.add(number)
+            fed.update(step.lower)
+    return found
 
 
 def trace_table(
