@@ -29,6 +29,7 @@ def check(
     output_format: options.OutputFormat = options.Format.TEXT,
     timeout: options.Timeout = 10,
     certificate: options.CertificatePath = None,
+    compiler: options.Compiler = None,
 ) -> None:
     """Prove or refute the layouts in Python or C++ files. -D NAME=A,B,C sweeps over the values.
 
@@ -37,7 +38,8 @@ def check(
     Exit status: 0 all proved, 1 something refuted, 2 bad input, 3 something unknown.
     """
     given = [
-        Source(file, functions or (), include_dirs or (), dialect=dialect) for file in dict.fromkeys(files)
+        Source(file, functions or (), include_dirs or (), dialect=dialect, compiler=compiler)
+        for file in dict.fromkeys(files)
     ]
     values = options.parse_defines(defines)
     first = {name: choices[0] for name, choices in values.items()}

@@ -28,13 +28,16 @@ def diff(
     assume: options.Assume = None,
     target: options.Target = "gfx942",
     timeout: options.Timeout = 10,
+    compiler: options.Compiler = None,
 ) -> None:
     """Say whether two descriptors are equivalent, or what it takes to turn one distribution into another.
 
     Exit status: 0 the same; 1 different; 2 bad input; 3 unknown.
     """
     options.check_timeout(timeout)
-    read = partial(load, include_dirs=include_dirs, defines=defines, assume=assume, target=target)
+    read = partial(
+        load, include_dirs=include_dirs, defines=defines, assume=assume, target=target, compiler=compiler
+    )
     a, b = load_pair(first, second, read, (TensorDescriptor, TileDistribution))
     if type(a.layout) is not type(b.layout):
         kinds = [f"{each.name} is a {type(each.layout).__name__}" for each in (a, b)]

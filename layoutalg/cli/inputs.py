@@ -5,16 +5,21 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from layoutalg.checks.report import Finding
 from layoutalg.cli.options import single_values
 from layoutalg.cli.python_file import run_file
 from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import FALSE, Condition, conjuncts
-from layoutalg.expr.sized import read_assumption
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, conjuncts
+from layoutalg.expr.deadline import Deadline, OutOfTime
+from layoutalg.expr.models import find_sizes
+from layoutalg.expr.sized import contradiction, read_assumption
+from layoutalg.expr.sizes import symbols_in
 from layoutalg.expr.terms import Substitution, Symbol
 from layoutalg.layout.distribution import make_static_tile_distribution
 from layoutalg.layout.encoding import TileDistributionEncoding
@@ -22,10 +27,11 @@ from layoutalg.program.ir import Place
 from layoutalg.verify.verdict import Status
 
 if TYPE_CHECKING:
-    from layoutalg.cpp.handwritten.reader import Reader
+    from layoutalg.cpp.readers import Readers
     from layoutalg.cpp.reading import Reading
 
 STANDARD_INPUT = "<stdin>"
+_SECONDS_FOR_A_CASE = 2
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class Input:
     relies_on: tuple[tuple[Condition, Finding], ...] = ()  # where C++ division is the model's, and why
     minimums: tuple[Symbol, ...] = ()  # as in a Reading
     case: tuple[tuple[str, int], ...] = ()
+    branches: Condition = TRUE
+    provisos: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,8 @@ class Source:
     target: str = "gfx942"
     dialect: str | None = None
     text: str | None = None  # of a C++ file, kept because standard input cannot be read twice
+    compiler: str | None = None
+    rows: Sequence[Mapping[str, str]] = ()  # all the bindings of a sweep, which one compile serves
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -131,29 +141,33 @@ class Source:
         return Loaded(inputs, [name for name in defines if name not in used], remarks)
 
     @cached_property
-    def _reader(self) -> Reader:
-        from layoutalg.cpp.handwritten.reader import Reader
+    def _readers(self) -> Readers:
         from layoutalg.cpp.handwritten.source.lexer import locate, read_source
+        from layoutalg.cpp.readers import Readers
 
         path = locate(self.file, self.include_dirs)
         self.text = read_source(path) if self.text is None else self.text
-        return Reader(
-            self.text, STANDARD_INPUT if path == "-" else path, self.include_dirs, self.target, self.dialect
-        )
+        file = STANDARD_INPUT if path == "-" else path
+        readers = Readers(self.text, file, self.include_dirs, self.target, self.dialect, self.compiler)
+        readers.prepare(product(self.rows, self._names))
+        return readers
+
+    @property
+    def _names(self) -> list[str | None]:
+        return [*dict.fromkeys(self.functions)] or [None]
 
     def _load_cpp(self, defines: Mapping[str, str]) -> Loaded:
-        readings: list[Reading] = []
-        unused: list[str] | None = None
-        remarks: list[str] = []
-        names: Sequence[str | None] = self.functions or [None]
-        for name in dict.fromkeys(names):
-            found = self._reader.read(defines, name)
-            if name is not None and all(each.is_unreadable for each in found):
-                found[0].require()
-            readings += found
-            remarks += self._reader.remarks
-            unused = [each for each in self._reader.unused if unused is None or each in unused]
-        return Loaded([_from_reading(reading) for reading in readings], unused or [], remarks)
+        self._readers.prepare(product([defines], self._names))
+        results = []
+        for name in self._names:
+            results.append(result := self._readers.read(defines, name))
+            if name is not None and all(each.is_unreadable for each in result.readings):
+                result.readings[0].require()
+        return Loaded(
+            [_from_reading(reading) for result in results for reading in result.readings],
+            [name for name in results[0].unused if all(name in result.unused for result in results)],
+            [remark for result in results for remark in result.remarks],
+        )
 
 
 def _as_layout(value: Any) -> Any:
@@ -199,15 +213,14 @@ def _from_reading(reading: Reading) -> Input:
     findings += [
         Finding("reading", "note", None, note.text, place=place_of(note.place)) for note in reading.notes
     ]
-    if reading.layout is not None and reading.layout.size_symbols:
+    if reading.layout is not None and reading.layout.size_symbols and not reading.compiler:
         summary = "each run-time value is any integer from its minimum up, and is taken not to overflow"
         findings.append(Finding("symbols", "note", None, summary))
-    if not reading.is_unreadable:
-        findings.append(
-            Finding(
-                "unconfirmed", "note", None, "read without a compiler: no compiler confirmed this reading"
-            )
-        )
+    if reading.compiler:
+        findings.append(Finding("compiled", "note", None, f"as compiled by {reading.compiler}"))
+    elif not reading.is_unreadable:
+        summary = f"no compiler confirmed this reading: {reading.unconfirmed}"
+        findings.append(Finding("unconfirmed", "note", None, summary))
     return Input(
         reading.name,
         reading.layout,
@@ -217,6 +230,8 @@ def _from_reading(reading: Reading) -> Input:
         tuple(relies_on),
         reading.minimums,
         reading.case,
+        reading.branches,
+        reading.provisos,
     )
 
 
@@ -239,7 +254,7 @@ def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
     everywhere = {name: symbol for each in inputs for name, symbol in _symbols(each).items()}
     results = []
     for each in inputs:
-        if each.layout is not None or each.case:
+        if each.layout is not None or each.case or each.minimums:
             values = {Symbol.size(name, None): value for name, value in each.case}
             known = everywhere | _symbols(each) | {symbol.name: symbol for symbol in values}
             read = [read_assumption(text, known).substitute(Substitution(values)) for text in assumptions]
@@ -250,10 +265,22 @@ def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
                 each, facts
             ):
                 continue
+            has_rivals = any(other.place == each.place and other is not each for other in inputs)
+            if facts and each.minimums and has_rivals and _rule_out(facts, each):
+                continue
             if each.layout is not None:
                 each = _assuming(each, _connected(facts, set(_symbols(each).values())))
         results.append(each)
+    if inputs and not results:
+        raise contradiction(assumptions, everywhere.values())
     return results
+
+
+def _rule_out(facts: Sequence[Condition], case: Input) -> bool:
+    known = (*facts, case.branches)
+    with suppress(OutOfTime):
+        return find_sizes(symbols_in(known), known, Deadline(_SECONDS_FOR_A_CASE)) == "unsat"
+    return False
 
 
 def _is_ruled_out(each: Input, facts: Sequence[Condition]) -> bool:
@@ -294,12 +321,15 @@ def load(
     assume: Sequence[str] | None = None,
     target: str = "gfx942",
     dialect: str | None = None,
+    compiler: str | None = None,
 ) -> list[Input]:
     """The layouts of FILE under one set of bindings: at least one, and none whose `layout` is None.
 
     C++ that cannot be evaluated is left out, unless nothing else is there; so are intermediate steps.
     """
-    source = Source(file, [function] if function else [], include_dirs or (), target, dialect)
+    source = Source(
+        file, [function] if function else [], include_dirs or (), target, dialect, compiler=compiler
+    )
     inputs = assumed(source.load(single_values(defines)).inputs, assume or ())
     usable = [each for each in inputs if each.layout is not None]
     if not usable:

@@ -63,6 +63,12 @@ Tile = Annotated[
     str | None,
     typer.Option("--tile", metavar="128x32", help="The tile to cover: lengths, or -D names as in kM,kK."),
 ]
+Compiler = Annotated[
+    str | None,
+    typer.Option(
+        "--compiler", metavar="PATH|none", help="The clang that reads C++; none reads it without one."
+    ),
+]
 Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="The time limit per layout.")]
 OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the reports.")]
 CertificatePath = Annotated[

@@ -17,6 +17,7 @@ from layoutalg.checks.report import Report, listed_assumptions, minimums
 from layoutalg.cli.inputs import Input
 from layoutalg.cli.options import Format, check_timeout
 from layoutalg.cli.python_file import running
+from layoutalg.expr.conditions import TRUE
 from layoutalg.layout.dialect import choose_dialect
 from layoutalg.program.launch import Launch
 from layoutalg.program.targets import get_target
@@ -72,8 +73,10 @@ def _check_input(each: Input, questions: Questions) -> Report:
     notes = [finding for finding in each.findings if finding.role != "requirement"]
     stated = [
         *(f"{name} == {value}" for name, value in each.case),
+        *([str(each.branches)] if each.layout is None and each.branches is not TRUE else []),
         *report.assumptions,
         *minimums(each.minimums),
+        *each.provisos,
     ]
     findings = (*decisive, *report.findings, *notes)
     return replace(
@@ -247,7 +250,12 @@ def _print_rows(outcomes: Sequence[Outcome], notes: Sequence[str]) -> None:
         fact for report in reports if " [" not in report.name for fact in report.assumptions
     )
     setting = f"{', '.join(targets)}, CK {' and '.join(dialects)}, assuming {listed_assumptions(facts)}"
-    caveats = {each.summary for report in reports for each in report.findings if each.name == "unconfirmed"}
+    caveats = {
+        each.summary
+        for report in reports
+        for each in report.findings
+        if each.name in ("compiled", "unconfirmed")
+    }
     typer.echo(printable(f"{subjects}    for {'; '.join([setting, *caveats])}"))
     row(names, "status", "reason")
     for outcome, cells in zip(outcomes, table):

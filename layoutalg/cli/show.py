@@ -50,6 +50,7 @@ def show(
     target: options.Target = "gfx942",
     dialect: options.OwnDialect = None,
     timeout: options.Timeout = 10,
+    compiler: options.Compiler = None,
 ) -> None:
     """Draw the layouts in Python or C++ files, in the terminal or as SVG or HTML.
 
@@ -63,7 +64,7 @@ def show(
     inputs = [
         each
         for file in files
-        for each in load(file, function, include_dirs, defines, assume, target, dialect)
+        for each in load(file, function, include_dirs, defines, assume, target, dialect, compiler)
     ]
     draw(inputs, questions, check, output, thread=thread, element=index, op=op)
 

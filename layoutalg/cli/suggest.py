@@ -30,6 +30,7 @@ def suggest(
         str | None, typer.Option("--target", metavar="GPU", help="The GPU, if not the distributions' own.")
     ] = None,
     dialect: options.OwnDialect = None,
+    compiler: options.Compiler = None,
 ) -> None:
     """Find the cheapest LDS layout without bank conflicts for a tile, and print it as CK C++.
 
@@ -37,7 +38,12 @@ def suggest(
     """
     lengths = options.parse_tile(tile, options.single_values(defines))
     reader = partial(
-        load, include_dirs=include_dirs, defines=defines, target=choose_target(target), dialect=dialect
+        load,
+        include_dirs=include_dirs,
+        defines=defines,
+        target=choose_target(target),
+        dialect=dialect,
+        compiler=compiler,
     )
     writer, consumer = load_pair(write, read, reader, (TileDistribution,))
     found = hardware.suggest_lds_layout(writer.layout, consumer.layout, dtype, target, lengths, dialect)

@@ -109,7 +109,9 @@ def _cores() -> int:
 def run_sweep(sweep: Sweep) -> tuple[list[Outcome], set[str]]:
     """One outcome for each configuration, in order, and the bindings that none of them used."""
     configurations = sweep.configurations()
-    with suppress(LayoutError):  # read the files once, for all workers
+    for source in sweep.sources:
+        source.rows = configurations
+    with suppress(LayoutError):  # read and compile the files once, for all workers
         sweep.load(configurations[0])
     workers = min(_cores(), len(configurations))
     others = set(multiprocessing.active_children())

@@ -1,4 +1,4 @@
-"""Read layouts from CK's C++ as it is written, with no compiler, and print them as C++.
+"""Read layouts from CK's C++ as it is written, and print them as C++.
 
 >>> read("auto tile = make_naive_tensor_descriptor_packed(make_tuple(kargs.M, number<kK>{}));",
 ...      defines={"kK": 32})["tile"].lengths
@@ -9,9 +9,9 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from layoutalg.cpp.handwritten.reader import Reader
 from layoutalg.cpp.handwritten.source.lexer import locate, read_source
 from layoutalg.cpp.printing import emit
+from layoutalg.cpp.readers import Readers
 from layoutalg.cpp.reading import Layout, distinct_cases
 from layoutalg.errors import LayoutError
 
@@ -31,18 +31,20 @@ def read_function(
     target: str = "gfx942",
     *,
     dialect: str | None = None,
+    compiler: _Path | None = None,
 ) -> Layout:
-    """The descriptor or distribution of `Struct::Function`, or of an alias, declared in `header`.
+    """The descriptor, distribution or window of `Struct::Function`, or of an alias, declared in `header`.
 
     `defines` gives template parameters, member paths and locals as -D does. `header` may be relative to
     one of `include_dirs`. The result has the dialect of the CK found there, unless `dialect` is given.
+    `compiler` is the path of a clang, or "none" for the hand-written reader.
     """
     if not isinstance(header, str | os.PathLike) or not isinstance(function, str):
         raise LayoutError(f"read_function takes a path and a name, not {header!r} and {function!r}")
     _check_options(defines, include_dirs)
     path = locate(header, include_dirs)
-    readings = Reader(read_source(path), path, include_dirs, target, dialect).read(defines or {}, function)
-    readings = distinct_cases(readings)
+    readers = Readers(read_source(path), path, include_dirs, target, dialect, compiler)
+    readings = distinct_cases(readers.read(defines or {}, function).readings)
     layouts = [reading.require() for reading in readings if not reading.is_intermediate]
     if len(layouts) != 1:
         places = ", ".join(f"{reading.name} at {reading.place}" for reading in readings)
@@ -57,12 +59,14 @@ def read(
     target: str = "gfx942",
     *,
     dialect: str | None = None,
+    compiler: _Path | None = None,
 ) -> dict[str, Layout]:
     """The layouts, by name, of C++ text, a compiler's message or the output of CK's print()."""
     if not isinstance(text, str):
         raise LayoutError(f"read takes C++ as a string, not {text!r}; for a file, use read_function")
     _check_options(defines, include_dirs)
-    readings = distinct_cases(Reader(text, "<text>", include_dirs, target, dialect).read(defines or {}))
+    readers = Readers(text, "<text>", include_dirs, target, dialect, compiler)
+    readings = distinct_cases(readers.read(defines or {}).readings)
     if not readings:
         raise LayoutError("the text holds no descriptor or distribution")
     return {reading.name: reading.require() for reading in readings}

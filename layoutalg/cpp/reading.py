@@ -1,16 +1,18 @@
 """What comes of reading one layout."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from layoutalg.cpp.errors import CppError, Place, Rejected
-from layoutalg.expr.conditions import Condition
-from layoutalg.expr.terms import Symbol
+from layoutalg.expr.conditions import TRUE, Condition
+from layoutalg.expr.terms import Expr, Symbol
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
+from layoutalg.program.window import TileWindow
 
-Layout = TensorDescriptor | TileDistribution
+Layout = TensorDescriptor | TileDistribution | TileWindow
 
 
 class Note(NamedTuple):
@@ -32,6 +34,12 @@ class Reading:
     is_intermediate: bool = False  # a later layout of the same text is built from it
     minimums: tuple[Symbol, ...] = ()  # the run-time values that decided a branch on the way
     case: tuple[tuple[str, int], ...] = ()  # run-time values for which some branch goes the other way
+    branches: Condition = TRUE  # those that compiled code took on the way; the layout assumes them
+    is_below_defaults: bool = False  # one of them needs a run-time value below its default minimum
+    provisos: tuple[str, ...] = ()  # assumptions that are no condition on the sizes
+    fitting: tuple[tuple[Expr, int], ...] = ()  # each is taken to fit a signed integer of that many bits
+    compiler: str = ""  # that it comes from
+    unconfirmed: str = ""  # why it comes from none
 
     @property
     def is_unreadable(self) -> bool:
@@ -46,11 +54,26 @@ class Reading:
         return self.layout.assuming(*conditions) if conditions else self.layout
 
 
+def numbered(readings: list[Reading]) -> list[Reading]:
+    """Tell apart the readings that share a name."""
+    seen: Counter[str] = Counter()
+    named = []
+    for reading in readings:
+        seen[reading.name] += 1
+        count = seen[reading.name]
+        named.append(reading if count == 1 else replace(reading, name=f"{reading.name}#{count}"))
+    return named
+
+
 def distinct_cases(readings: Sequence[Reading]) -> list[Reading]:
     """Without the cases of negative values, and those whose layout is the usual one again."""
-    usual = [each.layout for each in readings if not each.case]
+
+    def is_negative(reading: Reading) -> bool:
+        return any(value < 0 for _, value in reading.case) or any(s.minimum is None for s in reading.minimums)
+
+    usual = [each.layout for each in readings if not each.case and not each.is_below_defaults]
     return [
         each
         for each in readings
-        if not each.case or (all(value == 0 for _, value in each.case) and each.layout not in usual)
+        if not (each.case or each.is_below_defaults) or not (is_negative(each) or each.layout in usual)
     ]

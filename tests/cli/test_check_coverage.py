@@ -11,6 +11,10 @@ from tests.support.ck import ck_include
 # ruff: noqa: F811
 
 
+def by_hand():
+    return "--compiler", "none", "-I", ck_include()
+
+
 @pytest.fixture
 def report(check):
     def run(*arguments):
@@ -57,7 +61,7 @@ def test_what_cannot_be_evaluated_is_listed(report, write):
 
 
 def test_inherited_layouts_are_offered(check):
-    status, _, err = check(CASES / "my_fmha_policy.hpp", "-I", ck_include())
+    status, _, err = check(CASES / "my_fmha_policy.hpp", *by_hand())
     assert status == 2 and "MyFmhaPolicy::MakeKLdsBlockDescriptor" in err
 
 
@@ -99,16 +103,16 @@ def test_whether_a_failed_assertion_is_a_fault(report, write, assertion, caller,
 
 
 def test_an_alias_may_have_the_name_of_its_template(report):
-    status, _, document = report(CASES / "read_alias_shadows_template.hpp", "-I", ck_include())
+    status, _, document = report(CASES / "read_alias_shadows_template.hpp", *by_hand())
     assert status == 0 and document["reports"][0]["shape"] == "(64, 16)"
 
 
 def test_a_trait_of_cks_is_read(report):
-    assert report(CASES / "is_tuple_proof.cpp", "-I", ck_include(), "--require", "injective")[0] == 1
+    assert report(CASES / "is_tuple_proof.cpp", *by_hand(), "--require", "injective")[0] == 1
 
 
 def test_the_headers_choose_the_rules(report):
-    arguments = (CASES / "dialect.hpp", "-I", ck_include())
+    arguments = (CASES / "dialect.hpp", *by_hand())
     status, _, document = report(*arguments)
     assert (status, document["reports"][0]["dialect"]) == (1, "develop")
     assert report(*arguments, "--ck", "2024")[0] == 0

@@ -24,9 +24,11 @@ guaranteed_vector_lengths: sequence<-1, -1, CLAIM>, guaranteed_vector_strides: s
 
 
 def test_the_headers_decide_unless_a_dialect_is_given():
-    newer = cpp.read_function(*SWIZZLED, include_dirs=[ck_include()], target="gfx950")
+    newer = cpp.read_function(*SWIZZLED, include_dirs=[ck_include()], target="gfx950", compiler="none")
     assert (newer.dialect, newer.target, la.check(newer).status.value) == ("develop", "gfx950", "refuted")
-    assert la.check(cpp.read_function(*SWIZZLED, include_dirs=[ck_include()], dialect="2024"))
+    assert la.check(
+        cpp.read_function(*SWIZZLED, include_dirs=[ck_include()], dialect="2024", compiler="none")
+    )
     assert cpp.read_function(*SWIZZLED).dialect == "2024"
 
 

@@ -22,9 +22,9 @@ def test_matches_the_compiler(case):
     arguments = (header, case["function"], case["defines"], [CK_INCLUDE])
     if "error" in case:
         with pytest.raises(la.LayoutError, match=f"{header.name}:{case['error_line']}: static_assert"):
-            cpp.read_function(*arguments)
+            cpp.read_function(*arguments, compiler="none")
         return
-    layout = cpp.read_function(*arguments)
+    layout = cpp.read_function(*arguments, compiler="none")
     assert layout.dialect == "2024"
     assert_same(layout, case)
 

@@ -91,6 +91,10 @@ def mentions_layouts(node: Node) -> bool:
     return any(_BUILDS_A_LAYOUT.fullmatch(word) for word in syntax.words_in(node))
 
 
+def looks_like_layout(words: Sequence[str]) -> bool:
+    return any(_BUILDS_A_LAYOUT.fullmatch(word) or _LAYOUT_NAME.match(word) for word in words)
+
+
 def makes_layout(node: Node) -> bool:
     """Whether a statement looks as if it gives a layout, so that a failure in it may not be passed over."""
     called = (word for word in syntax.words_in(node) if word != getattr(node, "name", None))

@@ -4,7 +4,6 @@ import gc
 import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,7 +36,7 @@ from layoutalg.cpp.handwritten.parser.syntax import Name, Node
 from layoutalg.cpp.handwritten.source.headers import ck_root
 from layoutalg.cpp.handwritten.source.lexer import Token, check_size
 from layoutalg.cpp.handwritten.unit import Space, Unit
-from layoutalg.cpp.reading import Note, Reading
+from layoutalg.cpp.reading import Note, Reading, numbered
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import require_dialect
 from layoutalg.program.targets import get_target
@@ -95,7 +94,7 @@ class Reader:
         self._file = file
         self._include_dirs = [*map(Path, include_dirs), *ck_root(Path(file))]
         self._target = get_target(target)
-        self._bindings = Bindings({})
+        self.bindings = Bindings({})
         self._macros_asked: dict[str, str | None] = {}
         self._parsed: tuple[Unit, list[Node]] | None = None
         self._entries: list[entries.Entry] = []
@@ -105,7 +104,7 @@ class Reader:
     @property
     def unused(self) -> list[str]:
         """The bindings that the last `read` had no use for."""
-        return [name for name in self._bindings.texts if name not in self._bindings.used]
+        return [name for name in self.bindings.texts if name not in self.bindings.used]
 
     def declared(self) -> list[entries.Entry]:
         """Everything that the text declares."""
@@ -115,7 +114,7 @@ class Reader:
 
     def read(self, defines: Mapping[str, object], function: str | None = None) -> list[Reading]:
         """The layouts of one function or, with none named, of the whole text."""
-        self._bindings, self.remarks = Bindings(defines), []
+        self.bindings, self.remarks = Bindings(defines), []
         with _room_to_recurse():
             if pasted.is_output(self._text):
                 readings, rules = (
@@ -149,7 +148,7 @@ class Reader:
         loose = [node for node in own if _is_statement(node)]
         if function is None:
             found = [*self._assertions(unit, own, ()), *self._survey(unit)]
-            readings = _numbered([*found, *self._snippet(unit, loose)])
+            readings = numbered([*found, *self._snippet(unit, loose)])
             if readings and not found and readings[0].is_unreadable:
                 readings[0].require()
             return readings
@@ -157,22 +156,22 @@ class Reader:
             return self._named(self._snippet(unit, loose), function)
         path = entries.qualified(entries.parse_path(function, unit), self._entries, self._file)
         attempt = partial(self._entry, function, path, None)
-        return _numbered(self._evaluate(unit, attempt, function, path[-1].at.place))
+        return numbered(self._evaluate(unit, attempt, function, path[-1].at.place))
 
     def _named(self, readings: list[Reading], name: str | None) -> list[Reading]:
         chosen = [
-            each for each in _numbered(readings) if name in (None, each.name.partition(" [")[0]) or each.error
+            each for each in numbered(readings) if name in (None, each.name.partition(" [")[0]) or each.error
         ]
         if not chosen and name is not None:
             raise CppError(f"{name} in {self._file} is not a descriptor or a distribution")
         return chosen if name is None else [replace(each, is_intermediate=False) for each in chosen]
 
     def _macro(self, name: str) -> str | None:
-        self._macros_asked[name] = self._bindings.text(name)
+        self._macros_asked[name] = self.bindings.text(name)
         return self._macros_asked[name]
 
     def _parse(self) -> tuple[Unit, list[Node]]:
-        if self._parsed is None or any(self._bindings.text(k) != v for k, v in self._macros_asked.items()):
+        if self._parsed is None or any(self.bindings.text(k) != v for k, v in self._macros_asked.items()):
             self._parsed, self._macros_asked = None, {}
             unit = Unit(
                 self._include_dirs, self._target.name, self._macro, self._holds, TABLE.template_names()
@@ -184,7 +183,7 @@ class Reader:
         return self._parsed
 
     def _new_run(self, unit: Unit, symbols: Symbols) -> Run:
-        return Run(unit, self._bindings, symbols, self._target.wave_size, self._file)
+        return Run(unit, self.bindings, symbols, self._target.wave_size, self._file)
 
     def _holds(self, unit: Unit, tokens: list[Token]) -> bool:
         """Evaluate the condition of an #if, in which every integer is 64 bits wide."""
@@ -426,14 +425,3 @@ def _readings(name: str, at: Token, cell: Cell, scope: Scope, trail: Sequence[No
     layout = layouts.distribution_of(value.value) if is_encoding else value.value
     is_intermediate = is_encoding and value.value in scope.run.consumed
     return [Reading(name or value.kind, at.place, layout, trail=notes, is_intermediate=is_intermediate)]
-
-
-def _numbered(readings: list[Reading]) -> list[Reading]:
-    """Tell apart the readings that share a name."""
-    seen: Counter[str] = Counter()
-    named = []
-    for reading in readings:
-        seen[reading.name] += 1
-        count = seen[reading.name]
-        named.append(reading if count == 1 else replace(reading, name=f"{reading.name}#{count}"))
-    return named

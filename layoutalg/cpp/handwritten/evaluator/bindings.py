@@ -20,6 +20,10 @@ class Bindings:
     def __init__(self, defines: Mapping[str, object]) -> None:
         self.texts: dict[str, str] = {}
         self.used: set[str] = set()
+        # How they were used, which tells what program they stand for.
+        self.paths: dict[str, str] = {}
+        self.values: set[str] = set()
+        self.overrides: set[str] = set()
         for written, value in defines.items():
             name = "".join(str(written).removeprefix("typename ").split()).replace("->", ".")
             if not _NAME.fullmatch(name):

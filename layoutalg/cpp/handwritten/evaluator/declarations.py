@@ -225,6 +225,7 @@ def _overridden(declaration: Declaration, scope: Scope, compute: Callable[[], Va
             if not is_ours or name not in run.bindings.texts:
                 raise
             binding = name
+    run.bindings.overrides.add(binding)
     return _in_place_of(declaration, unbound.bound(run, binding), scope, compute)
 
 

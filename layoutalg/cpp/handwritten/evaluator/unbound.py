@@ -6,7 +6,7 @@ from layoutalg.cpp.errors import Missing, Need, Unsupported
 from layoutalg.cpp.handwritten.evaluator import expressions
 from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Run
 from layoutalg.cpp.handwritten.evaluator.table import TABLE
-from layoutalg.cpp.handwritten.evaluator.values import Unbound, Value
+from layoutalg.cpp.handwritten.evaluator.values import Int, Unbound, Value
 from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.source.lexer import Token, tokenize
 from layoutalg.cpp.reading import Note
@@ -26,6 +26,8 @@ def bound(run: Run, name: str) -> Value:
             raise Unsupported(
                 f"-D {name}={run.bindings.texts[name]}: {value} is not declared. {_advice(str(value))}"
             )
+        if isinstance(value, Int):
+            run.bindings.values.add(name)
         return value
 
     return run.memo.setdefault(("-D", name), Cell(compute=compute)).read(run)
@@ -48,6 +50,8 @@ def binding_for(run: Run, path: Unbound) -> str | None:
         name = run.bindings.ending(path.path, run.abbreviations)
         if name is not None and name in run.entry_names | run.origins.keys():
             run.notes[Note(f"-D {name} was also taken for {path}")] = None
+    if name is not None:
+        run.bindings.paths[path.path] = name
     return name
 
 
