@@ -102,6 +102,7 @@ def test_only_folders_and_macros_come_from_compile_commands(project, compiles):
     ("entries", "message"),
     [
         ([], "has no entry for put.cpp"),
+        ([{"file": "put.cpp", "command": None}], "must be a list of entries"),
         ([{"file": "put.cpp"}], "must be a list of entries"),
         ([{"file": "put.cpp", "command": "cc 'open"}], "must be a list of entries"),
         (

@@ -46,7 +46,8 @@ def _is_for(entry: Any, base: Path, source: str) -> bool:
 
 
 def _settings(entry: Any, base: Path) -> tuple[list[str], dict[str, str]]:
-    words: Iterator[str] = iter(entry["arguments"] if "arguments" in entry else shlex.split(entry["command"]))
+    given = entry["arguments"] if "arguments" in entry else entry["command"]
+    words: Iterator[str] = iter(shlex.split(given) if isinstance(given, str) else given)
     folders, macros = [], {}
     for word in words:
         flag = next((flag for flag in (*_FOLDER_FLAGS, "-D", "-U") if word.startswith(flag)), None)
