@@ -18,6 +18,7 @@ LDS_SPACE, PRIVATE_SPACE = 3, 5
 LDS, VARIABLES = 1 << 61, 1 << 62
 VARIABLE_SHIFT, LDS_SHIFT, _BUFFER_SHIFT = 17, 24, 38
 MAX_VARIABLE_BYTES = 2**24
+MAX_BYTES_IN_VARIABLES = 2**26
 MAX_ALLOCATED_BYTES = 2**32
 _VARIABLE_SLOTS = 2 ** (32 - VARIABLE_SHIFT)
 _BUFFER_SLOTS = 2 ** (48 - _BUFFER_SHIFT)
@@ -57,12 +58,20 @@ class AddressSpace:
     def __init__(self) -> None:
         self.held: dict[int, Region | Variable] = {}
         self._variables = itertools.cycle(range(1, _VARIABLE_SLOTS))  # in turn, so that stale pointers show
+        self._bytes_in_variables = 0
         self._buffers_made: list[Region] = []
         self._buffers = itertools.cycle(range(1, _BUFFER_SLOTS))
 
     def variable(self, name: str, size: int, owners: Mask, is_hosts: bool) -> Variable:
         if size > MAX_VARIABLE_BYTES:
             limits.require_at_most(size, MAX_VARIABLE_BYTES, f"bytes in {name}")
+        self._bytes_in_variables += size
+        if self._bytes_in_variables > MAX_BYTES_IN_VARIABLES:
+            limits.require_at_most(
+                self._bytes_in_variables,
+                MAX_BYTES_IN_VARIABLES,
+                "bytes in variables and the host's allocations",
+            )
         span = (size >> VARIABLE_SHIFT) + 1 + (size % 2**VARIABLE_SHIFT > 2**15)
         for number in itertools.islice(self._variables, _VARIABLE_SLOTS):
             first = (VARIABLES >> VARIABLE_SHIFT) + number
@@ -106,6 +115,8 @@ class AddressSpace:
 
     def free(self, allocation: Region | Variable) -> None:
         at = slot(allocation.base)
+        if type(allocation) is Variable and self.held.get(at) is allocation:
+            self._bytes_in_variables -= allocation.size
         while self.held.get(at) is allocation:
             del self.held[at]
             at += 1

@@ -42,6 +42,8 @@ def update_for(name: str, type: Type) -> Update:
         "min": lambda old, value: np.where(signed(value, bits) < signed(old, bits), value, old),
         "uinc_wrap": lambda old, last: np.where(old >= last, 0, old + 1),
         "udec_wrap": lambda old, last: np.where((old == 0) | (old > last), last, old - 1),
+        "usub_cond": lambda old, value: np.where(old >= value, old - value, old),
+        "usub_sat": lambda old, value: old - np.minimum(old, value),
         "cmpxchg": lambda old, expected, value: np.where(old == expected, value, old),
     }
     if name not in updates or bits > 64:
@@ -105,15 +107,11 @@ def update(
 
 def synchronise(waves: Waves, at: Instruction, part: Part, releases: bool | None, acquires: bool) -> None:
     """`releases` is None for a load, and True for a write that needs no fence before it."""
-    if finder := waves.races:
-        batch = waves.batch
-        chosen = batch.spread(both(part.mask, batch.everyone))
-        tags, places = finder.tags(batch, waves.site(at), with_block=True), part.offsets + part.target.base
-        if isinstance(part.target, Region) and part.target.space == "lds":
-            places = places + (batch.blocks.astype(np.int64) << 32)
-        is_fenced = (waves.blocks.fenced | bool(releases)) & (releases is not None)
-        places, tags, is_fenced = (batch.spread(each)[chosen] for each in (places, tags, is_fenced))
-        finder.ordering.record(places, tags, is_fenced, acquires)
+    if (finder := waves.races) and isinstance(part.target, Region):
+        threads = both(part.mask, waves.batch.everyone)
+        if releases:
+            waves.blocks.fence(waves, at)
+        finder.synchronise(waves.batch, part.target, part.offsets, threads, releases is not None, acquires)
 
 
 def _update_region(
@@ -133,7 +131,8 @@ def _update_region(
     if region.shadow is not None and waves.finds_faults:
         shadow = values.viewed(regions.gather(region.shadow, part.offsets, part.length), dtype)
         what = f"{region.name}, which an atomic updated before anything had set it"
-        old = unset.made(seen, shadow, region.origin or unset.Origin("uninitialised", what, waves.site(at)))
+        origin = region.origin(part.offsets, values.viewed(shadow, np.uint8), part.mask)
+        old = unset.made(seen, shadow, origin or unset.Origin("uninitialised", what, waves.site(at)))
     new = unset.spread(final, operands if name == "xchg" else [old, *operands], type)
     memory.write_region(waves, at, region, part, bytes_of(new, type), "atomic")
     return moved(lambda bits: values.of_type(bits, type), old)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from layoutalg.emulator.batch import Batch, Mask, Site, both
+from layoutalg.emulator.batch import Batch, Site, both
 from layoutalg.emulator.code import Code, Segment, Slots
 from layoutalg.emulator.history import MAX_EPOCHS
 from layoutalg.emulator.races import RaceFinder
@@ -15,7 +16,8 @@ from layoutalg.emulator.regions import Region
 from layoutalg.emulator.unset import Value
 from layoutalg.emulator.variables import Variable
 from layoutalg.emulator.waits import Waits, waves_of
-from layoutalg.emulator.waves import Waves
+from layoutalg.emulator.waves import Frame, Waves
+from layoutalg.errors import LayoutError
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.values import ONE, Array, any_along
 
@@ -23,8 +25,6 @@ if TYPE_CHECKING:
     from layoutalg.emulator.machine import Machine
 
 _FEWEST_ROUNDS = 32
-_LOOPS_WORTH_OF_CALLS = 30
-_THREADS_FOR_DOUBLE_WORK = 2048
 _NOBODY = np.zeros(ONE, bool)
 
 
@@ -35,10 +35,8 @@ class Blocks:
         self.machine, self.batch, self.site, self.races = machine, batch, site, races
         self.waits = Waits()
         self.allocations: list[Variable | Region] = []  # to free at the end
-        self.work = 0
-        self._allowed = machine.allowed_work // (1 + batch.size / _THREADS_FOR_DOUBLE_WORK)
-        self._allowed_for_calls = _LOOPS_WORTH_OF_CALLS * machine.allowed_work
-        self.fenced: Array = _NOBODY  # waves that have had a fence since their last store
+        self._allowed = machine.allowed_seconds
+        self._recursion: tuple[Frame, float] | None = None  # its outermost call, and when that was noticed
         self.abandoned: Array = _NOBODY
         self.m0: Value = None
         self.only_lds: int | None = None  # the address of the kernel's LDS, if it has just one allocation
@@ -122,20 +120,27 @@ class Blocks:
         if at.flags & {"release", "acq_rel", "seq_cst"} and not at.flags & {"wavefront", "singlethread"}:
             self.waits.wait("memory", 0, waves.mask)
             self.waits.wait("lds", 0, waves.mask)
-            self.fenced = self.fenced | waves_of(waves.mask)
+            if self.races:
+                self.races.fence(self.batch, both(waves.mask, self.batch.everyone), at.flags)
 
-    def unfence(self, mask: Mask) -> None:
-        if self.fenced is not _NOBODY:
-            self.fenced = _NOBODY if mask is None else self.fenced & ~waves_of(mask)
+    def watch_loop(self, waves: Waves, at: Instruction, began: float, rounds: int) -> None:
+        if rounds >= _FEWEST_ROUNDS and time.thread_time() - began > self._allowed:
+            raise self._giving_up(waves, at, f"is still in this loop after {rounds:,} rounds")
 
-    def watch_loop(self, waves: Waves, at: Instruction, began: int, rounds: int) -> None:
-        if self.work - began > self._allowed and rounds >= _FEWEST_ROUNDS:
-            threads = self.batch.name(both(waves.mask, self.batch.everyone))
-            raise waves.refusal(at, f"{threads} is still in this loop after {rounds:,} rounds, {_ADVICE}")
+    def watch_recursion(self, waves: Waves, at: Instruction) -> None:
+        innermost = {frame.code: frame for frame in waves.frames}
+        outermost = next((frame for frame in waves.frames if innermost[frame.code] is not frame), None)
+        if self._recursion and any(frame is self._recursion[0] for frame in waves.frames):
+            if time.thread_time() - self._recursion[1] > self._allowed:
+                raise self._giving_up(waves, at, "is still in this recursion")
+        elif outermost:
+            self._recursion = outermost, time.thread_time()
 
-    def watch_calls(self, waves: Waves, at: Instruction) -> None:
-        if self.work > self._allowed_for_calls:
-            raise waves.refusal(at, f"the calls go on and on, {_ADVICE}")
-
-
-_ADVICE = "so it may never end; if it does end, raise the limit with --patience, or patience= in Python"
+    def _giving_up(self, waves: Waves, at: Instruction, does: str) -> LayoutError:
+        refusal = waves.refusal(
+            at,
+            f"{self.batch.name(both(waves.mask, self.batch.everyone))} {does}, so it may never end; "
+            "if it does end, raise the limit with --patience, or patience= in Python",
+        )
+        fault = next(iter(self.machine.log.faults.values()), None)
+        return LayoutError(f"{refusal}\nThe cause may be this earlier fault.\n{fault}") if fault else refusal

@@ -23,7 +23,6 @@ class Segment:
 
     steps: list[Step] = field(default_factory=list)
     instructions: list[Instruction] = field(default_factory=list)  # one for each step
-    work: int = 0
 
 
 @dataclass(eq=False, slots=True)

@@ -7,12 +7,13 @@ import math
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from layoutalg.emulator import addresses, memory, runtime
+from layoutalg.emulator import addresses, memory, runtime, variables
 from layoutalg.emulator.batch import Batch, Grid, Lengths
 from layoutalg.emulator.blocks import Blocks
 from layoutalg.emulator.handlers import LONG, WORD
 from layoutalg.emulator.history import MAX_BLOCKS
 from layoutalg.emulator.linker import source_name
+from layoutalg.emulator.ordering import OrderWasMissed
 from layoutalg.emulator.races import RaceFinder, ReadsWereMissed
 from layoutalg.emulator.regions import Region
 from layoutalg.emulator.unset import Value
@@ -60,11 +61,12 @@ class Dispatch:
             device.lds_address(each): (
                 source_name(each.name),
                 dynamic_lds if each.initial is None else each.type.size,
+                variables.padding(each.type),
             )
             for each in named
             if isinstance(each, syntax.Variable) and each.space == addresses.LDS_SPACE
         }
-        self._lds_bytes = max(sum(size for _, size in self._lds.values()), dynamic_lds)
+        self._lds_bytes = max(sum(size for _, size, _ in self._lds.values()), dynamic_lds)
 
     def _lengths(self, address: int) -> Lengths:
         x, y, z = (runtime.number(self._host, self._at, address + 4 * axis, WORD) for axis in range(3))
@@ -102,23 +104,25 @@ class Dispatch:
             or self._name[1:]
         )
         written: set[Region] = set()
+        keeps_order, wave_size = False, machine.target.wave_size
         while True:
-            races = RaceFinder(machine, machine.target.wave_size, written) if machine.finds_faults else None
-            faults = copy.deepcopy(machine.log.faults)
+            races = RaceFinder(machine, wave_size, written, keeps_order) if machine.finds_faults else None
+            faults = {key: copy.copy(fault) for key, fault in machine.log.faults.items()}
             if machine.observer:
                 machine.observer.begin(len(machine.launches))
             try:
                 self._run_batches(name, races)
                 return Dispatched(name, self._grid.blocks, self._grid.threads, self._lds_bytes)
             except ReadsWereMissed as missed:
-                assert races
                 written.add(missed.region)
-                machine.log.faults = faults
-                for region, (data, shadow) in races.originals.items():
-                    region.data[...], region.shadow = data, shadow
+            except OrderWasMissed:
+                keeps_order = True
             finally:
                 for region in machine.space.regions():
                     region.history = None
+            assert races
+            machine.log.faults = faults
+            races.undo_writes()
 
     def _run_batches(self, name: str, races: RaceFinder | None) -> None:
         space, blocks = self._machine.space, math.prod(self._grid.blocks)
@@ -129,8 +133,10 @@ class Dispatch:
                 batch = Batch(self._grid, first, min(step, blocks - first))
                 running = Blocks(self._machine, batch, self._site, races)
                 running.only_lds = next(iter(self._lds)) if len(self._lds) == 1 else None
-                for address, (variable, size) in self._lds.items():
-                    running.allocations.append(space.lds(variable, address, size, len(batch.blocks)))
+                for address, (variable, size, padding) in self._lds.items():
+                    running.allocations.append(lds := space.lds(variable, address, size, len(batch.blocks)))
+                    assert lds.shadow is not None
+                    lds.shadow[:, [byte for byte in padding if byte < size]] = 0
                 running.run(self._code, arguments)
                 advance(len(batch.blocks))
 

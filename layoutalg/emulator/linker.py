@@ -27,11 +27,13 @@ DYNAMIC_LDS = "the dynamic LDS"
 def source_name(symbol: str) -> str:
     """The last identifier of a mangled variable.
 
-    >>> source_name("@_ZZ9transposePKfPfiiE4tile"), source_name("@_ZZ1fvE2a4_0"), source_name("@total")
-    ('tile', 'a4', 'total')
+    >>> source_name("@_ZZ9transposePKfPfiiE4tile"), source_name("@_ZZ1fvE2a4_0"), source_name("@_ZN2ns4smemE")
+    ('tile', 'a4', 'smem')
     """
     name = symbol[1:].strip('"')
-    for found in re.finditer(r"(?<=[EL])(\d+)(?=([A-Za-z_]\w*))", name) if name.startswith("_Z") else ():
+    if name.startswith("__const."):  # what a local array starts as
+        return name.split(".")[2] if name.count(".") > 1 else name
+    for found in re.finditer(r"(?<!\d)(\d+)(?=([A-Za-z_]\w*))", name) if name.startswith("_Z") else ():
         identifier, rest = found[2][: int(found[1])], name[found.end() + int(found[1]) :]
         if len(identifier) == int(found[1]) and re.fullmatch(r"E?(_\d+)?(\..*)?", rest):
             return identifier

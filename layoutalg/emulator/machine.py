@@ -26,9 +26,9 @@ from layoutalg.llvm.values import Array
 from layoutalg.program.targets import Target
 from layoutalg.text import printable
 
-# What one run of one loop may take. A unit is about half a microsecond.
-BASE_WORK = 10_000_000
-WORK_FOR_EACH_BYTE = 2
+# The CPU time that one run of one loop, or one recursion, may take.
+BASE_SECONDS = 9
+SECONDS_FOR_EACH_BYTE = 1e-6
 
 
 class Machine:
@@ -42,18 +42,13 @@ class Machine:
         observer: Observer | None = None,
         patience: float = 1,
     ) -> None:
-        self.target, self.finds_faults, self.observer, self._patience = (
-            target,
-            finds_faults,
-            observer,
-            patience,
-        )
+        self.target, self.finds_faults = target, finds_faults
+        self.observer, self._patience = observer, patience
         self.space, self.log = AddressSpace(), FaultLog(is_shown)
         self.host, self.device = Linker(self, host, is_host=True), Linker(self, device, is_host=False)
         self.externals: set[Variable] = set()
-        self.registered: dict[
-            int, str
-        ] = {}  # the device's name for the host's handle of a kernel or a variable
+        # The device's name for the host's handle of a kernel or a variable.
+        self.registered: dict[int, str] = {}
         self.launches: list[Dispatched] = []
         self.sites = [Site(0, ())]
         self._site_of: dict[Places, Site] = {}
@@ -61,10 +56,9 @@ class Machine:
         self._is_started = False
 
     @property
-    def allowed_work(self) -> float:
-        return self._patience * (
-            BASE_WORK + WORK_FOR_EACH_BYTE * sum(each.size for each in self.space.regions())
-        )
+    def allowed_seconds(self) -> float:
+        size = sum(each.size for each in self.space.regions())
+        return self._patience * (BASE_SECONDS + SECONDS_FOR_EACH_BYTE * size)
 
     def add_buffer(self, name: str, array: Array) -> int:
         """The address of a caller's contiguous array, which is written in place."""

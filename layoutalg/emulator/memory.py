@@ -14,7 +14,7 @@ from layoutalg.emulator.handlers import bytes_of, value_of
 from layoutalg.emulator.history import Operation
 from layoutalg.emulator.regions import NOT_A_NUMBER, Region
 from layoutalg.emulator.unset import Origin, Unset, Value, moved
-from layoutalg.emulator.variables import Variable
+from layoutalg.emulator.variables import MAX_SPREAD_BYTES, Variable
 from layoutalg.emulator.waits import Transfer
 from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from layoutalg.emulator.waves import Waves
 
 WIDEST_INSTRUCTION = 16
+_LONGEST_IN_BYTES = 256  # a longer access that strays is dropped whole
+_LONG_COPY = 2**16
 _VERBS = {"load": "reads", "atomic load": "reads", "atomic": "updates"}
 
 
@@ -96,7 +98,15 @@ def fill(waves: Waves, at: Instruction, to: Value, pattern: Value, length: int) 
 
 def _reachable_length(waves: Waves, length: int) -> int:
     """No more than takes a copy past the end of the largest allocation."""
-    return length if length <= 2**16 else min(length, max(each.size for each in waves.held.values()) + 16)
+    if length <= _LONG_COPY:
+        return length
+    length = min(length, max(_LONG_COPY, *(each.size for each in waves.held.values())) + 16)
+    if (
+        not waves.is_host
+        and length * waves.batch.count(both(waves.mask, waves.batch.everyone)) > MAX_SPREAD_BYTES
+    ):
+        raise Unsupported(f"a copy of {length:,} bytes or more by each of so many threads")
+    return length
 
 
 def _past(address: Value, offset: int) -> Value:
@@ -157,7 +167,7 @@ def _straddling(target: Region | Variable, offsets: Array, outside: Array, lengt
             start, end = max(-offsets.item(), 0), min(target.size - offsets.item(), length)
             yield from [Part(target, offsets + start, outside, start, end - start)] * (start < end)
             return
-        for byte in range(length):
+        for byte in range(length if length <= _LONGEST_IN_BYTES else 0):
             if (inside := outside & (offsets + byte >= 0) & (offsets + byte < target.size)).any():
                 yield Part(target, np.where(inside, offsets + byte, 0), inside, byte, 1)
 
@@ -183,14 +193,8 @@ def _report_strays(
         where = f"{target.place(first - target.base)}, which has {size}"
     else:
         where = f"byte {first - target.base} of {target.name}, which has {counted(target.size, 'byte')}"
-    waves.fault(
-        "out_of_bounds",
-        at,
-        strays,
-        f"an access to {where}",
-        f"{verb} {counted(length, 'byte')} there",
-        target and target.name,
-    )
+    does = f"{verb} {'at least ' * (length > _LONG_COPY)}{counted(length, 'byte')} there"
+    waves.fault("out_of_bounds", at, strays, f"an access to {where}", does, target and target.name)
 
 
 def read(
@@ -247,7 +251,8 @@ def _read_region(waves: Waves, at: Instruction, region: Region, part: Part, kind
         return data
     place = region.place(first_value(part.offsets + shadow.argmax(axis=3, keepdims=True), threads))
     what = f"{place}, which nothing had set when {waves.batch.name(threads)} read it"
-    return Unset(data, shadow, region.origin or Origin("uninitialised", what, waves.site(at)))
+    origin = region.origin(part.offsets, shadow, part.mask)
+    return Unset(data, shadow, origin or Origin("uninitialised", what, waves.site(at)))
 
 
 def write(
@@ -288,35 +293,23 @@ def write_region(
         if finder:
             finder.before_writing(region)
         region.set_shadow(offsets, unset.shadow_of(data), mask)
-        if isinstance(data, Unset) and both(mask, unset.threads_of(data)).any():
-            region.origin = data.origin
+        if isinstance(data, Unset) and (spoilt := both(mask, unset.threads_of(data))).any():
+            region.set_origin(offsets, part.length, spoilt, data.origin)
     bits = unset.bits_of(data)
     commit = functools.partial(regions.scatter, region.data, offsets, bits, mask, region.space == "global")
     if not finder:
         return commit()
     finder.before_writing(region)
     site = waves.site(at)
-    finder.access(
-        waves.batch,
-        site,
-        kind,
-        region,
-        offsets,
-        part.length,
-        mask,
-        None if kind == "atomic" else bits,
-        commit,
-    )
+    compared = None if kind == "atomic" else bits
+    finder.access(waves.batch, site, kind, region, offsets, part.length, mask, compared, commit)
     threads, where = both(mask, waves.batch.everyone), (region, offsets, part.length)
     if kind == "asynchronous load":
-        waves.waits.start(
-            "memory", Transfer(threads, land=functools.partial(finder.land, waves.batch, site, *where))
-        )
+        land = functools.partial(finder.land, waves.batch, site, finder.ordering.clock, *where)
+        waves.waits.start("memory", Transfer(threads, land=land))
     elif region.space == "lds" and kind == "store":
         outlast = functools.partial(finder.record, waves.batch, site, kind, *where)
         waves.waits.start("lds", Transfer(threads, outlast=outlast))
-    if kind == "store":
-        waves.blocks.unfence(mask)
 
 
 def counts_stores(waves: Waves) -> bool:

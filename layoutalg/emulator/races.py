@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +11,15 @@ import numpy as np
 from layoutalg.emulator import history, regions
 from layoutalg.emulator.batch import Batch, Mask, Site
 from layoutalg.emulator.faults import Fault
-from layoutalg.emulator.history import BLOCK_SHIFT, EPOCH_SHIFT, THREAD_SHIFT, History, Operation
+from layoutalg.emulator.history import (
+    BLOCK_SHIFT,
+    EPOCH_SHIFT,
+    THREAD_SHIFT,
+    Earlier,
+    History,
+    Operation,
+    Recorded,
+)
 from layoutalg.emulator.ordering import Ordering
 from layoutalg.emulator.regions import Region
 from layoutalg.llvm.values import Array, any_along
@@ -21,6 +30,7 @@ if TYPE_CHECKING:
 _DOES = {
     "load": "reads it",
     "store": "writes it",
+    "replaced store": "writes it",
     "atomic load": "reads it atomically",
     "atomic": "updates it atomically",
     "asynchronous load": "starts an asynchronous load into it",
@@ -48,21 +58,25 @@ class _Accesses(NamedTuple):
 class RaceFinder:
     """For one launch of a kernel. Reads of a buffer are recorded only once it is known to be written."""
 
-    def __init__(self, machine: Machine, wave_size: int, written: set[Region]) -> None:
+    def __init__(self, machine: Machine, wave_size: int, written: set[Region], keeps_order: bool) -> None:
         self._machine, self._wave_size, self._written = machine, wave_size, written
         self._read: set[Region] = set()
-        self.ordering = Ordering(wave_size)
-        self.originals: dict[Region, tuple[Array, Array | None]] = {}
+        self.ordering = Ordering(wave_size, keeps_order)
+        self._originals: dict[Region, tuple[Array, Array | None]] = {}
 
     def before_writing(self, region: Region) -> None:
-        if region.space == "global" and region not in self.originals:
+        if region.space == "global" and region not in self._originals:
             if region in self._read:
                 raise ReadsWereMissed(region)
-            self.originals[region] = (
+            self._originals[region] = (
                 region.data.copy(),
                 None if region.shadow is None else region.shadow.copy(),
             )
             self._written.add(region)
+
+    def undo_writes(self) -> None:
+        for region, (data, shadow) in self._originals.items():
+            region.data[...], region.shadow = data, shadow
 
     def watches(self, region: Region) -> bool:
         if region.space == "lds" or region in self._written:
@@ -77,17 +91,40 @@ class RaceFinder:
             tags = tags | batch.blocks.astype(np.uint64) << BLOCK_SHIFT
         return tags | batch.threads.astype(np.uint64) << THREAD_SHIFT
 
+    def fence(self, batch: Batch, threads: Array, scope: frozenset[str]) -> None:
+        """A fence or an atomic that releases, with its instruction's flags."""
+        self.ordering.has_fenced = True
+        if self.ordering.is_kept:
+            is_for_grid = not any(flag.startswith("workgroup") for flag in scope)
+            self.ordering.fence(batch, self.tags(batch, Site(0, ()), True), threads, is_for_grid)
+
+    def synchronise(
+        self, batch: Batch, region: Region, offsets: Array, threads: Array, writes: bool, reads: bool
+    ) -> None:
+        """An atomic. It `reads` only if the program looks at its result."""
+        self.ordering.has_acquired |= reads and self.ordering.has_fenced
+        if self.ordering.is_kept and self.ordering.has_fenced:
+            addresses = (
+                offsets + region.base + (batch.blocks.astype(np.int64) << 32) * (region.space == "lds")
+            )
+            self.ordering.atomic(
+                batch, self.tags(batch, Site(0, ()), True), threads, addresses, writes, reads
+            )
+
     def _accesses(
         self, batch: Batch, site: Site, region: Region, offsets: Array, length: int, mask: Mask
     ) -> tuple[History, _Accesses]:
-        past = region.history = region.history or History(region.size, self._wave_size)
-        tags = self.tags(batch, site, region.space == "global")
+        is_lds, is_timed = region.space == "lds", self.ordering.is_kept
+        past = region.history = region.history or History(region.size, self._wave_size, is_lds, is_timed)
+        past.advance(batch.first, batch.epochs)
+        tags = self.tags(batch, site, with_block=not is_lds)
         blocks = max(len(tags), len(offsets), past.rows, 1 if mask is None else len(mask))
-        if region.space == "lds" and blocks > past.rows:
+        blocks = batch.shape[0] if is_timed else blocks  # each block has an order of its own
+        if is_lds and blocks > past.rows:
             past.split_rows(blocks)
         shape = (blocks, *batch.shape[1:])
         chosen = slice(None) if mask is None else np.flatnonzero(np.broadcast_to(mask, shape))
-        rows = np.arange(blocks).reshape(-1, 1, 1, 1) * (region.space == "lds")
+        rows = np.arange(blocks).reshape(-1, 1, 1, 1) * is_lds
         rows, offsets, tags = (
             np.broadcast_to(each, shape).reshape(-1)[chosen] for each in (rows, offsets, tags)
         )
@@ -120,23 +157,28 @@ class RaceFinder:
                 -1, unequal.shape[3]
             )[these.chosen]
 
-        # Nothing orders the stores of a wave's lanes to global memory.
-        stores_together = self._wave_size if region.space == "lds" else 1
-        own = past.is_own(these.granules, these.tags) if kind == "load" else np.zeros(1, bool)
-        for other, earlier, clash in past.clashes(kind, these.granules, these.tags, stores_together):
+        self.ordering.clock += kind == "asynchronous load"
+        changes, now = functools.cache(differs), self.ordering.clock
+        report = functools.partial(self._report, batch, site, region, these, kind)
+        own = past.is_own(these.granules, these.tags) if kind == "load" else np.zeros((1, 1), bool)
+        for other, earlier, clash in past.clashes(kind, these.granules, these.tags):
             if data is not None and kind == other:
-                past.record_joint_store(these.granules, these.tags, earlier)
-                clash = clash & differs()
+                clash = clash & changes()
+            elif other == "replaced store":  # or else the store that replaced it is named
+                clash = clash & ~changes()
             elif other == "store":
-                clash = clash & ~own[:, None]
-            self._report(batch, site, kind, other, region, these, earlier, clash)
+                clash = clash & ~own
+            report(other, earlier, clash)
+        if kind == "store":
+            past.replace_stores(these.granules, these.tags, changes)
         if write:
             write()
-        recorded = ~own if own.any() else slice(None)
-        latest = past.record(kind, these.granules[recorded], these.tags[recorded])
-        if data is not None and (clash := latest != these.tags).any():
-            past.record_joint_store(these.granules, these.tags, latest)
-            self._report(batch, site, kind, kind, region, these, latest, clash & differs())
+        if own.any() and not self.ordering.is_kept:
+            past.record(kind, these.granules[~own], np.broadcast_to(these.tags, own.shape)[~own], now)
+            return
+        latest = past.record(kind, these.granules, these.tags, now)
+        if data is not None and (clash := latest.tags != these.tags).any():
+            report(kind, latest, clash & differs())
 
     def record(
         self,
@@ -150,23 +192,25 @@ class RaceFinder:
     ) -> None:
         """An access that was checked when it began is still going on."""
         past, these = self._accesses(batch, site, region, offsets, length, mask)
-        past.record(kind, these.granules, these.tags)
+        past.record(kind, these.granules, these.tags, self.ordering.clock)
 
-    def land(self, batch: Batch, site: Site, region: Region, offsets: Array, length: int, mask: Mask) -> None:
+    def land(
+        self, batch: Batch, site: Site, time: int, region: Region, offsets: Array, length: int, mask: Mask
+    ) -> None:
         """An asynchronous load has been waited for, and is from now on a store like any other."""
         past, these = self._accesses(batch, site, region, offsets, length, mask)
-        past.land(these.granules, these.tags)
-        past.record("store", these.granules, these.tags)
+        past.land(these.granules, time)
+        past.record("store", these.granules, these.tags, self.ordering.clock)
 
     def _report(
         self,
         batch: Batch,
         site: Site,
-        kind: Operation,
-        other: Operation,
         region: Region,
         these: _Accesses,
-        earlier: Array,
+        kind: Operation,
+        other: Recorded,
+        before: Earlier,
         clash: Array,
     ) -> None:
         if not clash.any() or not region.history:
@@ -176,9 +220,9 @@ class RaceFinder:
             if region.space == "lds"
             else 0
         )
-        earlier, tags = earlier | blocks, these.tags | blocks
+        earlier, tags = before.tags | blocks, these.tags | blocks
         if other != "asynchronous load":
-            clash = self.ordering.unordered(earlier, tags, clash)
+            clash = self.ordering.unordered(Earlier(earlier, before.times), tags, clash)
         for number in np.unique(earlier[clash] % history.MAX_SITES):
             met = clash & (earlier % history.MAX_SITES == number)
             thread, granule = np.unravel_index(met.argmax(), met.shape)
@@ -195,7 +239,7 @@ class RaceFinder:
 def _race(
     batch: Batch,
     place: str,
-    kinds: tuple[Operation, Operation],
+    kinds: tuple[Recorded, Operation],
     tags: tuple[int, int],
     sites: tuple[Site, Site],
 ) -> Fault:
@@ -204,9 +248,11 @@ def _race(
         why = "the load has not been waited for"
     elif threads[0][0] != threads[1][0]:
         why = "nothing orders one block before another"
+    elif (tags[0] ^ tags[1]) < batch.shape[2] << THREAD_SHIFT:
+        why = "nothing orders the stores of a wave's lanes"
     else:
         why = "no barrier that waits for the first lies between them"
-    values = ", and the values differ" * (kinds[0] == kinds[1])
+    values = ", and the values differ" * (kinds[0].endswith(kinds[1]) and kinds[1] != "load")
     steps = tuple(
         (f"{batch.grid.name(*thread)} {_DOES[kind]}", site.places)
         for thread, kind, site in zip(threads, kinds, sites)

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from layoutalg.emulator.batch import Mask
+from layoutalg.emulator.batch import Mask, both, first_value
 from layoutalg.emulator.history import History
 from layoutalg.emulator.unset import Origin
-from layoutalg.llvm.values import UNSIGNED, Array, viewed
+from layoutalg.llvm.values import UNSIGNED, Array, any_along, viewed
 
 Space = Literal["global", "lds"]
 NOT_A_NUMBER = 0xFF  # in every byte, for every float
@@ -27,7 +27,9 @@ class Region:
             np.full((blocks, padded), NOT_A_NUMBER, np.uint8) if data is None else data.reshape(1, size)
         )
         self.shadow = np.full((1, padded), 0xFF, np.uint8) if data is None else None
-        self.origin: Origin | None = None  # of the last unset value that was stored here
+        # For each byte, the place in `_origins` of the last unset value that was stored there.
+        self._origins: list[Origin | None] = [None]
+        self._sources: Array | None = None
         self.element_bytes = 0  # if it is known
         self.is_output = False
         self.refusal = ""  # why it must not be written
@@ -37,6 +39,23 @@ class Region:
         if self.element_bytes and offset % self.element_bytes == 0:
             return f"element {offset // self.element_bytes} (byte {offset}) of {self.name}"
         return f"byte {offset} of {self.name}"
+
+    def set_origin(self, offsets: Array, length: int, mask: Mask, origin: Origin) -> None:
+        if self._sources is None:
+            self._sources = np.zeros(self.data.shape, np.uint8)
+        places = [each and (each.kind, each.site) for each in self._origins]
+        place = places.index(key) if (key := (origin.kind, origin.site)) in places else min(len(places), 255)
+        self._origins[place : place + 1] = [origin]
+        scatter(
+            self._sources, offsets, np.full((1, 1, 1, length), place, np.uint8), mask, self.space == "global"
+        )
+
+    def origin(self, offsets: Array, shadow: Array, threads: Mask) -> Origin | None:
+        """Of the first unset byte that these threads read; None if nothing was ever stored there."""
+        if self._sources is None:
+            return None
+        sources = gather(self._sources, offsets + shadow.argmax(axis=3, keepdims=True), 1)
+        return self._origins[first_value(sources, both(threads, any_along(shadow, 3)))]
 
     def set_shadow(self, offsets: Array, shadow: Array, mask: Mask) -> None:
         if self.shadow is None:

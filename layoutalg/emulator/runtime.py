@@ -24,6 +24,7 @@ _DOES_NOTHING = re.compile(
     r"f?printf|f?puts|putchar|fflush|getenv|atexit|__cxa_atexit|__cxa_guard_abort|_ZNSt8ios_base4Init[CD]1Ev"
     r"|_ZNSaIcE[CD][12].*|_ZNSt.*chrono.*3nowEv"
 )
+_HOSTS, _DEVICES = "an allocation of the host", "an allocation of hipMalloc"
 _CHARACTER_CLASSES = {
     "isalpha": string.ascii_letters,
     "isdigit": string.digits,
@@ -85,12 +86,18 @@ def text(waves: Waves, at: Instruction, address: int) -> bytes:
 
 
 def _allocate(waves: Waves, at: Instruction, size: int, *_: int) -> int:
-    return waves.machine.space.variable("an allocation of the host", size, None, is_hosts=True).base
+    return waves.machine.space.variable(_HOSTS, size, None, is_hosts=True).base
+
+
+def _allocate_zeros(waves: Waves, at: Instruction, count: int, size: int) -> int:
+    address = _allocate(waves, at, count * size)
+    memory.fill(waves, at, address, values.byte_array(bytes(1)), count * size)
+    return address
 
 
 def _free(waves: Waves, at: Instruction, address: int, *_: int) -> None:
     found = waves.held.get(addresses.slot(address))
-    if found and found.base == address and not getattr(found, "is_output", False):
+    if found and found.base == address and found.name in (_HOSTS, _DEVICES):
         waves.machine.space.free(found)
     elif address:
         waves.fault(
@@ -168,6 +175,7 @@ def _throw(waves: Waves, at: Instruction, message: str) -> None:
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "malloc": _allocate,
+    "calloc": _allocate_zeros,
     "free": _free,
     "strlen": lambda waves, at, address: len(text(waves, at, address)),
     "strcmp": lambda waves, at, a, b: _compare(text(waves, at, a), text(waves, at, b)),
@@ -186,9 +194,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "__hipRegisterFunction": _register,
     "__hipRegisterVar": _register,
     "__layoutalg_launch": lambda waves, at, *request: waves.machine.launch(waves, at, *request),
-    "__layoutalg_allocate": lambda waves, at, size: (
-        waves.machine.space.buffer("an allocation of hipMalloc", size, None).base
-    ),
+    "__layoutalg_allocate": lambda waves, at, size: waves.machine.space.buffer(_DEVICES, size, None).base,
     "__layoutalg_free": _free,
     "__layoutalg_fill_words": _fill_words,
     "__layoutalg_symbol": _symbol,

@@ -32,6 +32,13 @@ def _empty_string(waves: Waves, at: Instruction, string: int, *_: int) -> None:
         memory.store(waves, at, string, string + 16, LONG)
 
 
+def _to_string(waves: Waves, at: Instruction, string: int, number: int) -> None:
+    """libc++'s short string is twice its length, and then its letters."""
+    number = values.signed(number, at.operands[1].type.bits) if str(at.callee)[-1] in "ilx" else number
+    data = bytes([2 * len(str(number))]) + str(number).encode()
+    memory.write(waves, at, string, values.byte_array(data.ljust(24, b"\0")), None)
+
+
 def _field(waves: Waves, at: Instruction, node: int, offset: int) -> int:
     return int(waves.needed(memory.load(waves, at, node + offset, LONG), at, "the standard library"))
 
@@ -103,6 +110,8 @@ _STREAMS: dict[str, Callable[..., Any]] = {
 }
 _EXTERNAL: dict[str, Callable[..., Any]] = {
     r"__dynamic_cast": _dynamic_cast,
+    r"_ZNSt3__19to_stringE[ijlmxy]$": _to_string,
+    r"_ZNSt3__119__shared_weak_count14__release_weakEv": lambda *_: 0,  # its few bytes are never freed
     r"_ZSt29_Rb_tree_insert_and_rebalance": _insert,
     r"_ZSt18_Rb_tree_increment": functools.partial(_neighbour, side=_RIGHT),
     r"_ZSt18_Rb_tree_decrement": functools.partial(_neighbour, side=_LEFT),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from layoutalg.emulator import addresses, assembly, atomics, memory, shuffles, unset
+from layoutalg.emulator import addresses, assembly, atomics, memory, shuffles, unset, variables
 from layoutalg.emulator.batch import both, first_value
 from layoutalg.emulator.code import Slots, Step
 from layoutalg.emulator.handlers import Handler, computed, pointer
@@ -20,13 +20,6 @@ from layoutalg.llvm.values import any_along
 if TYPE_CHECKING:
     from layoutalg.emulator.linker import Linker
     from layoutalg.emulator.waves import Waves
-
-_WORK = {"load": 12, "store": 12, "call": 24, "invoke": 24, "asm": 24, "atomicrmw": 100, "cmpxchg": 100}
-
-
-def work(instruction: Instruction) -> int:
-    """Roughly in proportion to its time."""
-    return _WORK.get(instruction.opcode, 2)
 
 
 def refusal(error: Unsupported) -> Step:
@@ -106,7 +99,8 @@ def _with_care(at: Instruction, function: operations.Operation) -> Handler:
         result = computed(waves, at, function, given, rule)
         if poison and waves.finds_faults and (where := poison.test(*map(bits_of, given))) is not False:
             where = np.array(where, ndmin=4, copy=None)
-            if type(result) is not Unset and both(waves.mask, where).any():
+            where = where & ~unset.threads_of(result) if type(result) is Unset else where
+            if both(waves.mask, where).any():
                 operands = " and ".join(_shown(at, value, both(waves.mask, where)) for value in given)
                 what = (
                     poison.cause
@@ -188,11 +182,12 @@ def _alloca(at: Instruction, is_used: bool) -> Handler:
     assert at.element
     size, mask, written = at.element.size, (1 << at.type.bits) - 1, (at.result or "%")[1:]
     name = f"the variable {written.partition('.')[0]}" if written[:1].isalpha() else "a local variable"
+    padding = variables.padding(at.element)
     if at.operands and not isinstance(at.operands[0], Number):
         return lambda waves, count: (
             waves.allocate(name, size * waves.uniform(count, at, "an array's length")) & mask
         )
-    return lambda waves, count=1: waves.allocate(name, size * count) & mask
+    return lambda waves, count=1: waves.allocate(name, size * count, padding) & mask
 
 
 def _select(at: Instruction, is_used: bool) -> Handler:

@@ -33,6 +33,8 @@ class Translation:
         # Threads leave a loop in different rounds, so what they take with them is kept apart.
         self._kept: dict[str, tuple[int, Register]] = {}
         self._allocate_slots()
+        if not linker.is_host:
+            _mark_first_guesses([each for block in self._blocks.values() for each in block])
 
     def _uses(self) -> Iterator[tuple[Register, str, Instruction]]:
         """A phi's operand is used by the branch that leads to it."""
@@ -123,7 +125,6 @@ class Translation:
             if step:
                 to.steps.append(step)
                 to.instructions.append(instruction)
-                to.work += steps.work(instruction)
 
         try:
             if instruction.opcode not in OPCODES and instruction.opcode != shuffles.MOVE:
@@ -149,6 +150,22 @@ class Translation:
         except Unsupported as error:
             append(segment, steps.refusal(error))
         return segment
+
+
+def _mark_first_guesses(instructions: Sequence[Instruction]) -> None:
+    """The plain load that starts a compare-and-swap loop is no race: the loop mends a stale guess."""
+    swaps = [each for each in instructions if each.opcode == "cmpxchg"]
+    makers = {each.result: each for each in instructions} if swaps else {}
+    for swap in swaps:
+        pending, seen = [swap.operands[1]], set()
+        while pending:
+            operand = pending.pop()
+            if isinstance(operand, Register) and (maker := makers.get(operand.name)) and maker not in seen:
+                seen.add(maker)
+                if maker.opcode in ("phi", "bitcast", "freeze"):
+                    pending += maker.operands
+                elif maker.opcode == "load" and maker.operands[0] == swap.operands[0]:
+                    maker.flags |= {"atomic"}
 
 
 def _located(function: Function, label: str) -> Sequence[Instruction]:

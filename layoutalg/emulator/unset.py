@@ -80,9 +80,11 @@ def settled(value: Value) -> Value:
 
 
 def origin_of(given: Sequence[Value]) -> Origin | None:
-    """The one that says most."""
+    """The one that says most; and of loads, the last to land."""
     origins = [value.origin for value in given if type(value) is Unset]
-    return max(origins, key=lambda o: (o.transfer is not None, o.site is not None), default=None)
+    return max(
+        origins, key=lambda o: (o.transfer.number if o.transfer else -1, o.site is not None), default=None
+    )
 
 
 def moved(move: Callable[..., Bits], *given: Value) -> Value:

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,13 +17,30 @@ from layoutalg.emulator import unset
 from layoutalg.emulator.batch import Mask, both, first_value
 from layoutalg.emulator.unset import Origin, Unset, Value, moved
 from layoutalg.llvm import values
+from layoutalg.llvm.syntax import Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array
 
+MAX_SPREAD_BYTES = 2**29  # of one value, over all the threads of a batch
+_COUNTING = list(range(2**16))
 
-@functools.lru_cache(maxsize=256)
+
 def _counting(length: int) -> list[int]:
-    return list(range(length))
+    return _COUNTING[:length] if length <= len(_COUNTING) else list(range(length))
+
+
+@functools.lru_cache(maxsize=4096)
+def padding(type: Type) -> Sequence[int]:
+    """The bytes that belong to no field. They count as set, so that a whole struct can be copied out."""
+    if type.size > 2**16 or (type.kind == "array" and not padding(type.members[0])):
+        return ()
+    if not type.is_aggregate:
+        return range(type.stored, type.size)
+    spare = set(range(type.size))
+    for field, offset in type.fields():
+        spare.difference_update(range(offset, offset + field.size))
+        spare.update(offset + byte for byte in padding(field))
+    return sorted(spare)
 
 
 class _Cell:
@@ -41,13 +60,17 @@ class _Cell:
         return self._bytes
 
 
+_PADDING = _Cell(None, values.byte_array(bytes(1)))
+
+
 class Variable:
-    __slots__ = ("_cells", "_places", "base", "is_constant", "is_hosts", "name", "owners", "size")
+    __slots__ = ("_cells", "_places", "base", "is_constant", "is_hosts", "name", "owners", "padding", "size")
 
     def __init__(self, name: str, base: int, size: int, owners: Mask, is_hosts: bool) -> None:
         """`owners` are the threads for which it exists."""
         self.name, self.base, self.size, self.owners, self.is_hosts = name, base, size, owners, is_hosts
         self.is_constant = False
+        self.padding: Sequence[int] = ()
         self._cells: list[_Cell | None] = [None] * size
         self._places = [0] * size  # of each byte within its cell
 
@@ -105,15 +128,20 @@ class Variable:
         if mask is self.owners or mask is None:
             self._cells[offset : offset + length] = source._cells[start : start + length]
             self._places[offset : offset + length] = source._places[start : start + length]
-        else:
+        elif length:
             self.write(offset, source.read(start, length), mask)
 
     def forget(self, mask: Mask) -> None:
         """Its life begins again."""
         if mask is self.owners or mask is None:
             self._cells = [None] * self.size
+            for byte in self.padding:
+                self._cells[byte], self._places[byte] = _PADDING, 0
         elif any(self._cells):
-            self.write(0, self._never_set(self.size), mask)
+            blank = self._never_set(self.size)
+            blank.shadow = blank.shadow.copy()
+            blank.shadow[..., list(self.padding)] = 0
+            self.write(0, blank, mask)
 
     def gather(self, offsets: Array, length: int, mask: Mask) -> Value:
         if (offset := _common(offsets, mask)) is not None:
@@ -127,6 +155,8 @@ class Variable:
 
         def placed(whole: Array, part: Array) -> Array:
             threads = np.broadcast_shapes(whole.shape[:3], part.shape[:3], offsets.shape[:3])
+            if math.prod(threads) * self.size > MAX_SPREAD_BYTES:
+                raise Unsupported(f"{self.name}, of {self.size:,} bytes for each of so many threads")
             places = np.broadcast_to(offsets + np.arange(part.shape[3]), (*threads, part.shape[3]))
             result = np.broadcast_to(whole, (*threads, self.size)).copy()
             np.put_along_axis(result, places, part, 3)

@@ -6,8 +6,9 @@ the last n of them.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -25,6 +26,7 @@ class Transfer:
     land: Callable[[Array], None] | None = None  # told for which threads it has ended
     outlast: Callable[[Array], None] | None = None  # told for which it is under way after a barrier
     later: Array | int = 0  # for each wave, the instructions that it has started since
+    number: int = field(default_factory=itertools.count().__next__)  # later transfers have higher ones
 
     @property
     def has_landed(self) -> bool:

@@ -7,6 +7,7 @@ turn. Waves that cannot go on without the others, at a barrier or in a polling l
 from __future__ import annotations
 
 import copy
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from layoutalg.emulator.blocks import Blocks
 
 MAX_CALL_DEPTH = 1000
-_ROUNDS_BEFORE_YIELDING = 8
+_ROUNDS_BETWEEN_CHECKS, _CALLS_BETWEEN_CHECKS = 8, 256
 
 
 @dataclass(slots=True)
@@ -42,9 +43,7 @@ class Frame:
     segment: Segment  # the next to run
     waiting: dict[tuple[int, int], tuple[Edge, Mask, Slots]] = field(default_factory=dict)
     variables: list[Variable] = field(default_factory=list)
-    loops: dict[Loop, tuple[int, int]] = field(
-        default_factory=dict
-    )  # the work when each began, and its rounds
+    loops: dict[Loop, tuple[float, int]] = field(default_factory=dict)  # when each began, and its rounds
     result: Value = None
 
 
@@ -56,16 +55,16 @@ class Waves:
         self.frames: list[Frame] = []
         self.mask = self.members = self.batch.mask
         self.state: Literal["running", "polling", "at a barrier", "ended"] = "running"
+        self.calls = 0
         self.has_polled = False
         self.has_signalled = False  # the first half of a barrier of gfx12
         self.result: Value = None
 
     def run(self) -> None:
-        frames, blocks = self.frames, self.blocks
+        frames = self.frames
         while self.state == "running":
             frame = frames[-1]
             segment, slots = frame.segment, frame.slots
-            blocks.work += segment.work
             try:
                 for step in segment.steps:
                     step(self, slots)
@@ -80,7 +79,9 @@ class Waves:
             self.frames[-1].segment = after
             if len(self.frames) >= MAX_CALL_DEPTH:
                 raise self.refusal(at, f"calls are nested past the limit of {MAX_CALL_DEPTH}")
-            self.blocks.watch_calls(self, at)
+            self.calls += 1
+            if self.calls % _CALLS_BETWEEN_CHECKS == 0:
+                self.blocks.watch_recursion(self, at)
         parameters, slots = code.function.parameters, code.slots.copy()
         if len(arguments) < len(parameters):
             raise Unsupported(f"a call of {code.function.name[1:]} with too few arguments")
@@ -92,9 +93,12 @@ class Waves:
                 memory.copy(self, at, address, pointer(at, slot)(slots[slot]), copied.size)
                 slots[slot] = address % 2**type.bits
 
-    def allocate(self, name: str, size: int) -> int:
+    def allocate(self, name: str, size: int, padding: Sequence[int] = ()) -> int:
         frame = self.frames[-1]
         variable = self.machine.space.variable(name, size, self.mask, self.is_host)
+        if padding and size:
+            variable.padding = padding
+            variable.forget(self.mask)
         frame.variables.append(variable)
         return variable.base
 
@@ -159,15 +163,15 @@ class Waves:
         frame.segment = edge.to
         if edge.loop is None:
             return
-        if not edge.is_back or edge.loop not in frame.loops:
-            frame.loops[edge.loop] = self.blocks.work, 1
-            return
-        began, rounds = frame.loops[edge.loop]
-        frame.loops[edge.loop] = began, rounds + 1
-        self.blocks.watch_loop(self, edge.branch, began, rounds)
-        if self.has_polled and rounds % _ROUNDS_BEFORE_YIELDING == 0:
-            self.has_polled = False
-            self.blocks.let_others_run(self)
+        began, rounds = frame.loops.get(edge.loop, (0, 0)) if edge.is_back else (0, 0)
+        rounds += 1
+        # Reading the clock takes longer than a short loop does.
+        frame.loops[edge.loop] = time.thread_time() if rounds == 3 else began, rounds
+        if rounds % _ROUNDS_BETWEEN_CHECKS == 0:
+            self.blocks.watch_loop(self, edge.branch, began, rounds)
+            if self.has_polled:
+                self.has_polled = False
+                self.blocks.let_others_run(self)
 
     def abandon(self, at: Instruction, what: str) -> None:
         """The running threads have no defined way on."""
