@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from layoutalg.cpp.errors import CppError, Missing, Rejected, Unsupported
 from layoutalg.cpp.handwritten.entries import looks_like_layout
@@ -78,7 +79,11 @@ class Merge:
                 name = entry_name(reading.name)
                 own = [each for each in undecided if f"{name}::".startswith(f"{each.entry.name}::")]
                 is_overload = any(reading.place.line in each.entry.declaration.lines for each in own)
-                if name not in decided or is_overload:
+                # It takes a definition that it cannot parse for a pasted statement, named by the file.
+                is_misparsed = (
+                    bool(decided) and reading.is_unreadable and name == Path(self.unit.header.file).name
+                )
+                if is_overload or not (name in decided or is_misparsed):
                     kept.append(self._judged(reading, own[0] if own else None))
         if not any(isinstance(each.error, Rejected) for each in kept):
             for failed in self._own_assertion(undecided):

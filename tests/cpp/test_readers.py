@@ -121,6 +121,35 @@ def test_what_bindings_stand_for(small_ck, body, defines, lengths, why):
     assert bool(reading.compiler) != bool(why) and re.search(why, reading.unconfirmed)
 
 
+def test_odd_declarations_are_compiled(small_ck):
+    body = """struct S { auto F(int a) const { return packed<1, 2>(); } auto F(int a, int b) { return packed<3, 4>(); }
+        auto Outside() const; };
+        inline auto S::Outside() const { return packed<5, 6>(); }
+        namespace { auto Hidden() noexcept { return packed<7, 8>(); } }
+        auto of_host = Hidden();"""
+    found = {
+        each.name: each.compiler and each.layout.lengths for each in readers(small_ck, body).read({}).readings
+    }
+    assert found == {
+        "S::F": (1, 2),
+        "S::F#2": (3, 4),
+        "S::Outside": (5, 6),
+        "Hidden": (7, 8),
+        "of_host": (7, 8),
+    }
+
+
+def test_a_class_that_fails_costs_one_compile(small_ck, runs):
+    members = "".join(f"static auto MakeDesc{n}() {{ return {PACKED(n, 'N')}; }}" for n in range(1, 7))
+    found = readers(small_ck, f"template <int N> struct S {{ static_assert(N > 4); {members} }};").read(
+        {"N": 2}
+    )
+    assert [(each.error.rule, bool(each.compiler)) for each in found.readings] == [
+        ("static_assert", True)
+    ] * 6
+    assert runs == ["-E", "-S"]
+
+
 def test_each_reason_for_not_compiling_is_given(small_ck, monkeypatch):
     def why(text, folders, **options):
         return Readers(text, "<text>", folders, "gfx942", **options).read({}).readings[0].unconfirmed

@@ -22,7 +22,7 @@ from layoutalg.text import printable
 
 MAX_PROBES = 2_000  # in one compile
 # A fault in a class that several probes share is reported for only the first of them.
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 4
 _LONGEST = 300
 _FLAGS = (
     *("-O0", "-g", "-fstandalone-debug", "-Xclang", "-debug-forward-template-params"),
@@ -39,6 +39,7 @@ class Failure:
     place: Place | None = None
     notes: tuple[str, ...] = ()
     probe: int | None = None  # None if the file itself is at fault
+    is_in_class: bool = False  # that the probe itself names
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message}" if self.place else self.message
@@ -71,8 +72,12 @@ def failures(unit: Unit | None, output: str) -> Iterator[Failure]:
             places[0] if places else None,
         )
         message, *notes = (printable(each[4], _LONGEST) for each in group)
+        direct = next((each[4] for each in group if (each[1] or "").startswith("<probe ")), "")
+        is_in_class = direct.startswith("in instantiation of template class") and bool(numbers)
         probe = numbers[0] if numbers and numbers[0] != DIALECT else None
-        yield Failure(message, unit.shown(place) if unit and place else place, tuple(notes), probe)
+        yield Failure(
+            message, unit.shown(place) if unit and place else place, tuple(notes), probe, is_in_class
+        )
 
 
 Outcome = tuple[Lifter, int] | Failure
@@ -115,10 +120,22 @@ def _on_side(
             return outcomes | dict.fromkeys(left.values(), found[0])
         for failure in found:
             if failure.probe is not None and failure.probe in left:
-                outcomes[left.pop(failure.probe)] = failure
+                outcomes |= {left.pop(number): failure for number in _struck(left, failure.probe, failure)}
         if not left:
             return outcomes
     return outcomes | dict.fromkeys(left.values(), Failure(f"errors remain after {_MOST_ROUNDS} compiles"))
+
+
+def _struck(probes: Mapping[int, Probe], blamed: int, failure: Failure) -> list[int]:
+    """If the class that a probe asks of cannot be instantiated, so fail all that ask of it."""
+    first = probes[blamed]
+    if not (first.owner and failure.is_in_class):
+        return [blamed]
+    return [
+        number
+        for number, each in probes.items()
+        if (each.owner, each.stand_ins) == (first.owner, first.stand_ins)
+    ]
 
 
 def _compiled(unit: Unit, side: Side, text: str, meanwhile: Callable[[], object]) -> str:

@@ -11,7 +11,7 @@ from layoutalg.cpp.lifter.entries import Entry, Part
 from layoutalg.cpp.lifter.hints import Hints
 from layoutalg.cpp.lifter.layouts import KINDS
 from layoutalg.cpp.lifter.outline import Declaration, Parameter, after, words_of
-from layoutalg.cpp.lifter.unit import NotCompiled, Unit
+from layoutalg.cpp.lifter.unit import NotCompiled, Unit, moved_to_function
 
 Side = Literal["device", "host"]
 DIALECT = 0  # the number of the probe that shows it
@@ -34,9 +34,6 @@ template <int N, class T> BOTH void found(const T&) {{}}
 template <class T> BOTH T& object() {{ __builtin_trap(); }}
 template <class T> BOTH T& no_object() {{ __builtin_trap(); }}
 template <int I, class... T> BOTH __type_pack_element<I, T...>&& argument(list<T...>) {{ __builtin_trap(); }}
-template <class R, class... T> BOTH list<T...> parameters(R (*)(T...));
-template <class R, class C, class... T> BOTH list<T...> parameters(R (C::*)(T...));
-template <class R, class C, class... T> BOTH list<T...> parameters(R (C::*)(T...) const);
 template <int N, class F> BOTH void ask(F make) {{
     if constexpr (is_layout<__remove_cvref(decltype(make()))>) found<N>(make());
 }}
@@ -53,6 +50,8 @@ class Probe:
     stand_ins: str  # the structs that member paths describe
     expression: str
     is_type: bool = False
+    owner: str = ""  # the class that it is asked of
+    arity: int = 0
 
     def text(self, number: int, side: Side, library: str) -> str:
         usings = "".join(
@@ -76,10 +75,21 @@ def function_name(number: int) -> str:
     return f"layoutalg_probe_{number}"
 
 
+def _deduction(arity: int) -> str:
+    """Declares what gives the parameters' types, of the one overload that has this many."""
+    names = ", ".join(f"T{n}" for n in range(arity))
+    classes = ", ".join(f"class T{n}" for n in range(arity))
+    head = f"{classes}> __attribute__((host, device)) list<{names}> parameters_{arity}"
+    forms = [f"template <class R, {head}(R (*)({names}));"]
+    forms += [f"template <class R, class C, {head}(R (C::*)({names}){const});" for const in ("", " const")]
+    return f'# 1 "<probe support>"\nnamespace layoutalg_probe {{ {" ".join(forms)} }}\n'
+
+
 def program(unit: Unit, side: Side, probes: Mapping[int, Probe]) -> str:
     """Both sides compile what the device's preprocessor gave, so that the target's macros hold on either."""
     own = unit.header.library_of(unit.header.path)
     texts = [_OF_DIALECT.text(DIALECT, side, "ck_tile")] * ("ck_tile" in unit.libraries)
+    texts += map(_deduction, sorted({probe.arity for probe in probes.values()} - {0}))
     for number, probe in probes.items():
         library = next(
             name for name in (*probe.namespaces[:1], own, *unit.libraries) if name in unit.libraries
@@ -89,13 +99,14 @@ def program(unit: Unit, side: Side, probes: Mapping[int, Probe]) -> str:
 
 
 def sides(entry: Entry) -> tuple[Side, Side]:
-    """The likelier first. A function that says nothing is the host's, unless it is constexpr."""
-    head = entry.declaration.head
-    is_hosts = (
-        entry.declaration.kind == "function"
-        and "device" not in head
-        and ("host" in head or "constexpr" not in head)
+    """The likelier first. Code that says nothing is the host's, unless it is constexpr."""
+    declaration = entry.declaration
+    head = declaration.head
+    is_global = (
+        declaration.kind == "variable" and not declaration.owner and not moved_to_function(declaration)
     )
+    is_code = declaration.kind == "function" or is_global
+    is_hosts = is_code and "device" not in head and ("host" in head or "constexpr" not in head)
     return ("host", "device") if is_hosts else ("device", "host")
 
 
@@ -135,7 +146,9 @@ class Writer:
         declaration, name = last.declaration, self._spelt(last)
         expression = f"{owner}::{name}"
         if declaration.kind == "function":
-            types = f"decltype(::layoutalg_probe::parameters(&{expression})){{}}"
+            types = (
+                f"decltype(::layoutalg_probe::parameters_{len(declaration.parameters)}(&{expression})){{}}"
+            )
             arguments = (
                 f"::layoutalg_probe::argument<{n}>({types})" for n in range(len(declaration.parameters))
             )
@@ -144,7 +157,14 @@ class Writer:
             expression += f"({', '.join(arguments)})"
         self._refuse_overrides()
         stand_ins = " ".join(self.stand_ins.values())
-        return Probe(tuple(self.entry.namespaces), stand_ins, expression, declaration.kind == "alias")
+        return Probe(
+            tuple(self.entry.namespaces),
+            stand_ins,
+            expression,
+            declaration.kind == "alias",
+            owner * bool(classes),
+            len(declaration.parameters),
+        )
 
     def _value(self, name: str) -> str:
         self.used.add(name)

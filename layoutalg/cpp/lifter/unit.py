@@ -196,14 +196,14 @@ class Unit:
         )
         pieces, at = [], 0
         for token, text in sorted(
-            (edit for each in found for edit in _moved_to_function(each)), key=lambda edit: edit[0].offset
+            (edit for each in found for edit in moved_to_function(each)), key=lambda edit: edit[0].offset
         ):
             pieces += [self.text[at : token.offset], text]
             at = token.offset + len(token.text)
         return "".join([*pieces, self.text[at:]])
 
 
-def _moved_to_function(variable: Declaration) -> list[tuple[Token, str]]:
+def moved_to_function(variable: Declaration) -> list[tuple[Token, str]]:
     """The tokens to replace, for `auto x = E;` to become `auto make() { return E; } auto x = make();`."""
     if variable.kind != "variable" or variable.owner or variable.template or variable.head[-1:] != ("auto",):
         return []
