@@ -46,7 +46,7 @@ def slots(addresses: Array) -> Array:
 def lds_address(number: int) -> int:
     """Of a module's LDS variable, in the 32-bit space. The first slot is left for raw offsets."""
     limits.require_at_most(number + 1, 2 ** (31 - LDS_SHIFT) - 1, "__shared__ variables in use")
-    return ((number + 1) << LDS_SHIFT) + (1 << (LDS_SHIFT - 1))
+    return ((number + 1) << LDS_SHIFT) + (1 << (LDS_SHIFT - 1)) + (_scattered(number) << 9)
 
 
 def _scattered(number: int) -> int:

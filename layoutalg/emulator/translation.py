@@ -35,6 +35,21 @@ class Translation:
         self._allocate_slots()
         if not linker.is_host:
             _mark_first_guesses([each for block in self._blocks.values() for each in block])
+            self._mark_polls()
+
+    def _mark_polls(self) -> None:
+        """A loop that only reads volatile integers may wait for an atomic, and does not race with it."""
+        accesses = [
+            (loops[-1], each)
+            for label, block in self._blocks.items()
+            if (loops := self._flow.loops[label])
+            for each in block
+            if "volatile" in each.flags
+        ]
+        writing = {loop for loop, each in accesses if each.opcode != "load"}
+        for loop, each in accesses:
+            if loop not in writing and each.type.kind == "integer" and each.type.bits in (32, 64):
+                each.flags |= {"atomic"}
 
     def _uses(self) -> Iterator[tuple[Register, str, Instruction]]:
         """A phi's operand is used by the branch that leads to it."""

@@ -240,7 +240,7 @@ class InstructionReader(OperandReader):
     def _call(self, made: Instruction) -> None:
         self.at += self.peek() in _CONVENTIONS
         self.attributes()
-        self.address_space()
+        space = self.address_space()
         made.type = self.type()
         self.skip_brackets()  # the parameters of a function with `...`
         callee: tuple[Operand, ...] = ()
@@ -250,7 +250,7 @@ class InstructionReader(OperandReader):
             self.expect(",")
             made.constraints = self.string()
         else:
-            callee = (self.value(self.types.pointer()),)
+            callee = (self.value(self.types.pointer(space)),)
         self.expect("(")
         made.operands = self.listed(")", self.operand) + callee
         self.at += self.peek()[0] == "#"

@@ -195,6 +195,32 @@ KERNEL(chain)
 }
 LAUNCH(chain, 6, 128)
 
+KERNEL(volatile_wait)
+{
+    if(B == 0)
+    {
+        while(!*(volatile int*)flags) {}
+        out[1] = out[0]; // @polled
+        return;
+    }
+    out[0] = in[5]; // @published
+    if(!variant)
+        __threadfence();
+    atomicExch(flags, 1);
+}
+LAUNCH(volatile_wait, 2, 1)
+
+struct Base { __device__ virtual int value() const { return 1; } };
+struct Derived : Base { __device__ int value() const override { return 2; } };
+NOINLINE int value_of(const Base* object) { return object->value(); }
+KERNEL(virtual_call)
+{
+    Base base;
+    Derived derived;
+    out[T] = value_of(&base) + 10 * value_of(variant && T % 2 ? &base : &derived);
+}
+LAUNCH(virtual_call, 1, 64)
+
 __device__ int locks[8];
 KERNEL(locked)
 {
@@ -244,7 +270,7 @@ KERNEL(dynamic)
     before[T] = in[T], after[T] = 1000;
     cells[T + (variant == 1)] = 2 * in[T]; // @dynamic
     __syncthreads();
-    out[T] = cells[T | 1] + before[T + (variant == 2)] + after[T - (variant == 3)]; // @arrays
+    out[T] = cells[T | 1] + before[T + (variant == 2) + (variant >> 3)] + after[T - (variant == 3)]; // @arrays
 }
 LAUNCH(dynamic, 1, 64, 256)
 
