@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from layoutalg.emulator import conversions, unset
-from layoutalg.emulator.handlers import WORD, Handler, computed
+from layoutalg.emulator.handlers import FLOAT, WORD, Handler, computed
 from layoutalg.emulator.unset import Value, bits_of, moved
 from layoutalg.llvm import floats, values
 from layoutalg.llvm.intrinsics import FLOAT_FUNCTIONS
 from layoutalg.llvm.syntax import Instruction
+from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, as_array, shared, signed, wrapped
 
 if TYPE_CHECKING:
@@ -37,7 +38,6 @@ OF_FLOATS: dict[str, Callable[..., Any]] = {
     "log": FLOAT_FUNCTIONS["log2"],
     "sin": floats.in_double(lambda turns: np.sin(2 * np.pi * turns)),
     "cos": floats.in_double(lambda turns: np.cos(2 * np.pi * turns)),
-    "fract": lambda a: np.minimum(a - np.floor(a), np.nextafter(a.dtype.type(1), 0)),
     "fmed3": _median,
 }
 
@@ -61,6 +61,7 @@ OF_WORDS: dict[str, Callable[..., Array]] = {
     "sbfe": functools.partial(_field, is_signed=True),
     "alignbyte": lambda high, low, by: (high.astype(np.uint64) << 32 | low) >> 8 * (by & 3),
     "mul.u24": lambda a, b: (a & 0xFFFFFF) * (b & 0xFFFFFF),
+    "prng.b32": lambda a: a << 1 ^ (a >> 31) * 197,
     "sad.u8": functools.partial(_difference, 8),
     "sad.u16": functools.partial(_difference, 16),
     "sad.u32": functools.partial(_difference, 32),
@@ -108,11 +109,10 @@ def unpacked(words: Array, bits: int, is_signed: bool) -> Array:
 def integer_dot(
     bits: int, signs: tuple[bool, bool], a: Array, b: Array, start: Array, clamps: bool = False
 ) -> Array:
-    total = (unpacked(a, bits, signs[0]) * unpacked(b, bits, signs[1])).sum(axis=3, keepdims=True)
-    total = total + (signed(start, 32) if any(signs) else start)
-    return np.asarray(
-        np.clip(total, *((-(2**31), 2**31 - 1) if any(signs) else (0, 2**32 - 1))) if clamps else total
-    )
+    """The sum is signed if `start` is."""
+    total = (unpacked(a, bits, signs[0]) * unpacked(b, bits, signs[1])).sum(axis=3, keepdims=True) + start
+    limits = np.iinfo(start.dtype)
+    return np.asarray(np.clip(total, limits.min, limits.max) if clamps else total)
 
 
 def float_dot(a: Array, b: Array, start: Array) -> Array:
@@ -129,27 +129,34 @@ def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handle
 def _function(linker: Linker, name: str, at: Instruction) -> Callable[..., Bits] | None:
     if name in OF_FLOATS:
         return floats.on_floats(OF_FLOATS[name], at.type)
+    if name == "fract":  # always below 1
+        greatest = 1 - 2.0 ** -(floats.FRACTION_BITS[at.type.scalar.name] + 1)
+        return floats.on_floats(lambda a: np.minimum(a - np.floor(a), greatest), at.type)
     if name in OF_WORDS and at.type.bits == 32:
         return on_words(OF_WORDS[name])
-    if name[:-1] in ("sdot", "udot"):
-        signs = (name[0] == "s",) * 2
-        return on_words(
-            lambda a, b, start, clamps: integer_dot(32 // int(name[-1]), signs, a, b, start, bool(clamps))
-        )
-    if name[:-1] == "sudot":
-        return on_words(
-            lambda sa, a, sb, b, start, clamps: integer_dot(
-                32 // int(name[-1]), (bool(sa), bool(sb)), a, b, start, bool(clamps)
-            )
-        )
+    if name in ("sdot2", "sdot4", "sdot8", "udot2", "udot4", "udot8", "sudot4", "sudot8"):
+        return _integer_dot_product(name[:-4], 32 // int(name[-1]))
     if name in ("fdot2", "fdot2c") and at.type.name == "float":
-        pair = conversions.as_floats(linker, at.operands[0].type)
-
-        def dot(a: Array, b: Array, start: Bits, clamps: int) -> Bits:
-            total = float_dot(
-                floats.to_floats(a, pair), floats.to_floats(b, pair), floats.to_floats(start, at.type)
-            )
-            return shared(floats.from_floats(np.clip(total, 0, 1) if clamps else total, at.type))
-
-        return dot
+        return _float_dot_product(conversions.as_floats(linker, at.operands[0].type))
     return None
+
+
+def _integer_dot_product(signs: str, bits: int) -> Callable[..., Bits]:
+    """With "su", each factor comes after a flag that says whether it is signed."""
+
+    def dot(a_is_signed: Bits, a: Array, b_is_signed: Bits, b: Array, start: Array, clamps: Bits) -> Array:
+        both_signs = bool(a_is_signed), bool(b_is_signed)
+        return integer_dot(bits, both_signs, a, b, signed(start, 32) if "s" in signs else start, bool(clamps))
+
+    if signs == "su":
+        return on_words(dot)
+    return on_words(lambda a, b, *rest: dot(signs == "s", a, signs == "s", b, *rest))
+
+
+def _float_dot_product(pair: Type) -> Callable[..., Bits]:
+    def dot(a: Array, b: Array, start: Bits, clamps: int) -> Bits:
+        left, right = floats.to_floats(a, pair), floats.to_floats(b, pair)
+        total = float_dot(left, right, floats.to_floats(start, FLOAT))
+        return shared(floats.from_floats(np.clip(total, 0, 1) if clamps else total, FLOAT))
+
+    return dot

@@ -1,4 +1,4 @@
-"""Inline assembly, instruction by instruction. Its operands are the only registers that it may name."""
+"""Inline assembly, instruction by instruction. It may name its operands, exec, vcc and m0."""
 
 from __future__ import annotations
 
@@ -18,13 +18,15 @@ from layoutalg.emulator.unset import Origin, Unset, Value, bits_of, moved
 from layoutalg.emulator.waits import Counter, Transfer, wait_counts
 from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
+from layoutalg.llvm.types import Type, Types
 from layoutalg.llvm.values import Bits, any_along
 
 if TYPE_CHECKING:
     from layoutalg.emulator.linker import Linker
     from layoutalg.emulator.waves import Waves
 
-_MODIFIER = re.compile(r"\b(\w+):(\[[^\]]*\]|[^\s,]+)|\b(offen|off|lds|glc|slc|dlc|nt|sc0|sc1)\b")
+_ACCESS_FLAGS = ("offen", "off", "lds", "glc", "slc", "dlc", "nt", "sc0", "sc1")
+_MODIFIER = re.compile(rf"\b(\w+):(\[[^\]]*\]|[^\s,]+)|\b({'|'.join(_ACCESS_FLAGS)})\b")
 _BARRIERS = ("s_barrier", "s_barrier_wait")
 _HINTS = (
     "s_nop",
@@ -93,6 +95,8 @@ class _State:
             self.waves.blocks.m0 = (
                 data if old is None or here is None else memory.inserted(old, 0, data, any_along(here, 2))
             )
+        elif operand in ("vcc", "vcc_lo"):
+            self.registers[operand] = data
         elif operand in self.registers:
             old = self.registers[operand]
             data = _resized(data, bits_of(old).shape[3])
@@ -101,6 +105,13 @@ class _State:
             )
         else:
             raise Unsupported(f"assembly that writes {operand!r}")
+
+    def write_scalar(self, operand: str, data: Value) -> None:
+        """A scalar register is the whole wave's, whichever lanes are on."""
+        mask, self.mask = self.mask, self.waves.mask
+        self.write(operand, data)
+        if operand != "exec":
+            self.mask = mask
 
     def load_into(self, operand: str, data: Value, counter: Counter) -> None:
         """The compiler does not wait for a load in assembly."""
@@ -132,8 +143,9 @@ def _resized(data: Value, length: int) -> Value:
 
 @functools.lru_cache(maxsize=1024)
 def _lines(text: str) -> list[_Line]:
+    text = re.sub(r"(;|//).*", "", text).replace("$|", "|")  # clang escapes each bar
     lines = []
-    for line in re.sub(r"\$\{(\d+)(:\w+)?\}", r"$\1", re.sub(r"(;|//).*", "", text)).splitlines():
+    for line in re.sub(r"\$\{(\d+)(:\w+)?\}", r"$\1", text).splitlines():
         if words := line.split(maxsplit=1):
             rest = words[1] if words[1:] else ""
             modifiers = {
@@ -219,93 +231,100 @@ def _wait(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
     return wait
 
 
+@dataclass
+class _Access:
+    """A load, a store or an atomic addition."""
+
+    line: _Line
+    data: str  # the register, if there is one
+    place: list[str]  # the operands that make the address
+    length: int
+    is_load: bool
+    added: Type | None
+
+    def _offset(self, state: _State) -> Bits:
+        return state.address(self.line.modifiers.get("offset", "0"))
+
+    def _stored(self, state: _State) -> Value:
+        return memory.sliced(state.read(self.data), 0, self.length)
+
+    def in_buffer(self, state: _State) -> None:
+        waves, at, (offset, resource, scalar_offset) = state.waves, state.at, self.place
+        start = values.wrapped(state.address(offset) + self._offset(state), 32)
+        buffer = buffers.BufferAccess.of(
+            waves, at, state.read(resource), start, state.word(scalar_offset), state.mask
+        )
+        if "lds" in self.line.modifiers:
+            to = state.lds(state.address("m0") + self._offset(state))
+            buffers.to_lds(waves, at, buffer.load(self.length), to, state.mask)
+        elif self.is_load:
+            state.load_into(self.data, buffer.load(self.length), "memory")
+        elif self.added:
+            buffer.update("fadd", self.added, [value_of(self._stored(state), self.added)], False)
+        else:
+            buffer.store(self._stored(state))
+
+    def in_lds(self, state: _State) -> None:
+        address = values.wrapped(state.address(self.place[0]) + self._offset(state), 32)
+        self._at(state, state.lds(address), "lds")
+
+    def in_global(self, state: _State) -> None:
+        waves, base = state.waves, sum(values.wrapped(state.address(each), 64) for each in self.place)
+        waves.waits.count("memory", waves.mask, int(self.is_load or memory.counts_stores(waves)))
+        self._at(state, values.wrapped(base + values.signed(self._offset(state), 32) % 2**64, 64), "memory")
+
+    def _at(self, state: _State, address: Bits, counter: Counter) -> None:
+        waves, at = state.waves, state.at
+        if self.is_load:
+            state.load_into(self.data, memory.read(waves, at, address, self.length, state.mask), counter)
+        elif self.added:
+            addend = value_of(self._stored(state), self.added)
+            atomics.update(waves, at, address, "fadd", self.added, [addend], state.mask, False)
+        else:
+            memory.write(waves, at, address, self._stored(state), state.mask)
+
+
 def _access(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
     found = re.fullmatch(r"(buffer|global|ds)_(load|read|store|write|atomic)_(\w+)", line.name)
-    if not found or line.modifiers.keys() - {
-        "offset",
-        "offen",
-        "off",
-        "lds",
-        "glc",
-        "slc",
-        "dlc",
-        "nt",
-        "sc0",
-        "sc1",
-    }:
+    if not found or line.modifiers.keys() - {"offset", *_ACCESS_FLAGS}:
         return None
     family, is_load, to_lds = found[1], found[2] in ("load", "read"), "lds" in line.modifiers
-    types = linker.module.types
-    added = {
-        "add_f32": types.word("float"),
-        **{f"pk_add_{n}": types.vector(2, types.word(w)) for n, w in (("f16", "half"), ("bf16", "bfloat"))},
-    }
-    type = added.get(found[3]) if found[2] == "atomic" else None
-    length = type.stored if type else _SIZES.get(found[3]) if found[2] != "atomic" else None
+    added, length = None, _SIZES.get(found[3])
+    if found[2] == "atomic":
+        added, length = _added_type(linker.module.types, found[3]), 4
+        if not added or line.modifiers.keys() & {"glc", "sc0"}:  # these ask for the old value
+            return None
     count = {"buffer": 4 - to_lds, "global": 3 - ("off" in line.modifiers), "ds": 2}[family]
-    if (
-        not length
-        or len(line.operands) != count
-        or ("offen" in line.modifiers) != (family == "buffer")
-        or (to_lds and family != "buffer")
-    ):
+    if not length or len(line.operands) != count:
+        return None
+    if ("offen" in line.modifiers) != (family == "buffer") or (to_lds and family != "buffer"):
         return None
     # The data comes first, except in the stores and atomics that are not buffer instructions.
-    operands = ["", *line.operands] if to_lds else list(line.operands)
-    data, place = operands.pop(0 if is_load or family == "buffer" else 1), operands
+    place = list(line.operands)
+    data = "" if to_lds else place.pop(0 if is_load or family == "buffer" else 1)
+    access = _Access(line, data, place, length, is_load, added)
+    return {"buffer": access.in_buffer, "global": access.in_global, "ds": access.in_lds}[family]
 
-    def access(state: _State) -> None:
-        waves, at, shift = state.waves, state.at, state.address(line.modifiers.get("offset", "0"))
-        given = None if is_load else memory.sliced(state.read(data), 0, length)
-        if family == "buffer":
-            offset = values.wrapped(state.address(place[0]) + shift, 32)
-            buffer = buffers.BufferAccess.of(
-                waves, at, state.read(place[1]), offset, state.word(place[2]), state.mask
-            )
-            if to_lds:
-                return buffers.to_lds(
-                    waves, at, buffer.load(length), state.lds(state.address("m0") + shift), state.mask
-                )
-            if is_load:
-                return state.load_into(data, buffer.load(length), "memory")
-            if type:
-                buffer.update("fadd", type, [value_of(given, type)], False)
-                return None
-            return buffer.store(given)
-        if family == "ds":
-            address = state.lds(values.wrapped(state.address(place[0]) + shift, 32))
-        else:
-            address = values.wrapped(
-                sum(values.wrapped(state.address(each), 64) for each in place)
-                + values.signed(shift, 32) % 2**64,
-                64,
-            )
-            waves.waits.count("memory", waves.mask, int(is_load or memory.counts_stores(waves)))
-        if is_load:
-            state.load_into(
-                data,
-                memory.read(waves, at, address, length, state.mask),
-                "lds" if family == "ds" else "memory",
-            )
-        elif type:
-            atomics.update(waves, at, address, "fadd", type, [value_of(given, type)], state.mask, False)
-        else:
-            memory.write(waves, at, address, given, state.mask)
 
-    return access
+def _added_type(types: Types, operation: str) -> Type | None:
+    if operation == "add_f32":
+        return types.word("float")
+    element = {"pk_add_f16": "half", "pk_add_bf16": "bfloat"}.get(operation)
+    return types.vector(2, types.word(element)) if element else None
 
 
 def _matrix(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
-    found = re.fullmatch(r"v_mfma_([fi])32_(32|16)x\d+x\d+\w+", line.name)
+    found = re.fullmatch(r"v_mfma_([fi])32_(32|16|4)x\d+x\d+\w+", line.name)
     if not found or len(line.operands) != 4 or line.modifiers:
         return None
     types = linker.module.types
+    name = re.sub(r"_\d+b_", "_", line.name[2:]).replace("_", ".")  # the result's size gives the blocks
     element = types.word("float") if found[1] == "f" else types.integer(32)
 
     def multiply(state: _State) -> None:
         to, a, b, c = line.operands
         result = types.vector(bits_of(state.read(to)).shape[3] // 4, element)
-        if not (product := matrix.mfma(line.name[2:].replace("_", "."), linker.target.name, result)):
+        if not (product := matrix.mfma(name, linker.target.name, result)):
             raise Unsupported(f"the assembly {line.text!r}")
         start = values.filled(result, 0) if c == "0" else value_of(state.read(c), result)
         state.write(to, bytes_of(product(state.waves, state.at, state.read(a), state.read(b), start), result))
@@ -318,27 +337,33 @@ def _arithmetic(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
         return None
     to, *sources = line.operands
     if line.name in ("s_mov_b32", "s_mov_b64", "v_mov_b32") and len(sources) == 1 and not line.modifiers:
-        return lambda state: state.write(to, state.read(sources[0]))
+        write = _State.write if line.name == "v_mov_b32" else _State.write_scalar
+        return lambda state: write(state, to, _moved(state, sources[0], line.name))
+    if re.match(r"v_(pk|dot2)", line.name) and any("$" not in each and each != "0" for each in sources):
+        return None  # what a constant means in each half depends on the target
     if not (compute := vector_alu.instruction(line.name, line.modifiers, linker.target, len(sources))):
         return None
 
     def run(state: _State) -> None:
-        given = [_source(state, each) for each in sources] + [state.read(to)] * compute.reads_result
+        given = [_source(state, each) for each in sources + [to] * compute.reads_result]
         result = compute.apply(state.waves, state.at, given)
         if line.name.startswith("v_cmp"):
-            votes = both(
-                state.mask,
-                np.array(state.waves.needed(result, state.at, "a comparison", state.mask) != 0, ndmin=4),
-            )
-            result = bytes_of(lanes.ballot(state.waves, votes, LONG), LONG)
-            # A mask is the whole wave's, whichever lanes are on.
-            state.mask, mask = state.waves.mask, state.mask
-            state.write(to, result)
-            state.mask = state.mask if to == "exec" else mask
+            holds = state.waves.needed(result, state.at, "a comparison", state.mask) != 0
+            votes = bytes_of(lanes.ballot(state.waves, both(state.mask, holds), LONG), LONG)
+            for register in (to, "exec") if line.name.startswith("v_cmpx") else (to,):
+                state.write_scalar(register, votes)
+        elif line.name.startswith("s_"):
+            state.write_scalar(to, result)
         else:
             state.write(to, result)
 
     return run
+
+
+def _moved(state: _State, operand: str, instruction: str) -> Value:
+    if instruction == "s_mov_b64" and re.fullmatch(r"-\d+", operand):
+        return bytes_of(int(operand) % 2**64, LONG)
+    return state.read(operand)
 
 
 def _source(state: _State, operand: str) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,7 @@ from layoutalg.emulator.handlers import Handler, bytes_of, computed, immediate, 
 from layoutalg.emulator.unset import Value
 from layoutalg.emulator.waits import wait_counts
 from layoutalg.llvm import intrinsics, values
-from layoutalg.llvm.syntax import Instruction
+from layoutalg.llvm.syntax import Instruction, Text
 
 if TYPE_CHECKING:
     from layoutalg.emulator.linker import Linker
@@ -34,6 +35,7 @@ _HINTS = re.compile(
     r"donothing|fake\.use|sideeffect|amdgcn\.(sched\..*|iglp\.opt|wave\.barrier|s\.(nop|sleep|setprio|"
     r"wait\.(storecnt|expcnt|kmcnt|samplecnt|bvhcnt))))"
 )
+_CLOCKS = ("s.memrealtime", "s.memtime", "readcyclecounter", "readsteadycounter")
 _ATOMICS = re.compile(
     r"llvm\.amdgcn\.(?:global|flat|ds)\.(?:atomic\.)?(fadd|fmin|fmax)|llvm\.amdgcn\.atomic\.(inc|dec)"
 )
@@ -53,17 +55,14 @@ def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handle
         )
     short = name.removeprefix("llvm.").removeprefix("amdgcn.")
     if name.startswith("llvm.amdgcn."):
-        for family in (
-            buffers.handler,
-            lanes.handler,
-            matrix.handler,
-            conversions.handler,
-            arithmetic.handler,
-        ):
-            if made := family(linker, short, at, is_used):
+        for family in (buffers, lanes, matrix, conversions, arithmetic):
+            handle: Callable[..., Handler | None] = family.handler
+            if made := handle(linker, short, at, is_used):
                 return made
     if not name.startswith(("llvm.", "__layoutalg_")):
         return None
+    if short == "read_register":
+        return _register(linker, at)
     return _general(short, at) or _identity(short, at) or _waiting(linker, short, at)
 
 
@@ -95,7 +94,23 @@ def _general(name: str, at: Instruction) -> Handler | None:
         return lambda waves, place: computed(
             waves, at, lambda bits: values.wrapped((bits >> 32 == aperture) * 1, 1), [place]
         )
+    if name in _CLOCKS:
+        return _clock
     return None
+
+
+def _register(linker: Linker, at: Instruction) -> Handler | None:
+    """The optimiser turns a vote that every lane agrees to into a read of exec."""
+    named = at.operands[0]
+    if isinstance(named, Text) and linker.module.debug.node(named.data.decode()).items == ('!"exec"',):
+        return lambda waves, _: lanes.ballot(waves, 1, at.type)
+    return None
+
+
+def _clock(waves: Waves) -> Value:
+    """Kernels seed their random rounding with it, and a run must be repeatable."""
+    waves.machine.log.assume("the clock always reads the same")
+    return 0x9E3779B9
 
 
 def _block_operation(name: str, at: Instruction) -> Handler:

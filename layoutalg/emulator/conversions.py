@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from layoutalg.emulator import memory
-from layoutalg.emulator.handlers import FLOAT, HALF, WORD, Handler, bytes_of, computed, immediate, value_of
+from layoutalg.emulator.handlers import (
+    BYTE,
+    FLOAT,
+    HALF,
+    WORD,
+    Handler,
+    bytes_of,
+    computed,
+    immediate,
+    value_of,
+)
 from layoutalg.emulator.unset import Value, moved
 from layoutalg.llvm import floats, values
 from layoutalg.llvm.syntax import Instruction
@@ -20,6 +30,12 @@ from layoutalg.program.dtypes import numpy_dtype
 if TYPE_CHECKING:
     from layoutalg.emulator.linker import Linker
     from layoutalg.emulator.waves import Waves
+
+_WIDENING = re.compile(r"cvt\.(scalef32\.)?(?:f32|pk\.(?:f32|f16|bf16))\.(fp8|bf8)")
+_NARROWING = re.compile(r"cvt\.(scalef32\.)?(pk|sr)\.(fp8|bf8)\.(?:f32|f16|bf16)")
+_FRACTION_BITS = {"fp8": 3, "bf8": 2}
+_FLOAT_ONE = 0x3F800000
+_STOCHASTIC = "stochastic rounding adds the high bits of its random operand, and then rounds towards zero"
 
 
 def as_floats(linker: Linker, type: Type) -> Type:
@@ -39,25 +55,30 @@ def small_floats(kind: str, target: str) -> Array:
     return np.arange(256, dtype=np.uint8).view(_dtype(kind, target)).astype(np.float32)
 
 
-def to_small_float(numbers: Array, kind: str, target: str, noise: Array | None = None) -> Array:
-    """To the nearest, or with `noise` added below the last place and then towards zero. Nothing saturates."""
-    dtype = _dtype(kind, target)
-    if noise is not None:
-        least_normal, places = (
-            float(small_floats(kind, target)[8 if kind == "fp8" else 4]),
-            3 if kind == "fp8" else 2,
-        )
-        size = np.abs(numbers.astype(np.float64))
-        step = np.ldexp(1.0, np.frexp(np.maximum(size, least_normal))[1] - 1 - places)
-        fraction = (noise % 2 ** (23 - places)) / 2 ** (23 - places)
-        numbers = np.copysign(np.floor(size / step + fraction) * step, numbers).astype(np.float32)
-    return numbers.astype(dtype).view(np.uint8)
+def to_small_float(numbers: Array, kind: str, target: str) -> Array:
+    """To the nearest. Nothing saturates."""
+    return numbers.astype(np.float32, copy=False).astype(_dtype(kind, target)).view(np.uint8)
 
 
-def towards_zero(numbers: Array) -> Array:
-    """As the bits of halves."""
-    nearest = numbers.astype(np.float16)
-    return nearest.view(np.uint16) - (np.abs(nearest) > np.abs(numbers))
+def _rounded_at_random(numbers: Array, noise: Array, kind: str, target: str) -> Array:
+    """The noise fills the places that a float has below the last one of the small type."""
+    kept = _FRACTION_BITS[kind]
+    size, least_normal = np.abs(numbers), float(small_floats(kind, target)[1 << kept])
+    step = np.ldexp(1.0, np.frexp(np.maximum(size, least_normal))[1] - 1 - kept)
+    fraction = (noise >> (9 + kept)) / 2 ** (23 - kept)
+    return np.asarray(np.copysign(np.floor(size / step + fraction) * step, numbers))
+
+
+def _power_of_two(scale: Bits) -> Array:
+    """Only the exponent of a scale counts."""
+    exponent = (as_array(scale, FLOAT) >> 23 & 255).astype(np.int32)
+    return np.where(exponent == 255, np.nan, np.ldexp(1.0, exponent - 127))
+
+
+def _half_towards_zero(number: Bits) -> Bits:
+    exact = floats.to_floats(number, FLOAT)
+    nearest = exact.astype(np.float16)
+    return nearest.view(np.uint16) - (np.abs(nearest) > np.abs(exact))
 
 
 def four_bit_offset(word: Bits) -> Bits:
@@ -65,50 +86,64 @@ def four_bit_offset(word: Bits) -> Bits:
 
 
 def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handler | None:
-    target = linker.target.name
     if name == "cvt.pkrtz":
-        return lambda waves, *pair: _packed(waves, at, pair, towards_zero, HALF)
+        return lambda waves, *pair: _side_by_side(
+            [computed(waves, at, _half_towards_zero, [each], result=HALF) for each in pair], HALF
+        )
     if name == "cvt.off":
         return lambda waves, word: computed(waves, at, four_bit_offset, [word])
-    if found := re.fullmatch(r"cvt\.(pk\.)?f32\.(fp8|bf8)", name):
-        table, count = small_floats(found[2], target).view(np.uint32), at.type.count
-        start = count * immediate(at, 1)
-        return lambda waves, word, _: computed(
-            waves,
-            at,
-            lambda data: of_type(table[data], at.type),
-            [memory.sliced(bytes_of(word, WORD), start, count)],
-        )
-    if found := re.fullmatch(r"cvt\.(pk|sr)\.(fp8|bf8)", name):
-        byte, start = linker.module.types.integer(8), immediate(at, 3) * (2 if found[1] == "pk" else 1)
-
-        def convert(waves: Waves, a: Value, b: Value, old: Value, _: int) -> Value:
-            if found[1] == "pk":
-                data = _packed(
-                    waves, at, (a, b), lambda numbers: to_small_float(numbers, found[2], target), byte
-                )
-            else:
-                waves.machine.log.assume("stochastic rounding adds the low bits of its random operand")
-                data = computed(
-                    waves,
-                    at,
-                    lambda x, noise: to_small_float(
-                        floats.to_floats(x, FLOAT), found[2], target, as_array(noise, WORD)
-                    ),
-                    [a, b],
-                    result=byte,
-                )
-                data = bytes_of(data, byte)
-            return value_of(memory.inserted(bytes_of(old, WORD), start, data, None), WORD)
-
-        return convert
+    whole = str(at.callee).removeprefix("@llvm.amdgcn.")  # its stem has lost the wide type
+    if found := _WIDENING.fullmatch(whole):
+        return _widening(at, small_floats(found[2], linker.target.name))
+    if found := _NARROWING.fullmatch(whole):
+        return _narrowing(at, found[3], linker.target.name, bool(found[1]), found[2] == "sr")
     return None
 
 
-def _packed(waves: Waves, at: Instruction, pair: tuple[Value, ...], convert: Handler, type: Type) -> Value:
-    """Either of the two floats may be unset without spoiling the other."""
-    halves = [
-        computed(waves, at, lambda bits: convert(floats.to_floats(bits, FLOAT)), [each], result=type)
-        for each in pair
-    ]
-    return moved(lambda *each: values.joined([as_array(half, type) for half in each]), *halves)
+def _widening(at: Instruction, table: Array) -> Handler:
+    """The operands are a word, perhaps a scale, and which byte or pair of bytes to take."""
+    count = at.type.count
+    start = count * immediate(at, -2)
+
+    def convert(data: Array, scale: Bits | None = None) -> Bits:
+        numbers = table[data] if scale is None else table[data] * _power_of_two(scale)
+        return of_type(floats.from_floats(numbers, at.type), at.type)
+
+    return lambda waves, word, *rest: computed(
+        waves, at, convert, [memory.sliced(bytes_of(word, WORD), start, count), *rest[:-1]]
+    )
+
+
+def _narrowing(at: Instruction, kind: str, target: str, is_scaled: bool, is_stochastic: bool) -> Handler:
+    """The last operand says which byte or pair of bytes of the old word is replaced.
+
+    Before it come the numbers, the noise if any, and the old word. A scaled conversion has the old word
+    first, and the scale in its place.
+    """
+    start = immediate(at, -2) * (1 if is_stochastic else 2)
+    source = at.operands[is_scaled].type
+    element = source.scalar
+
+    def convert(number: Bits, scale: Bits, noise: Bits | None = None) -> Bits:
+        exact = floats.to_floats(number, element) / _power_of_two(scale)
+        if noise is not None:
+            exact = _rounded_at_random(exact, as_array(noise, WORD), kind, target)
+        return to_small_float(exact, kind, target)
+
+    def narrow(waves: Waves, *given: Value) -> Value:
+        old, *numbers, scale = given[:-1] if is_scaled else (given[2], *given[:2], _FLOAT_ONE)
+        noise = [numbers.pop()] if is_stochastic else []
+        if is_stochastic:
+            waves.machine.log.assume(_STOCHASTIC)
+        if source.kind == "vector":
+            numbers = [memory.sliced(numbers[0], place, 1) for place in range(source.count)]
+        # One by one, since either number may be unset without spoiling the other.
+        results = [computed(waves, at, convert, [each, scale, *noise], result=BYTE) for each in numbers]
+        data = memory.inserted(bytes_of(old, at.type), start, _side_by_side(results, BYTE), None)
+        return value_of(data, at.type)
+
+    return narrow
+
+
+def _side_by_side(scalars: list[Value], type: Type) -> Value:
+    return moved(lambda *each: values.joined([as_array(scalar, type) for scalar in each]), *scalars)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Handler = Callable[..., Value]  # of the waves, and then the operands
 _TYPES = Types()
-WORD, LONG = _TYPES.integer(32), _TYPES.integer(64)
+BYTE, WORD, LONG = map(_TYPES.integer, (8, 32, 64))
 HALF, BFLOAT, FLOAT, DOUBLE = map(_TYPES.word, ("half", "bfloat", "float", "double"))
 
 

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from layoutalg.emulator.waves import Waves
 
 _INTEGER_PREDICATES = dict(enumerate("eq ne ugt uge ult ule sgt sge slt sle".split(), 32))
+_FLOAT_PREDICATES = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split()
 _TRANSPOSING = "gfx950's transposing LDS read is inferred from CK's use of it, not documented"
+_TRANSPOSING_GLOBAL = "gfx12's transposing load is inferred from CK's use of it, not documented"
 
 
 def from_lanes(value: Bits, sources: Array) -> Bits:
@@ -183,9 +185,8 @@ def _permute_rows(name: str, at: Instruction, lane: Array) -> Handler:
             as_array(first_lane(waves.needed(v, at, "a lane's number"), waves.mask), WORD)
             for v in (low, high)
         )
-        sources = (lane & ~15) ^ 16 * (name == "permlanex16") | np.where(lane & 8, high, low) >> 4 * (
-            lane & 7
-        ) & 15
+        row = lane & ~15 if name == "permlane16" else lane & ~15 ^ 16
+        sources = row | (np.where(lane & 8, high, low) >> 4 * (lane & 7) & 15)
         if reads_idle:
             return moved(lambda bits: from_lanes(bits, sources), value)
         return permuted(waves, value, sources, at.type, None if gives_zero else old)
@@ -203,23 +204,27 @@ def _swap(name: str, at: Instruction, lane: Array) -> Handler:
 
 
 def _vote(name: str, at: Instruction, lane: Array) -> Handler:
-    compare: Callable[..., Bits] = operations.integer_comparison("ne", 1)
+    type, compare = at.operands[0].type, operations.integer_comparison("ne", 1)
     if name == "icmp":
-        compare = operations.integer_comparison(
-            _INTEGER_PREDICATES[immediate(at, 2)], at.operands[0].type.bits
-        )
+        compare = operations.integer_comparison(_INTEGER_PREDICATES[immediate(at, 2)], type.bits)
+    elif name == "fcmp":
+        compare = operations.float_comparison(_FLOAT_PREDICATES[immediate(at, 2)], type)
 
     def vote(waves: Waves, a: Value, b: Value = 0, *_: int) -> Value:
         result = ballot(waves, compare(bits_of(a), bits_of(b)), at.type)
-        if origin := unset.origin_of(given := [waves.loaded(a, at), waves.loaded(b, at)]):
-            return unset.made(
-                result,
-                ballot(waves, unset.threads_of(given[0]) | unset.threads_of(given[1]), at.type),
-                origin,
-            )
-        return result
+        a, b = waves.loaded(a, at), waves.loaded(b, at)
+        if not (origin := unset.origin_of([a, b])):
+            return result
+        return unset.made(result, ballot(waves, unset.threads_of(a) | unset.threads_of(b), at.type), origin)
 
     return vote
+
+
+def _own_vote(name: str, at: Instruction, lane: Array) -> Handler:
+    def own_bit(votes: Bits) -> Bits:
+        return (as_array(votes, at.operands[0].type) >> lane.astype(np.uint8) & 1).astype(np.uint8)
+
+    return lambda waves, votes: moved(own_bit, votes)
 
 
 def _count_below(name: str, at: Instruction, lane: Array) -> Handler:
@@ -229,21 +234,40 @@ def _count_below(name: str, at: Instruction, lane: Array) -> Handler:
     )
 
 
+def _transposed_sources(name: str, lane: Array) -> tuple[Array, Array]:
+    """For each lane and each element that it gets: which lane read that element, and as which of its own."""
+    count = 4 if name == "ds.read.tr16.b64" else 8
+    group, place, slot = lane & ~15, lane & 15, np.arange(count)
+    if name.startswith("ds."):  # neighbouring lanes read a row of 16 elements, and each lane gets a column
+        within = slot * (16 // count) + place // count
+    elif name.endswith("b128"):  # eight lanes read a row each
+        within = place & 8 | slot
+    else:  # likewise, but two sets of eight lanes alternate in fours
+        within = slot // 4 * 8 + place // 8 * 4 + slot % 4
+    return (group + within)[0, 0], (place % count)[0, 0]
+
+
 def _transposing_read(name: str, at: Instruction, lane: Array) -> Handler:
-    """Sixteen lanes read rows of 16 elements, each row from neighbouring lanes, and get a column each."""
-    flat, dtype = pointer(at, 0), np.uint16 if "tr16" in name else np.uint8
+    flat, length, is_global = pointer(at, 0), 16 if name.endswith("b128") else 8, name.startswith("global")
+    if at.type.stored != length:
+        raise Unsupported(f"{name.replace('.', '_')} in a wave of 64")
+    readers, elements = _transposed_sources(name, lane)
+    dtype = values.UNSIGNED[length // readers.shape[1]]
+    order = (readers * readers.shape[1] + elements).ravel()
 
     def transposed(data: Array) -> Array:
-        rows = values.viewed(np.broadcast_to(data, (*data.shape[:2], lane.size, 8)), dtype)
-        columns = rows.reshape(*rows.shape[:2], lane.size // 16, -1, 16).swapaxes(3, 4)
-        return values.viewed(columns.reshape(rows.shape), np.uint8)
+        shape = (*data.shape[:2], lane.size, length)
+        of_wave = values.viewed(np.broadcast_to(data, shape).reshape(*shape[:2], 1, -1), dtype)
+        return of_wave.take(order, axis=3).view(np.uint8).reshape(shape)
 
     def read(waves: Waves, address: Value) -> Value:
-        waves.machine.log.assume(_TRANSPOSING)
+        waves.machine.log.assume(_TRANSPOSING_GLOBAL if is_global else _TRANSPOSING)
         if waves.mask is not None:
             idle = any_along(waves.mask, 2) & ~waves.mask
             waves.fault("undefined", at, idle, "a transposing read needs every lane of its wave", "is idle")
-        data = memory.read(waves, at, waves.needed(flat(address), at, "an address"), 8, waves.mask)
+        if is_global:
+            waves.waits.count("memory", waves.mask)
+        data = memory.read(waves, at, waves.needed(flat(address), at, "an address"), length, waves.mask)
         return value_of(moved(transposed, data), at.type)
 
     return read
@@ -259,7 +283,9 @@ _HANDLERS: dict[str, Callable[[str, Instruction, Array], Handler]] = {
     **dict.fromkeys(("update.dpp", "mov.dpp"), _dpp),
     **dict.fromkeys(("permlane16", "permlanex16"), _permute_rows),
     **dict.fromkeys(("permlane16.swap", "permlane32.swap"), _swap),
-    **dict.fromkeys(("ballot", "icmp"), _vote),
+    **dict.fromkeys(("ballot", "icmp", "fcmp"), _vote),
+    "inverse.ballot": _own_vote,
     **dict.fromkeys(("mbcnt.lo", "mbcnt.hi"), _count_below),
     **dict.fromkeys(("ds.read.tr16.b64", "ds.read.tr8.b64"), _transposing_read),
+    **dict.fromkeys(("global.load.tr.b128", "global.load.tr.b64"), _transposing_read),
 }

@@ -110,9 +110,8 @@ def mfma(name: str, target: str, result: Type, modifiers: tuple[int, int, int] =
     if found[3] == "f64" and (side != 16 or blgp):
         return None
     lane, blocks = np.arange(64), 64 * result.count // side**2
-    b_lanes = [lane, lane % 32, lane % 32 + 32, (lane + 16) % 64, *(lane % 16 + 16 * n for n in range(4))][
-        blgp
-    ]
+    b_choices = [lane, lane % 32, lane % 32 + 32, (lane + 16) % 64, *(lane % 16 + 16 * n for n in range(4))]
+    b_lanes = b_choices[blgp]
     a_lanes = lane if blocks == 1 else (lane // side >> cbsz << cbsz | abid % 2**cbsz) * side + lane % side
     first, second = kinds.split(".") if re.fullmatch(r"[fb][pf]8\.[fb][pf]8", kinds) else (kinds, kinds)
     decoders = _decoder(first, target), _decoder(second, target)
@@ -127,7 +126,7 @@ def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handle
     if not (found := _NAME.fullmatch(re.sub(r"(\.v\d+\w+|(?<=iu\d)\.i32|(?<=\.v8i32)\.i32)+$", "", whole))):
         return None
     if found[1] == "wmma":
-        return _wmma(linker, found[6], at)
+        return _wmma(linker, found[6].removesuffix(".tied"), at)
     types, name = [operand.type for operand in at.operands], found[0]
     cbsz, abid, blgp = (immediate(at, place) for place in (3, 4, 5))
     if found[2]:  # with scales of constant 0, the compiler picks the unscaled instruction

@@ -41,6 +41,11 @@ _OF_WORDS: dict[str, tuple[int, Callable[..., Any]]] = {
     **{f"v_{name}_b32": (2, getattr(np, f"bitwise_{name}")) for name in ("and", "or", "xor")},
     **dict.fromkeys(("v_add_u32", "s_add_u32", "s_add_i32"), (2, operator.add)),
     **dict.fromkeys(("v_sub_u32", "s_sub_u32", "s_sub_i32"), (2, operator.sub)),
+    "v_add_nc_u32": (2, operator.add),
+    "v_sub_nc_u32": (2, operator.sub),
+    "v_mul_lo_u32": (2, operator.mul),
+    "v_lshl_or_b32": (3, lambda a, by, c: a << (by & 31) | c),
+    "v_lshl_add_u32": (3, lambda a, by, c: (a << (by & 31)) + c),
     "v_add3_u32": (3, lambda a, b, c: a + b + c),
     "v_and_or_b32": (3, lambda a, b, c: a & b | c),
     "v_lshrrev_b32": (2, lambda by, a: a >> (by & 31)),
@@ -114,25 +119,12 @@ def _words(data: Array) -> Array:
 def _plain(
     name: str, modifiers: Mapping[str, str], target: Target, sources: int, lane: Array
 ) -> Compute | None:
-    if (found := re.fullmatch(r"v_(pk_)?(\w+)_f(16|32)", name)) and _OF_FLOATS.get(found[2], (None,))[
-        0
-    ] == sources:
-        return _of_floats(
-            _OF_FLOATS[found[2]][1], HALF if found[3] == "16" else FLOAT, bool(found[1]), modifiers
-        )
+    found = re.fullmatch(r"v_(pk_)?(\w+)_f(16|32)", name)
+    if found and found[2] in _OF_FLOATS:
+        (count, function), type = _OF_FLOATS[found[2]], HALF if found[3] == "16" else FLOAT
+        return _of_floats(function, type, bool(found[1]), modifiers) if count == sources else None
     if (found := re.fullmatch(r"v_cvt_pk_(fp8|bf8)_f32", name)) and sources == 2:
-        if dict(modifiers) not in ({}, {"op_sel": "[0,0,1]"}):
-            return None
-        kind = found[1]
-        pack = _on_bytes(
-            lambda a, b: conversions.to_small_float(_floats(values.joined([a, b]), FLOAT), kind, target.name)
-        )
-        return Compute(
-            lambda waves, at, given: memory.inserted(
-                given[2], 2 * bool(modifiers), pack.apply(waves, at, given[:2]), None
-            ),
-            True,
-        )
+        return _to_small_floats(found[1], target, modifiers)
     if modifiers:
         return None
     if _OF_WORDS.get(name, (None,))[0] == sources:
@@ -165,6 +157,20 @@ def _plain(
             lambda a, b, mask: np.where(picks(mask[:, :, :1]).swapaxes(2, 3), _words(b), _words(a))
         )
     return None
+
+
+def _to_small_floats(kind: str, target: Target, modifiers: Mapping[str, str]) -> Compute | None:
+    """Into one half of the result's register; the other half stays."""
+    if dict(modifiers) not in ({}, {"op_sel": "[0,0,1]"}):
+        return None
+    pack = _on_bytes(
+        lambda a, b: conversions.to_small_float(_floats(values.joined([a, b]), FLOAT), kind, target.name)
+    )
+
+    def apply(waves: Waves, at: Instruction, given: Sequence[Value]) -> Value:
+        return memory.inserted(given[2], 2 * bool(modifiers), pack.apply(waves, at, given[:2]), None)
+
+    return Compute(apply, reads_result=True)
 
 
 def _of_floats(

@@ -6,7 +6,9 @@
 """
 
 import functools
+import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from layoutalg.llvm.syntax import Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, as_array, of_type
 
+FRACTION_BITS = {"half": 10, "bfloat": 7, "float": 23, "double": 52}
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
@@ -70,13 +73,42 @@ def fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
     """As float64 that rounds to what the operands' type would get from the exact result."""
     if a.dtype == np.float32:
         return _to_odd(*_exact_sum(a.astype(np.float64) * b, c.astype(np.float64)))
-    # Boldo and Melquiond's algorithm, on Dekker's exact product.
+    a, b, c = np.broadcast_arrays(a, b, c)
+    result = _fused_in_mid_range(a, b, c)
+    is_finite = np.isfinite(a) & np.isfinite(b)
+    # An infinite addend is the result, even where the rounded product would overflow the other way.
+    result = np.where(is_finite & np.isinf(c), c, result)
+    is_extreme = np.max([np.abs(np.frexp(x)[1]) for x in (a, b, c)], axis=0) > 400
+    if (slow := is_extreme & is_finite & np.isfinite(c) & (a != 0) & (b != 0)).any():
+        result[slow] = list(map(_fused_exactly, a[slow], b[slow], c[slow]))
+    return result
+
+
+def _fused_exactly(a: float, b: float, c: float) -> float:
+    exact = Fraction(a) * Fraction(b) + Fraction(c)
+    try:
+        return float(exact)
+    except OverflowError:
+        return math.inf if exact > 0 else -math.inf
+
+
+def _fused_in_mid_range(a: Array, b: Array, c: Array) -> Array:
+    """Boldo and Melquiond's algorithm, on Dekker's exact product. Nothing may overflow or underflow."""
     high_a, high_b = (x * (2**27 + 1) - (x * (2**27 + 1) - x) for x in (a, b))
     low_a, low_b, product = a - high_a, b - high_b, a * b
     product_error = high_a * high_b - product + high_a * low_b + low_a * high_b + low_a * low_b
     total, total_error = _exact_sum(product, c)
     rest = _to_odd(*_exact_sum(total_error, product_error))
     return np.where(np.isfinite(rest) & (rest != 0), total + rest, total)
+
+
+def from_integers(numbers: Array, type: Type) -> Array:
+    if type.scalar.name != "bfloat":
+        return from_floats(numbers, type)
+    if numbers.itemsize < 8:
+        return float_to_bfloat(numbers.astype(np.float64))
+    low = numbers & 0xFFFFFFFF  # each half is exact as a double
+    return float_to_bfloat(_to_odd(*_exact_sum((numbers - low).astype(np.float64), low.astype(np.float64))))
 
 
 def on_floats(function: Callable[..., Any], type: Type) -> Callable[..., Bits]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from layoutalg.llvm import floats
 from layoutalg.llvm.floats import in_double
-from layoutalg.llvm.operations import Operation, saturated
+from layoutalg.llvm.operations import Operation, on_integers, saturated
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, as_array, of_type, signed, wrapped
@@ -119,6 +119,21 @@ _INTEGER_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "ptrmask": lambda bits, a, b: a & b,
     **{f"{s}{op}.sat": _saturating(_ARITHMETIC[op], s == "s") for s in "su" for op in ("add", "sub")},
 }
+# Each takes the width, then Python ints.
+_WIDE_FUNCTIONS: dict[str, Callable[..., int]] = {
+    "umin": lambda bits, a, b: min(a, b),
+    "umax": lambda bits, a, b: max(a, b),
+    "smin": lambda bits, a, b: min(signed(a, bits), signed(b, bits)),
+    "smax": lambda bits, a, b: max(signed(a, bits), signed(b, bits)),
+    "abs": lambda bits, a, _: abs(signed(a, bits)),
+    "ctpop": lambda bits, a: a.bit_count(),
+    "ctlz": lambda bits, a, _: bits - a.bit_length(),
+    "cttz": lambda bits, a, _: wrapped(~a & (a - 1), bits).bit_count(),
+    "bitreverse": lambda bits, a: _reversed(a, bits, 1),
+    "bswap": lambda bits, a: _reversed(a, bits, 8),
+    "fshl": lambda bits, high, low, by: (high << bits | low) >> (bits - by % bits),
+    "fshr": lambda bits, high, low, by: (high << bits | low) >> by % bits,
+}
 _INTEGER_REDUCTIONS = {
     **{name: getattr(np, f"bitwise_{name}") for name in ("and", "or", "xor")},
     **{"add": np.add, "mul": np.multiply, "umin": np.minimum, "umax": np.maximum},
@@ -140,9 +155,15 @@ def intrinsic(name: str, call: Instruction) -> Operation | None:
     """By the name's stem, such as llvm.smax, __ocml_exp_f32 or expf. None if it is not one of these."""
     result, types = call.type, [operand.type for operand in call.operands[:-1]]
     short = re.sub(r"^llvm\.|^__ocml_|_f(16|32|64)$", "", name)
-    if not types or max(type.bits for type in types) > 64:
+    if not types:
         return None
+    if max(type.bits for type in types) > 64:
+        wide = _WIDE_FUNCTIONS.get(short) if name.startswith("llvm.") and result.kind == "integer" else None
+        return on_integers(functools.partial(wide, result.bits), types, result) if wide else None
     if result.scalar.kind == "float" and all(type is result for type in types):
+        if short in ("fabs", "copysign"):  # the optimiser makes these of masks, so a NaN must keep its bits
+            sign = 1 << (result.bits - 1)
+            return lambda a, b=0: a & (sign - 1) | b & sign
         function = FLOAT_FUNCTIONS.get(short) or FLOAT_FUNCTIONS.get(short.removesuffix("f"))
         if function:
             return floats.on_floats(function, result)
@@ -178,6 +199,11 @@ def _on_arrays(name: str, result: Type, first: Type) -> Callable[..., Any] | Non
     if name in ("fptosi.sat", "fptoui.sat"):
         least = -(1 << (result.bits - 1)) if name == "fptosi.sat" else 0
         return lambda a: saturated(floats.to_floats(a, first), least, result.bits)
+    if name in ("lround", "llround", "lrint", "llrint"):
+        whole, least = _round if "round" in name else np.rint, -(1 << (result.bits - 1))
+        return lambda a: saturated(whole(floats.to_floats(a, first)), least, result.bits)
+    if name == "frexp":
+        return lambda a: np.frexp(floats.to_floats(a, first))
     if name in ("is.fpclass", "amdgcn.class"):
         return lambda a, classes: (classes >> _float_class(a, first) & 1).astype(np.uint8)
     return None
@@ -198,7 +224,7 @@ def _reduction(name: str, result: Type) -> Callable[..., Array] | None:
 
 def _float_class(a: Array, type: Type) -> Array:
     """The place of each value in LLVM's list: two NaNs, then from -inf through the zeros to +inf."""
-    fraction = {"half": 10, "bfloat": 7, "float": 23, "double": 52}[type.scalar.name]
+    fraction = floats.FRACTION_BITS[type.scalar.name]
     sign = 1 << (type.bits - 1)
     magnitude, infinity = a & (sign - 1), sign - (1 << fraction)
     rank = (magnitude > 0).astype(np.uint32) + (magnitude >= 1 << fraction) + (magnitude == infinity)

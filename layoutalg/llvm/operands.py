@@ -221,8 +221,10 @@ class OperandReader:
             self._deeper(1)
             self.operand()
             self._deeper(-1)
-        elif self.take() == "!":
+        elif (reference := self.take()) == "!":
             raise self.unexpected("numbered metadata")
+        elif reference[1:].isdigit():
+            return syntax.Text(type, reference.encode())
         self.skip_brackets()
         return syntax.Undefined(type)
 

@@ -55,11 +55,12 @@ COMPARISONS: dict[str, Operation] = {
 
 def operation(instruction: Instruction) -> Operation:
     opcode, result = instruction.opcode, instruction.type
-    source = instruction.operands[0].type if instruction.operands else result
+    types = [operand.type for operand in instruction.operands]
+    source = types[0] if types else result
     if opcode in INTEGER_OPCODES:
-        return on_integers(_integer(opcode, result.bits), instruction)
+        return on_integers(_integer(opcode, result.bits), types, result)
     if opcode == "icmp":
-        return on_integers(integer_comparison(instruction.detail, source.bits), instruction)
+        return on_integers(integer_comparison(instruction.detail, source.bits), types, result)
     if opcode in FLOAT_OPCODES:
         return floats.on_floats(_FLOAT[opcode], result)
     if opcode == "fneg" and result.bits <= 64:
@@ -80,13 +81,12 @@ def operation(instruction: Instruction) -> Operation:
     raise Unsupported(f"the instruction {opcode}")
 
 
-def on_integers(function: Operation, instruction: Instruction) -> Operation:
+def on_integers(function: Operation, types: list[Type], result: Type) -> Operation:
     """A function of ints and arrays alike, made to take types wider than NumPy's too."""
-    types = [operand.type for operand in instruction.operands]
-    if max(type.bits for type in (instruction.type, *types)) <= 64:
+    if max(type.bits for type in (result, *types)) <= 64:
         return function
     each = np.frompyfunc(function, len(types), 1)
-    return lambda *given: values.from_objects(each(*map(values.to_objects, given, types)), instruction.type)
+    return lambda *given: values.from_objects(each(*map(values.to_objects, given, types)), result)
 
 
 def _integer(opcode: str, bits: int) -> Operation:
@@ -134,22 +134,21 @@ def _cast(instruction: Instruction, source: Type, result: Type) -> Operation:
         return lambda a: values.from_bytes(values.to_bytes(a, source), result)
     if "fp" not in opcode:
         if opcode == "sext":
-            return on_integers(lambda a: wrapped(signed(a, source.bits), result.bits), instruction)
-        return on_integers(lambda a: wrapped(a, result.bits), instruction)
+            return on_integers(lambda a: wrapped(signed(a, source.bits), result.bits), [source], result)
+        return on_integers(lambda a: wrapped(a, result.bits), [source], result)
     if max(source.bits, result.bits) > 64:
         raise Unsupported(f"{opcode} from {source} to {result}")
     if opcode in ("fptosi", "fptoui"):
         return lambda a: of_type(saturated(floats.to_floats(a, source), *_range(instruction)), result)
 
-    def convert(a: Bits) -> Bits:
-        if opcode in ("fptrunc", "fpext"):
-            exact = floats.to_floats(a, source)
-        else:
-            exact = as_array(a, source) if opcode == "uitofp" else signed(as_array(a, source), source.bits)
-            exact = exact.astype(np.float64) if result.scalar.name == "bfloat" else exact
-        return of_type(floats.from_floats(exact, result), result)
+    if opcode in ("fptrunc", "fpext"):
+        return lambda a: of_type(floats.from_floats(floats.to_floats(a, source), result), result)
 
-    return convert
+    def from_integer(a: Bits) -> Bits:
+        numbers = as_array(a, source) if opcode == "uitofp" else signed(as_array(a, source), source.bits)
+        return of_type(floats.from_integers(numbers, result), result)
+
+    return from_integer
 
 
 def _range(instruction: Instruction) -> tuple[int, int]:
@@ -199,9 +198,8 @@ def _element_address(instruction: Instruction) -> Operation:
     def address(*given: Bits) -> Bits:
         offset: Bits = constant
         for place, stride in steps:
-            offset = wrapped(
-                offset + wrapped(wrapped(signed(given[place], widths[place]), bits) * stride, bits), bits
-            )
+            index = wrapped(signed(given[place], widths[place]), bits)
+            offset = wrapped(offset + wrapped(index * (stride & mask), bits), bits)
         total = given[0] + offset
         return total & mask if isinstance(total, int) else total
 
@@ -244,10 +242,8 @@ def _overflow(function: Operation, bits: int) -> Operation:
         a, b = signed(a, bits), signed(b, bits)
         if isinstance(a, int) and isinstance(b, int):
             return not -half <= function(a, b) < half
-        if (
-            -half <= min(corners := [function(x, y) for x in _ends(a) for y in _ends(b)])
-            and max(corners) < half
-        ):
+        corners = [function(x, y) for x in _ends(a) for y in _ends(b)]
+        if -half <= min(corners) and max(corners) < half:
             return False
         exact = function(*(np.asarray(x).astype(np.int64 if bits <= 32 else object) for x in (a, b)))
         return (exact < -half) | (exact >= half)
