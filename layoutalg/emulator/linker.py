@@ -113,6 +113,9 @@ class Linker:
         elif name.startswith("@__hip_gpubin_handle"):  # some clangs leave it for the linker to define
             self._addresses[name] = (handle := space.variable(name[1:], 8, None, self.is_host)).base
             self._initialise(handle, 0, syntax.Number(declared.type, 0))
+        elif name == "@__libc_single_threaded":  # which libstdc++'s shared_ptr asks
+            self._addresses[name] = (flag := space.variable(name[1:], 1, None, self.is_host)).base
+            self._initialise(flag, 0, syntax.Number(declared.type, 1))
         elif declared.initial is None:
             self.machine.externals.add(external := space.variable(source_name(name), 0, None, self.is_host))
             self._addresses[name] = external.base

@@ -103,14 +103,15 @@ LAUNCH(prefetch, 1, 64)
 
 KERNEL(loads_in_a_vector)
 {
-    int __attribute__((ext_vector_type(2))) pair;
+    typedef int Pair __attribute__((ext_vector_type(2)));
+    Pair pair;
     asm volatile("global_load_dword %0, %1, off" : "=v"(pair.x) : "v"(in + T));
     asm volatile("global_load_dword %0, %1, off" : "=v"(pair.y) : "v"(in + 64 + T)); // @pair_load
     if(variant)
         asm volatile("s_waitcnt vmcnt(1)" ::: "memory");
     else
         asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
-    ((decltype(pair)*)out)[T] = pair; // @pair_use
+    ((Pair*)out)[T] = pair; // @pair_use
 }
 LAUNCH(loads_in_a_vector, 1, 64)
 
