@@ -1,5 +1,6 @@
-"""Time `layoutalg check` on a policy against clang's syntax check of it: python -m tests.benchmarks.lifter"""
+"""Time reading and checking a policy against clang's syntax check of it: python -m tests.benchmarks.lifter"""
 
+import json
 import os
 import resource
 import subprocess
@@ -14,7 +15,8 @@ from tests.reference import load
 from tests.support.ck import ck_include
 
 POLICIES = ("gemm_universal.MakeALdsBlockDescriptor.1", "fmha")
-ROUNDS = 3
+ROUNDS = 2
+_READ = "import json, sys; from layoutalg import cpp; cpp.read_function(*json.loads(sys.argv[1]))"
 
 
 def timed(command, **variables):
@@ -27,7 +29,7 @@ def timed(command, **variables):
 
 
 def measure(case, folder):
-    """The best of some rounds: the syntax check, a first run, and a second with nothing changed."""
+    """The best of some rounds: the syntax check; then, for each way in, a first run and a second."""
     family = "/".join(Path(case["header"]).parts[:3])
     source = Path(folder, "policy.hip")
     source.write_text(
@@ -38,10 +40,14 @@ def measure(case, folder):
     syntax = [*build.command(["--cuda-device-only"]), "-fsyntax-only"]
     check = [sys.executable, "-m", "layoutalg", "check", str(ck_include() / case["header"])]
     check += ["--function", case["function"], f"-DProblem={case['defines']['Problem']}"]
+    arguments = (str(ck_include() / case["header"]), case["function"], case["defines"])
+    read = [sys.executable, "-c", _READ, json.dumps(arguments)]
     rounds = []
     for number in range(ROUNDS):
-        cache = str(Path(folder, f"cache{number}"))
-        rounds.append([timed(syntax), *(timed(check, LAYOUTALG_CACHE=cache) for _ in range(2))])
+        rounds.append([timed(syntax)])
+        for name, command in (("read", read), ("check", check)):
+            cache = str(Path(folder, f"{name}{number}"))
+            rounds[-1] += [timed(command, LAYOUTALG_CACHE=cache) for _ in range(2)]
     return [tuple(map(min, zip(*times))) for times in zip(*rounds)]
 
 
@@ -49,12 +55,11 @@ def main():
     for prefix in POLICIES:
         case = next(case for case in load("policies_2025") if case["id"].startswith(prefix))
         with tempfile.TemporaryDirectory() as folder:
-            syntax, first, again = measure(case, folder)
+            syntax, *runs = measure(case, folder)
         for kind, label in enumerate(("on the clock", "of CPU")):
-            print(
-                f"{case['id']}, {label}: the syntax check takes {syntax[kind]:.2f} s, a first run "
-                f"{first[kind] / syntax[kind]:.2f} times that, and a second {again[kind]:.2f} s"
-            )
+            print(f"{case['id']}: the syntax check takes {syntax[kind]:.2f} s {label}")
+            for name, first, again in (("cpp.read_function", *runs[:2]), ("layoutalg check", *runs[2:])):
+                print(f"  {name}: {first[kind] / syntax[kind]:.2f} times that, then {again[kind]:.2f} s")
 
 
 if __name__ == "__main__":

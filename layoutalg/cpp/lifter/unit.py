@@ -33,6 +33,7 @@ _CORES = {
 }
 _DESCRIPTORS = {"ck_tile": "struct tensor_descriptor", "ck": "struct TensorDescriptor"}
 _MAKER = re.compile(r"Make|Get[A-Z]|make_(naive|static|t[ei])|(transform|pad)_tensor|get_slice")
+_LAUNCHER = "ck_tile/host/kernel_launch.hpp"
 _WRAPPER = "<layoutalg>"
 
 
@@ -89,11 +90,8 @@ class Header:
             return []
         relative = Path(path).relative_to(self.libraries[library])
         family = Path(*relative.parts[:2]).with_suffix(".hpp").as_posix()
-        others = ["host/kernel_launch.hpp", family] if relative.parts[0] == "ops" else []
-        return [
-            *_CORES[library],
-            *(f"{library}/{each}" for each in others if (self.libraries[library] / each).is_file()),
-        ]
+        has_family = relative.parts[0] == "ops" and (self.libraries[library] / family).is_file()
+        return [*_CORES[library], *[f"{library}/{family}"] * has_family]
 
 
 class Unit:
@@ -242,6 +240,9 @@ def preprocess(
     if not unit.libraries:
         is_old = re.search(r"\bck::|\bnamespace ck\b", header.text) or "ck_tile" not in header.libraries
         before = list(_CORES["ck" if is_old else "ck_tile"])
+        unit = _preprocessed(header, build, before, [])
+    elif before and "kentry" in unit.text.partition(_LAUNCHER)[0]:  # flatmm names it before including it
+        before = [before[0], _LAUNCHER, *before[1:]]
         unit = _preprocessed(header, build, before, [])
     absent = [name for name in names if name not in unit.text]
     indexes = [HeaderIndex(library, [Path(each) for each in header.folders]) for library in unit.libraries]
