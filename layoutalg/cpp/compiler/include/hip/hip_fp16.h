@@ -10,6 +10,9 @@ using half2 = __half2;
 
 __LA_BOTH float __half2float(__half x) { return x; }
 __LA_BOTH int __half2int_rz(__half x) { return int(float(x)); }
+__LA_BOTH int __half2int_rn(__half x) { return int(__builtin_rintf(x)); }
+__LA_BOTH short __half_as_short(__half x) { return __builtin_bit_cast(short, x); }
+__LA_BOTH __half __short_as_half(short x) { return __builtin_bit_cast(__half, x); }
 __LA_BOTH __half __float2half(float x) { return x; }
 __LA_BOTH __half __float2half_rn(float x) { return x; }
 __LA_BOTH __half __int2half_rn(int x) { return x; }

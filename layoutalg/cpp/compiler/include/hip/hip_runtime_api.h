@@ -12,7 +12,11 @@ struct dim3
     __LA_BOTH constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
 };
 
-enum hipError_t { hipSuccess, hipErrorInvalidValue, hipErrorOutOfMemory, hipErrorInvalidConfiguration = 9 };
+enum hipError_t
+{
+    hipSuccess, hipErrorInvalidValue, hipErrorOutOfMemory,
+    hipErrorInvalidConfiguration = 9, hipErrorNotSupported = 801, hipErrorUnknown = 999
+};
 enum hipMemcpyKind
 {
     hipMemcpyHostToHost, hipMemcpyHostToDevice, hipMemcpyDeviceToHost, hipMemcpyDeviceToDevice, hipMemcpyDefault
@@ -166,6 +170,7 @@ __LA_HOST hipError_t hipExtStreamGetCUMask(hipStream_t, uint32_t words, uint32_t
 __LA_HOST const char* hipGetErrorName(hipError_t error) { return error ? "hipError" : "hipSuccess"; }
 __LA_HOST const char* hipGetErrorString(hipError_t error) { return hipGetErrorName(error); }
 __LA_HOST hipError_t hipEventCreate(hipEvent_t* event) { return *event = nullptr, hipSuccess; }
+__LA_HOST hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return hipEventCreate(event); }
 __LA_HOST hipError_t hipEventElapsedTime(float* time, hipEvent_t, hipEvent_t) { return *time = 0, hipSuccess; }
 __LA_HOST hipError_t hipStreamCreate(hipStream_t* stream) { return *stream = nullptr, hipSuccess; }
 __LA_HOST hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return hipStreamCreate(stream); }

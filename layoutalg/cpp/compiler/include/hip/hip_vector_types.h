@@ -35,6 +35,11 @@ struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> { T x, y, z, w; };
     __LA_BOTH HIP_vector_type<T, N> operator op(HIP_vector_type<T, N> a, B b) { return a op##= b; }
 __LA_VECTOR_OPERATOR(+) __LA_VECTOR_OPERATOR(-) __LA_VECTOR_OPERATOR(*) __LA_VECTOR_OPERATOR(/)
 
+template <class T, int N, class S, class = std::enable_if_t<std::is_arithmetic_v<S>>>
+__LA_BOTH HIP_vector_type<T, N> operator*(S a, HIP_vector_type<T, N> b) { return b *= a; }
+template <class T, int N>
+__LA_BOTH HIP_vector_type<T, N> operator-(HIP_vector_type<T, N> a) { return a *= -1; }
+
 #define __LA_VECTORS(name, T)                                                       \
     using name##1 = HIP_vector_type<T, 1>;                                          \
     using name##2 = HIP_vector_type<T, 2>;                                          \

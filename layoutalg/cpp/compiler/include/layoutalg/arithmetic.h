@@ -28,6 +28,10 @@ __LA_DEVICE unsigned __ffsll(unsigned long long x) { return __builtin_ffsll(x); 
 __LA_DEVICE unsigned __popc(unsigned x) { return __builtin_popcount(x); }
 __LA_DEVICE unsigned __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 __LA_DEVICE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
+__LA_DEVICE unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
+__LA_DEVICE unsigned __sad(int x, int y, unsigned sum) { return sum + (x > y ? unsigned(x) - y : unsigned(y) - x); }
+__LA_DEVICE unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) { return (uint64_t(high) << 32 | low) << by % 32 >> 32; }
+__LA_DEVICE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return (uint64_t(high) << 32 | low) >> by % 32; }
 __LA_DEVICE int __mulhi(int x, int y) { return int64_t(x) * y >> 32; }
 __LA_DEVICE unsigned __umulhi(unsigned x, unsigned y) { return uint64_t(x) * y >> 32; }
 __LA_DEVICE uint64_t __umul64hi(uint64_t x, uint64_t y) { return __uint128_t(x) * y >> 64; }
@@ -50,6 +54,8 @@ __LA_DEVICE int __float2int_rn(float x) { return int(rintf(x)); }
 __LA_DEVICE int __float2int_rz(float x) { return int(x); }
 __LA_DEVICE int __float2int_rd(float x) { return int(floorf(x)); }
 __LA_DEVICE int __float2int_ru(float x) { return int(ceilf(x)); }
+__LA_DEVICE unsigned __float2uint_rn(float x) { return unsigned(rintf(x)); }
+__LA_DEVICE float __uint2float_rn(unsigned x) { return float(x); }
 __LA_DEVICE float __int2float_rn(int x) { return float(x); }
 
 __LA_DEVICE float __expf(float x) { return expf(x); }
@@ -70,7 +76,7 @@ __LA_DEVICE float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
 __LA_DEVICE float __frcp_rn(float x) { return 1 / x; }
 __LA_DEVICE float __fsqrt_rn(float x) { return sqrtf(x); }
 __LA_DEVICE float __frsqrt_rn(float x) { return rsqrtf(x); }
-__LA_DEVICE float __saturatef(float x) { return fminf(fmaxf(x, 0.f), 1.f); }
+__LA_DEVICE float __saturatef(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }
 
 template <class T>
 __LA_DEVICE T __ldg(const T* place) { return *place; }

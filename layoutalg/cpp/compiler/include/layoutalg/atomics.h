@@ -30,6 +30,7 @@ __LA_INTEGER_ATOMICS(unsigned long)
 __LA_INTEGER_ATOMICS(long long)
 __LA_INTEGER_ATOMICS(unsigned long long)
 
+__LA_DEVICE void atomicAddNoRet(float* place, float value) { atomicAdd(place, value); }
 __LA_DEVICE unsigned atomicInc(unsigned* place, unsigned last)
 {
     return __builtin_amdgcn_atomic_inc32(place, last, __ATOMIC_RELAXED, "agent");

@@ -51,6 +51,9 @@ static __LA_DEVICE long long abs(long long x) { return __builtin_llabs(x); }
 static __LA_DEVICE float abs(float x) { return __builtin_fabsf(x); }
 static __LA_DEVICE double abs(double x) { return __builtin_fabs(x); }
 static __LA_DEVICE float ldexpf(float x, int power) { return __builtin_ldexpf(x, power); }
+static __LA_DEVICE double ldexp(double x, int power) { return __builtin_ldexp(x, power); }
+static __LA_DEVICE float frexpf(float x, int* power) { return __builtin_frexpf(x, power); }
+static __LA_DEVICE float modff(float x, float* whole) { return copysignf(isinf(*whole = truncf(x)) ? 0 : x - *whole, x); }
 static __LA_DEVICE long lrintf(float x) { return long(rintf(x)); }
 static __LA_DEVICE long lroundf(float x) { return long(roundf(x)); }
 static __LA_DEVICE void sincosf(float x, float* sine, float* cosine) { *sine = sinf(x), *cosine = cosf(x); }

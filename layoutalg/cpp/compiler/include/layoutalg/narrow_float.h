@@ -30,6 +30,11 @@
     __LA_NARROW_FUNCTION(T, ceil) __LA_NARROW_FUNCTION(T, rint) __LA_NARROW_FUNCTION(T, trunc)      \
     __LA_BOTH T operator-(T a) { return -float(a); }                                                \
     __LA_BOTH T __hneg(T a) { return -a; }                                                          \
+    __LA_BOTH Pair __hneg2(Pair a) { return {-a.x, -a.y}; }                                         \
+    __LA_BOTH Pair __hmax2(Pair a, Pair b) { return {__builtin_fmaxf(a.x, b.x), __builtin_fmaxf(a.y, b.y)}; } \
+    __LA_BOTH Pair __hmin2(Pair a, Pair b) { return {__builtin_fminf(a.x, b.x), __builtin_fminf(a.y, b.y)}; } \
+    __LA_DEVICE Pair h2exp(Pair a) { return {hexp(a.x), hexp(a.y)}; }                               \
+    __LA_BOTH bool __hisinf(T a) { return __builtin_isinf(float(a)); }                              \
     __LA_BOTH bool __hne(T a, T b) { return a < b || a > b; }                                       \
     __LA_BOTH bool __hisnan(T a) { return a != a; }                                                 \
     __LA_BOTH T __habs(T a) { return __builtin_fabsf(a); }                                          \

@@ -38,6 +38,8 @@ __LA_COORDINATES(gridDim, __layoutalg_grid_length(0), __layoutalg_grid_length(1)
 
 static constexpr int warpSize = __LAYOUTALG_WAVE_SIZE__;
 
+__LA_DEVICE long long clock64() { return __builtin_readcyclecounter(); }
+
 __LA_DEVICE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
 __LA_DEVICE void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
 __LA_DEVICE void __threadfence_system() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
