@@ -7,7 +7,7 @@ import string
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from layoutalg.emulator import addresses, memory, standard_library
+from layoutalg.emulator import addresses, memory, standard_library, unset
 from layoutalg.emulator.handlers import LONG, Handler
 from layoutalg.emulator.unset import Value
 from layoutalg.errors import LayoutError
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from layoutalg.emulator.linker import Linker
     from layoutalg.emulator.waves import Waves
 
+_LONGEST_TEXT = 2**20
 _EXCEPTION_OF_TEXT = re.compile(r"_ZNSt\d+(\w+_error|invalid_argument|out_of_range)C[12]EPKc")
 _DOES_NOTHING = re.compile(
     r"f?printf|f?puts|putchar|fflush|getenv|atexit|__cxa_atexit|__cxa_guard_abort|_ZNSt8ios_base4Init[CD]1Ev"
@@ -77,12 +78,12 @@ def _bytes(waves: Waves, at: Instruction, address: int, length: int) -> bytes:
 
 def text(waves: Waves, at: Instruction, address: int) -> bytes:
     found = waves.held.get(addresses.slot(address))
-    data = b""
-    while found and address + len(data) < found.base + found.size:
-        if (letter := _bytes(waves, at, address + len(data), 1)) == b"\0":
-            return data
-        data += letter
-    raise waves.refusal(at, "the host reads a string that has no end")
+    room = min(found.base + found.size - address, _LONGEST_TEXT) if found else 0
+    # What follows the end may be unset, and does not matter.
+    length = unset.bits_of(memory.read(waves, at, address, room, None)).tobytes().find(0) if room > 0 else -1
+    if length < 0:
+        raise waves.refusal(at, f"the host reads a string that has no end within {max(room, 0):,} bytes")
+    return _bytes(waves, at, address, length + 1)[:-1]
 
 
 def _allocate(waves: Waves, at: Instruction, size: int, *_: int) -> int:
