@@ -55,8 +55,9 @@ def check(
     elif isinstance(x, TensorView):
         x = x.descriptor
     elif not isinstance(x, TensorAdaptor | TileDistribution | TileWindow | Launch):
+        hint = "; a launch that was read from C++ can be run, but not proved" * hasattr(x, "run")
         raise LayoutError(
-            f"check takes a descriptor, distribution, window or launch, not a {type(x).__name__}"
+            f"check takes a descriptor, distribution, window or launch, not a {type(x).__name__}{hint}"
         )
     target, dialect = choose_target(target, x), choose_dialect(dialect, x)
     lengths = None if tile is None else as_integers(tile, "tile")
