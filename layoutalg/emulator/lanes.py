@@ -258,7 +258,7 @@ def _transposing_read(name: str, at: Instruction, lane: Array) -> Handler:
     def transposed(data: Array) -> Array:
         shape = (*data.shape[:2], lane.size, length)
         of_wave = values.viewed(np.broadcast_to(data, shape).reshape(*shape[:2], 1, -1), dtype)
-        return of_wave.take(order, axis=3).view(np.uint8).reshape(shape)
+        return np.asarray(of_wave.take(order, axis=3).view(np.uint8).reshape(shape))
 
     def read(waves: Waves, address: Value) -> Value:
         waves.machine.log.assume(_TRANSPOSING_GLOBAL if is_global else _TRANSPOSING)

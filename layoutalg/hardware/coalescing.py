@@ -104,7 +104,8 @@ def bytes_and_lines(
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """For each row of lanes: the distinct bytes that they use, and the cache lines that those lie in."""
     size = memory_table(target).line_bytes
-    return _union_lengths(starts, ends, active), _union_lengths(starts // size, (ends - 1) // size + 1, active)
+    lines = _union_lengths(starts // size, (ends - 1) // size + 1, active)
+    return _union_lengths(starts, ends, active), lines
 
 
 def _range_end(survey: Survey, waves: Waves) -> Any:

@@ -139,7 +139,7 @@ def random_expression(rng, depth):
     if depth == 0:
         return rng.choice(["0", "1", "3", "(-5)", "64", "7u", "9L", "sizeof(short)", "true", "0xffffffff"])
     a, b, c = (random_expression(rng, rng.randrange(depth)) for _ in range(3))
-    operator = rng.choice("+ - * / % < >= == & | ^ >> && ||".split())  # noqa: SIM905
+    operator = rng.choice("+ - * / % < >= == & | ^ >> && ||".split())
     forms = [f"({a} {operator} {b})"] * 4 + [f"({a} ? {b} : {c})", f"(-{a})", f"(~{a})", f"int({a})"]
     return rng.choice([*forms, f"({a} + {b} {operator} {c})"])
 
