@@ -17,6 +17,8 @@ MAX_DEPTH = 2_000  # of expressions and calls under evaluation
 MAX_STEPS = 200_000  # for one layout
 MAX_PARTS = 10_000  # of one type, sequence, tuple or symbolic size
 _MOST_NEEDS_SHOWN = 200
+# How the compiler's refusals end for a function and a variable that are only declared.
+NO_BODY, NO_VALUE = "whose body is not in this file", "which is defined elsewhere"
 
 
 class Place(NamedTuple):

@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from layoutalg.cpp.errors import CppError, Missing, Rejected, Unsupported
+from layoutalg.cpp.errors import NO_BODY, NO_VALUE, CppError, Missing, Rejected, Unsupported
 from layoutalg.cpp.handwritten.entries import looks_like_layout
 from layoutalg.cpp.lifter.batches import Failure
 from layoutalg.cpp.lifter.hints import Hints
 from layoutalg.cpp.lifter.lifting import Lifted
 from layoutalg.cpp.lifter.readings import readings_of
 from layoutalg.cpp.lifter.session import Answer, Query
-from layoutalg.cpp.lifter.unit import NotCompiled, Unit
+from layoutalg.cpp.lifter.unit import NotCompiled, Unit, tested_words
 from layoutalg.cpp.reading import Reading, numbered
 
 _PASSED_OVER = "passed over"
@@ -47,11 +47,8 @@ class Merge:
         undecided: list[Answer] = []
         for answer in self.answers:
             found = readings_of(self.unit, answer, self.hints.layouts, dialect)
-            if ignored and any(each.layout is not None and each.layout.size_symbols for each in found):
-                why = NotCompiled(
-                    f"-D {ignored[0]} sets neither a template's parameter nor one run-time integer"
-                )
-                found, answer = [], replace(answer, result=why)
+            if why := self._better_by_hand(answer, found, ignored):
+                found, answer = [], replace(answer, result=NotCompiled(why))
             readings += found
             undecided += [] if found else [answer]
         decided = {entry_name(each.name) for each in readings}
@@ -61,8 +58,25 @@ class Merge:
             used.update(self.hints.used)
         if self.query.function is None:
             readings.sort(key=lambda each: each.place.line)
+        used -= {name for name in self.unit.build.macros if self._is_redefined(name)}
         unused = [name for name, _ in self.query.bindings if name not in used]
         return Result(numbered(readings), unused, self._remarks(readings))
+
+    def _better_by_hand(self, answer: Answer, found: Sequence[Reading], ignored: Sequence[str]) -> str:
+        """Why the hand-written reader is to answer for what did compile. Empty if it is not."""
+        if ignored and any(each.layout is not None and each.layout.size_symbols for each in found):
+            return f"-D {ignored[0]} sets neither a template's parameter nor one run-time integer"
+        reasons = [
+            each.error.reason
+            for each in found
+            if each.error and each.error.reason.endswith((NO_BODY, NO_VALUE))
+        ]
+        is_read = answer.entry.name in map(entry_name, self.hints.layouts)
+        return f"the compiler {reasons[0]}" if reasons and is_read else ""
+
+    def _is_redefined(self, macro: str) -> bool:
+        is_defined = re.search(rf"#[ \t]*define[ \t]+{macro}\b", self.unit.header.text)
+        return bool(is_defined) and macro not in self.hints.used and not self.hints.has_stopped
 
     def _rest(self, undecided: Sequence[Answer], decided: set[str]) -> list[Reading]:
         result = self.by_hand()
@@ -78,13 +92,19 @@ class Merge:
             for reading in result.readings:
                 name = entry_name(reading.name)
                 own = [each for each in undecided if f"{name}::".startswith(f"{each.entry.name}::")]
-                is_overload = any(reading.place.line in each.entry.declaration.lines for each in own)
+                # One answer stands for all the overloads that are called alike.
+                is_overload = bool(own) and not any(
+                    reading.place.line in each.entry.declaration.lines
+                    for each in self.answers
+                    if each.entry.name == name and all(each.entry is not other.entry for other in undecided)
+                )
                 # It takes a definition that it cannot parse for a pasted statement, named by the file.
                 is_misparsed = (
                     bool(decided) and reading.is_unreadable and name == Path(self.unit.header.file).name
                 )
                 if is_overload or not (name in decided or is_misparsed):
-                    kept.append(self._judged(reading, own[0] if own else None))
+                    unnumbered = replace(reading, name=re.sub(r"#\d+$", "", reading.name))
+                    kept.append(self._judged(unnumbered, own[0] if own else None))
         if not any(isinstance(each.error, Rejected) for each in kept):
             for failed in self._own_assertion(undecided):
                 kept = [
@@ -152,4 +172,12 @@ class Merge:
         unread = [each.entry.name for each in self.answers if each.entry.name not in settled]
         if unread and self.hints.has_stopped:
             remarks.append(f"{_PASSED_OVER}, as neither reader can evaluate them: {', '.join(unread)}")
+        if lambdas := [each.entry.name for each in self.answers if each.entry.declaration.is_lambda]:
+            remarks.append(f"{_PASSED_OVER}, as they are lambdas: {', '.join(lambdas)}")
+        if self.hints.has_stopped and self.query.function is None:
+            remarks.append(
+                f"{_PASSED_OVER}, as the hand-written reader cannot read this file: any local layouts"
+            )
+        if "__HIP_DEVICE_COMPILE__" in tested_words(self.unit.header.text):
+            remarks.append("__HIP_DEVICE_COMPILE__ is taken as defined, in the host's functions too")
         return remarks

@@ -247,3 +247,84 @@ def test_the_outline_of_broken_text_holds_only_its_words():
     for cut in range(len(tokens)):
         for broken in (tokens[:cut], tokens[cut:], tokens[:cut] + tokens[cut + 1 :]):
             assert {each.name for each in declarations(broken, "f.hpp")} <= {each.text for each in broken}
+
+
+def returning(rows, columns):
+    return f"{{ return {PACKED(rows, columns)}; }}\n"
+
+
+def test_no_twin_is_dropped(small_ck):
+    body = f"""__host__ auto MakeDesc() {returning(1, 2)} __device__ auto MakeDesc() {returning(2, 2)}
+        struct S {{ auto F() {returning(3, 2)} auto F() const {returning(4, 2)} }};
+        namespace {{ auto G() {returning(5, 2)} }} auto G() {returning(6, 2)}
+        template <class T> auto H() {returning(7, 2)} template <> auto H<float>() {returning(8, 2)}
+        constexpr auto a = packed<9, 2>(), b = packed<9, 2>();
+        auto K(int a) {returning(11, 2)} auto K(long a) {returning(12, 2)} auto K() {returning(13, 2)}
+        auto lambda = [] {returning(10, 2)};
+        #ifndef __HIP_DEVICE_COMPILE__
+        #endif"""
+    result = readers(small_ck, body).read({})
+    found = {each.name: each.layout.lengths[0] for each in result.readings}
+    assert found == {"MakeDesc": 1, "MakeDesc#2": 2, "S::F": 3, "S::F#2": 4, "G": 5, "G#2": 6, "H": 7, "H<float>": 8, "a": 9, "b": 9, "K": 11, "K#2": 12, "K#3": 13}  # fmt: skip
+    assert re.search("lambdas: lambda.*__HIP_DEVICE_COMPILE__ is taken", " ".join(result.remarks))
+
+
+WRITTEN_OUT = f"""constexpr int kPad = 1;
+template <class T> constexpr int pad() {{ if constexpr (requires {{ T::kWide; }}) return T::kWide; else return 1; }}
+template <class Derived> struct Base {{ static auto Inherited() {returning("pad<Derived>()", 2)} }};
+template <class Derived> struct Other {{ static auto Asked() {returning("Derived::kWide", 2)} }};
+struct S : Base<S>, Other<S> {{ static constexpr int kPad = 7, kWide = 9;
+    template <int A, int B = A * 2, int C = 1> static auto Doubled() {returning("B", "C")}
+    template <int B = kPad, int C = 1> static auto Scoped() {returning("B", "C")}
+}};
+struct T {{ template <class P> static auto Probing() {returning("pad<P>()", "P::n")}
+    template <class U, int N = 2> static auto Typed() {returning("sizeof(U)", "N")} }};"""
+
+
+def test_a_probe_means_what_its_bindings_do(small_ck):
+    calls = [
+        ({"C": 5}, "Doubled<1 + 2>", (6, 5)),
+        ({"C": 5}, "Scoped", (7, 5)),
+        ({}, "Inherited", (9, 2)),
+        ({}, "Asked", (9, 2)),
+        ({"P::kWide": 9, "n": 3}, "Probing", (9, 3)),
+        ({"kWide": 9, "n": 3}, "Probing", None),
+        ({"U": "int, 7"}, "Typed", None),
+    ]
+    policy = readers(small_ck, WRITTEN_OUT)
+    policy.prepare(call[:2] for call in calls)
+    for defines, function, lengths in calls:
+        (reading,) = policy.read(defines, function).readings
+        assert (reading.layout and reading.layout.lengths) == lengths
+        assert reading.compiler or function == "Scoped" or lengths is None
+
+
+def test_what_has_no_effect_or_is_not_read_is_said(small_ck):
+    body = f"#define ROWS 2\n#if ROWS\n#endif\nauto F() {returning('ROWS', 2)}"
+    assert readers(small_ck, body).read({"ROWS": 4}).unused == ["ROWS"]
+    body = f"#if L'a'\n#endif\nauto F() {returning(1, 2)} void kernel() {{ auto desc = {PACKED(3, 4)}; }}"
+    assert "any local layouts" in readers(small_ck, body).read({}).remarks[0]
+
+
+def test_a_path_through_a_link_names_the_file_that_is_opened(small_ck, tmp_path):
+    (tmp_path / "real" / "inner").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "real" / "inner")
+    for rows, folder in enumerate((tmp_path, tmp_path / "real"), 1):
+        text = f'\ufeff#include "ck_tile/core.hpp"\r\nauto F() {{ return ck_tile::packed<{rows}, 8>(); }} // \xe9\r\n'
+        (folder / "\xe9.hpp").write_bytes(text.encode())
+    path = tmp_path / "link" / ".." / "\xe9.hpp"
+    assert cpp.read_function(path, "F", include_dirs=[small_ck]).lengths == (2, 8)
+
+
+def test_what_is_only_declared_is_read_by_hand():
+    body = """struct Shape { index_t rows() const; void grow(); index_t N; }; extern const index_t kPitch;
+        #define ROWS(a, b) make_naive_tensor_descriptor(make_tuple(4, a), make_tuple(b, 1))
+        auto MakeGetter(const Shape& s) { return ROWS(s.rows(), 8); }
+        auto MakeExtern() { return ROWS(kPitch, 8); }
+        auto MakeGrown(Shape& s) { index_t pitch = s.N; s.grow(); return ROWS(s.N, pitch); }
+        struct Args { index_t K; };
+        template <index_t K> auto MakeTwice(Args a) { return ROWS(a.K, K); }"""
+    getter, extern, grown, twice = readers(ck_include(), body).read({"K": 8}).readings
+    assert [str(each.layout.lengths[1]) for each in (getter, extern)] == ["s.rows", "kPitch"]
+    assert "body is not in this file" in getter.unconfirmed and "defined elsewhere" in extern.unconfirmed
+    assert grown.is_unreadable and twice.notes[0].text == "-D K was also taken for a.K"

@@ -16,7 +16,7 @@ from layoutalg.cpp.compiler.driver import run_side
 from layoutalg.cpp.errors import Place, Rejected
 from layoutalg.cpp.lifter.lifting import Lifter
 from layoutalg.cpp.lifter.probes import DIALECT, Probe, Side, program
-from layoutalg.cpp.lifter.unit import Unit
+from layoutalg.cpp.lifter.unit import NotCompiled, Unit
 from layoutalg.progress import progress
 from layoutalg.text import printable
 
@@ -80,7 +80,7 @@ def failures(unit: Unit | None, output: str) -> Iterator[Failure]:
         )
 
 
-Outcome = tuple[Lifter, int] | Failure
+Outcome = tuple[Lifter, int] | Failure | NotCompiled
 
 
 def compile_probes(
@@ -123,7 +123,10 @@ def _on_side(
                 outcomes |= {left.pop(number): failure for number in _struck(left, failure.probe, failure)}
         if not left:
             return outcomes
-    return outcomes | dict.fromkeys(left.values(), Failure(f"errors remain after {_MOST_ROUNDS} compiles"))
+    return outcomes | dict.fromkeys(
+        left.values(),
+        NotCompiled(f"it was compiled with other calls, whose errors remained after {_MOST_ROUNDS} tries"),
+    )
 
 
 def _struck(probes: Mapping[int, Probe], blamed: int, failure: Failure) -> list[int]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from layoutalg.cpp.lifter.outline import Declaration, split, words_of
+from layoutalg.cpp.lifter.outline import Declaration, after, split, words_of
 from layoutalg.cpp.lifter.unit import Unit
 
 _PLAIN_RESULTS = frozenset("void bool int long float double index_t long_index_t size_t string dim3".split())
@@ -45,20 +45,36 @@ def _is_candidate(declaration: Declaration) -> bool:
     return not declaration.is_specialisation and "global" not in head
 
 
+def _homes(unit: Unit, declaration: Declaration) -> list[list[Part]]:
+    """The classes around it. A member of `Base<Derived>` is asked of each such Derived of the file."""
+    heirs = [
+        each
+        for each in unit.own
+        if declaration.owner and each.kind == "class" and each.name != declaration.owner.name
+        if {declaration.owner.name, each.name} <= set(each.signature)
+    ]
+    return [_scopes(unit, heir) for heir in heirs] or [_scopes(unit, declaration)[:-1]]
+
+
 def surveyed(unit: Unit) -> list[Entry]:
-    """A member of `Base<Derived>` is asked of each such Derived of the file."""
     entries = []
     for declaration in _without_prototypes([each for each in unit.own if _is_candidate(each)]):
-        heirs = [
-            each
-            for each in unit.own
-            if declaration.owner and each.kind == "class" and each.name != declaration.owner.name
-            if {declaration.owner.name, each.name} <= set(each.signature)
-        ]
-        for scopes in [_scopes(unit, heir) for heir in heirs] or [_scopes(unit, declaration)[:-1]]:
+        for scopes in _homes(unit, declaration):
             parts = (*scopes, Part(declaration))
             entries.append(Entry("::".join(part.declaration.name for part in parts), parts))
     return entries
+
+
+def specialisations(unit: Unit, entry: Entry) -> list[Entry]:
+    """Those of a function template, which no stand-in for its parameters selects."""
+    found = []
+    for each in unit.declarations(entry.declaration.place.file):
+        if each.kind == "function" and each.is_specialisation and each.path == entry.declaration.path:
+            words, start = each.words, len(each.head)
+            name = words[start : after(words, start + 1)]
+            parts = (*entry.parts[:-1], Part(each, _arguments(name)))
+            found.append(Entry(entry.name + "".join(name[1:]), parts))
+    return found
 
 
 def named(unit: Unit, written: str) -> list[Entry]:
@@ -93,7 +109,7 @@ def _starts(
             if each.path[-len(qualifiers) - 1 :] == (*qualifiers, name):
                 groups.setdefault(each.path, []).append(each)
         outermost = [group for group in groups.values() if not is_last and not group[0].owner]
-        return [(_scopes(unit, group[0])[:-1], group) for group in outermost or groups.values()]
+        return [(home, group) for group in outermost or groups.values() for home in _homes(unit, group[0])]
 
     found = choices([each for each in unit.own if each.name == name])
     if not found and is_last and not qualifiers:

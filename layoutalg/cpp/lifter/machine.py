@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 
-from layoutalg.cpp.errors import CppError, LimitExceeded, Place, Unsupported
+from layoutalg.cpp.errors import NO_VALUE, CppError, LimitExceeded, Place, Unsupported
 from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.cases import Path, Stopped
 from layoutalg.cpp.lifter.integers import Arithmetic, as_integer, reduced
@@ -137,7 +137,7 @@ class Machine:
                 aliased = variable and self._constant(variable)
                 self._globals[name] = aliased.target if isinstance(aliased, Pointer) else Object(name, 0)
             elif variable.initial is None:
-                unknown = Opaque(f"the value of {name[1:]}, which is defined elsewhere")
+                unknown = Opaque(f"the value of {name[1:]}, {NO_VALUE}")
                 self._globals[name] = Object(name[1:], variable.type.size, unknown)
             else:
                 made = self._globals[name] = Object(name[1:], variable.type.size)

@@ -11,7 +11,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from layoutalg.cpp.errors import MAX_NESTING, LimitExceeded, Place
@@ -73,6 +74,17 @@ class Declaration:
     @property
     def lines(self) -> range:
         return range(self.tokens[0].line, self.tokens[-1].line + 1)
+
+    @property
+    def is_lambda(self) -> bool:
+        return self.kind == "variable" and self.words[len(self.head) + 1 :][:2] == ["=", "["]
+
+    @property
+    def qualifiers(self) -> list[str]:
+        """Those that follow a method's parameters."""
+        words = self.words
+        end = after(words, after(words, len(self.head) + 1) if self.is_specialisation else len(self.head) + 1)
+        return list(takewhile(lambda word: word in ("const", "volatile", "&", "&&"), words[end:]))
 
     @property
     def owner(self) -> Declaration | None:
@@ -249,4 +261,11 @@ class _Scanner:
         elif words[mark] == "(":
             yield made("function", *words[mark + 1 : self._after(mark) - 1])
         elif words[mark] != ":":
-            yield made("variable")
+            yield (first := made("variable"))
+            at = mark
+            while at < end:
+                if words[at] == "," and words[at + 1].isidentifier() and words[at + 2] in ("=", "{", "("):
+                    yield replace(
+                        first, name=words[at + 1], place=Place(self._file, self._tokens[at + 1].line)
+                    )
+                at = self._after(at)

@@ -10,7 +10,7 @@ from typing import Literal
 from layoutalg.cpp.lifter.entries import Entry, Part
 from layoutalg.cpp.lifter.hints import Hints
 from layoutalg.cpp.lifter.layouts import KINDS
-from layoutalg.cpp.lifter.outline import Declaration, Parameter, after, words_of
+from layoutalg.cpp.lifter.outline import Declaration, Parameter, after, split, words_of
 from layoutalg.cpp.lifter.unit import NotCompiled, Unit, moved_to_function
 
 Side = Literal["device", "host"]
@@ -52,6 +52,7 @@ class Probe:
     is_type: bool = False
     owner: str = ""  # the class that it is asked of
     arity: int = 0
+    sides: tuple[Side, Side] = ("device", "host")  # each may have an overload of its own
 
     def text(self, number: int, side: Side, library: str) -> str:
         usings = "".join(
@@ -98,7 +99,7 @@ def program(unit: Unit, side: Side, probes: Mapping[int, Probe]) -> str:
     return "".join([unit.for_device if side == "device" else unit.text, _SUPPORT, *texts])
 
 
-def sides(entry: Entry) -> tuple[Side, Side]:
+def _sides(entry: Entry) -> tuple[Side, Side]:
     """The likelier first. Code that says nothing is the host's, unless it is constexpr."""
     declaration = entry.declaration
     head = declaration.head
@@ -153,9 +154,13 @@ class Writer:
                 f"::layoutalg_probe::argument<{n}>({types})" for n in range(len(declaration.parameters))
             )
             if classes and "static" not in declaration.head:
-                expression = f"::layoutalg_probe::object<{owner}>().{name}"
+                qualifiers = " ".join(declaration.qualifiers)  # they choose among overloads
+                receiver = f"{owner} {qualifiers}{'&' * ('&' not in qualifiers)}"
+                expression = f"static_cast<{receiver}>(::layoutalg_probe::object<{owner}>()).{name}"
             expression += f"({', '.join(arguments)})"
+        self._refuse_hidden()
         self._refuse_overrides()
+        self._refuse_unplaced()
         stand_ins = " ".join(self.stand_ins.values())
         return Probe(
             tuple(self.entry.namespaces),
@@ -164,11 +169,15 @@ class Writer:
             declaration.kind == "alias",
             owner * bool(classes),
             len(declaration.parameters),
+            _sides(self.entry),
         )
 
-    def _value(self, name: str) -> str:
+    def _value(self, name: str, is_pack: bool = False) -> str:
         self.used.add(name)
-        return as_cpp(f"-D {name}", self.bindings[name])
+        text = as_cpp(f"-D {name}", self.bindings[name])
+        if not is_pack and len(split(words_of(text), ",")) > 1:
+            raise NotCompiled(f"-D {name} is not one C++ expression or type")
+        return text
 
     def _spelt(self, part: Part) -> str:
         declaration = part.declaration
@@ -177,21 +186,55 @@ class Writer:
             return declaration.name
         given = [as_cpp("--function", _joined(words)) for words in part.arguments or ()]
         needed = len(given)
+        defaults: dict[int, Parameter] = {}
         for parameter in template[len(given) :]:
             if parameter.name in self.bindings:
-                text = self._value(parameter.name)
+                text = self._value(parameter.name, parameter.is_pack)
                 text = text.removeprefix("{").removesuffix("}") if parameter.is_pack else text
                 given += [text if parameter.is_type or parameter.is_pack else f"({text})"] * bool(text)
             elif parameter.default and not any(
                 name.startswith(f"{parameter.name}::") for name in self.bindings
             ):
-                earlier = dict(zip((each.name for each in template), given))
-                given.append(" ".join(earlier.get(word, word) for word in parameter.default))
+                earlier = {
+                    each.name: text if each.is_type else f"({text})" for each, text in zip(template, given)
+                }
+                defaults[len(given)] = parameter
+                given.append(_joined([earlier.get(word, word) for word in parameter.default]))
                 continue
             else:
                 given.append(self._stand_in(parameter, declaration))
             needed = len(given)
+        for parameter in (each for at, each in defaults.items() if at < needed):
+            self._refuse_ambiguous(parameter, template)
         return f"{declaration.name}<{', '.join(given[:needed])}>"
+
+    def _refuse_ambiguous(self, parameter: Parameter, template: Sequence[Parameter]) -> None:
+        """A default that is written out is looked up from the probe, and not from its own scope."""
+        for before, word in zip(("", *parameter.default), parameter.default):
+            is_free = word.isidentifier() and before != "::" and all(word != each.name for each in template)
+            if is_free and len({each.path for each in self.unit.named(word)}) > 1:
+                raise NotCompiled(f"{word}, in the default of {parameter.name}, has several meanings")
+
+    @property
+    def _neighbours(self) -> list[Declaration]:
+        return [*self.unit.own, *self.unit.declarations(self.entry.declaration.place.file)]
+
+    def _refuse_hidden(self) -> None:
+        """A qualified name reaches into an unnamed namespace only if there is no such name around it."""
+        first = self.entry.parts[0].declaration
+        if not all(each.name for each in first.outer) and any(
+            each.path == first.path and len(each.outer) < len(first.outer) for each in self._neighbours
+        ):
+            raise NotCompiled(f"another {first.name} hides this one, which is in an unnamed namespace")
+
+    def _refuse_unplaced(self) -> None:
+        """A member that a stand-in lacks is no error where the code tests for it."""
+        if not self.stand_ins or self.entry.name in (hints := self.hints()).layouts:
+            return
+        for name in sorted(self.bindings.keys() - {*self.used, *hints.used, *self.unit.build.macros}):
+            is_member = re.search(rf":: *{re.escape(name)}\b", self.unit.text)
+            if is_member:
+                raise NotCompiled(f"-D {name} may be a member of a template's parameter; give its full path")
 
     def _stand_in(self, parameter: Parameter, declaration: Declaration) -> str:
         """A struct that has just the members that are bound."""

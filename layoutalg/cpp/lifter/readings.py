@@ -40,6 +40,7 @@ def readings_of(unit: Unit, answer: Answer, seen: dict[str, Seen], dialect: str 
                 note._replace(place=note.place and unit.shown(note.place)) for note in case.relied_on
             ),
             notes=(
+                *map(Note, answer.notes),
                 *_overflow_notes(case),
                 *(Note(f"a case gives no layout: {why}") for why in lifted.left_out),
             ),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -35,6 +35,7 @@ class Answer:
     dialect: str | None = None
     used: set[str] = field(default_factory=set)  # the bindings
     has_stand_ins: bool = False
+    notes: Sequence[str] = ()
 
 
 class _Plan(NamedTuple):
@@ -110,14 +111,20 @@ class Session:
         outcomes = self._outcomes.setdefault(unit, {})
         wanted = {}
         for query in queries:
-            plans = _distinct([self._plan(unit, entry, query) for entry in self._entries_of(unit, query)])
+            plans = _distinct(list(self._planned(unit, query)))
             self._plans[query] = unit, plans
-            for writer, probe in plans:
+            for _, probe in plans:
                 if isinstance(probe, probes.Probe) and probe not in outcomes:
-                    wanted[probe] = probes.sides(writer.entry)
+                    wanted[probe] = probe.sides
         outcomes |= compile_probes(unit, wanted, meanwhile=lambda: list(map(self.hints, queries)))
         if not stored:
             cache.write(key, hints.encode({ascii(query): self.hints(query) for query in queries}))
+
+    def _planned(self, unit: Unit, query: Query) -> Iterator[_Plan]:
+        for entry in self._entries_of(unit, query):
+            yield (plan := self._plan(unit, entry, query))
+            if any(each.name in plan.writer.stand_ins for each in entry.declaration.template or ()):
+                yield from (self._plan(unit, each, query) for each in entries.specialisations(unit, entry))
 
     def _plan(self, unit: Unit, entry: Entry, query: Query) -> _Plan:
         writer = probes.Writer(unit, entry, dict(query.bindings), partial(self.hints, query))
@@ -149,7 +156,10 @@ class Session:
             return Answer(entry, why)
         if entry.declaration.kind == "alias" and any(case.error for case in lifted.cases):
             return Answer(entry, NotCompiled("a type alone does not give this layout"))
-        return Answer(entry, lifted, lifter.dialect, used | taken.keys(), bool(writer.stand_ins))
+        notes = [
+            f"-D {name} was also taken for {path}" for name, path in taken.items() if name in writer.used
+        ]
+        return Answer(entry, lifted, lifter.dialect, used | taken.keys(), bool(writer.stand_ins), notes)
 
 
 def _distinct(plans: Sequence[_Plan]) -> list[_Plan]:

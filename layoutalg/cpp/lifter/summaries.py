@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from layoutalg.cpp.errors import NO_BODY
 from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.cases import Stopped
 from layoutalg.cpp.lifter.integers import as_integer, reduced
@@ -130,7 +131,7 @@ def _pure(function: str) -> Summary:
         name = stem(function)
         operation = intrinsic(name, call)
         if operation is None:
-            raise machine.opaque(f"a call of {function[1:]}, whose body is not in this file").refusal()
+            raise machine.opaque(f"a call of {function[1:]}, {NO_BODY}").refusal()
         if name in ("llvm.expect", "llvm.threadlocal.address") or all(
             isinstance(each, int) for each in given
         ):

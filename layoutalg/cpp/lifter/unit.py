@@ -58,7 +58,7 @@ class Header:
     @cached_property
     def path(self) -> str:
         """As the compiler names it."""
-        return os.path.abspath(self.file) if self.is_on_disk else "<text>"
+        return _absolute(self.file) if self.is_on_disk else "<text>"
 
     @cached_property
     def is_on_disk(self) -> bool:
@@ -66,7 +66,7 @@ class Header:
 
     @cached_property
     def folders(self) -> list[str]:
-        return [os.path.abspath(each) for each in (*self.include_dirs, *map(str, ck_root(Path(self.file))))]
+        return [_absolute(each) for each in (*self.include_dirs, *map(str, ck_root(Path(self.file))))]
 
     @cached_property
     def libraries(self) -> dict[str, Path]:
@@ -92,6 +92,12 @@ class Header:
         family = Path(*relative.parts[:2]).with_suffix(".hpp").as_posix()
         has_family = relative.parts[0] == "ops" and (self.libraries[library] / family).is_file()
         return [*_CORES[library], *[f"{library}/{family}"] * has_family]
+
+
+def _absolute(path: str) -> str:
+    """After a link, `..` leaves the folder that it leads to, and not the one that holds it."""
+    plain = os.path.abspath(path)
+    return plain if os.path.realpath(plain) == os.path.realpath(path) else os.path.realpath(path)
 
 
 class Unit:

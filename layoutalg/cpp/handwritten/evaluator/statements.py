@@ -213,10 +213,12 @@ def _effect(statement: syntax.Effect, scope: Scope) -> None:
     cell = Cell(compute=lambda: expressions.evaluate(statement.expression.syntax, scope))
     try:
         with scope.run.aside():
-            cell.read(scope.run)
+            value = cell.read(scope.run)
     except Missing as missing:
         _go_on_without(missing, scope)
         return
+    if isinstance(value, Unbound) and value.is_result and value.at_run_time and not value.is_const:
+        raise Unsupported(f"{value}() may change its object, and its body was not found", statement.at.place)
     scope.run.trail.update(dict.fromkeys(cell.conditions))  # what it assigned to may depend on them
     if scope.frame is not None and scope.frame.declared is not None:
         scope.frame.declared.append((syntax.Alias(statement.at, "", statement.expression), cell))
