@@ -8,6 +8,7 @@ import typer
 
 from layoutalg import cpp
 from layoutalg.cli import arrays, options, python_file
+from layoutalg.cli.comparison import Comparison
 from layoutalg.cli.trial import Trial
 from layoutalg.cpp.costs import Costs
 from layoutalg.cpp.launch import CompiledLaunch
@@ -109,7 +110,7 @@ def run(
     run = launch.observe(results, costs, True, patience)
     for name, path in saved.items():
         arrays.write_array(path, results[name])
-    differences = list(trial.differences(results, tolerance, patience))
+    comparison = Comparison(trial, results, tolerance, patience)
 
     _show([*run.summary(), *(f"assuming that {note}" for note in trial.notes)])
     _show(costs.table())
@@ -124,10 +125,10 @@ def run(
     _show(
         [
             *[f"no fault in this run{hint}"] * (not faults),
-            *(line for _, lines in differences for line in lines),
+            *comparison.lines,
         ]
     )
-    raise typer.Exit(WRONG if faults or not all(is_right for is_right, _ in differences) else 0)
+    raise typer.Exit(WRONG if faults or not comparison.is_right else 0)
 
 
 def _show(lines: Sequence[str]) -> None:

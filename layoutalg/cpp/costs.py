@@ -47,7 +47,7 @@ class Costs:
 
     def see(self, access: Access) -> None:
         batch = access.batch
-        if batch.grid.target is None:
+        if batch.grid.target is None or access.is_piece:
             return
         active = both(access.mask, batch.everyone)
         shape = np.broadcast_shapes(access.offsets.shape, active.shape, (1, 1, batch.shape[2], 1))

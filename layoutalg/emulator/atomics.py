@@ -9,8 +9,8 @@ import numpy as np
 
 from layoutalg.emulator import memory, regions, unset
 from layoutalg.emulator.batch import Mask, both
+from layoutalg.emulator.bounds import Part, parts
 from layoutalg.emulator.handlers import bytes_of, value_of
-from layoutalg.emulator.memory import Part
 from layoutalg.emulator.regions import Region
 from layoutalg.emulator.unset import Value, moved
 from layoutalg.llvm import floats, values
@@ -54,7 +54,7 @@ def update_for(name: str, type: Type) -> Update:
 def load(waves: Waves, at: Instruction, address: Value, type: Type) -> Value:
     waves.has_polled = True
     address = waves.needed(address, at, "an address")
-    for part in memory.parts(waves, at, address, type.stored, waves.mask, "atomic load"):
+    for part in parts(waves, at, address, type.stored, waves.mask, "atomic load"):
         synchronise(waves, at, part, None, acquires=True)
     return memory.load(waves, at, address, type, "atomic load")
 
@@ -81,7 +81,7 @@ def update(
     function, result = update_for(name, type), values.filled(type, -1)
     waves.has_polled |= is_read
     operands = [waves.loaded(operand, at) for operand in operands]
-    for part in memory.parts(waves, at, address, type.stored, mask, "atomic"):
+    for part in parts(waves, at, address, type.stored, mask, "atomic"):
         if part.length < type.stored:
             continue
         if isinstance(part.target, Region):

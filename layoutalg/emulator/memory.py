@@ -1,15 +1,15 @@
-"""Loads and stores: finding what each thread's address points into, and what is wrong with it."""
+"""Loads and stores, with all that must know of them: races, unset values, wait counters and the observer."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from layoutalg.emulator import addresses, regions, unset
 from layoutalg.emulator.batch import Batch, Mask, Site, both, first_value
+from layoutalg.emulator.bounds import LONG_COPY, Part, parts
 from layoutalg.emulator.handlers import bytes_of, value_of
 from layoutalg.emulator.history import Operation
 from layoutalg.emulator.regions import NOT_A_NUMBER, Region
@@ -20,15 +20,11 @@ from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, any_along
-from layoutalg.text import counted
 
 if TYPE_CHECKING:
     from layoutalg.emulator.waves import Waves
 
 WIDEST_INSTRUCTION = 16
-_LONGEST_IN_BYTES = 256  # a longer access that strays is dropped whole
-_LONG_COPY = 2**16
-_VERBS = {"load": "reads", "atomic load": "reads", "atomic": "updates"}
 
 
 class Access(NamedTuple):
@@ -41,6 +37,7 @@ class Access(NamedTuple):
     offsets: Array
     mask: Mask
     batch: Batch
+    is_piece: bool  # of a vector that is only partly in range
 
 
 class Observer(Protocol):
@@ -48,16 +45,6 @@ class Observer(Protocol):
         """The launch with this number starts, or starts again."""
 
     def see(self, access: Access) -> None: ...
-
-
-class Part(NamedTuple):
-    """The threads whose access is inside one allocation; or one byte of those that are partly inside."""
-
-    target: Region | Variable
-    offsets: Array  # in range for idle threads too
-    mask: Mask
-    start: int
-    length: int
 
 
 def load(waves: Waves, at: Instruction, address: Value, type: Type, kind: Operation = "load") -> Value:
@@ -98,9 +85,9 @@ def fill(waves: Waves, at: Instruction, to: Value, pattern: Value, length: int) 
 
 def _reachable_length(waves: Waves, length: int) -> int:
     """No more than takes a copy past the end of the largest allocation."""
-    if length <= _LONG_COPY:
+    if length <= LONG_COPY:
         return length
-    length = min(length, max(_LONG_COPY, *(each.size for each in waves.held.values())) + 16)
+    length = min(length, max(LONG_COPY, *(each.size for each in waves.held.values())) + 16)
     if (
         not waves.is_host
         and length * waves.batch.count(both(waves.mask, waves.batch.everyone)) > MAX_SPREAD_BYTES
@@ -124,79 +111,6 @@ def variable_at(waves: Waves, address: Value, length: int) -> Variable | None:
     return None
 
 
-def parts(
-    waves: Waves, at: Instruction, address: Bits, length: int, mask: Mask, kind: Operation
-) -> Iterator[Part]:
-    """Reports the threads that are outside every allocation."""
-    if mask is not None and not mask.any():
-        return
-    address = np.array(address, np.uint64, ndmin=4, copy=None)
-    target = _reachable(waves, addresses.slot(first_value(address, mask)))
-    if target and target.size >= length:
-        offsets = _idle_to_zero(address - target.base, mask)
-        if offsets.max() <= target.size - length:
-            yield Part(target, offsets.view(np.int64), mask, 0, length)
-            return
-    slots, active = addresses.slots(address), both(mask, np.ones(address.shape, bool))
-    strays = active
-    for target in {
-        _reachable(waves, int(slot)): None for slot in np.unique(np.broadcast_to(slots, active.shape)[active])
-    }:
-        if target:
-            offsets = (address - target.base).view(np.int64)
-            inside = active & (offsets >= 0) & (offsets <= target.size - length)
-            strays = strays & ~inside
-            if inside.any():
-                yield Part(target, np.where(inside, offsets, 0), inside, 0, length)
-            yield from _straddling(target, offsets, active & ~inside, length)
-    if strays.any():
-        _report_strays(waves, at, address, length, strays, kind)
-
-
-def _idle_to_zero(offsets: Array, mask: Mask) -> Array:
-    """Keeps the shape, so that what threads share is not spread out."""
-    if mask is None:
-        return offsets
-    shared_axes = tuple(axis for axis in range(3) if offsets.shape[axis] == 1 < mask.shape[axis])
-    return np.where(any_along(mask, shared_axes) if shared_axes else mask, offsets, np.uint64(0))
-
-
-def _straddling(target: Region | Variable, offsets: Array, outside: Array, length: int) -> Iterator[Part]:
-    if (outside & (offsets > -length) & (offsets < target.size)).any():
-        if offsets.size == 1:
-            start, end = max(-offsets.item(), 0), min(target.size - offsets.item(), length)
-            yield from [Part(target, offsets + start, outside, start, end - start)] * (start < end)
-            return
-        for byte in range(length if length <= _LONGEST_IN_BYTES else 0):
-            if (inside := outside & (offsets + byte >= 0) & (offsets + byte < target.size)).any():
-                yield Part(target, np.where(inside, offsets + byte, 0), inside, byte, 1)
-
-
-def _reachable(waves: Waves, slot: int) -> Region | Variable | None:
-    target = waves.held.get(slot)
-    return None if isinstance(target, Variable) and target.is_hosts and not waves.is_host else target
-
-
-def _report_strays(
-    waves: Waves, at: Instruction, address: Array, length: int, strays: Array, kind: Operation
-) -> None:
-    first = first_value(address, strays)
-    target, verb = waves.held.get(addresses.slot(first)), _VERBS.get(kind, "writes")
-    if target and target in waves.machine.externals:
-        raise Unsupported(f"the variable {target.name}, which is defined in another file")
-    if target is None:
-        where = "a null pointer" if first < 2**20 else f"address {first:#x}, where nothing is allocated"
-    elif not _reachable(waves, addresses.slot(first)):
-        where = f"{target.name}, which is in the host's memory"
-    elif isinstance(target, Region) and target.element_bytes:
-        size = counted(target.size // target.element_bytes, "element")
-        where = f"{target.place(first - target.base)}, which has {size}"
-    else:
-        where = f"byte {first - target.base} of {target.name}, which has {counted(target.size, 'byte')}"
-    does = f"{verb} {'at least ' * (length > _LONG_COPY)}{counted(length, 'byte')} there"
-    waves.fault("out_of_bounds", at, strays, f"an access to {where}", does, target and target.name)
-
-
 def read(
     waves: Waves,
     at: Instruction,
@@ -213,8 +127,7 @@ def read(
             found = part.target.gather(part.offsets, part.length, part.mask)
         else:
             found = _read_region(waves, at, part.target, part, kind)
-            if not is_piece and part.length == length:
-                issue(waves, at, part, kind)
+            issue(waves, at, part, kind, is_piece or part.length < length)
         data = (
             found
             if part.mask is mask and part.length == length
@@ -268,8 +181,7 @@ def write(
     for part in parts(waves, at, address, length, mask, kind):
         piece = sliced(data, part.start, part.length)
         if isinstance(part.target, Region):
-            if not is_piece and part.length == length:
-                issue(waves, at, part, kind)
+            issue(waves, at, part, kind, is_piece or part.length < length)
             write_region(waves, at, part.target, part, piece, kind)
         elif part.target.is_constant:
             waves.fault(
@@ -317,13 +229,17 @@ def counts_stores(waves: Waves) -> bool:
     return waves.machine.target.name.startswith("gfx9")
 
 
-def issue(waves: Waves, at: Instruction, part: Part, kind: Operation) -> None:
+def issue(waves: Waves, at: Instruction, part: Part, kind: Operation, is_piece: bool = False) -> None:
     """Tells the observer and the wait counters of an instruction."""
     assert isinstance(part.target, Region)
     if observer := waves.machine.observer:
         observer.see(
-            Access(waves.site(at), part.target, kind, part.length, part.offsets, part.mask, waves.batch)
+            Access(
+                waves.site(at), part.target, kind, part.length, part.offsets, part.mask, waves.batch, is_piece
+            )
         )
+    if is_piece:
+        return
     if waves.has_signalled:
         raise Unsupported("an access between the signal and the wait of a barrier")
     space, instructions = part.target.space, -(-part.length // WIDEST_INSTRUCTION)

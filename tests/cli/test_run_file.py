@@ -147,3 +147,11 @@ def test_a_bad_reference(run, body, message):
     Path("bad.py").write_text(f"def f(x, out, N):\n    {body}\n")
     status, text = run(f"{SUMS} --reference bad.py::f")
     assert (status, message in text) == (2, True), text
+
+
+def test_a_vector_that_is_partly_in_range_is_seen(run):
+    line = f"{ROOT}/tests/cpp/launches.cpp --launch partial --size n=3"
+    status, text = run(line)
+    assert (status, "out has 3 elements" in text) == (0, True), text
+    Path("eights.py").write_text("def f(out, n):\n    for i in range(n):\n        out[i] = 8\n")
+    assert "thread 0 of block 0 writes it last" in run(f"{line} --reference eights.py::f")[1]

@@ -46,3 +46,11 @@ void takes_a_struct(Arguments) {}
 void twice(int) {}
 void twice(float) {}
 void launches_nothing(float*) {}
+
+// One store of four words, of which the range check lets `n` through.
+__global__ void cut_short(int* out, int n)
+{
+    using Words = unsigned __attribute__((ext_vector_type(4)));
+    __builtin_amdgcn_raw_buffer_store_b128(Words(7), __builtin_amdgcn_make_buffer_rsrc(out, 0, 4 * n, 0x20000), 0, 0, 0);
+}
+void partial(int* out, int n) { cut_short<<<1, 1>>>(out, n); }
