@@ -28,8 +28,8 @@ class Result:
 
 
 def entry_name(name: str) -> str:
-    """Without the subscript, the case or the number that tell an entry's readings apart."""
-    return re.split(r" ?\[|#", name)[0]
+    """Without the subscript, the field, the case or the number that tell an entry's readings apart."""
+    return re.split(r" ?\[|[#.]", name)[0]
 
 
 @dataclass(frozen=True)
@@ -169,8 +169,14 @@ class Merge:
                     remarks.append(f"{why}: {', '.join(names)}")
             elif remark.partition(" ")[0] not in compiled:
                 remarks.append(remark)
-        unread = [each.entry.name for each in self.answers if each.entry.name not in settled]
-        if unread and self.hints.has_stopped:
+        # Only a call with arguments finds a friend that is defined in its class.
+        unread = [
+            each.entry.name
+            for each in self.answers
+            if each.entry.name not in settled
+            and (self.hints.has_stopped or "friend" in each.entry.declaration.head)
+        ]
+        if unread:
             remarks.append(f"{_PASSED_OVER}, as neither reader can evaluate them: {', '.join(unread)}")
         if lambdas := [each.entry.name for each in self.answers if each.entry.declaration.is_lambda]:
             remarks.append(f"{_PASSED_OVER}, as they are lambdas: {', '.join(lambdas)}")

@@ -62,3 +62,21 @@ def test_a_sweep_compiles_once(report, runs, tmp_path, monkeypatch):
 def test_a_compiler_that_is_not_there(check):
     status, _, err = check(TILE_POLICY, "--compiler", "/no/such/clang")
     assert status == 2 and "/no/such/clang" in err
+
+
+def test_layouts_in_a_struct_are_checked_and_a_friend_is_named(report, check, tmp_path):
+    (source := tmp_path / "held.hpp").write_text("""#include "ck_tile/core.hpp"
+using namespace ck_tile;
+CK_TILE_HOST_DEVICE constexpr auto Rows(index_t stride) { return make_naive_tensor_descriptor(make_tuple(4, 8), make_tuple(stride, 1)); }
+using Descriptor = decltype(Rows(0));
+struct Base { Descriptor wide; };
+struct Both : Base { int count; Descriptor others[2]; };
+CK_TILE_HOST_DEVICE constexpr Both Plan() { return {{Rows(8)}, 3, {Rows(9), Rows(7)}}; }
+struct Sizes { int rows, columns; };
+CK_TILE_HOST_DEVICE constexpr Sizes Measure() { return {4, 8}; }
+struct Tag { friend constexpr auto Hidden(Tag) { return Rows(1); } };
+""")
+    arguments = source, "-I", ck_include(), "--require", "injective"
+    found = {name: status for name, status in report(*arguments)[1] if name.startswith(("Plan", "Measure"))}
+    assert found == {"Plan.wide": "proved", "Plan.others[0]": "proved", "Plan.others[1]": "refuted"}
+    assert "neither reader can evaluate them: Tag::Hidden" in "".join(check(*arguments)[1:])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from layoutalg.cpp.errors import CppError, Rejected, Unsupported
@@ -107,12 +107,21 @@ def _at_run_time(size: Size) -> Size:
 
 
 def parts(stored: Stored, suffix: str = "") -> Iterator[tuple[str, Stored]]:
-    """The layouts in a value, which may be a tuple, each with its subscript."""
+    """The layouts in a value, which may be a tuple, an array or a struct, each with the way to it."""
     if stored.type.is_tuple:
         for index, item in enumerate(stored.items):
             yield from parts(item, f"{suffix}[{index}]")
     elif stored.type.name in KINDS:
         yield suffix, stored
+    elif stored.type.tag == "array_type":
+        element = stored.type.base
+        for index in range(stored.type.count if any(parts(replace(stored, type=element))) else 0):
+            item = replace(stored, type=element, offset=stored.offset + index * element.size)
+            yield from parts(item, f"{suffix}[{index}]")
+    elif stored.type.tag in ("structure_type", "class_type"):
+        for member in (each for each in stored.type.members if each.is_plain):
+            field = replace(stored, type=member.type, offset=stored.offset + member.offset)
+            yield from parts(field, f"{suffix}.{member.name}" if member.name else suffix)
 
 
 class Builder:

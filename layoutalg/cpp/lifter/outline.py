@@ -223,7 +223,8 @@ class _Scanner:
         if (
             not outside
             or words[mark] == "operator"
-            or keywords & {"enum", "friend", "static_assert", "concept"}
+            or keywords & {"enum", "static_assert", "concept"}
+            or ("friend" in keywords and words[end - 1] != "}")
         ):
             return
         last = outside[-1]

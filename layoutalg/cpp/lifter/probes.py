@@ -21,6 +21,7 @@ _TRANSPARENT = ("typename", "template", "remove_cvref_t", "remove_cv_t", "ck_til
 
 _NAMES = " || ".join(f'is_named<T>("{name}<")' for name in (*KINDS, "ck_tile::tuple", "ck::Tuple"))
 # A layout is told by the name of its type, as asking for a member would instantiate any other class too.
+# A class that is returned by value is complete already, and may hold layouts.
 _SUPPORT = f"""
 # 1 "<probe support>"
 namespace layoutalg_probe {{
@@ -35,7 +36,9 @@ template <class T> BOTH T& object() {{ __builtin_trap(); }}
 template <class T> BOTH T& no_object() {{ __builtin_trap(); }}
 template <int I, class... T> BOTH __type_pack_element<I, T...>&& argument(list<T...>) {{ __builtin_trap(); }}
 template <int N, class F> BOTH void ask(F make) {{
-    if constexpr (is_layout<__remove_cvref(decltype(make()))>) found<N>(make());
+    using T = decltype(make());
+    if constexpr (is_layout<__remove_cvref(T)>) found<N>(make());
+    else if constexpr (__is_class(T)) {{ if constexpr (!__is_empty(T)) found<N>(make()); }}
 }}
 template <int N, class T> BOTH void ask_type() {{
     if constexpr (is_layout<__remove_cvref(T)>) found<N>(no_object<__remove_cvref(T)>());
