@@ -83,7 +83,12 @@ def test_ctrl_c_ends_a_sweep_that_shows_its_progress(tmp_path):
     screen, terminal = os.openpty()
     environment = os.environ | {"TERM": "xterm", "PYTHONDONTWRITEBYTECODE": "1"}
     process = subprocess.Popen(
-        command, cwd=tmp_path, stderr=terminal, start_new_session=True, env=environment
+        command,
+        cwd=tmp_path,
+        stderr=terminal,
+        start_new_session=True,
+        env=environment,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
     )
     os.close(terminal)
     shown = b""
