@@ -246,17 +246,23 @@ def _print_rows(outcomes: Sequence[Outcome], notes: Sequence[str]) -> None:
         report.dialect for report in [each for each in reports if each.kind != UNEVALUATED] or reports
     )
     subjects = ", ".join(dict.fromkeys(report.name for report in outcomes[0].reports))
-    facts = dict.fromkeys(
-        fact for report in reports if " [" not in report.name for fact in report.assumptions
-    )
-    setting = f"{', '.join(targets)}, CK {' and '.join(dialects)}, assuming {listed_assumptions(facts)}"
-    caveats = {
+    facts: dict[str, None] = {}
+    cases: dict[str, dict[str, None]] = {}  # kept apart, as one case assumes what another denies
+    for report in reports:
+        listed = cases.setdefault(report.name, {}) if " [" in report.name else facts
+        listed.update(dict.fromkeys(report.assumptions))
+    setting = f"{', '.join(targets)}, CK {' and '.join(dialects)}"
+    if facts or not cases:
+        setting += f", assuming {listed_assumptions(facts)}"
+    caveats = dict.fromkeys(
         each.summary
         for report in reports
         for each in report.findings
         if each.name in ("compiled", "unconfirmed")
-    }
+    )
     typer.echo(printable(f"{subjects}    for {'; '.join([setting, *caveats])}"))
+    for name, listed in cases.items():
+        typer.echo(printable(f"  {name}    assuming {listed_assumptions(listed)}"))
     row(names, "status", "reason")
     for outcome, cells in zip(outcomes, table):
         label = outcome.status.value if outcome.status is Status.PROVED else outcome.status.upper()

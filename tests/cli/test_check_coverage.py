@@ -133,3 +133,21 @@ def test_a_case_is_checked_unless_an_assumption_rules_it_out(report):
     assert [each["assumptions"] for each in document["reports"]] == [["pad >= 1"], ["pad == 0"]]
     assert report(*arguments, "--assume", "pad >= 1")[:2] == (0, [("MakeD", "proved")])
     assert report(*arguments, "--assume", "pad == 0")[:2] == (1, [("MakeD [pad = 0]", "refuted")])
+
+
+def test_a_sweep_prints_what_each_case_assumes(check, tmp_path):
+    path = tmp_path / "branch.hpp"
+    path.write_text(
+        """using namespace ck_tile;
+        template <index_t K> auto make(index_t m, index_t pad) {
+            const index_t stride = pad == 0 ? K : m + pad;
+            return make_naive_tensor_descriptor(make_tuple(m, number<K>{}), make_tuple(stride, 1));
+        }"""
+    )
+    arguments = (path, "--compiler", "none", "-D", "K=4,8", "--require", "injective", "--assume", "m >= 8")
+    own_line = "  make [pad = 0]    assuming pad == 0 and m >= 8"
+    status, out, _ = check(*arguments)
+    heading, case = out.splitlines()[:2]
+    assert status == 0 and "pad >= 1" in heading and "pad == 0" not in heading and case.startswith(own_line)
+    status, out, _ = check(*arguments, "--assume", "pad == 0")
+    assert status == 0 and own_line in out and "assuming nothing" not in out
