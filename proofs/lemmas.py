@@ -11,7 +11,7 @@ from proofs.checker import SOLVERS, Lemma, unproved
 
 # What layoutalg's arithmetic and its checker use without taking a step.
 CORE_LEMMAS = (
-    # verify/sequent.py: measured from their minimums, atoms are not negative, nor then is their product.
+    # sequent.py: measured from their minimums, atoms are not negative, nor then is their product.
     Lemma("product", "a b", ["a >= 0", "b >= 0"], ["a * b >= 0"]),
     # ... and a product of atoms that are not negative is least where each of them is.
     Lemma(
@@ -86,7 +86,7 @@ CORE_LEMMAS = (
     ),
 )
 
-# One for each rule of verify/rules.py, with the same name, variables, premises and conclusions.
+# One for each rule of verify/trusted/rules.py, with the same name, variables, premises and conclusions.
 RULE_LEMMAS = (
     Lemma("bound", "p", ["p >= 0"], ["p >= 0"]),
     Lemma("squeeze", "p", ["p >= 0", "p <= 0"], ["p == 0"]),

@@ -14,7 +14,7 @@ from typing import Any
 
 import layoutalg as la
 from layoutalg.kernels import GridwisePermute, ImageToColumn
-from layoutalg.verify.certificate import save_all
+from layoutalg.verify.trusted.certificate import save_all
 
 CERTIFICATES = Path(__file__).with_name("certificates")
 _TIMEOUT = 120

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 import layoutalg as la
 from layoutalg import strategies
 from layoutalg.layout.transform import TRANSFORM_KINDS
-from tests.campaign import Case
-from tests.oracle import Table, distribution_is_bijective
+from tests.support.oracle import Table, distribution_is_bijective
+from tests.tools.campaign import Case
 
 SIZES = st.fixed_dictionaries(
     {"A": st.integers(1, 3), "B": st.integers(1, 3), "C": st.just(2), "P": st.integers(0, 2)}

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from layoutalg.algebra.facts import Facts
-from layoutalg.algebra.wiring import Wiring
+from layoutalg.algebra.graph_builder import Wiring
 from layoutalg.errors import LayoutError
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution

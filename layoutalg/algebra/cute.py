@@ -18,7 +18,7 @@ from layoutalg.algebra.modes import Mode, Strided
 from layoutalg.algebra.strided import to_descriptor, to_strided
 from layoutalg.algebra.thread_value import to_distribution, to_thread_value
 from layoutalg.errors import LayoutError
-from layoutalg.expr.sized import by_name, read_assumption
+from layoutalg.expr.assumptions import by_name, read_assumption
 from layoutalg.expr.sizes import as_integer, as_size, as_sizes
 from layoutalg.layout.descriptor import TensorDescriptor, make_naive_tensor_descriptor
 from layoutalg.layout.distribution import TileDistribution

@@ -8,11 +8,11 @@ from functools import cached_property
 from itertools import islice
 
 from layoutalg.errors import LayoutError
+from layoutalg.expr.assumptions import by_name, merge_assumptions
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, Literal, all_of, at_least, conjuncts, equal
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import Sizes, ascending_sizes, minimums
-from layoutalg.expr.sized import by_name, merge_assumptions
 from layoutalg.expr.sizes import Size, as_size, symbols_in
 from layoutalg.expr.terms import ZERO, Expr, as_expr
 from layoutalg.layout.adaptor import TensorAdaptor
@@ -47,11 +47,11 @@ class Facts:
     def samples(self) -> list[Sizes]:
         """Some small sizes that are allowed, and some less small."""
         found: list[Sizes] = []
-        with contextlib.suppress(OutOfTime):
+        with contextlib.suppress(Exhausted):
             for floor in (None, 3):
                 larger = [at_least(symbol.expr, floor) for symbol in self.symbols if floor]
                 solutions = ascending_sizes(
-                    self.symbols, [*self.conditions, *larger], Deadline(_SAMPLE_SECONDS)
+                    self.symbols, [*self.conditions, *larger], Budget(_SAMPLE_SECONDS)
                 )
                 found += islice(solutions, 2 * len(self.symbols) + 4)
         return found
@@ -63,7 +63,7 @@ class Facts:
         if _holds_by_signs(condition):
             return True
         if given or condition not in self._answers:
-            from layoutalg.verify.reasoning import implies
+            from layoutalg.verify.search.reasoning import implies
 
             own = minimums(condition.symbols.difference(self.symbols))
             answer = not self.is_ever_false(condition) and implies(

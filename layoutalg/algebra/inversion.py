@@ -13,10 +13,10 @@ from collections.abc import Sequence
 
 from layoutalg.algebra.composition import Layout, as_distribution, as_graph
 from layoutalg.algebra.facts import Facts, Unproved, tidy
+from layoutalg.algebra.graph_builder import Wiring
+from layoutalg.algebra.invert_transform import Undoer, look_up, require_small
 from layoutalg.algebra.simplification import simplify
 from layoutalg.algebra.spans import Span, all_spans
-from layoutalg.algebra.undoing import Undoer, look_up, require_small
-from layoutalg.algebra.wiring import Wiring
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import FALSE, Condition
 from layoutalg.expr.sizes import Size, as_integers

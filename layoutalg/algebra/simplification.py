@@ -8,8 +8,8 @@ from typing import Any
 
 from layoutalg.algebra.composition import Layout, as_graph
 from layoutalg.algebra.facts import Facts, tidy
-from layoutalg.algebra.forms import Node, NormalForm
-from layoutalg.algebra.wiring import Wiring
+from layoutalg.algebra.graph_builder import Wiring
+from layoutalg.algebra.normal_form import Node, NormalForm
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Atom, Expr, Symbol, as_expr
 from layoutalg.layout import transforms as t

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from layoutalg.algebra import modes
 from layoutalg.algebra.facts import Facts, Unproved, tidy
+from layoutalg.algebra.graph_builder import Wiring
 from layoutalg.algebra.modes import Leaf, Mode, Strided, Swizzle
 from layoutalg.algebra.simplification import simplify
 from layoutalg.algebra.spans import SHIFTS, tested_sides
-from layoutalg.algebra.wiring import Wiring
 from layoutalg.expr.conditions import at_least, equal
 from layoutalg.expr.sizes import Size, as_integers, ceil_div
 from layoutalg.layout import transforms as t

@@ -7,17 +7,17 @@ from typing import Any
 
 from layoutalg.checks.report import Report
 from layoutalg.errors import LayoutError
+from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import FALSE
-from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.sizes import as_integers
 from layoutalg.layout.adaptor import TensorAdaptor, require_type
 from layoutalg.layout.dialect import choose_dialect, choose_target
 from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.program.launch import Launch
-from layoutalg.program.targets import get_target
 from layoutalg.program.view import TensorView
 from layoutalg.program.window import TileWindow
+from layoutalg.targets.gpus import get_target
 
 REQUIRABLE = (
     "injective",
@@ -47,7 +47,7 @@ def check(
     >>> check(la.make_naive_tensor_descriptor((64, 32), (33, 1)), require=["bijective"]).status.value
     'refuted'
     """
-    from layoutalg.checks.inquiry import Inquiry  # these load the search, which `import layoutalg` does not
+    from layoutalg.checks.session import Session  # these load the search, which `import layoutalg` does not
     from layoutalg.checks.subjects import examine
 
     if isinstance(x, TileDistributionEncoding):
@@ -63,10 +63,10 @@ def check(
     lengths = None if tile is None else as_integers(tile, "tile")
     if lengths is not None and min(lengths, default=0) < 1:
         raise LayoutError(f"tile must be lengths of at least 1, not {lengths}")
-    inquiry = Inquiry(get_target(target), dialect, _required(require), Deadline.from_timeout(timeout))
-    kind, shape, assumptions = examine(inquiry, x, lengths)
-    stated = inquiry.stated_assumptions(assumptions)
-    return Report(kind, shape, target, dialect, stated, tuple(inquiry.findings), subject=x)
+    session = Session(get_target(target), dialect, _required(require), Budget.from_timeout(timeout))
+    kind, shape, assumptions = examine(session, x, lengths)
+    stated = session.stated_assumptions(assumptions)
+    return Report(kind, shape, target, dialect, stated, tuple(session.findings), subject=x)
 
 
 def audit(

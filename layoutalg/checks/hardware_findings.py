@@ -11,7 +11,7 @@ from layoutalg.hardware.packing import pairs_stay_together
 from layoutalg.hardware.survey import QUICK_LANES, THOROUGH_LANES, Survey
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Access, Program
-from layoutalg.verify.verdict import Counterexample, Status, Verdict
+from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 
 def hardware_findings(

@@ -6,18 +6,18 @@ from functools import partial
 from typing import Literal
 
 from layoutalg.checks import layouts, windows
-from layoutalg.checks.inquiry import Inquiry, example_lines
 from layoutalg.checks.report import Finding
+from layoutalg.checks.session import Session, example_lines
 from layoutalg.expr.conditions import TRUE
 from layoutalg.expr.terms import Substitution
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.program.ir import Access, Program
 from layoutalg.program.rewrite import substituted
-from layoutalg.verify import properties
-from layoutalg.verify.claims import Question
-from layoutalg.verify.launch import results, sharing
-from layoutalg.verify.launch.registry import setting
-from layoutalg.verify.verdict import Status, Verdict
+from layoutalg.verify.trusted import properties
+from layoutalg.verify.trusted.claims import Question
+from layoutalg.verify.trusted.kernel import races, results
+from layoutalg.verify.trusted.kernel.registry import setting
+from layoutalg.verify.trusted.verdict import Status, Verdict
 
 # A fault is a "cause" of a wrong result, a "requirement" if the result is not followed, and else a "note".
 # "required" takes just the properties that the user asks for, and the others leave those out.
@@ -25,24 +25,24 @@ Weight = Literal["note", "cause", "requirement", "required"]
 _WORTH_A_NOTE = ("bijective", "coverage", "vector_safe")
 
 
-def explain_failure(inquiry: Inquiry, program: Program, sizes: Mapping[str, int]) -> None:
+def explain_failure(session: Session, program: Program, sizes: Mapping[str, int]) -> None:
     """Adds the causes of a refutation, looked for at the sizes where it fails."""
     if sizes:
         program = substituted(program, Substitution({s: sizes[s.name] for s in setting(program)[1]}))
-    told = {finding.name: finding.counterexample for finding in inquiry.findings}
-    first = len(inquiry.findings)
+    told = {finding.name: finding.counterexample for finding in session.findings}
+    first = len(session.findings)
     try:
         if (wrong := told.get("result")) is not None:
-            strays = inquiry.glance(results.nothing_else_written(program))
+            strays = session.glance(results.nothing_else_written(program))
             if strays.counterexample is not None and strays.counterexample.indices != wrong.indices:
-                inquiry.record("nothing_else_written", strays, explains=True)
-        FaultCheck(inquiry, program, "cause").run()
-        if not inquiry.glance(sharing.threads_apart(program, 0), quick=True):
-            race = inquiry.glance(sharing.race_free(program, 0))
+                session.record("nothing_else_written", strays, explains=True)
+        FaultCheck(session, program, "cause").run()
+        if not session.glance(races.threads_apart(program, 0), quick=True):
+            race = session.glance(races.race_free(program, 0))
             if race.status is Status.REFUTED:
-                inquiry.record("race_free", race, explains=True)
+                session.record("race_free", race, explains=True)
     finally:
-        inquiry.findings[first:] = [_at(finding, sizes) for finding in inquiry.findings[first:]]
+        session.findings[first:] = [_at(finding, sizes) for finding in session.findings[first:]]
 
 
 def _at(finding: Finding, sizes: Mapping[str, int]) -> Finding:
@@ -54,12 +54,12 @@ def _at(finding: Finding, sizes: Mapping[str, int]) -> Finding:
 
 
 class FaultCheck:
-    def __init__(self, inquiry: Inquiry, program: Program, weight: Weight) -> None:
-        self._inquiry, self._program, self._weight = inquiry, program, weight
+    def __init__(self, session: Session, program: Program, weight: Weight) -> None:
+        self._session, self._program, self._weight = session, program, weight
         self._accesses = program.accesses()
 
     def run(self) -> None:
-        inquiry = self._inquiry
+        session = self._session
         for number, access in enumerate(self._accesses):
             if self._weight != "required":
                 for name, verdict in self._plain_faults(number):
@@ -68,13 +68,13 @@ class FaultCheck:
                 if not self._is_wanted(name):
                     continue
                 is_needed = self._weight in ("requirement", "required")
-                verdict = inquiry.decide(ask()) if is_needed else inquiry.glance(ask())
+                verdict = session.decide(ask()) if is_needed else session.glance(ask())
                 self._record(name, verdict, access)
                 if verdict.status is Status.REFUTED and self._weight == "cause":
                     break  # the rest tends to follow from it
 
     def _is_wanted(self, name: str) -> bool:
-        if (name in self._inquiry.required) != (self._weight == "required"):
+        if (name in self._session.required) != (self._weight == "required"):
             return False
         return self._weight != "note" or name in _WORTH_A_NOTE
 
@@ -87,7 +87,7 @@ class FaultCheck:
         access, program = self._accesses[number], self._program
         if self._is_first_use(number) and windows.uses_thread_ids(access, program.wave_size):
             block = program.block if access.guard is TRUE else None
-            yield "wave_size", layouts.wave_verdict(access.distribution, self._inquiry.target, block)
+            yield "wave_size", layouts.wave_verdict(access.distribution, self._session.target, block)
         if (fault := windows.dropped_remainder(access)) is not None:
             yield "coverage", fault
 
@@ -104,18 +104,18 @@ class FaultCheck:
             yield name, partial(ask, self._program, number)
 
     def _record(self, name: str, verdict: Verdict, access: Access) -> None:
-        inquiry, weight, place = self._inquiry, self._weight, access.place
+        session, weight, place = self._session, self._weight, access.place
         summary = f"{access.op} of {access.buffer.name}: {verdict.claim}"
         if verdict:
             if weight == "required" or (name == "vector_safe" and weight != "cause"):
-                inquiry.record(name, verdict, summary, place=place)
+                session.record(name, verdict, summary, place=place)
         elif weight in ("requirement", "required"):
-            inquiry.record(name, verdict, summary, place=place)
+            session.record(name, verdict, summary, place=place)
         elif verdict.status is Status.REFUTED and weight == "cause":
-            inquiry.record(name, verdict, summary, place=place, explains=True)
+            session.record(name, verdict, summary, place=place, explains=True)
         elif verdict.status is Status.REFUTED:
             summary = f"this fails, and matters only if the result does: {summary}"
-            inquiry.state(
+            session.state(
                 name, "note", verdict.status, summary, *example_lines(verdict), verdict=verdict, place=place
             )
 

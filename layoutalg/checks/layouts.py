@@ -2,49 +2,49 @@
 
 import math
 
-from layoutalg.checks.inquiry import Inquiry, worded
+from layoutalg.checks.session import Session, worded
 from layoutalg.checks.size_limit import require_fit
 from layoutalg.expr.conditions import all_of
 from layoutalg.expr.sizes import Size
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
-from layoutalg.program.targets import Target
-from layoutalg.verify import properties
+from layoutalg.targets.gpus import Target
 from layoutalg.verify.api import widest_vector
-from layoutalg.verify.mapping import Layout
 from layoutalg.verify.search.candidates import without_implied
-from layoutalg.verify.verdict import Counterexample, Status, Verdict
+from layoutalg.verify.trusted import properties
+from layoutalg.verify.trusted.mapping import Layout
+from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 
-def check_not_empty(inquiry: Inquiry, layout: Layout) -> bool:
+def check_not_empty(session: Session, layout: Layout) -> bool:
     """False if it is empty at all sizes. That a symbolic length can be 0 is a limit, not a fault."""
     question = properties.not_empty(layout)
     goal = question.claims[0].goal
     if not goal.atoms and not goal:
-        inquiry.require(question)
+        session.require(question)
         return False
-    if goal.atoms and not inquiry.glance(question):
-        needed = without_implied(goal.literals(), question.facts, inquiry.deadline.share(0.2))
-        inquiry.state("not_empty", "limit", None, f"not empty if {all_of(needed) if needed else goal}")
+    if goal.atoms and not session.glance(question):
+        needed = without_implied(goal.literals(), question.facts, session.budget.share(0.2))
+        session.state("not_empty", "limit", None, f"not empty if {all_of(needed) if needed else goal}")
     return True
 
 
-def check_descriptor(inquiry: Inquiry, d: TensorAdaptor) -> None:
-    inquiry.graphs = [d]
-    if not check_not_empty(inquiry, d):
+def check_descriptor(session: Session, d: TensorAdaptor) -> None:
+    session.graphs = [d]
+    if not check_not_empty(session, d):
         return
-    inquiry.require(properties.padding_valid(d))
+    session.require(properties.padding_valid(d))
     if isinstance(d, TensorDescriptor):
-        check_claimed_vectors(inquiry, d)
-    require_fit(inquiry, properties.fits_index_type(d, 32), properties.operands_nonnegative(d))
-    observe_overlap(inquiry, d)
+        check_claimed_vectors(session, d)
+    require_fit(session, properties.fits_index_type(d, 32), properties.operands_nonnegative(d))
+    observe_overlap(session, d)
 
 
-def observe_overlap(inquiry: Inquiry, d: TensorAdaptor) -> None:
-    injective = inquiry.observe(properties.injective(d), "indices overlap (fine to read, not to write)")
-    if "bijective" in inquiry.required or (injective and isinstance(d, TensorDescriptor)):
-        inquiry.observe(properties.bijective(d), "its offsets are not exactly the element space")
+def observe_overlap(session: Session, d: TensorAdaptor) -> None:
+    injective = session.observe(properties.injective(d), "indices overlap (fine to read, not to write)")
+    if "bijective" in session.required or (injective and isinstance(d, TensorDescriptor)):
+        session.observe(properties.bijective(d), "its offsets are not exactly the element space")
 
 
 def claimed_vectors(d: TensorDescriptor, dialect: str) -> dict[int, int]:
@@ -57,40 +57,40 @@ def claimed_vectors(d: TensorDescriptor, dialect: str) -> dict[int, int]:
     }
 
 
-def check_claimed_vectors(inquiry: Inquiry, d: TensorDescriptor) -> None:
-    claims = claimed_vectors(d, inquiry.dialect)
+def check_claimed_vectors(session: Session, d: TensorDescriptor) -> None:
+    claims = claimed_vectors(d, session.dialect)
     for dim, width in claims.items():
-        inquiry.widths = [width]
+        session.widths = [width]
         question = properties.vector_safe(d, dim, int(width))
-        verdict = inquiry.decide(question)
+        verdict = session.decide(question)
         remark = []
         if verdict.counterexample is not None:
-            widest = widest_vector(d.subs(verdict.counterexample.sizes), dim, inquiry.deadline.share(0.1))
+            widest = widest_vector(d.subs(verdict.counterexample.sizes), dim, session.budget.share(0.1))
             remark = [
                 f"{'At these sizes the' if question.symbols else 'The'} widest safe vector is {widest}."
             ]
         summary = f"vector safe: CK loads {width} elements at a time along {d.top_names[dim]}"
-        inquiry.record("vector_safe", verdict, worded(question, verdict, summary), *remark)
-        inquiry.observe(properties.aligned(d, dim, int(width)), "slower, and not portable")
+        session.record("vector_safe", verdict, worded(question, verdict, summary), *remark)
+        session.observe(properties.aligned(d, dim, int(width)), "slower, and not portable")
     if not claims:
-        for name in sorted({"vector_safe", "aligned"}.intersection(inquiry.required)):
-            inquiry.state(name, "note", None, f"{name} asks nothing here: CK claims no vector")
+        for name in sorted({"vector_safe", "aligned"}.intersection(session.required)):
+            session.state(name, "note", None, f"{name} asks nothing here: CK claims no vector")
     for dim, name in enumerate(d.top_names):
-        widest = widest_vector(d, dim, inquiry.briefly(0.05))
+        widest = widest_vector(d, dim, session.briefly(0.05))
         if widest > 1 or dim in claims:
             claimed = f"along {name}: CK claims a vector of {claims.get(dim, 1)}"
             summary = f"{claimed}; the widest proved safe is {widest}"
-            inquiry.state("widest_safe_vector", "fact", None, summary)
+            session.state("widest_safe_vector", "fact", None, summary)
 
 
-def check_distribution(inquiry: Inquiry, t: TileDistribution) -> None:
-    inquiry.graphs = [t.adaptor]
-    if check_not_empty(inquiry, t):
-        inquiry.require(properties.bijective(t))
-        if "injective" in inquiry.required:
-            inquiry.require(properties.injective(t))
+def check_distribution(session: Session, t: TileDistribution) -> None:
+    session.graphs = [t.adaptor]
+    if check_not_empty(session, t):
+        session.require(properties.bijective(t))
+        if "injective" in session.required:
+            session.require(properties.injective(t))
         if t.size_symbols or math.prod(t.adaptor.lengths) >= 2**31 or max(t.encoding.x_lengths) >= 2**31:
-            require_fit(inquiry, properties.fits_index_type(t, 32), properties.operands_nonnegative(t))
+            require_fit(session, properties.fits_index_type(t, 32), properties.operands_nonnegative(t))
 
 
 def wave_verdict(t: TileDistribution, target: Target, block: int | None = None) -> Verdict:

@@ -10,8 +10,8 @@ from typing import Any, Literal
 from layoutalg.expr.conditions import all_of
 from layoutalg.expr.sizes import public_condition
 from layoutalg.expr.terms import Symbol
-from layoutalg.program.ir import Place
-from layoutalg.verify.verdict import Counterexample, Status, Verdict, worst
+from layoutalg.place import Place
+from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict, worst
 
 Role = Literal["requirement", "fact", "limit", "note"]
 

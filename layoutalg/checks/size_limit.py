@@ -2,48 +2,48 @@
 
 import contextlib
 
-from layoutalg.checks.inquiry import Inquiry
+from layoutalg.checks.session import Session
+from layoutalg.expr.budget import Exhausted
 from layoutalg.expr.conditions import all_of, any_of
-from layoutalg.expr.deadline import OutOfTime
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import find_sizes
-from layoutalg.verify.claims import Question
 from layoutalg.verify.search.decide import at_smallest_sizes, size_limit
-from layoutalg.verify.verdict import Status
+from layoutalg.verify.trusted.claims import Question
+from layoutalg.verify.trusted.verdict import Status
 
 _NAME = "fits_index_type"
 _HUGE = 2**63
 
 
-def require_fit(inquiry: Inquiry, fit: Question, signs: Question, seek_limit: bool = True) -> None:
+def require_fit(session: Session, fit: Question, signs: Question, seek_limit: bool = True) -> None:
     """`signs` is the part of `fit` that no limit on the sizes can repair."""
-    if _NAME in inquiry.required or not _is_unbounded(inquiry, fit):
-        inquiry.require(fit, _NAME)
+    if _NAME in session.required or not _is_unbounded(session, fit):
+        session.require(fit, _NAME)
         return
-    if not all(claim.is_trivial for claim in signs.claims) and not inquiry.require(signs, _NAME):
+    if not all(claim.is_trivial for claim in signs.claims) and not session.require(signs, _NAME):
         return
-    limit = size_limit(fit, inquiry.briefly(0.45)) if seek_limit else None
+    limit = size_limit(fit, session.briefly(0.45)) if seek_limit else None
     if limit is not None:
-        inquiry.state(_NAME, "limit", None, f"{fit.text} if {limit}")
+        session.state(_NAME, "limit", None, f"{fit.text} if {limit}")
         return
-    smallest = at_smallest_sizes(fit, inquiry.deadline.share(0.5))
+    smallest = at_smallest_sizes(fit, session.budget.share(0.5))
     if len(smallest.assumptions) == len(fit.assumptions):  # no sizes were found in time
-        inquiry.state(_NAME, "requirement", Status.UNKNOWN, fit.text, "The time limit passed.")
-    elif not (verdict := inquiry.decide(smallest, repair=False)):
-        inquiry.record(_NAME, verdict, f"{fit.text}, at least at the smallest sizes")
+        session.state(_NAME, "requirement", Status.UNKNOWN, fit.text, "The time limit passed.")
+    elif not (verdict := session.decide(smallest, repair=False)):
+        session.record(_NAME, verdict, f"{fit.text}, at least at the smallest sizes")
     else:
         advice = "Check the largest sizes that you use: fill them in, or assume a bound on each."
-        inquiry.state(_NAME, "limit", None, f"{fit.text} only up to some size", advice)
+        session.state(_NAME, "limit", None, f"{fit.text} only up to some size", advice)
 
 
-def _is_unbounded(inquiry: Inquiry, fit: Question) -> bool:
+def _is_unbounded(session: Session, fit: Question) -> bool:
     """Only on evidence, since a wrong yes would turn a requirement into a limit."""
     symbols = [symbol for symbol in fit.symbols if any(symbol in claim.size_symbols for claim in fit.claims)]
     if not symbols:
         return False
-    deadline = inquiry.deadline.share(0.3)
-    with contextlib.suppress(OutOfTime):
-        sizes = find_sizes(fit.symbols, fit.facts, deadline)
+    budget = session.budget.share(0.3)
+    with contextlib.suppress(Exhausted):
+        sizes = find_sizes(fit.symbols, fit.facts, budget)
         if isinstance(sizes, str):
             return False
         for symbol in symbols:  # most often one size can simply grow
@@ -51,5 +51,5 @@ def _is_unbounded(inquiry: Inquiry, fit: Question) -> bool:
             if Evaluator(grown).holds(all_of(fit.facts)):
                 return True
         huge = any_of((symbol.expr >= _HUGE) | (symbol.expr <= -_HUGE) for symbol in symbols)
-        return not isinstance(find_sizes(fit.symbols, [*fit.facts, huge], deadline), str)
+        return not isinstance(find_sizes(fit.symbols, [*fit.facts, huge], budget), str)
     return False

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from layoutalg.checks import layouts
-from layoutalg.checks.inquiry import Inquiry
+from layoutalg.checks.session import Session
 from layoutalg.expr.conditions import Condition
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.program.launch import Launch
 from layoutalg.program.window import TileWindow
-from layoutalg.verify import properties
-from layoutalg.verify.verdict import Status
+from layoutalg.verify.trusted import properties
+from layoutalg.verify.trusted.verdict import Status
 
 Subject = TensorAdaptor | TileDistribution | TileWindow | Launch
 
@@ -20,50 +20,50 @@ def _shape(lengths: Sequence[object]) -> str:
 
 
 def examine(
-    inquiry: Inquiry, x: Subject, tile: tuple[int, ...] | None
+    session: Session, x: Subject, tile: tuple[int, ...] | None
 ) -> tuple[str, str, Sequence[Condition]]:
-    """Adds the findings to the inquiry; returns the subject's kind, its shape and its own assumptions."""
+    """Adds the findings to the session; returns the subject's kind, its shape and its own assumptions."""
     assumptions = x.assumptions
     if isinstance(x, TensorAdaptor):
-        layouts.check_descriptor(inquiry, x)
+        layouts.check_descriptor(session, x)
         is_named = any(dim in x.top for dim, _ in x.labels)
         lengths = [f"{name}={length}" for name, length in zip(x.top_names, x.lengths)]
         kind, shape = "descriptor", _shape(lengths if is_named else x.lengths)
     elif isinstance(x, TileDistribution):
-        layouts.check_distribution(inquiry, x)
-        inquiry.record("wave_size", layouts.wave_verdict(x, inquiry.target))
+        layouts.check_distribution(session, x)
+        session.record("wave_size", layouts.wave_verdict(x, session.target))
         kind, shape = "distribution", _shape(x.encoding.x_lengths)
     elif isinstance(x, TileWindow):
         from layoutalg.checks.windows import check_window
 
-        check_window(inquiry, x)
+        check_window(session, x)
         kind, shape = "window", f"{_shape(x.window_lengths)} at {_shape(x.origin)}"
     else:
         from layoutalg.checks.launches import LaunchCheck
 
-        program = x.program(inquiry.target.name, inquiry.dialect)
-        LaunchCheck(inquiry, program).run()
+        program = x.program(session.target.name, session.dialect)
+        LaunchCheck(session, program).run()
         kind, shape = "launch", f"grid {_shape(program.grid)} of {program.block} threads"
         assumptions = program.assumptions
     if tile is not None:
-        _check_tile(inquiry, x, tile)
-    asked = {finding.name for finding in inquiry.findings}
-    for name in sorted(set(inquiry.required) - asked) if "time_limit" not in asked else ():
+        _check_tile(session, x, tile)
+    asked = {finding.name for finding in session.findings}
+    for name in sorted(set(session.required) - asked) if "time_limit" not in asked else ():
         if name == "conflict_free" and kind in ("descriptor", "distribution"):
             advice = "Banks depend on both a descriptor and a distribution: check a window, or use `suggest`."
-            inquiry.state(name, "requirement", Status.UNKNOWN, "free of bank conflicts", advice)
+            session.state(name, "requirement", Status.UNKNOWN, "free of bank conflicts", advice)
         else:
-            inquiry.state(name, "note", None, f"{name} was required, but asks nothing of this {kind}")
+            session.state(name, "note", None, f"{name} was required, but asks nothing of this {kind}")
     return kind, shape, assumptions
 
 
-def _check_tile(inquiry: Inquiry, x: Subject, tile: tuple[int, ...]) -> None:
+def _check_tile(session: Session, x: Subject, tile: tuple[int, ...]) -> None:
     if isinstance(x, TensorAdaptor | TileDistribution):
-        inquiry.require(properties.covers(x, *tile), "coverage")
+        session.require(properties.covers(x, *tile), "coverage")
     elif isinstance(x, TileWindow):
         status = Status.PROVED if x.window_lengths == tile else Status.REFUTED
-        inquiry.state(
+        session.state(
             "coverage", "requirement", status, f"the window {_shape(x.window_lengths)} is the tile {tile}"
         )
     else:
-        inquiry.state("coverage", "note", None, "a tile shape asks nothing of a launch")
+        session.state("coverage", "note", None, "a tile shape asks nothing of a launch")

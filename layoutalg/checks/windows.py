@@ -6,22 +6,23 @@ from collections.abc import Callable, Iterator
 
 from layoutalg.checks import layouts
 from layoutalg.checks.hardware_findings import hardware_findings
-from layoutalg.checks.inquiry import Inquiry, example_lines, worded
 from layoutalg.checks.report import Role
+from layoutalg.checks.session import Session, example_lines, worded
 from layoutalg.checks.size_limit import require_fit
 from layoutalg.expr.sizes import as_integer, as_integers
 from layoutalg.layout.adaptor import TensorAdaptor, make_single_stage_tensor_adaptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.layout.transforms import Offset
+from layoutalg.place import Place
 from layoutalg.program.dtypes import bits_of
-from layoutalg.program.ir import THREAD, Access, Place, Program
+from layoutalg.program.ir import THREAD, Access, Program
 from layoutalg.program.window import TileWindow
-from layoutalg.verify import properties
 from layoutalg.verify.api import widest_vector
-from layoutalg.verify.claims import Question
-from layoutalg.verify.launch import accesses
-from layoutalg.verify.verdict import Counterexample, Status, Verdict
+from layoutalg.verify.trusted import properties
+from layoutalg.verify.trusted.claims import Question
+from layoutalg.verify.trusted.kernel import accesses
+from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 
 def _refuted(claim: str, explanation: str) -> Verdict:
@@ -64,61 +65,61 @@ def missing_instruction(access: Access) -> Verdict | None:
     return _refuted("CK implements the vector width", f"{fault} {outcome}")
 
 
-def note_range_check(inquiry: Inquiry, program: Program, number: int) -> None:
+def note_range_check(session: Session, program: Program, number: int) -> None:
     access = program.accesses()[number]
     if access.space == "global":
-        verdict = inquiry.glance(accesses.needs_no_range_check(program, number))
+        verdict = session.glance(accesses.needs_no_range_check(program, number))
         if not verdict:
             certainty = "relies" if verdict.status is Status.REFUTED else "may rely"
             summary = f"the {access.op} of {access.buffer.name} {certainty} on the buffer range check"
-            inquiry.state("range_check", "fact", None, summary, *example_lines(verdict), verdict=verdict)
+            session.state("range_check", "fact", None, summary, *example_lines(verdict), verdict=verdict)
 
 
-def check_window(inquiry: Inquiry, window: TileWindow) -> None:
+def check_window(session: Session, window: TileWindow) -> None:
     """The findings about the distribution come first, and end with its coverage of the window."""
     d, t = window.view.descriptor, window.distribution
     lengths = as_integers(window.window_lengths, "the lengths of a window that is checked")
     if t is not None:
-        layouts.check_distribution(inquiry, t)
+        layouts.check_distribution(session, t)
         if window.partition_index is None:
-            inquiry.record("wave_size", layouts.wave_verdict(t, inquiry.target))
-        inquiry.require(properties.covers(t, *lengths), "coverage")
+            session.record("wave_size", layouts.wave_verdict(t, session.target))
+        session.require(properties.covers(t, *lengths), "coverage")
     if 0 in lengths or (t is not None and 0 in t.adaptor.lengths):
-        inquiry.record("not_empty", _refuted("not empty", "The window has a length of 0."))
+        session.record("not_empty", _refuted("not empty", "The window has a length of 0."))
         return
-    program = _one_load(inquiry, window, lengths)
+    program = _one_load(session, window, lengths)
     (access,) = program.accesses()
-    inquiry.graphs, inquiry.widths, inquiry.assumptions = [_from_origin(access)], [access.width], ()
-    _check_elements(inquiry, program, access)
-    _check_instruction(inquiry, program, access)
-    require_fit(inquiry, accesses.offsets_fit(program), accesses.window_operands_nonnegative(program))
-    if "padding_valid" in inquiry.required:
-        inquiry.require(properties.padding_valid(d))
-    if "aligned" in inquiry.required:
-        inquiry.require(accesses.vectors_aligned(program, 0), "aligned")
-    layouts.observe_overlap(inquiry, d)
-    wanted = "conflict_free" in inquiry.required
-    if t is not None and inquiry.deadline.remaining:
-        inquiry.findings += hardware_findings(access, None, inquiry.target.name, wanted)
+    session.graphs, session.widths, session.assumptions = [_from_origin(access)], [access.width], ()
+    _check_elements(session, program, access)
+    _check_instruction(session, program, access)
+    require_fit(session, accesses.offsets_fit(program), accesses.window_operands_nonnegative(program))
+    if "padding_valid" in session.required:
+        session.require(properties.padding_valid(d))
+    if "aligned" in session.required:
+        session.require(accesses.vectors_aligned(program, 0), "aligned")
+    layouts.observe_overlap(session, d)
+    wanted = "conflict_free" in session.required
+    if t is not None and session.budget.remaining:
+        session.findings += hardware_findings(access, None, session.target.name, wanted)
     elif t is not None:
         role: Role = "requirement" if wanted or bits_of(access.buffer.dtype) < 8 else "note"
-        inquiry.state("time_limit", role, Status.UNKNOWN, "the time limit left out the hardware's findings")
+        session.state("time_limit", role, Status.UNKNOWN, "the time limit left out the hardware's findings")
     elif wanted:
-        inquiry.state("conflict_free", "requirement", Status.UNKNOWN, "bank conflicts need a distribution")
+        session.state("conflict_free", "requirement", Status.UNKNOWN, "bank conflicts need a distribution")
 
 
-def _one_load(inquiry: Inquiry, window: TileWindow, lengths: tuple[int, ...]) -> Program:
+def _one_load(session: Session, window: TileWindow, lengths: tuple[int, ...]) -> Program:
     """The program in which the threads of the window's distribution load it once."""
     assumptions = (*window.assumptions, *window.view.descriptor.assumptions)
     if window.distribution is None:
         whole = _one_thread(lengths)
         window = TileWindow(window.view, lengths, window.origin, whole, vector_dim_y=0, scalar_per_vector=1)
-    access = dataclasses.replace(window.as_access("load", None, inquiry.dialect), place=Place("", 0))
+    access = dataclasses.replace(window.as_access("load", None, session.dialect), place=Place("", 0))
     return Program(
         name="window",
         grid=(1, 1, 1),
         block=as_integer(math.prod(access.distribution.encoding.p_lengths), "the number of threads"),
-        wave_size=inquiry.target.wave_size,
+        wave_size=session.target.wave_size,
         buffers=(access.buffer,),
         body=(access,),
         expectations=(),
@@ -127,32 +128,32 @@ def _one_load(inquiry: Inquiry, window: TileWindow, lengths: tuple[int, ...]) ->
     )
 
 
-def _check_elements(inquiry: Inquiry, program: Program, access: Access) -> None:
+def _check_elements(session: Session, program: Program, access: Access) -> None:
     overhang = None
     for name, ask in access_properties(access):
         question = ask(program, 0)
-        verdict = inquiry.decide(question)
-        inquiry.record(name, verdict, worded(question, verdict), *_widest(inquiry, access, name, verdict))
+        verdict = session.decide(question)
+        session.record(name, verdict, worded(question, verdict), *_widest(session, access, name, verdict))
         overhang = verdict.counterexample if name == "overhang" else overhang
     question = accesses.in_bounds(program)
-    verdict = inquiry.decide(question)
+    verdict = session.decide(question)
     outside = verdict.counterexample
     if not (outside and overhang and (outside.sizes, outside.indices) == (overhang.sizes, overhang.indices)):
-        inquiry.record("in_bounds", verdict, worded(question, verdict))
-    note_range_check(inquiry, program, 0)
+        session.record("in_bounds", verdict, worded(question, verdict))
+    note_range_check(session, program, 0)
 
 
-def _check_instruction(inquiry: Inquiry, program: Program, access: Access) -> None:
+def _check_instruction(session: Session, program: Program, access: Access) -> None:
     if (fault := dropped_remainder(access)) is not None:
-        inquiry.record("coverage", fault)
+        session.record("coverage", fault)
     if (fault := missing_instruction(access)) is not None:
-        inquiry.record("vector_width", fault)
+        session.record("vector_width", fault)
     elif (fault := missing_instruction(dataclasses.replace(access, op="store"))) is not None:
-        inquiry.record("vector_width", fault, "do not store through this window", role="note")
-    words = inquiry.glance(accesses.no_word_cut(program))
+        session.record("vector_width", fault, "do not store through this window", role="note")
+    words = session.glance(accesses.no_word_cut(program))
     if words.status is Status.REFUTED:
         summary = "whether hardware moves half a word at the bound is not documented"
-        inquiry.state("whole_words", "note", None, summary, *example_lines(words))
+        session.state("whole_words", "note", None, summary, *example_lines(words))
 
 
 def _from_origin(access: Access) -> TensorAdaptor:
@@ -162,14 +163,14 @@ def _from_origin(access: Access) -> TensorAdaptor:
     return access.descriptor.stacked(make_single_stage_tensor_adaptor(shifts, dims, dims))
 
 
-def _widest(inquiry: Inquiry, access: Access, name: str, verdict: Verdict) -> list[str]:
+def _widest(session: Session, access: Access, name: str, verdict: Verdict) -> list[str]:
     if name != "vector_safe" or verdict.counterexample is None:
         return []
     d = access.descriptor.subs(
         {n: v for n, v in verdict.counterexample.sizes.items() if n in access.descriptor.size_symbols}
     )
     dim = access.distribution.encoding.ys[access.vector_dim].major - 1
-    widest = widest_vector(d, dim, inquiry.deadline.share(0.1))
+    widest = widest_vector(d, dim, session.budget.share(0.1))
     if widest >= access.width:
         return [
             "The tensor allows this vector, but the window starts it at an index that is no multiple of it."

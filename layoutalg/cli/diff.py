@@ -13,7 +13,7 @@ from layoutalg.cli.pairs import PAIR_HELP, load_pair
 from layoutalg.errors import LayoutError
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
-from layoutalg.verify.verdict import Status
+from layoutalg.verify.trusted.verdict import Status
 
 app = options.new_app()
 _EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}

@@ -15,16 +15,16 @@ from layoutalg.checks.report import Finding
 from layoutalg.cli.options import single_values
 from layoutalg.cli.python_file import run_file
 from layoutalg.errors import LayoutError
+from layoutalg.expr.assumptions import contradiction, read_assumption
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, conjuncts
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.models import find_sizes
-from layoutalg.expr.sized import contradiction, read_assumption
 from layoutalg.expr.sizes import symbols_in
 from layoutalg.expr.terms import Substitution, Symbol
 from layoutalg.layout.distribution import make_static_tile_distribution
 from layoutalg.layout.encoding import TileDistributionEncoding
-from layoutalg.program.ir import Place
-from layoutalg.verify.verdict import Status
+from layoutalg.place import Place
+from layoutalg.verify.trusted.verdict import Status
 
 if TYPE_CHECKING:
     from layoutalg.cpp.readers import Readers
@@ -278,14 +278,14 @@ def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
 
 def _rule_out(facts: Sequence[Condition], case: Input) -> bool:
     known = (*facts, case.branches)
-    with suppress(OutOfTime):
-        return find_sizes(symbols_in(known), known, Deadline(_SECONDS_FOR_A_CASE)) == "unsat"
+    with suppress(Exhausted):
+        return find_sizes(symbols_in(known), known, Budget(_SECONDS_FOR_A_CASE)) == "unsat"
     return False
 
 
 def _is_ruled_out(each: Input, facts: Sequence[Condition]) -> bool:
     """Whether `facts` put a run-time value that decided a branch below its minimum."""
-    from layoutalg.verify.reasoning import implies
+    from layoutalg.verify.search.reasoning import implies
 
     free = {symbol: Symbol.size(symbol.name, None).expr for symbol in each.minimums}
     unbounded = [fact.substitute(Substitution(free)) for fact in facts]
@@ -306,7 +306,7 @@ def _assuming(each: Input, facts: list[Condition]) -> Input:
     layout = each.layout.assuming(*facts) if facts else each.layout
     findings = each.findings
     for condition, doubt in each.relies_on:
-        from layoutalg.verify.reasoning import implies
+        from layoutalg.verify.search.reasoning import implies
 
         if not implies(layout.assumptions, condition):
             layout, findings = layout.assuming(condition), (*findings, doubt)

@@ -17,7 +17,7 @@ from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import TileDistributionEncoding
-from layoutalg.program.ir import Place
+from layoutalg.place import Place
 from layoutalg.program.launch import Launch
 from layoutalg.program.view import TensorView
 from layoutalg.program.window import TileWindow

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from layoutalg.cli.options import new_app
-from layoutalg.expr.deadline import Deadline
-from layoutalg.verify.certificate import Rejected, read_records, replay
-from layoutalg.verify.verdict import Status, worst
+from layoutalg.expr.budget import Budget
+from layoutalg.verify.trusted.certificate import Rejected, read_records, replay
+from layoutalg.verify.trusted.verdict import Status, worst
 
 _EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}
 _LONGEST_ALARM_SECONDS = 10**8
@@ -19,15 +19,15 @@ app = new_app()
 
 
 @contextmanager
-def _enforced(deadline: Deadline) -> Iterator[Deadline]:
-    """One step of a stranger's file can hold any amount of arithmetic, so an alarm looks at the deadline."""
+def _enforced(budget: Budget) -> Iterator[Budget]:
+    """One step of a stranger's file can hold any amount of arithmetic, so an alarm looks at the budget."""
     if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
-        yield deadline
+        yield budget
         return
-    before = signal.signal(signal.SIGALRM, lambda *_: deadline.check())
-    signal.setitimer(signal.ITIMER_REAL, min(deadline.remaining + 0.1, _LONGEST_ALARM_SECONDS), 1)
+    before = signal.signal(signal.SIGALRM, lambda *_: budget.check())
+    signal.setitimer(signal.ITIMER_REAL, min(budget.remaining + 0.1, _LONGEST_ALARM_SECONDS), 1)
     try:
-        yield deadline
+        yield budget
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
@@ -49,8 +49,8 @@ def replay_certificates(
     for file, records in [(file, read_records(file)) for file in files]:
         for number, record in enumerate(records, 1):
             try:
-                with _enforced(Deadline.from_timeout(timeout)) as deadline:
-                    verdict = replay(record, deadline)
+                with _enforced(Budget.from_timeout(timeout)) as budget:
+                    verdict = replay(record, budget)
             except Rejected as error:
                 status, line = Status.REFUTED, f"REJECTED {file} #{number}: {error}"
             else:

@@ -20,9 +20,9 @@ from layoutalg.cli.python_file import running
 from layoutalg.expr.conditions import TRUE
 from layoutalg.layout.dialect import choose_dialect
 from layoutalg.program.launch import Launch
-from layoutalg.program.targets import get_target
 from layoutalg.program.window import TileWindow
-from layoutalg.verify.verdict import Status, worst
+from layoutalg.targets.gpus import get_target
+from layoutalg.verify.trusted.verdict import Status, worst
 
 FORMAT_VERSION = 1
 UNEVALUATED = "unevaluated"
@@ -171,7 +171,7 @@ def _print(outcomes: Sequence[Outcome], status: Status, notes: Sequence[str], ou
 
 def _save_proofs(outcomes: Sequence[Outcome], certificate: str | None) -> None:
     if certificate is not None:
-        from layoutalg.verify.certificate import save_all
+        from layoutalg.verify.trusted.certificate import save_all
 
         save_all(certificate, [each for outcome in outcomes for each in outcome.certificates])
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from layoutalg.checks.report import Finding, Report
 from layoutalg.cli.reporting import Outcome
-from layoutalg.program.ir import Place
-from layoutalg.verify.verdict import Status
+from layoutalg.place import Place
+from layoutalg.verify.trusted.verdict import Status
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {Status.REFUTED: "error", Status.UNKNOWN: "warning"}

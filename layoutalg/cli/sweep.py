@@ -19,7 +19,7 @@ from layoutalg.cli.inputs import Input, Loaded, Source, assumed, combined
 from layoutalg.cli.options import parse_tile
 from layoutalg.cli.reporting import Outcome, Questions, check_inputs
 from layoutalg.errors import LayoutError
-from layoutalg.verify.verdict import Status
+from layoutalg.verify.trusted.verdict import Status
 
 MAX_CONFIGURATIONS = 100_000
 T = TypeVar("T")

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from shlex import quote
-from typing import NamedTuple
 
 from layoutalg.errors import LayoutError
+from layoutalg.place import Place
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_TOKENS = 2_000_000  # of a file with all that it includes
@@ -19,14 +19,6 @@ MAX_PARTS = 10_000  # of one type, sequence, tuple or symbolic size
 _MOST_NEEDS_SHOWN = 200
 # How the compiler's refusals end for a function and a variable that are only declared.
 NO_BODY, NO_VALUE = "whose body is not in this file", "which is defined elsewhere"
-
-
-class Place(NamedTuple):
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
 
 
 class CppError(LayoutError):

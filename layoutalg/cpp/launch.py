@@ -22,13 +22,13 @@ from layoutalg.emulator.memory import Observer
 from layoutalg.emulator.runtime import Thrown
 from layoutalg.emulator.unset import Unset
 from layoutalg.errors import LayoutError
+from layoutalg.expr.assumptions import Sized
 from layoutalg.expr.conditions import Condition
-from layoutalg.expr.sized import Sized
 from layoutalg.expr.terms import Expr, Substitution, Symbol
 from layoutalg.files import shown_path
 from layoutalg.llvm.module import Module
 from layoutalg.program.reference import Reference
-from layoutalg.program.targets import get_target
+from layoutalg.targets.gpus import get_target
 from layoutalg.text import counted, printable
 
 # Plumbing that every access passes through: CK's core, and the standard library.

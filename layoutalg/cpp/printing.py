@@ -7,10 +7,10 @@ from typing import Any
 from layoutalg.cpp.handwritten.evaluator.symbols import bounds
 from layoutalg.cpp.handwritten.parser.expressions import is_name
 from layoutalg.errors import LayoutError
+from layoutalg.expr.assumptions import read_assumption
 from layoutalg.expr.conditions import Condition, Junction, Literal, all_of
 from layoutalg.expr.parse import parse_condition
 from layoutalg.expr.printing import comparison_sides
-from layoutalg.expr.sized import read_assumption
 from layoutalg.expr.sizes import Size, is_sympy
 from layoutalg.expr.terms import Atom, Expr, Operation, Symbol, as_expr
 from layoutalg.layout import transforms

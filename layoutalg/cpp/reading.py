@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from layoutalg.cpp.errors import CppError, Place, Rejected
+from layoutalg.cpp.errors import CppError, Rejected
 from layoutalg.expr.conditions import TRUE, Condition
 from layoutalg.expr.terms import Expr, Symbol
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
+from layoutalg.place import Place
 from layoutalg.program.window import TileWindow
 
 Layout = TensorDescriptor | TileDistribution | TileWindow

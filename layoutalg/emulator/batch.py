@@ -10,7 +10,7 @@ import numpy as np
 
 from layoutalg.emulator.faults import Places
 from layoutalg.llvm.values import ONE, Array, Bits, shared
-from layoutalg.program.targets import Target
+from layoutalg.targets.gpus import Target
 
 Mask = Array | None  # the threads that take part; None for all
 Lengths = tuple[int, int, int]

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from layoutalg.files import shown_path
-from layoutalg.llvm.debug import Line
-from layoutalg.program.ir import Place
+from layoutalg.place import Place
 from layoutalg.text import counted, printable
 
 Kind = Literal["race", "out_of_bounds", "uninitialised", "barrier", "undefined"]
@@ -58,8 +57,8 @@ class FaultLog:
         self.faults: dict[object, Fault] = {}
         self.assumptions: dict[str, None] = {}
 
-    def places(self, lines: Sequence[Line]) -> Places:
-        shown = [Place(*line) for line in lines if self._is_shown(line.file) and line.line]
+    def places(self, lines: Sequence[Place]) -> Places:
+        shown = [line for line in lines if self._is_shown(line.file) and line.line]
         return tuple(dict.fromkeys(shown))
 
     def add(self, key: object, count: int, fault: Fault) -> None:

@@ -23,7 +23,7 @@ from layoutalg.llvm import syntax
 from layoutalg.llvm.module import Module
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.values import Array
-from layoutalg.program.targets import Target
+from layoutalg.targets.gpus import Target
 from layoutalg.text import printable
 
 # The CPU time that one run of one loop, or one recursion, may take.

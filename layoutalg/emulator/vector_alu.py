@@ -18,7 +18,7 @@ from layoutalg.llvm.intrinsics import FLOAT_FUNCTIONS
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array
-from layoutalg.program.targets import Target
+from layoutalg.targets.gpus import Target
 
 if TYPE_CHECKING:
     from layoutalg.emulator.waves import Waves

@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import count, islice
 from typing import Literal
 
+from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import Condition, all_of, at_least, conjuncts
 from layoutalg.expr.conditions import Literal as Comparison
-from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import Expr, Symbol, by_key
 
@@ -49,7 +49,7 @@ def _constants(test: Comparison) -> Iterator[int]:
 
 
 def ascending_sizes(
-    symbols: Iterable[Symbol], conditions: Sequence[Condition], deadline: Deadline, patience: int = 1000
+    symbols: Iterable[Symbol], conditions: Sequence[Condition], budget: Budget, patience: int = 1000
 ) -> Iterator[Sizes]:
     """Solutions, in order of how far the sizes are in total from their smallest values.
 
@@ -64,7 +64,7 @@ def ascending_sizes(
     idle_steps = 0
     for distance in range(sum(room) + 1):
         for steps in _ways_to_share(distance, room):
-            deadline.check()
+            budget.check()
             sizes = {symbol: choices[step] for symbol, choices, step in zip(ordered, values, steps)}
             if Evaluator(sizes).holds(joint):
                 idle_steps = 0
@@ -83,19 +83,19 @@ def _ways_to_share(amount: int, room: Sequence[int]) -> Iterator[tuple[int, ...]
 
 
 def find_sizes(
-    symbols: Iterable[Symbol], conditions: Sequence[Condition], deadline: Deadline
+    symbols: Iterable[Symbol], conditions: Sequence[Condition], budget: Budget
 ) -> Sizes | Literal["unsat", "unknown"]:
     """One solution, checked in Python integers; "unsat" if there is provably none."""
     symbols = tuple(symbols)
     if not symbols:
         return {} if all_of(conditions) else "unsat"
-    for sizes in ascending_sizes(symbols, conditions, deadline):
+    for sizes in ascending_sizes(symbols, conditions, budget):
         return sizes
     from layoutalg.expr.smtlib import Encoding, Problem
     from layoutalg.expr.solver import solve
 
     everything = [*conditions, *minimums(symbols)]
-    answer = solve(Problem(everything, Encoding()), deadline)
+    answer = solve(Problem(everything, Encoding()), budget)
     if isinstance(answer, str):
         return answer
     sizes = {symbol: answer.get(symbol, 0) for symbol in symbols}
@@ -103,7 +103,7 @@ def find_sizes(
 
 
 def scattered_sizes(
-    symbols: Iterable[Symbol], conditions: Sequence[Condition], deadline: Deadline, draws: int
+    symbols: Iterable[Symbol], conditions: Sequence[Condition], budget: Budget, draws: int
 ) -> Iterator[Sizes]:
     """Small solutions at random, for what needs several sizes above their least. The same in every run."""
     values = {symbol: candidate_values(symbol, conditions, 9) for symbol in sorted(symbols, key=by_key)}
@@ -120,7 +120,7 @@ def scattered_sizes(
         wanted = [*(~test for test in choose.sample(alternatives, min(2, len(alternatives)))), *parts]
         wanted = wanted if choose.random() < 0.8 else list(parts)
         for _ in range(_REPAIRS):  # draw again one size of a condition that fails
-            deadline.check()
+            budget.check()
             point = Evaluator(sizes)
             broken = next((part for part in wanted if not point.holds(part)), None)
             if broken is None:

@@ -14,7 +14,7 @@ from functools import cache
 from typing import Literal
 
 from layoutalg.errors import LayoutError
-from layoutalg.expr.deadline import Deadline
+from layoutalg.expr.budget import Budget
 from layoutalg.expr.smtlib import Problem
 from layoutalg.expr.terms import Symbol
 
@@ -33,16 +33,16 @@ def _executable() -> str:
     raise LayoutError("the z3 program of the z3-solver package is missing; reinstall that package")
 
 
-def solve(problem: Problem, deadline: Deadline) -> dict[Symbol, int] | Literal["unsat", "unknown"]:
+def solve(problem: Problem, budget: Budget) -> dict[Symbol, int] | Literal["unsat", "unknown"]:
     """A solution, "unsat" if there is none, or "unknown"."""
-    if not deadline.remaining:
+    if not budget.remaining:
         return "unknown"
     process = _take_process()
-    killer = threading.Timer(min(deadline.remaining, threading.TIMEOUT_MAX), process.kill)
+    killer = threading.Timer(min(budget.remaining, threading.TIMEOUT_MAX), process.kill)
     killer.start()
     is_reusable = False
     try:
-        answer = _ask(process, _in_fresh_scope(problem, deadline))
+        answer = _ask(process, _in_fresh_scope(problem, budget))
         values = ""
         if answer == "sat" and problem.symbols:
             values = _ask(process, f"(get-value ({' '.join(problem.names[s] for s in problem.symbols)}))")
@@ -51,7 +51,7 @@ def solve(problem: Problem, deadline: Deadline) -> dict[Symbol, int] | Literal["
         return "unknown"
     finally:
         killer.cancel()
-        if is_reusable and deadline.remaining:
+        if is_reusable and budget.remaining:
             _idle[os.getpid()].append(process)
         else:
             _stop(process)
@@ -64,12 +64,10 @@ def solve(problem: Problem, deadline: Deadline) -> dict[Symbol, int] | Literal["
         return "unknown"
 
 
-def _in_fresh_scope(problem: Problem, deadline: Deadline) -> str:
+def _in_fresh_scope(problem: Problem, budget: Budget) -> str:
     """`(reset)` would cost more than most problems. The default tactic solves as if there were no scopes."""
     body = problem.text.removeprefix("(set-logic ALL)").removesuffix("(check-sat)")
-    milliseconds = min(
-        max(1, int(800 * deadline.remaining)), 2**31
-    )  # early, to spare the process if it obeys
+    milliseconds = min(max(1, int(800 * budget.remaining)), 2**31)  # early, to spare the process if it obeys
     return f"(pop)(push)(set-option :timeout {milliseconds}){body}(check-sat-using default)"
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from layoutalg.algebra.facts import Facts
-from layoutalg.algebra.wiring import Wiring
+from layoutalg.algebra.graph_builder import Wiring
 from layoutalg.layout.descriptor import Promise, TensorDescriptor
 from layoutalg.layout.transforms import MergeDivisionMod, Xor, packed_strides
 

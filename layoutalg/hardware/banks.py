@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integer, as_sequence
 from layoutalg.hardware.tables import BANK_BYTES, LdsRule, lds_rule, natural_alignment
-from layoutalg.program.targets import get_target
+from layoutalg.targets.gpus import get_target
 
 ADDRESS_LIMIT = 2**61
 _NO_DWORD = np.iinfo(np.int64).max

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from layoutalg.errors import LayoutError
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
-from layoutalg.program.targets import get_target
+from layoutalg.targets.gpus import get_target
 
 
 @dataclass(frozen=True)

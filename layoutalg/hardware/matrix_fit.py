@@ -20,7 +20,7 @@ from layoutalg.hardware.matrix import MatrixInstruction
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
 from layoutalg.layout.encoding import TileDistributionEncoding
-from layoutalg.verify.verdict import Counterexample, Status, Verdict
+from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 Warp = TileDistribution | TileDistributionEncoding
 _MAX_WARP_ELEMENTS = 2**16

@@ -15,7 +15,7 @@ from layoutalg.hardware.survey import Survey, Waves
 from layoutalg.layout.tables import digits
 from layoutalg.layout.transforms import Unmerge
 from layoutalg.program.ir import THREAD
-from layoutalg.verify.verdict import Counterexample, Status, Verdict
+from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 _CLAIM = "packed 4-bit values stay in pairs: each vector is whole bytes and fills whole register slots"
 

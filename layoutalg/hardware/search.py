@@ -30,10 +30,10 @@ from layoutalg.layout.dialect import choose_dialect, choose_target
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.program.dtypes import bits_of, dtype_name
-from layoutalg.program.targets import get_target
 from layoutalg.program.view import make_tensor_view
 from layoutalg.program.window import make_tile_window
-from layoutalg.verify.verdict import Verdict
+from layoutalg.targets.gpus import get_target
+from layoutalg.verify.trusted.verdict import Verdict
 
 _MAX_XORS = 3  # with a pad, that stays within CK's 20 transforms
 _BEAM_WIDTH = 4

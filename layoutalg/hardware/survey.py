@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 
 from layoutalg import limits
 from layoutalg.errors import LayoutError
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, all_of, at_least, conjuncts, equal, within
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator, Intervals, exact_dtype
 from layoutalg.expr.models import Sizes, ascending_sizes, candidate_values, minimums
 from layoutalg.expr.sizes import Size, as_integers, ceil_div, symbols_in
@@ -34,8 +34,8 @@ from layoutalg.layout.dialect import choose_target
 from layoutalg.layout.tables import digits
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import BLOCK, THREAD, Access, Program
-from layoutalg.program.targets import get_target
 from layoutalg.program.window import TileWindow
+from layoutalg.targets.gpus import get_target
 
 QUICK_LANES = 2**15  # addresses listed for a fact
 THOROUGH_LANES = 2**21  # and for a requirement
@@ -202,7 +202,7 @@ class Survey:
         claim = equal(value % factor, 0)
         if not claim.atoms:
             return bool(claim)
-        from layoutalg.verify.reasoning import implies
+        from layoutalg.verify.search.reasoning import implies
 
         ranges = [within(index.expr, count) for index, count in self.counts.items()]
         facts = [*self.size_facts, *ranges, *given]
@@ -217,8 +217,8 @@ class Survey:
         mentioned = symbols_in((*self.size_facts, *(symbol.expr for symbol in self.outer)))
         symbols = [symbol for symbol in mentioned if not symbol.has_index]
         smallest: list[Sizes] = []
-        with contextlib.suppress(OutOfTime):
-            found = ascending_sizes(symbols, self.size_facts, Deadline(_SIZE_SEARCH_SECONDS))
+        with contextlib.suppress(Exhausted):
+            found = ascending_sizes(symbols, self.size_facts, Budget(_SIZE_SEARCH_SECONDS))
             smallest.extend(islice(found, 1 if roomy_first else _SMALL_SIZE_SAMPLES))
         if not roomy_first or not symbols:
             yield from smallest

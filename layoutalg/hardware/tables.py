@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from layoutalg.errors import LayoutError
-from layoutalg.program.targets import get_target
+from layoutalg.targets.gpus import get_target
 
 BANK_BYTES = 4
 WIDEST_ACCESS_BYTES = 16

@@ -20,8 +20,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
+from layoutalg.expr.assumptions import Sized, merge_assumptions
 from layoutalg.expr.conditions import Condition, all_of, conjuncts
-from layoutalg.expr.sized import Sized, merge_assumptions
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Substitution, Symbol
 from layoutalg.layout.dialect import Build, Built

@@ -19,8 +19,8 @@ from typing import TYPE_CHECKING, Any
 from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
+from layoutalg.expr.assumptions import Sized
 from layoutalg.expr.conditions import Condition
-from layoutalg.expr.sized import Sized
 from layoutalg.expr.terms import Substitution, Symbol
 from layoutalg.layout.adaptor import Step, TensorAdaptor, require_type
 from layoutalg.layout.descriptor import TensorDescriptor, make_naive_tensor_descriptor_packed

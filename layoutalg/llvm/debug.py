@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from layoutalg.llvm.operands import unescaped
 from layoutalg.llvm.syntax import IrError
+from layoutalg.place import Place
 
 _NODE = re.compile(r"(?:distinct )?!(\w*)[({](.*)[)}]")
 _FIELD = re.compile(r'(\w+): ("[^"]*"|![A-Za-z]+\([^)]*\)|[^,]*)')
@@ -25,11 +26,6 @@ class Node(NamedTuple):
 
     def number(self, field: str) -> int:
         return int(self.fields[field]) if re.fullmatch(r"-?[0-9]{1,40}", self.get(field)) else 0
-
-
-class Line(NamedTuple):
-    file: str
-    line: int
 
 
 class DebugInfo:
@@ -59,7 +55,7 @@ class DebugInfo:
             reference = node.get(field)
         raise IrError(f"the compiled code's metadata goes round in a circle of {field}")
 
-    def lines(self, location: str | None) -> list[Line]:
+    def lines(self, location: str | None) -> list[Place]:
         """A DILocation's line after those of the calls that it is inlined into, or a DISubprogram's line."""
         lines = []
         for node in self.chain(location, "inlinedAt"):
@@ -67,7 +63,7 @@ class DebugInfo:
             file = self.node(scope.get("file"))
             path = os.path.normpath(os.path.join(file.get("directory") or "/", file.get("filename")))
             # Code merged from several lines has line 0, and the scope that holds them all.
-            lines.append(Line(path, node.number("line") or scope.number("line")))
+            lines.append(Place(path, node.number("line") or scope.number("line")))
         return lines[::-1]
 
     def qualified_name(self, reference: str) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import choose_target
 from layoutalg.program.dtypes import convert, dtype_name, find_dtype, numpy_dtype
-from layoutalg.program.targets import get_target
+from layoutalg.targets.gpus import get_target
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray

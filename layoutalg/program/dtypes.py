@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import DEFAULT_DIALECT, DEFAULT_TARGET
-from layoutalg.program.targets import get_target
+from layoutalg.targets.gpus import get_target
 
 if TYPE_CHECKING:
     import numpy as np

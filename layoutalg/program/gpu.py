@@ -9,8 +9,8 @@ from typing import Any
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
+from layoutalg.expr.assumptions import read_assumption
 from layoutalg.expr.conditions import Condition, as_condition
-from layoutalg.expr.sized import read_assumption
 from layoutalg.expr.sizes import Size, Traced
 from layoutalg.program import ir
 from layoutalg.program.dtypes import dtype_name

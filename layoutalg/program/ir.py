@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePath
 from typing import Any, Literal, TypeVar
 
 from layoutalg.expr.conditions import Condition
@@ -19,6 +18,7 @@ from layoutalg.layout.curve import SpaceFillingCurve
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.dialect import DEFAULT_DIALECT, DEFAULT_TARGET, require_dialect
 from layoutalg.layout.distribution import TileDistribution
+from layoutalg.place import Place
 from layoutalg.program.dtypes import does_nothing, implements
 
 BLOCK = tuple(Symbol.index(f"block.{axis}") for axis in "xyz")
@@ -29,21 +29,6 @@ AddressSpace = Literal["generic", "global", "lds"]
 def y_symbols(count: int) -> tuple[Symbol, ...]:
     """The Y index of an element in its thread's tile."""
     return tuple(Symbol.index(f"y{place}") for place in range(count))
-
-
-_PACKAGE = PurePath(__file__).parents[1]
-
-
-@dataclass(frozen=True)
-class Place:
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        """A built-in kernel's file is named from the package down, wherever that is installed."""
-        path = PurePath(self.file)
-        name = path.relative_to(_PACKAGE.parent).as_posix() if path.is_relative_to(_PACKAGE) else self.file
-        return f"{name}:{self.line}"
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,8 @@ from typing import TYPE_CHECKING, Any, Self
 from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
+from layoutalg.expr.assumptions import Sized, by_name, merge_assumptions, read_assumption
 from layoutalg.expr.conditions import Condition, all_of
-from layoutalg.expr.sized import Sized, by_name, merge_assumptions, read_assumption
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Expr, Substitution, Symbol
 from layoutalg.layout.adaptor import require_type
@@ -38,8 +38,8 @@ from layoutalg.program.dtypes import dtype_name, find_dtype
 from layoutalg.program.gpu import Gpu
 from layoutalg.program.recorder import Recorder, recording
 from layoutalg.program.specification import Specification, trace_specification
-from layoutalg.program.targets import get_target
 from layoutalg.program.view import Pointer, is_array
+from layoutalg.targets.gpus import get_target
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

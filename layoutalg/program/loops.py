@@ -21,6 +21,7 @@ from layoutalg.expr.conditions import Condition, literal
 from layoutalg.expr.evaluate import Intervals
 from layoutalg.expr.sizes import Size, Traced
 from layoutalg.expr.terms import ZERO, Expr, Operation, Substitution, Symbol, as_expr, by_key, lookup
+from layoutalg.place import Place
 from layoutalg.program import ir
 from layoutalg.program.recorder import UNROLL, Recorder, Scope, user_frame
 from layoutalg.program.snapshot import MADE_IN_LOOP, Snapshot, take_snapshot
@@ -37,7 +38,7 @@ class _Pass:
     variables: Snapshot
 
 
-def trace_loop(recorder: Recorder, count: Size, place: ir.Place) -> Iterator[Traced]:
+def trace_loop(recorder: Recorder, count: Size, place: Place) -> Iterator[Traced]:
     frame = user_frame()
     counter = Symbol.index(f"loop{recorder.loop_count}")
     loop = _LoopTracer(recorder, counter, place, frame)
@@ -57,7 +58,7 @@ def trace_loop(recorder: Recorder, count: Size, place: ir.Place) -> Iterator[Tra
 
 
 class _LoopTracer:
-    def __init__(self, recorder: Recorder, counter: Symbol, place: ir.Place, frame: FrameType) -> None:
+    def __init__(self, recorder: Recorder, counter: Symbol, place: Place, frame: FrameType) -> None:
         self.recorder, self.counter, self.place, self.frame = recorder, counter, place, frame
         self.windows = list(recorder.windows)
         self.buffers = [window.view.pointer.buffer for window in self.windows]

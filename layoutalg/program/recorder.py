@@ -14,7 +14,8 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE, Condition, all_of
 from layoutalg.expr.sizes import symbols_in, tracing
 from layoutalg.expr.terms import Symbol
-from layoutalg.program.ir import BLOCK, THREAD, Access, Barrier, Buffer, Place, Statement
+from layoutalg.place import Place
+from layoutalg.program.ir import BLOCK, THREAD, Access, Barrier, Buffer, Statement
 
 if TYPE_CHECKING:
     from layoutalg.program.window import TileWindow

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from layoutalg.expr.assumptions import merge_assumptions
 from layoutalg.expr.conditions import Condition
-from layoutalg.expr.sized import merge_assumptions
 from layoutalg.expr.sizes import substitute_sizes, symbols_in
 from layoutalg.expr.terms import Substitution, Symbol
 from layoutalg.program import ir

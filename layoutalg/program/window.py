@@ -18,8 +18,8 @@ from typing import Any, Literal, Self
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
+from layoutalg.expr.assumptions import Sized, merge_assumptions
 from layoutalg.expr.conditions import TRUE, Condition
-from layoutalg.expr.sized import Sized, merge_assumptions
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Substitution, Symbol, as_expr
 from layoutalg.layout.adaptor import require_type

@@ -21,7 +21,6 @@ from layoutalg.layout.dialect import Built, require_dialect
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.program.launch import Launch
-from layoutalg.program.targets import get_target
 from layoutalg.program.window import TileWindow
 from layoutalg.show import blocks, document
 from layoutalg.show.banks import conflict_blocks, instruction_blocks
@@ -32,6 +31,7 @@ from layoutalg.show.launch import launch_blocks
 from layoutalg.show.region import Options
 from layoutalg.show.report import report_blocks
 from layoutalg.show.window import window_blocks
+from layoutalg.targets.gpus import get_target
 
 if TYPE_CHECKING:
     from rich.console import Console, ConsoleOptions

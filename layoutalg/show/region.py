@@ -9,10 +9,10 @@ from typing import TypeVar
 import numpy as np
 
 from layoutalg.errors import LayoutError
+from layoutalg.expr.assumptions import Sized
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import Condition, at_least
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.models import find_sizes
-from layoutalg.expr.sized import Sized
 from layoutalg.expr.sizes import as_integers
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.tables import digits
@@ -172,8 +172,8 @@ def at_sample_sizes(
     roomy = [at_least(symbol.expr, 3 if (symbol.minimum or 0) > 0 else 2) for symbol in free]
     for wishes in (roomy, []):  # sizes of 1 would hide what most transforms do
         try:
-            found = find_sizes(free, [*facts, *wishes], Deadline(_SEARCH_SECONDS))
-        except OutOfTime:
+            found = find_sizes(free, [*facts, *wishes], Budget(_SEARCH_SECONDS))
+        except Exhausted:
             continue
         if not isinstance(found, str):
             sizes = {name: (values | found)[symbol] for name, symbol in symbols.items()}

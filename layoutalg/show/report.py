@@ -19,7 +19,7 @@ from layoutalg.show.distribution import distribution_drawings
 from layoutalg.show.launch import window_of
 from layoutalg.show.region import Index, Options, at_sample_sizes
 from layoutalg.show.window import window_drawings
-from layoutalg.verify.verdict import Counterexample
+from layoutalg.verify.trusted.verdict import Counterexample
 
 _MOST_COUNTEREXAMPLES = 3
 _CELLS_EACH = 1024

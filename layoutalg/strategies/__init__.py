@@ -21,7 +21,7 @@ from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.program.window import TileWindow
 from layoutalg.strategies import chains, launches, tiles
 from layoutalg.strategies.chooser import Chooser
-from layoutalg.verify.mapping import as_layout, graph_of, is_valid
+from layoutalg.verify.trusted.mapping import as_layout, graph_of, is_valid
 
 __all__ = ["descriptors", "encodings", "image_to_column_arguments", "indices", "permute_arguments", "windows"]
 

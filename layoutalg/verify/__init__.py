@@ -18,8 +18,8 @@ from layoutalg.verify.api import (
     vector_safe,
     widest_safe_vector,
 )
-from layoutalg.verify.certificate import Certificate
-from layoutalg.verify.verdict import Counterexample, Status, Verdict
+from layoutalg.verify.trusted.certificate import Certificate
+from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 __all__ = [
     "Certificate",

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 import layoutalg as la
-from tests.algebra import chains
+from tests.support import chains
 
 Encoding = la.TileDistributionEncoding
 

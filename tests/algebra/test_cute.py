@@ -7,8 +7,8 @@ import tensor_layouts as oracle
 from hypothesis import assume, given, settings
 
 import layoutalg as la
-from tests.algebra import chains
 from tests.reference import load
+from tests.support import chains
 
 
 def nest(rng, leaves, depth=0):

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 
 import layoutalg as la
 from layoutalg import verify
-from tests.algebra import chains
 from tests.reference import load
+from tests.support import chains
 
 
 def assert_undoes(inverse, layout):

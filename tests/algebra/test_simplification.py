@@ -5,8 +5,8 @@ from hypothesis import given, settings
 
 import layoutalg as la
 from layoutalg import cpp, verify
-from tests.algebra import chains
 from tests.reference import build_descriptor, load
+from tests.support import chains
 
 
 def assert_same(simple, d):

@@ -8,9 +8,9 @@ from tensor_layouts.analysis import is_injective
 
 import layoutalg as la
 from layoutalg import verify
-from layoutalg.verify.proof import TIERS
-from tests.campaign import Case
-from tests.verify.layouts import im2col, strided, swizzled, transposed_and_reshaped
+from layoutalg.verify.trusted.proof import TIERS
+from tests.support.layouts import im2col, strided, swizzled, transposed_and_reshaped
+from tests.tools.campaign import Case
 
 A, B, C, D, N, H, W = la.symbols("A B C D N H W")
 

@@ -5,9 +5,9 @@ from hypothesis import given
 
 import layoutalg as la
 from layoutalg import strategies
-from tests.checks.judge import finding, requirements
-from tests.oracle import Table
-from tests.program.helpers import line
+from tests.support.judge import finding, requirements
+from tests.support.oracle import Table
+from tests.support.windows import line
 
 packed = la.make_naive_tensor_descriptor_packed
 

@@ -7,9 +7,9 @@ import pytest
 
 import layoutalg as la
 from layoutalg.kernels import GridwisePermute, ImageToColumn
-from tests.checks.judge import finding, requirements
-from tests.program.helpers import distribution, line
 from tests.reference import load
+from tests.support.judge import finding, requirements
+from tests.support.windows import distribution, line
 
 packed = la.make_naive_tensor_descriptor_packed
 TRANSPOSE = Path(__file__).parents[2] / "docs" / "examples" / "transpose.py"

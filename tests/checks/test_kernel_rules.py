@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import layoutalg as la
-from layoutalg.expr.deadline import Deadline, OutOfTime
-from layoutalg.verify.launch import results
-from layoutalg.verify.launch.elements import stating_until
-from tests.checks import relay
-from tests.checks.judge import finding, requirements
-from tests.program.helpers import distribution, line
+from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.verify.trusted.kernel import results
+from layoutalg.verify.trusted.kernel.elements import stating_until
+from tests.support import relay
+from tests.support.judge import finding, requirements
+from tests.support.windows import distribution, line
 
 LANES = line(64)
 TWICE = distribution((2,), ((64, 1),), ((0,), (1,)), ((0,), (0,)), (1,), (1,))  # both waves hold all 64
@@ -258,9 +258,9 @@ def unrolled(gpu, src, dst, rounds):
         la.store_tile(row(dst + 64 * number), la.load_tile(shared))
 
 
-def test_stating_claims_stops_at_the_deadline():
+def test_stating_claims_stops_at_the_budget():
     launch = la.kernel(unrolled).launch("float32", "float32", 2, grid=1, block=64, specification=copying(128))
-    with stating_until(Deadline(0)), pytest.raises(OutOfTime):
+    with stating_until(Budget(0)), pytest.raises(Exhausted):
         results.values_right(launch.program())
     assert la.check(launch, timeout=120)
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import layoutalg as la
 from layoutalg import strategies
-from tests.checks import relay
-from tests.checks.judge import UNWRITTEN, requirements, runs_right
-from tests.checks.relay import Design
+from tests.support import relay
+from tests.support.judge import UNWRITTEN, requirements, runs_right
+from tests.support.relay import Design
 
 FEW = settings(max_examples=settings().max_examples // 5, phases=[Phase.generate])  # shrinking takes minutes
 DESIGNS = st.fixed_dictionaries(

@@ -1,9 +1,9 @@
 import pytest
 
 import layoutalg as la
-from tests.checks.judge import requirements
-from tests.kernels import cases
 from tests.reference import load
+from tests.support import kernel_cases as cases
+from tests.support.judge import requirements
 
 CAUSES = {
     "image_to_column": {

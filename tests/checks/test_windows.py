@@ -7,10 +7,10 @@ from hypothesis import given
 
 import layoutalg as la
 from layoutalg import strategies
-from tests.checks.judge import finding, requirements
-from tests.oracle import Table, distribution_is_bijective
-from tests.program.helpers import line
 from tests.reference import build_descriptor, each_case, load
+from tests.support.judge import finding, requirements
+from tests.support.oracle import Table, distribution_is_bijective
+from tests.support.windows import line
 
 packed = la.make_naive_tensor_descriptor_packed
 OF_ELEMENTS = {"vector_safe", "overhang", "nothing_dropped", "in_bounds"}

@@ -9,8 +9,8 @@ import pytest
 from layoutalg.cli.inputs import load
 from layoutalg.cli.main import main
 from layoutalg.errors import LayoutError
-from tests.cpp.helpers import EXAMPLES, PROBLEM, TILE_POLICY, probe
 from tests.cpp.test_pasted import ENCODING, message
+from tests.support.cpp import EXAMPLES, PROBLEM, TILE_POLICY, probe
 
 HEAD = "import layoutalg as la\n"
 GOOD = HEAD + "rows = la.make_naive_tensor_descriptor((4, 8), (9, 1))\n"

@@ -5,9 +5,9 @@ import pytest
 
 from tests.cli.test_check import check  # noqa: F401 (a fixture)
 from tests.cli.test_check_coverage import report  # noqa: F401 (a fixture)
-from tests.cpp.helpers import CASES, TILE_POLICY
 from tests.cpp.test_readers import runs  # noqa: F401 (a fixture)
 from tests.support.ck import ck_include, ck_root
+from tests.support.cpp import CASES, TILE_POLICY
 
 # ruff: noqa: F811
 

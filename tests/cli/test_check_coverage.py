@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.cli.test_check import GOOD, HEAD, check, write  # noqa: F401 (fixtures)
-from tests.cpp.helpers import CASES, probe
 from tests.support.ck import ck_include
+from tests.support.cpp import CASES, probe
 
 # ruff: noqa: F811
 

@@ -7,7 +7,7 @@ import pytest
 
 from layoutalg.cli.main import main
 from tests.cli.test_check import policy
-from tests.cpp.helpers import TILE_POLICY
+from tests.support.cpp import TILE_POLICY
 
 SAMPLE = Path(__file__).with_name("check_report_v1.json")
 PROSE = ("summary", "details", "tier")  # free to change between releases

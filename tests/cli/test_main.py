@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from layoutalg.cli.main import main
-from tests.cpp.helpers import EXAMPLES
+from tests.support.cpp import EXAMPLES
 
 COMMAND = [sys.executable, "-c", "from layoutalg.cli.main import main; raise SystemExit(main())"]
 TILE = f"{EXAMPLES}/lds_tile.py"

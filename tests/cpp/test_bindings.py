@@ -10,7 +10,7 @@ import layoutalg as la
 from layoutalg import LayoutError, cpp
 from layoutalg.cpp.handwritten.reader import Reader
 from layoutalg.expr.evaluate import Evaluator
-from tests.cpp.helpers import INCLUDE, PROBLEM, TILE_POLICY, only, probe, value_of
+from tests.support.cpp import INCLUDE, PROBLEM, TILE_POLICY, only, probe, value_of
 
 
 def load(defines):

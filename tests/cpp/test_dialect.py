@@ -4,8 +4,8 @@ import pytest
 
 import layoutalg as la
 from layoutalg import cpp
-from tests.cpp.helpers import CASES, only
 from tests.support.ck import ck_include
+from tests.support.cpp import CASES, only
 
 SWIZZLED = (CASES / "dialect.hpp", "MakeSwizzledDescriptor")
 FACTORY = """namespace ck_tile {

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from layoutalg import LayoutError
-from tests.cpp.helpers import value_of
+from tests.support.cpp import value_of
 
 PLAIN = [
     ("", "-7 / 2", -3),

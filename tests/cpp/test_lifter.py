@@ -8,11 +8,11 @@ import layoutalg as la
 from layoutalg import cpp
 from layoutalg.cpp.compiler.toolchain import find_compiler
 from layoutalg.cpp.readers import Readers
-from tests.cpp.differential import compare_policies, compare_programs
-from tests.cpp.helpers import CASES, probe
 from tests.cpp.test_pitfalls import HEAD, PITFALLS
 from tests.reference import load
 from tests.support.ck import ck_include
+from tests.support.cpp import CASES, probe
+from tests.tools.differential import compare_policies, compare_programs
 
 LIFTED = CASES.parent / "lifted.hpp"
 HEADERS = sorted(CASES.glob("[a-z][0-9]_*.hpp"))

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from layoutalg import LayoutError, cpp
-from tests.cpp.helpers import EXAMPLES, INCLUDE, PROBLEM, TILE_POLICY, probe, value_of
 from tests.cpp.test_language import PLAIN, WITH_CK
 from tests.cpp.test_pasted import DESCRIPTOR_TYPE, ENCODING, PRINTED, PRINTED_DESCRIPTOR, message
+from tests.support.cpp import EXAMPLES, INCLUDE, PROBLEM, TILE_POLICY, probe, value_of
 
 DEEP = 5000
 

@@ -5,7 +5,7 @@ import pytest
 
 import layoutalg as la
 from layoutalg import LayoutError, cpp, verify
-from tests.cpp.helpers import only, probe
+from tests.support.cpp import only, probe
 
 LISTS = "sequence<1>, tuple<sequence<2, 32>, sequence<2, 8>>, tuple<sequence<1, 2>>, tuple<sequence<1, 0>>, sequence<1, 2>, sequence<0, 1>"
 ENCODING = f"tile_distribution_encoding<{LISTS}>"

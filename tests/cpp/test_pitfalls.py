@@ -11,8 +11,8 @@ import layoutalg as la
 from layoutalg import LayoutError, cpp
 from layoutalg.cpp.errors import Rejected
 from layoutalg.cpp.handwritten.reader import Reader
-from tests.cpp.helpers import CASES, probe
 from tests.support.ck import ck_include
+from tests.support.cpp import CASES, probe
 
 STANDARD = ("algorithm", "array", "climits", "cstdio", "functional", "numeric", "tuple", "utility")
 HEAD = "".join(f"#include <{name}>\n" for name in STANDARD) + '#include "ck_tile/core.hpp"\n'

@@ -10,8 +10,8 @@ from layoutalg.cpp.handwritten.reader import Reader
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.parse import parse_condition
 from layoutalg.expr.terms import Symbol
-from tests.cpp.helpers import only, probe
 from tests.reference import build_descriptor, load
+from tests.support.cpp import only, probe
 
 
 def assert_same(read, d):

@@ -15,8 +15,8 @@ from layoutalg.cpp.lifter.outline import declarations, tokens_of
 from layoutalg.cpp.lifter.probes import as_cpp
 from layoutalg.cpp.lifter.unit import NotCompiled
 from layoutalg.cpp.readers import Readers
-from tests.cpp.helpers import PROBLEM, TILE_POLICY
 from tests.support.ck import ck_include
+from tests.support.cpp import PROBLEM, TILE_POLICY
 
 # As little as the lifter needs of CK, so that a compile takes a fraction of a second.
 CORE = """#pragma once

@@ -4,7 +4,7 @@
 import pytest
 
 from layoutalg import LayoutError, cpp
-from tests.cpp.helpers import INCLUDE, PROBLEM, TILE_POLICY, probe, value_of
+from tests.support.cpp import INCLUDE, PROBLEM, TILE_POLICY, probe, value_of
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from layoutalg.emulator import dispatch, history, races
-from tests.emulator.compiling import launch_of
+from tests.support.compiling import launch_of
 
 BYTES, IDLE, WAVE = 64, -1000, 64
 WHAT = [

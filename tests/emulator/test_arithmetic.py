@@ -9,7 +9,8 @@ import pytest
 from ml_dtypes import bfloat16
 
 import layoutalg as la
-from tests.emulator.instructions import (
+from tests.support.ieee import decode, encode
+from tests.support.instructions import (
     SOURCE,
     THREADS,
     assert_same_floats,
@@ -20,8 +21,7 @@ from tests.emulator.instructions import (
     output,
     words,
 )
-from tests.llvm.evaluation import signed
-from tests.support.ieee import decode, encode
+from tests.support.llvm_evaluation import signed
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the oracles meet NaN and overflow
 

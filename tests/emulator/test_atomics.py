@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from tests.emulator.instructions import BLOCK, THREADS, attempt, words
-from tests.llvm.evaluation import signed
 from tests.support.ieee import decode, encode
+from tests.support.instructions import BLOCK, THREADS, attempt, words
+from tests.support.llvm_evaluation import signed
 
 
 def as_int(word):

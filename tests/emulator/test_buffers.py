@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from tests.emulator.instructions import ROW, THREADS, assert_starts_with, attempt, output, words
+from tests.support.instructions import ROW, THREADS, assert_starts_with, attempt, output, words
 
 (DATA,) = words(0, 1, ROW)
 THREAD = np.arange(THREADS, dtype=np.uint32)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from layoutalg.emulator import dispatch, waves
-from tests.emulator.compiling import launch_of
+from tests.support.compiling import launch_of
 
 LABELS, HELPERS, FUEL = 3, 2, 12
 PRELUDE = """

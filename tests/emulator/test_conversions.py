@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from tests.emulator.instructions import THREADS, assert_same_floats, field, output, words
+from tests.support.instructions import THREADS, assert_same_floats, field, output, words
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the oracles overflow
 each_kind = pytest.mark.parametrize("kind", ["fp8", "bf8"])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from layoutalg.errors import LayoutError
-from tests.emulator.compiling import KERNELS, launch_of
+from tests.support.compiling import KERNELS, launch_of
 
 LINES = {
     mark[1]: number

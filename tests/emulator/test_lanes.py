@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.emulator.instructions import (
+from tests.support.instructions import (
     BLOCK,
     THREADS,
     WAVE,

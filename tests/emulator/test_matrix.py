@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.emulator.instructions import THREADS, WAVE, field, output
 from tests.reference import load
+from tests.support.instructions import THREADS, WAVE, field, output
 
 TARGETS = {"cdna2": "gfx90a", "cdna3": "gfx942", "rdna3": "gfx1100", "rdna4": "gfx1201"}
 TABLES = {}

@@ -8,7 +8,7 @@ from layoutalg.emulator import shuffles
 from layoutalg.llvm import operations, values
 from layoutalg.llvm.module import Module
 from layoutalg.llvm.syntax import Number
-from tests.llvm.evaluation import held, numbers_of
+from tests.support.llvm_evaluation import held, numbers_of
 
 PARAMETERS = {"%a": (8, 16), "%b": (4, 32), "%c": (3, 8), "%d": (None, 32), "%e": (None, 64)}
 

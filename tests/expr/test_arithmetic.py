@@ -11,7 +11,7 @@ from layoutalg.expr import polynomials
 from layoutalg.expr.conditions import FALSE, TRUE, equal, power_of_two, within
 from layoutalg.expr.evaluate import Evaluator, Intervals, exact_dtype
 from layoutalg.expr.terms import ZERO, Operation, Symbol, lookup, total
-from tests.expr.trees import (
+from tests.support.trees import (
     SYMBOLS,
     X,
     Y,

@@ -9,7 +9,7 @@ from layoutalg.expr.conditions import Condition, equal, power_of_two
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.parse import parse_condition, parse_size
 from layoutalg.expr.terms import Symbol
-from tests.expr.trees import SYMBOLS, built, generators, random_points, random_test, value_of
+from tests.support.trees import SYMBOLS, built, generators, random_points, random_test, value_of
 
 x, y, z = (symbol.expr for symbol in SYMBOLS)
 

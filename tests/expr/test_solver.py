@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 
 from layoutalg.expr import solver
+from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import all_of, equal, power_of_two
-from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.smtlib import Encoding, Problem
 from layoutalg.expr.terms import Symbol, lookup
-from tests.expr.trees import SYMBOLS, X, Y, built, generators, random_points, random_test, value_of
+from tests.support.trees import SYMBOLS, X, Y, built, generators, random_points, random_test, value_of
 
 x, y, z = (symbol.expr for symbol in SYMBOLS)
 ENCODINGS = [Encoding(False, 10), Encoding(True, 10)]
@@ -24,7 +24,7 @@ TOO_HARD = Problem([equal(x * x * x + y * y * y + z * z * z, 33)], Encoding())
 
 
 def solve(conditions, encoding=ENCODINGS[0]):
-    return solver.solve(Problem(conditions, encoding), Deadline(60))
+    return solver.solve(Problem(conditions, encoding), Budget(60))
 
 
 def pinned(point):
@@ -102,20 +102,20 @@ def test_one_problem_leaves_nothing_behind_for_the_next(started):
 def test_an_error_from_z3_is_not_an_answer():
     problem = Problem([x >= 1, x <= 0], Encoding())
     problem.text = problem.text.replace("(check-sat)", "(assert nonsense)(check-sat)")
-    assert solver.solve(problem, Deadline(60)) == "unknown"
+    assert solver.solve(problem, Budget(60)) == "unknown"
     assert solve([x >= 1, x <= 0]) == "unsat"
 
 
 def test_a_hard_problem_ends_at_the_time_limit():
-    assert solver.solve(TOO_HARD, Deadline(0.2)) == "unknown"
-    assert solver.solve(TOO_HARD, Deadline(0)) == "unknown"
+    assert solver.solve(TOO_HARD, Budget(0.2)) == "unknown"
+    assert solver.solve(TOO_HARD, Budget(0)) == "unknown"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses signals")
 def test_a_z3_that_overruns_is_killed(started):
     assert solve([x >= 1, x <= 0]) == "unsat"
     started[0].send_signal(signal.SIGSTOP)
-    assert solver.solve(TOO_HARD, Deadline(0.2)) == "unknown"
+    assert solver.solve(TOO_HARD, Budget(0.2)) == "unknown"
     assert started[0].returncode == -signal.SIGKILL
     assert solve([x >= 1, x <= 0]) == "unsat"
 
@@ -127,7 +127,7 @@ def test_an_interrupt_stops_z3(started):
     try:
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(0.3, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
-            solver.solve(TOO_HARD, Deadline(60))
+            solver.solve(TOO_HARD, Budget(60))
     finally:
         signal.signal(signal.SIGINT, before)
     assert started[0].returncode == -signal.SIGKILL
@@ -136,8 +136,10 @@ def test_an_interrupt_stops_z3(started):
 @pytest.mark.skipif(sys.platform == "win32", reason="uses signals")
 def test_no_z3_outlives_its_program():
     script = """
-from layoutalg.expr import deadline, smtlib, solver
-solver.solve(smtlib.Problem([], smtlib.Encoding()), deadline.Deadline(60))
+from layoutalg.expr import budget
+from layoutalg.expr import smtlib
+from layoutalg.expr import solver
+solver.solve(smtlib.Problem([], smtlib.Encoding()), budget.Budget(60))
 print(*(process.pid for idle in solver._idle.values() for process in idle))
 """
     pid = int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)

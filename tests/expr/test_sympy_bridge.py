@@ -10,7 +10,8 @@ from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.sympy_bridge import condition_from_sympy, condition_to_sympy, from_sympy, to_sympy
 from layoutalg.expr.terms import Symbol
 from layoutalg.strategies import descriptors
-from tests.expr.trees import (
+from tests.support.oracle import Table
+from tests.support.trees import (
     SYMBOLS,
     X,
     Y,
@@ -22,7 +23,6 @@ from tests.expr.trees import (
     random_tree,
     value_of,
 )
-from tests.oracle import Table
 
 IN_SYMPY = {symbol: to_sympy(symbol.expr) for symbol in SYMBOLS}
 x, y, _ = IN_SYMPY.values()

@@ -7,8 +7,8 @@ import pytest
 
 from layoutalg.cli.main import main
 from layoutalg.layout.transform import TRANSFORM_KINDS
-from layoutalg.verify import codec
-from tests.formats.samples import SAMPLES, path_of
+from layoutalg.verify.trusted import codec
+from tests.tools.format_samples import SAMPLES, path_of
 
 DOCS = path_of("layouts").parents[2] / "docs" / "formats.md"
 STEPS = {"apply", "define", "replace", "abbreviate", "split", "enumerate", "lattice", "solve"}

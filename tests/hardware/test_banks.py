@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import layoutalg as la
 from layoutalg.hardware import lds_instruction
 from layoutalg.hardware.tables import INSTRUCTION_BITS, TABLES, lds_rule
-from layoutalg.program.targets import TARGETS
+from layoutalg.targets.gpus import TARGETS
 
 STRIDES = (4, 8, 16, 32, 64, 128, 256, 512)
 COUNTERS = {32: (0, 2, 6, 14, 30, 62, 62, 62), 64: (0, 4, 12, 28, 60, 60, 60), 128: (0, 8, 24, 56, 56, 56)}

@@ -13,7 +13,7 @@ from layoutalg.hardware.coalescing import survey_traffic
 from layoutalg.hardware.conflicts import survey_conflicts
 from layoutalg.hardware.survey import Survey
 from layoutalg.kernels import GridwisePermute, ImageToColumn
-from tests.algebra import chains
+from tests.support import chains
 
 Encoding = la.TileDistributionEncoding
 OPERAND = la.make_static_tile_distribution(Encoding((), ((16,), (4, 8)), ((2, 1),), ((0, 0),), (2,), (1,)))

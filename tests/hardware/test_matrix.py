@@ -6,8 +6,8 @@ from hypothesis import given, settings
 
 import layoutalg as la
 from layoutalg import hardware
-from tests.algebra import chains
 from tests.reference import each_case, load
+from tests.support import chains
 
 Encoding = la.TileDistributionEncoding
 TARGETS = {"cdna2": "gfx90a", "cdna3": "gfx942", "rdna3": "gfx1100", "rdna4": "gfx1201"}

@@ -7,7 +7,7 @@ import layoutalg as la
 from layoutalg import cpp, hardware
 from layoutalg.hardware import search
 from layoutalg.hardware.arrangements import Arrangement
-from tests.algebra import chains
+from tests.support import chains
 
 Encoding = la.TileDistributionEncoding
 

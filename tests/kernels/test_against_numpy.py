@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import layoutalg as la
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.kernels import GridwisePermute, ImageToColumn, im2col, permute
-from tests.kernels import cases
-from tests.program.helpers import run_slowly
 from tests.reference import load
+from tests.support import kernel_cases as cases
+from tests.support.windows import run_slowly
 
 DTYPES = st.sampled_from(
     ["float16", "float32", "int8", "float64", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fnuz]

@@ -2,8 +2,8 @@ import hashlib
 
 import numpy as np
 
-from tests.kernels import cases
 from tests.reference import each_case
+from tests.support import kernel_cases as cases
 
 HASHED = ("space", "op", "offset", "width", "valid", "in_range")
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import layoutalg as la
 from layoutalg import strategies
-from tests.oracle import Table
-from tests.verify.layouts import im2col, packed, strided, under
+from tests.support.layouts import im2col, packed, strided, under
+from tests.support.oracle import Table
 
 N, C = la.symbols("N C")
 

@@ -8,8 +8,8 @@ from random import Random
 
 import pytest
 
-from tests.llvm.evaluation import COUNT, evaluate, integers, parsed, results, signed
 from tests.support.ieee import FORMATS, decode, encode, samples, width
+from tests.support.llvm_evaluation import COUNT, evaluate, integers, parsed, results, signed
 
 each_type = pytest.mark.parametrize("type", FORMATS)
 

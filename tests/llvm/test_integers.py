@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from layoutalg.llvm import operations
-from tests.llvm.evaluation import COUNT, evaluate, held, integers, parsed, results, signed
+from tests.support.llvm_evaluation import COUNT, evaluate, held, integers, parsed, results, signed
 
 WIDTHS = (1, 3, 8, 13, 16, 24, 32, 33, 48, 64, 65, 96, 128)
 NARROW = tuple(bits for bits in WIDTHS if bits <= 64)

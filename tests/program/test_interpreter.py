@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import layoutalg as la
 from layoutalg.kernels import GridwisePermute
 from layoutalg.program.interpreter import schedule
-from tests.program.helpers import distribution, line_window, run_slowly
+from tests.support.windows import distribution, line_window, run_slowly
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/transpose.py"))
 SIZE = 400

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import layoutalg as la
-from layoutalg.program import ir
-from tests.program.helpers import distribution, line, line_window
+from layoutalg.place import Place
+from tests.support.windows import distribution, line, line_window
 
 N, M = la.symbols("N M")
 
@@ -29,7 +29,7 @@ def launch_of(body, *arguments):
 def test_places_are_the_users_lines():
     first = inspect.getsourcelines(copy.body)[1] + 2
     places = [access.place for access in copy.launch("int8", "int8", 8, grid=2, block=4).program().accesses()]
-    assert places == [ir.Place(__file__, first), ir.Place(__file__, first + 1)]
+    assert places == [Place(__file__, first), Place(__file__, first + 1)]
 
 
 def test_sizes_are_found_and_filled_in_everywhere():

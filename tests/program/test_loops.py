@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import layoutalg as la
-from tests.program.helpers import line, line_window
+from tests.support.windows import line, line_window
 
 N = la.symbols("N", minimum=0)
 SIZE = 256

@@ -5,7 +5,7 @@ import pytest
 
 import layoutalg as la
 from layoutalg.program.dtypes import DTYPES, convert, dtype_name, implements, numpy_dtype
-from tests.program.helpers import distribution, line, line_window
+from tests.support.windows import distribution, line, line_window
 
 FACTORS = ((2, 2), (3,))
 BY_ROWS = distribution((), FACTORS, ((1,),), ((0,),), (1, 2), (1, 0))

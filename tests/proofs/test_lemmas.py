@@ -14,7 +14,7 @@ import layoutalg
 from layoutalg.expr.conditions import COMPARISONS, POWERS_OF_TWO, all_of, any_of, power_of_two
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import Symbol, as_expr
-from layoutalg.verify.rules import RULES
+from layoutalg.verify.trusted.rules import RULES
 from proofs import checker
 from proofs.checker import SOLVERS, Lemma, read, unproved
 from proofs.lemmas import CORE_LEMMAS, LEMMAS, RULE_LEMMAS

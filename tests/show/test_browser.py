@@ -8,7 +8,7 @@ import pytest
 import layoutalg as la
 from layoutalg import hardware
 from layoutalg.show import picture
-from tests.show.samples import (
+from tests.support.pictures import (
     GEMM,
     ODD_NAMES,
     OPERAND_READ,

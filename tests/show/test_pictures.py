@@ -11,7 +11,7 @@ import layoutalg as la
 from layoutalg import hardware
 from layoutalg.show import picture
 from tests.reference import build_descriptor, load
-from tests.show.samples import (
+from tests.support.pictures import (
     GEMM,
     ODD_NAMES,
     OPERAND_READ,

@@ -10,7 +10,7 @@ from layoutalg.show.blocks import Graph, Grid
 from layoutalg.show.region import Options
 from layoutalg.show.report import report_blocks
 from tests.reference import build_descriptor, load
-from tests.show.samples import GEMM, OPERAND_READ, cells, im2col, packed, window_on
+from tests.support.pictures import GEMM, OPERAND_READ, cells, im2col, packed, window_on
 
 
 def drawn(report, kind):

@@ -5,8 +5,16 @@ import sympy
 
 import layoutalg as la
 from layoutalg import verify
-from tests.oracle import Table
-from tests.verify.layouts import im2col, packed, padded_row, strided, swizzled, transposed_and_reshaped, under
+from tests.support.layouts import (
+    im2col,
+    packed,
+    padded_row,
+    strided,
+    swizzled,
+    transposed_and_reshaped,
+    under,
+)
+from tests.support.oracle import Table
 
 A, B, C, D, N, H, W, Y, X, S, DILATION = la.symbols("A B C D N H W Y X S dilation")
 P, Q = la.symbols("P Q", minimum=0)

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import layoutalg as la
 from layoutalg import strategies, verify
-from layoutalg.verify.proof import TIERS
-from tests import campaign
-from tests.oracle import Table, distribution_is_bijective
-from tests.verify.layouts import strided, under
+from layoutalg.verify.trusted.proof import TIERS
+from tests.support.layouts import strided, under
+from tests.support.oracle import Table, distribution_is_bijective
+from tests.tools import campaign
 
 PATIENT = {"timeout": 120}
 
@@ -72,7 +72,7 @@ def test_nearly_all_symbolic_questions_are_decided_and_their_conditions_hold():
 
 
 def test_the_campaign_notices_a_false_proof(monkeypatch):
-    monkeypatch.setattr("layoutalg.verify.sequent.is_plainly_nonnegative", lambda p, minimum: True)
+    monkeypatch.setattr("layoutalg.verify.trusted.sequent.is_plainly_nonnegative", lambda p, minimum: True)
     assert any(campaign.run_chain(seed, [("rules",)], patience=10)[1] for seed in range(40))
 
 

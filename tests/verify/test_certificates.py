@@ -17,21 +17,22 @@ from hypothesis import given, settings
 import layoutalg as la
 from layoutalg import verify
 from layoutalg.cli.main import main
+from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import Literal, equal
-from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.terms import ONE, ZERO, Expr, Symbol, as_expr
+from layoutalg.place import Place
 from layoutalg.program import ir
 from layoutalg.strategies import windows
-from layoutalg.verify import certificate, properties
-from layoutalg.verify.certificate import Certificate, Rejected, digest, replay, save_all
-from layoutalg.verify.codec import Decoder, Encoder
-from layoutalg.verify.proof import TIERS, Proof
-from layoutalg.verify.sequent import Apply, Define, Enumerate, Replace, Split
-from tests.campaign import Case
-from tests.expr.trees import built, generators, random_test
-from tests.formats import samples
-from tests.formats.samples import N, path_of, staged, strided
-from tests.oracle import distribution_is_bijective
+from layoutalg.verify.trusted import certificate, properties
+from layoutalg.verify.trusted.certificate import Certificate, Rejected, digest, replay, save_all
+from layoutalg.verify.trusted.codec import Decoder, Encoder
+from layoutalg.verify.trusted.proof import TIERS, Proof
+from layoutalg.verify.trusted.sequent import Apply, Define, Enumerate, Replace, Split
+from tests.support.oracle import distribution_is_bijective
+from tests.support.trees import built, generators, random_test
+from tests.tools import format_samples as samples
+from tests.tools.campaign import Case
+from tests.tools.format_samples import N, path_of, staged, strided
 
 STORED = {name: json.loads(path_of(name).read_text())["certificates"] for name in samples.SAMPLES}
 OVERLAPPING = strided((3, 3), (1, 1))
@@ -44,7 +45,7 @@ def record_of(made):
 
 def is_accepted(record, seconds=60):
     try:
-        return bool(replay(record, Deadline(seconds)))
+        return bool(replay(record, Budget(seconds)))
     except Rejected:
         return False
 
@@ -149,7 +150,7 @@ def test_deep_values_and_infinity_are_stored():
 
 
 def test_a_certificate_names_no_folder():
-    assert through_json(ir.Place("/home/someone/kernel.py", 3)) == ir.Place("kernel.py", 3)
+    assert through_json(Place("/home/someone/kernel.py", 3)) == Place("kernel.py", 3)
 
 
 @pytest.mark.parametrize(
@@ -231,13 +232,13 @@ def test_contradictory_assumptions_prove_nothing():
     d, n = strided((N, 3), (1, 1)), Symbol.size("N").expr
     impossible = type(d)(d.steps, d.bottom, d.top, (equal(n, 2), ~equal(n, 2)))
     with pytest.raises(Rejected, match="example sizes"):
-        replay(with_steps(properties.injective(impossible)), Deadline(60))
+        replay(with_steps(properties.injective(impossible)), Budget(60))
 
 
 def test_a_size_cannot_be_one_of_the_claims_variables():
     captured = staged(strided((3,), (1,)), la.make_offset_transform(3, -I0.expr))
     with pytest.raises(Rejected, match="depends on an index"):
-        replay(with_steps(properties.padding_valid(captured)), Deadline(60))
+        replay(with_steps(properties.padding_valid(captured)), Budget(60))
 
 
 @pytest.mark.parametrize(
@@ -291,14 +292,14 @@ def test_a_field_of_the_wrong_type_is_not_read(stored):
 def test_arguments_are_whole_numbers(arguments):
     good = STORED["layouts"][0]
     with pytest.raises(Rejected, match="whole numbers"):
-        replay(resealed(good | {"claim": good["claim"] | {"arguments": arguments}}), Deadline(60))
+        replay(resealed(good | {"claim": good["claim"] | {"arguments": arguments}}), Budget(60))
 
 
 def test_arguments_cannot_hide_among_the_layouts():
     good = STORED["layouts"][0]
     moved = {"layout": [*good["layout"], 0, 4], "claim": good["claim"] | {"arguments": []}}
     with pytest.raises(Rejected, match="wrong type"):
-        replay(resealed(good | moved), Deadline(60))
+        replay(resealed(good | moved), Budget(60))
 
 
 def test_shared_lists_cannot_multiply():

@@ -6,24 +6,24 @@ import pytest
 from hypothesis import given
 
 import layoutalg as la
+from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import FALSE, TRUE, all_of, equal
-from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import Symbol
 from layoutalg.strategies import encodings
-from layoutalg.verify import properties
-from layoutalg.verify.claims import Claim, Exists, values_of, variables
-from layoutalg.verify.enumeration import failing_points
-from layoutalg.verify.proof import TIERS
-from tests.campaign import Case, run_chain
-from tests.formats.samples import N, distribution, packed, staged, strided
-from tests.oracle import distribution_is_bijective
+from layoutalg.verify.trusted import properties
+from layoutalg.verify.trusted.claims import Claim, Exists, values_of, variables
+from layoutalg.verify.trusted.enumeration import failing_points
+from layoutalg.verify.trusted.proof import TIERS
+from tests.support.oracle import distribution_is_bijective
+from tests.tools.campaign import Case, run_chain
+from tests.tools.format_samples import N, distribution, packed, staged, strided
 
 
 def holds(question):
     """Also checks that the form which proofs start from has a solution where the claim fails."""
     for claim in question.claims:
-        if (point := next(failing_points(claim, {}, Deadline(60)), None)) is not None:
+        if (point := next(failing_points(claim, {}, Budget(60)), None)) is not None:
             witnesses = [{symbol: 0 for symbol, _ in exists.variables} for exists in claim.unless]
             assert Evaluator(point).holds(all_of(claim.negation(witnesses)))
             assert not claim.is_trivial

@@ -2,7 +2,7 @@
 
 import layoutalg as la
 from layoutalg import verify
-from tests.verify.layouts import packed, strided, under
+from tests.support.layouts import packed, strided, under
 
 
 def test_a_vector_that_crosses_a_right_pad():

@@ -7,14 +7,14 @@ import random
 import pytest
 from hypothesis import given, settings
 
-from layoutalg.expr.deadline import Deadline, OutOfTime
-from layoutalg.verify.lattice import short_solution
-from tests.expr.trees import generators
+from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.verify.trusted.lattice import short_solution
+from tests.support.trees import generators
 
 
 def meets(strides, reaches):
     """Whether a solution is found, having checked that it is one."""
-    found = short_solution(strides, reaches, Deadline(60))
+    found = short_solution(strides, reaches, Budget(60))
     if found is not None:
         assert any(found)
         assert sum(stride * x for stride, x in zip(strides, found, strict=True)) == 0
@@ -69,7 +69,7 @@ def test_huge_boxes_agree_with_isl():
     assert answers == {False, True}
 
 
-def test_a_hard_lattice_stops_at_the_deadline():
+def test_a_hard_lattice_stops_at_the_budget():
     rng = random.Random(0)
-    with pytest.raises(OutOfTime):
-        short_solution([rng.getrandbits(60) for _ in range(40)], [1] * 40, Deadline(0.1))
+    with pytest.raises(Exhausted):
+        short_solution([rng.getrandbits(60) for _ in range(40)], [1] * 40, Budget(0.1))

@@ -7,15 +7,15 @@ from collections import Counter
 import pytest
 from hypothesis import given, settings
 
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, TRUE, Literal, all_of, equal, within
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.smtlib import Encoding, Problem
 from layoutalg.expr.terms import ONE, ZERO, Symbol, as_expr, total
-from layoutalg.verify.claims import Claim, Exists, variables
-from layoutalg.verify.proof import Proof, check_proof
-from layoutalg.verify.rules import RULES
-from layoutalg.verify.sequent import (
+from layoutalg.verify.trusted.claims import Claim, Exists, variables
+from layoutalg.verify.trusted.proof import Proof, check_proof
+from layoutalg.verify.trusted.rules import RULES
+from layoutalg.verify.trusted.sequent import (
     Abbreviate,
     Apply,
     Define,
@@ -30,14 +30,14 @@ from layoutalg.verify.sequent import (
     constant_bound,
     is_plainly_nonnegative,
 )
-from tests.expr.trees import SYMBOLS, X, Y, Z, built, generators, grid, random_test, random_tree
+from tests.support.trees import SYMBOLS, X, Y, Z, built, generators, grid, random_test, random_tree
 
 x, y, z = (symbol.expr for symbol in SYMBOLS)
 FRESH = Symbol.index("fresh")
 
 
 def sequent_of(*facts):
-    return Sequent(facts, Deadline(60))
+    return Sequent(facts, Budget(60))
 
 
 def after(facts, *steps):
@@ -298,18 +298,18 @@ def test_nothing_of_a_case_outlasts_it():
     facts = [*BOX, x * y >= 7, (z >= 5) | (z <= -5)]
     case = (x <= 2, (Define(FRESH, ONE), Split(y <= 2, (Enumerate((X, Y)),)), Enumerate((X, Y))))
     sequent, expected = after(facts, Split(*case)), sequent_of(*facts, x >= 3)
-    assert vars(sequent) | {"deadline": None} == vars(expected) | {"deadline": None}
+    assert vars(sequent) | {"budget": None} == vars(expected) | {"budget": None}
 
 
-def test_no_step_is_taken_after_the_deadline():
-    with pytest.raises(OutOfTime):
-        Sequent([], Deadline(0)).take(Apply("bound", (ONE,), (None,)))
+def test_no_step_is_taken_after_the_budget():
+    with pytest.raises(Exhausted):
+        Sequent([], Budget(0)).take(Apply("bound", (ONE,), (None,)))
 
 
 def test_a_solver_that_gives_up_closes_nothing():
     fact = equal(x * x * x + y * y * y + z * z * z, 33)
-    sequent = Sequent([fact], Deadline(0.2))
-    with pytest.raises(OutOfTime):
+    sequent = Sequent([fact], Budget(0.2))
+    with pytest.raises(Exhausted):
         sequent.take(solver_step(fact))
     assert not sequent.is_closed
 
@@ -326,7 +326,7 @@ def test_a_witness_counts_only_within_its_range():
     for (length, is_true), looks_at_every_point in itertools.product([(6, True), (7, False)], [False, True]):
         claim, proof = halves(length)
         try:
-            check_proof(claim, [], Proof((), None) if looks_at_every_point else proof, Deadline(60))
+            check_proof(claim, [], Proof((), None) if looks_at_every_point else proof, Budget(60))
         except InvalidStep:
             assert not is_true
         else:
@@ -346,4 +346,4 @@ def test_a_witness_counts_only_within_its_range():
 def test_an_incomplete_proof_is_refused(length, change, reason):
     claim, proof = halves(length)
     with pytest.raises(InvalidStep, match=reason):
-        check_proof(claim, [], proof._replace(**change), Deadline(60))
+        check_proof(claim, [], proof._replace(**change), Budget(60))

@@ -15,8 +15,8 @@ from layoutalg.cpp.compiler import cache
 from layoutalg.cpp.compiler.diagnostics import compile_error
 from layoutalg.cpp.compiler.toolchain import Compiler
 from layoutalg.errors import LayoutError
-from layoutalg.program.targets import get_target
 from layoutalg.progress import progress
+from layoutalg.targets.gpus import get_target
 
 STAND_INS = Path(__file__).with_name("include")
 _GENERATED = Path(__file__).with_name("generated")

@@ -10,7 +10,7 @@ from layoutalg.cpp.compiler.database import read_compile_commands
 from layoutalg.cpp.compiler.driver import Build
 from layoutalg.cpp.compiler.toolchain import find_compiler
 from layoutalg.errors import LayoutError
-from layoutalg.program.targets import get_target
+from layoutalg.targets.gpus import get_target
 from layoutalg.text import printable
 
 _MACRO = re.compile(r"[^\W\d]\w*(\([\w\s,.]*\))?")

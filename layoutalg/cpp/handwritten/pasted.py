@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from layoutalg.cpp.errors import MAX_NESTING, CppError, LimitExceeded, Place, Unsupported
+from layoutalg.cpp.errors import MAX_NESTING, CppError, LimitExceeded, Unsupported
 from layoutalg.cpp.handwritten.stored import Item, Term, build_layout
 from layoutalg.cpp.reading import Note, Reading
 from layoutalg.errors import LayoutError
+from layoutalg.place import Place
 
 _HEADS = "tile_distribution_encoding|tile_distribution|tensor_descriptor|TensorDescriptor"
 _HEAD = re.compile(rf"\b({_HEADS})[<{{]")

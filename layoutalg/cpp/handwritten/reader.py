@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache, cached_property, partial, reduce
 from pathlib import Path
 
-from layoutalg.cpp.errors import MAX_DEPTH, CppError, LimitExceeded, Missing, Place, Rejected, Unsupported
+from layoutalg.cpp.errors import MAX_DEPTH, CppError, LimitExceeded, Missing, Rejected, Unsupported
 from layoutalg.cpp.handwritten import entries, pasted
 from layoutalg.cpp.handwritten.builtins import containers, layouts, types  # noqa: F401 (they fill the table)
 from layoutalg.cpp.handwritten.dialect import dialect_of_headers, has_descriptors
@@ -39,7 +39,8 @@ from layoutalg.cpp.handwritten.unit import Space, Unit
 from layoutalg.cpp.reading import Note, Reading, numbered
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import require_dialect
-from layoutalg.program.targets import get_target
+from layoutalg.place import Place
+from layoutalg.targets.gpus import get_target
 
 _FRAMES_PER_LEVEL = 16
 _MOST_CASES = 32

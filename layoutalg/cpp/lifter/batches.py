@@ -13,10 +13,11 @@ from pathlib import Path
 from layoutalg.cpp.compiler import cache
 from layoutalg.cpp.compiler.diagnostics import MESSAGE, CompileError
 from layoutalg.cpp.compiler.driver import run_side
-from layoutalg.cpp.errors import Place, Rejected
+from layoutalg.cpp.errors import Rejected
 from layoutalg.cpp.lifter.lifting import Lifter
 from layoutalg.cpp.lifter.probes import DIALECT, Probe, Side, program
 from layoutalg.cpp.lifter.unit import NotCompiled, Unit
+from layoutalg.place import Place
 from layoutalg.progress import progress
 from layoutalg.text import printable
 

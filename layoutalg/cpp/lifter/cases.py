@@ -15,13 +15,13 @@ from typing import TypeVar
 
 from layoutalg.cpp.errors import CppError, LimitExceeded
 from layoutalg.cpp.reading import Note
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, Literal, all_of, any_of, conjuncts
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Interval, Intervals
 from layoutalg.expr.models import ascending_sizes, find_sizes
 from layoutalg.expr.sizes import symbols_in
 from layoutalg.expr.terms import Expr, Substitution, Symbol, by_key
-from layoutalg.verify.reasoning import follows_plainly
+from layoutalg.verify.search.reasoning import follows_plainly
 
 MAX_CASES = 64
 _SOLVER_SECONDS = 5
@@ -158,14 +158,14 @@ class Path:
 @lru_cache(maxsize=4096)
 def _is_satisfiable(conditions: tuple[Condition, ...]) -> bool:
     """False only if that is proved. Most are settled without the solver."""
-    symbols, deadline = symbols_in(conditions), Deadline(_SOLVER_SECONDS)
+    symbols, budget = symbols_in(conditions), Budget(_SOLVER_SECONDS)
     try:
-        if not symbols or next(ascending_sizes(symbols, conditions, deadline, _PATIENCE), None):
+        if not symbols or next(ascending_sizes(symbols, conditions, budget, _PATIENCE), None):
             return all_of(conditions) is not FALSE
         if FALSE in conditions or follows_plainly(~conditions[0], conditions[1:]):
             return False
-        return find_sizes(symbols, conditions, deadline) != "unsat"
-    except OutOfTime:
+        return find_sizes(symbols, conditions, budget) != "unsat"
+    except Exhausted:
         return True
 
 

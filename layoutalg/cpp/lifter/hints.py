@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field
 
-from layoutalg.cpp.errors import Place
 from layoutalg.cpp.reading import Layout, Note, Reading
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
+from layoutalg.place import Place
 
 VERSION = 1  # of what is cached
 

@@ -15,13 +15,13 @@ whatever wraps. Only what reads a sign or the high bits must know which of the c
 import re
 from collections.abc import Callable
 
-from layoutalg.cpp.errors import Place
 from layoutalg.cpp.lifter.cases import Path, Stopped
 from layoutalg.cpp.lifter.memory import Opaque, Packed, Part, Pointer, Value
 from layoutalg.cpp.reading import Note
 from layoutalg.expr.conditions import COMPARISONS, Condition
 from layoutalg.expr.evaluate import Intervals
 from layoutalg.expr.terms import Expr, as_expr
+from layoutalg.place import Place
 
 Integer = int | Expr
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 
-from layoutalg.cpp.errors import NO_VALUE, CppError, LimitExceeded, Place, Unsupported
+from layoutalg.cpp.errors import NO_VALUE, CppError, LimitExceeded, Unsupported
 from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.cases import Path, Stopped
 from layoutalg.cpp.lifter.integers import Arithmetic, as_integer, reduced
@@ -19,6 +19,7 @@ from layoutalg.llvm.instructions import INTEGER_OPCODES
 from layoutalg.llvm.module import Module
 from layoutalg.llvm.syntax import Function, Instruction, Operand
 from layoutalg.llvm.values import signed
+from layoutalg.place import Place
 
 MAX_INSTRUCTIONS = 2_000_000
 MAX_CALL_DEPTH = 2_000

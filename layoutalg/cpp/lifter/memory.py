@@ -14,9 +14,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from layoutalg.cpp.errors import LimitExceeded, Place, Unsupported
+from layoutalg.cpp.errors import LimitExceeded, Unsupported
 from layoutalg.expr.terms import Expr
 from layoutalg.llvm.types import Type
+from layoutalg.place import Place
 
 MAX_OBJECT_BYTES = 2**20
 

@@ -15,7 +15,8 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from layoutalg.cpp.errors import MAX_NESTING, LimitExceeded, Place
+from layoutalg.cpp.errors import MAX_NESTING, LimitExceeded
+from layoutalg.place import Place
 
 _TOKEN = re.compile(
     r"""\n\#.* | \n | (?:u8|[uUL])?R"([^(\s]*)\((?s:.*?)\)\1" | [^\W\d]\w* | \.?\d(?:[eEpP][+-]|'\w|[\w.])*

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from layoutalg.cpp.errors import CppError, Place
+from layoutalg.cpp.errors import CppError
 from layoutalg.cpp.lifter.hints import Seen, as_notes, fingerprint
 from layoutalg.cpp.lifter.lifting import Case, Lifted
 from layoutalg.cpp.lifter.session import Answer
@@ -13,6 +13,7 @@ from layoutalg.cpp.reading import Layout, Note, Reading
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE
 from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.place import Place
 
 _MOST_SHOWN = 6
 

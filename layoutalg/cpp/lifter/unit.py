@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from layoutalg.cpp.compiler.driver import STAND_INS, Build, run_side
 from layoutalg.cpp.compiler.toolchain import Compiler
-from layoutalg.cpp.errors import Place
 from layoutalg.cpp.handwritten.source.headers import HeaderIndex, ck_root
 from layoutalg.cpp.lifter import freshness
 from layoutalg.cpp.lifter.outline import Declaration, Token, declarations, split, tokens_of
 from layoutalg.files import shown_path
+from layoutalg.place import Place
 
 _MARKER = re.compile(r'^# (\d+) "((?:\\.|[^"\\])*)"(.*)', re.MULTILINE)
 _CORES = {

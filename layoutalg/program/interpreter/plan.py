@@ -17,6 +17,7 @@ from layoutalg.expr.conditions import RELATIONS, Condition, Junction, Literal, a
 from layoutalg.expr.evaluate import Evaluator, Interval, Intervals
 from layoutalg.expr.sizes import as_integer, symbols_in
 from layoutalg.expr.terms import Expr, Symbol, as_expr
+from layoutalg.place import Place
 from layoutalg.program import ir
 from layoutalg.program.interpreter.gather import NOTHING, Gather, run_length
 from layoutalg.program.interpreter.split import Array, Slots, SplitEvaluator, Sum
@@ -169,9 +170,7 @@ class Footprint:
         return Gather(cell_of).then(self.plan.into_registers)
 
 
-def index_dtype(
-    exprs: list[Expr], ranges: Mapping[Symbol, Interval], place: ir.Place, margin: int = 0
-) -> Any:
+def index_dtype(exprs: list[Expr], ranges: Mapping[Symbol, Interval], place: Place, margin: int = 0) -> Any:
     """The narrowest type in which the expressions, and a sum of two of them, cannot wrap."""
     intervals = Intervals(ranges)
     for expr in exprs:

@@ -10,6 +10,7 @@ import numpy as np
 
 from layoutalg import limits
 from layoutalg.expr.sizes import as_integer
+from layoutalg.place import Place
 from layoutalg.program import ir
 from layoutalg.program.interpreter.schedule import Chunk, Schedule, Step, describe_block
 from layoutalg.program.interpreter.split import Array
@@ -82,7 +83,7 @@ def _phase_rows(schedule: Schedule, chunk: Chunk, phase: list[Step]) -> tuple[Ar
 class Writer(NamedTuple):
     block: str
     thread: int
-    place: ir.Place
+    place: Place
 
 
 def writers_of(program: ir.Program, buffer: str, offset: int) -> Iterator[Writer]:

@@ -6,20 +6,20 @@ import copy
 import itertools
 from collections.abc import Iterable, Mapping
 
+from layoutalg.expr.budget import Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, Literal, equal
-from layoutalg.expr.deadline import OutOfTime
 from layoutalg.expr.polynomials import Abbreviation
 from layoutalg.expr.terms import Atom, Expr, Operation, Substitution, Symbol, by_key
-from layoutalg.verify.rules import RULES
 from layoutalg.verify.search.samples import Samples
 from layoutalg.verify.search.signs import Signs, Strides
-from layoutalg.verify.sequent import Abbreviate, Apply, Define, Replace, Sequent, Split, Step, Sum
+from layoutalg.verify.trusted.rules import RULES
+from layoutalg.verify.trusted.sequent import Abbreviate, Apply, Define, Replace, Sequent, Split, Step, Sum
 
 # Steps and tries over all branches. Counted, not timed, so that the deciding tier is the same on any machine.
 FULL_EFFORT = 8000
 
 
-class GaveUp(OutOfTime):
+class GaveUp(Exhausted):
     """The effort is spent; rewriting is not known to end by itself."""
 
 
@@ -64,7 +64,7 @@ class Attempt:
         return next(self._counter) > self._effort
 
     def _spend(self) -> None:
-        self.sequent.deadline.check()
+        self.sequent.budget.check()
         if self.is_spent:
             raise GaveUp
 

@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import Condition, Literal, all_of, at_least, conjuncts, equal, power_of_two
-from layoutalg.expr.deadline import Deadline
 from layoutalg.expr.polynomials import by_index, divide
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import ZERO, Expr, Operation, as_expr, by_key
 from layoutalg.layout import transforms
 from layoutalg.layout.adaptor import TensorAdaptor
-from layoutalg.verify.claims import Claim, in_range
 from layoutalg.verify.search import tableau
 from layoutalg.verify.search.attempt import Attempt
-from layoutalg.verify.sequent import Sequent
+from layoutalg.verify.trusted.claims import Claim, in_range
+from layoutalg.verify.trusted.sequent import Sequent
 
 
-def failed_premises(claim: Claim, facts: Sequence[Condition], deadline: Deadline) -> Iterator[Condition]:
+def failed_premises(claim: Claim, facts: Sequence[Condition], budget: Budget) -> Iterator[Condition]:
     """For each inequality that the rules cannot show, what it asks of the sizes at its worst index."""
     goals = [part for part in conjuncts(claim.goal) if isinstance(part, Literal)]
     yield from (part for part in conjuncts(claim.goal) if not any(atom.has_index for atom in part.atoms))
-    attempt = Attempt(Sequent([*facts, in_range(claim.variables), claim.given], deadline), claim.hints)
+    attempt = Attempt(Sequent([*facts, in_range(claim.variables), claim.given], budget), claim.hints)
     attempt.terms, attempt.may_name = [goal.expr for goal in goals], False
     tableau.normalise(attempt)
     for goal, p in zip(goals, attempt.terms):
@@ -29,12 +29,12 @@ def failed_premises(claim: Claim, facts: Sequence[Condition], deadline: Deadline
 
 
 def without_implied(
-    conditions: Iterable[Condition], facts: Sequence[Condition], deadline: Deadline
+    conditions: Iterable[Condition], facts: Sequence[Condition], budget: Budget
 ) -> list[Condition]:
     def follows(condition: Condition, others: Sequence[Condition]) -> bool:
-        return Attempt(Sequent([*facts, *others], deadline)).can_show(condition)
+        return Attempt(Sequent([*facts, *others], budget)).can_show(condition)
 
-    bare = Attempt(Sequent(facts, deadline))
+    bare = Attempt(Sequent(facts, budget))
     kept: list[Condition] = []
     # The simplest and steepest bounds go first, since they tend to imply the rest.
     for condition in sorted(dict.fromkeys(conditions), key=_strength):

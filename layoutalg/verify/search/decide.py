@@ -4,17 +4,17 @@ import contextlib
 import dataclasses
 from collections.abc import Collection, Sequence
 
+from layoutalg.expr.assumptions import contradiction
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import Condition, equal
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.models import find_sizes
-from layoutalg.expr.sized import contradiction
 from layoutalg.layout.adaptor import TensorAdaptor
-from layoutalg.verify.certificate import Certificate
-from layoutalg.verify.claims import Point, Question
-from layoutalg.verify.proof import TIERS, Proof
 from layoutalg.verify.search.sufficient import ConditionSearch
 from layoutalg.verify.search.tiers import Decision
-from layoutalg.verify.verdict import Counterexample, Status, Verdict
+from layoutalg.verify.trusted.certificate import Certificate
+from layoutalg.verify.trusted.claims import Point, Question
+from layoutalg.verify.trusted.proof import TIERS, Proof
+from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 _CONDITION_SECONDS = 3.0
 _NO_SIZES = "No sizes that meet the assumptions were found within the time limit."
@@ -22,25 +22,25 @@ _NO_SIZES = "No sizes that meet the assumptions were found within the time limit
 
 def decide(
     question: Question,
-    deadline: Deadline,
+    budget: Budget,
     repair: tuple[Sequence[TensorAdaptor], Sequence[int]] | None = None,
     tiers: Collection[str] = TIERS,
 ) -> Verdict:
     """`repair` gives the layouts and vector widths from which to derive a condition, if one is wanted."""
-    sizes = _example_sizes(question, deadline)
+    sizes = _example_sizes(question, budget)
     if sizes is None:  # contradictory assumptions would prove anything
         return Verdict(question.text, Status.UNKNOWN, reason=_NO_SIZES)
     wants_condition = repair is not None and bool(question.symbols)
-    own_deadline = deadline.share(0.8 if wants_condition else 1)
-    decision = Decision(question.claims, question.facts, sizes, own_deadline, tiers).run()
+    own_budget = budget.share(0.8 if wants_condition else 1)
+    decision = Decision(question.claims, question.facts, sizes, own_budget, tiers).run()
     if (proofs := decision.proofs) is not None:
         return _proved(question, sizes, proofs)
-    refutation, seconds_left = decision.refutation, deadline.remaining
+    refutation, seconds_left = decision.refutation, budget.remaining
 
     def find_condition() -> Condition | None:
         if repair is None or not wants_condition:
             return None
-        limit = Deadline(seconds_left).share(0.9, _CONDITION_SECONDS)
+        limit = Budget(seconds_left).share(0.9, _CONDITION_SECONDS)
         search = ConditionSearch(question, decision.open_claims, limit)
         return search.run(*repair, refutation.sizes if refutation else None)
 
@@ -53,9 +53,9 @@ def decide(
     return Verdict(question.text, Status.REFUTED, refutation.tier, example, _find_condition=find_condition)
 
 
-def _example_sizes(question: Question, deadline: Deadline) -> Point | None:
-    with contextlib.suppress(OutOfTime):
-        sizes = find_sizes(question.symbols, question.facts, deadline.share(0.5))
+def _example_sizes(question: Question, budget: Budget) -> Point | None:
+    with contextlib.suppress(Exhausted):
+        sizes = find_sizes(question.symbols, question.facts, budget.share(0.5))
         if sizes == "unsat":
             raise contradiction(question.assumptions, question.symbols)
         return None if isinstance(sizes, str) else sizes
@@ -67,13 +67,11 @@ def _proved(question: Question, sizes: Point, proofs: tuple[Proof, ...]) -> Verd
     return Verdict(question.text, Status.PROVED, tier, certificate=Certificate(question, sizes, proofs))
 
 
-def size_limit(question: Question, deadline: Deadline) -> Condition | None:
+def size_limit(question: Question, budget: Budget) -> Condition | None:
     """Bounds on the sizes under which the question is proved, without first refuting it."""
-    return ConditionSearch(question, question.claims, deadline).from_premises()
+    return ConditionSearch(question, question.claims, budget).from_premises()
 
 
-def at_smallest_sizes(question: Question, deadline: Deadline) -> Question:
-    pinned = [
-        equal(symbol.expr, value) for symbol, value in (_example_sizes(question, deadline) or {}).items()
-    ]
+def at_smallest_sizes(question: Question, budget: Budget) -> Question:
+    pinned = [equal(symbol.expr, value) for symbol, value in (_example_sizes(question, budget) or {}).items()]
     return dataclasses.replace(question, assumptions=(*question.assumptions, *pinned))

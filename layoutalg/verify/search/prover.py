@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from layoutalg.errors import LayoutError
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator, Intervals
 from layoutalg.expr.models import ascending_sizes
 from layoutalg.expr.terms import Operation, Substitution
-from layoutalg.verify.claims import Claim, Point, Witness, in_range
-from layoutalg.verify.proof import Proof, start_sequent
 from layoutalg.verify.search import tableau
 from layoutalg.verify.search.attempt import FULL_EFFORT, Attempt
 from layoutalg.verify.search.witness import guess_witness
-from layoutalg.verify.sequent import MAX_XOR_BITS, Sequent, Solve
+from layoutalg.verify.trusted.claims import Claim, Point, Witness, in_range
+from layoutalg.verify.trusted.proof import Proof, start_sequent
+from layoutalg.verify.trusted.sequent import MAX_XOR_BITS, Sequent, Solve
 
 SOLVER_SLICE = 0.06  # in less, z3 hardly gets started
 _USUAL_XOR_BITS = 6
@@ -25,8 +25,8 @@ _USUAL_XOR_BITS = 6
 class Prover:
     """Works on one claim under some facts about the sizes. `sizes` is one choice that meets them."""
 
-    def __init__(self, claim: Claim, facts: Sequence[Condition], sizes: Point, deadline: Deadline) -> None:
-        self.claim, self.facts, self._sizes, self._deadline = claim, list(facts), sizes, deadline
+    def __init__(self, claim: Claim, facts: Sequence[Condition], sizes: Point, budget: Budget) -> None:
+        self.claim, self.facts, self._sizes, self._budget = claim, list(facts), sizes, budget
         self.solutions: list[Point] = []  # of the negation, from z3: likely counterexamples
         self.has_run_dry = False  # the rules found nothing more to do, so more effort would not help
         self._rewritten: Attempt | None = None
@@ -53,47 +53,47 @@ class Prover:
         kept: list[Condition] = []
         for wish in dict.fromkeys(wanted):
             if wish is not FALSE and not Evaluator(sizes).holds(wish):
-                larger = ascending_sizes(sizes, [*self.facts, *kept, wish], self._deadline, patience=150)
+                larger = ascending_sizes(sizes, [*self.facts, *kept, wish], self._budget, patience=150)
                 sizes = next(larger, sizes)
             if wish is not FALSE and Evaluator(sizes).holds(wish):
                 kept.append(wish)
         return sizes
 
-    def _attempt(self, deadline: Deadline, effort: int = FULL_EFFORT) -> Attempt:
-        deadline.check()
+    def _attempt(self, budget: Budget, effort: int = FULL_EFFORT) -> Attempt:
+        budget.check()
         chosen = {s: value for witness in self.witnesses if witness for s, value in witness.items()}
         ranges = [in_range(e.variables) for e, witness in zip(self.claim.unless, self.witnesses) if witness]
         choose = Substitution(chosen)
         hints = [hint.substitute(choose) for hint in (*ranges, *self.claim.hints)]
-        attempt = Attempt(start_sequent(self.claim, self.facts, self.witnesses, deadline), hints, effort)
+        attempt = Attempt(start_sequent(self.claim, self.facts, self.witnesses, budget), hints, effort)
         attempt.coordinates = list(self.claim.coordinates)
         return attempt
 
-    def by_rules(self, deadline: Deadline, exact: bool = False, effort: int = FULL_EFFORT) -> Proof | None:
+    def by_rules(self, budget: Budget, exact: bool = False, effort: int = FULL_EFFORT) -> Proof | None:
         try:
-            attempt = self._attempt(deadline, effort)
+            attempt = self._attempt(budget, effort)
             if tableau.refute(attempt, exact):
                 return Proof(self.witnesses, tuple(attempt.steps))
-        except (OutOfTime, LayoutError):  # the latter: a polynomial grew past its limit
+        except (Exhausted, LayoutError):  # the latter: a polynomial grew past its limit
             return None
         self._rewritten, self.has_run_dry = attempt, not attempt.is_spent
         return None
 
-    def by_solver(self, deadline: Deadline) -> Proof | None:
+    def by_solver(self, budget: Budget) -> Proof | None:
         """Asks z3 about what the rules left, then about the whole claim, each in both encodings."""
         from layoutalg.expr.smtlib import Encoding, Problem
         from layoutalg.expr.solver import solve
 
-        whole = self._attempt(deadline)
+        whole = self._attempt(budget)
         attempts = [self._rewritten, whole] if self._rewritten else [whole]
         queries = [(attempt, fresh) for fresh in (True, False) for attempt in attempts]
         for number, (attempt, fresh) in enumerate(queries):
-            deadline.check()
+            budget.check()
             if attempt.sequent.is_closed:
                 return Proof(self.witnesses, ())
             encoding = Encoding(fresh, xor_bits(attempt.sequent))
             problem = Problem(attempt.sequent.facts, encoding)
-            answer = solve(problem, deadline.share(1 / (len(queries) - number), at_least=SOLVER_SLICE))
+            answer = solve(problem, budget.share(1 / (len(queries) - number), at_least=SOLVER_SLICE))
             if answer == "unsat":
                 return Proof(self.witnesses, (*attempt.steps, Solve(fresh, encoding.xor_bits, problem.text)))
             if isinstance(answer, dict) and attempt is whole:

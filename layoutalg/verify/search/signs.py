@@ -22,7 +22,7 @@ from layoutalg.expr.polynomials import (
 )
 from layoutalg.expr.terms import ONE, Atom, Expr, Monomial, as_expr
 from layoutalg.verify.search.samples import Samples
-from layoutalg.verify.sequent import Sequent, Sum
+from layoutalg.verify.trusted.sequent import Sequent, Sum
 
 _SPARE_EXPANSIONS = 14  # beyond two for each term
 _EXPANSIONS_BEFORE_SAMPLING = 3  # most proofs are shorter than the drawing of samples

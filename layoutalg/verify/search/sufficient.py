@@ -3,14 +3,14 @@
 import contextlib
 from collections.abc import Iterable, Sequence
 
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import Condition, Literal, all_of, conjuncts
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import ascending_sizes, find_sizes
 from layoutalg.layout.adaptor import TensorAdaptor
-from layoutalg.verify.claims import Claim, Point, Question
 from layoutalg.verify.search import candidates
 from layoutalg.verify.search.tiers import Decision
+from layoutalg.verify.trusted.claims import Claim, Point, Question
 
 _MAX_PARTS = 16
 _LARGEST_SMALL_SIZE = 1000
@@ -18,8 +18,8 @@ _SATISFYING_SECONDS = 0.2
 
 
 class ConditionSearch:
-    def __init__(self, question: Question, claims: Sequence[Claim], deadline: Deadline) -> None:
-        self._question, self._claims, self._deadline = question, claims, deadline
+    def __init__(self, question: Question, claims: Sequence[Claim], budget: Budget) -> None:
+        self._question, self._claims, self._budget = question, claims, budget
         # A condition that leaves no index at all would be true and useless.
         lengths = [variable.length >= 1 for claim in question.claims for variable in claim.variables]
         self._inhabited = [*question.facts, *(test for test in lengths if test.atoms)]
@@ -33,7 +33,7 @@ class ConditionSearch:
     ) -> Condition | None:
         """A condition that can be met and under which the claims were proved; None if none is found."""
         self._failing += [failing] if failing else []
-        with contextlib.suppress(OutOfTime):
+        with contextlib.suppress(Exhausted):
             natural = self._usable(candidates.natural_conditions(graphs, widths))
             # Where a size is divided, or a vector is at stake, divisibility reads better than a bound.
             divisible = [c for c in natural if any(getattr(atom, "operator", "") == "%" for atom in c.atoms)]
@@ -45,14 +45,14 @@ class ConditionSearch:
 
     def from_premises(self) -> Condition | None:
         """The bounds that the rules missed, if they are enough."""
-        with contextlib.suppress(OutOfTime):
+        with contextlib.suppress(Exhausted):
             self._bounds_work()
         return None if self._best is None else all_of(self._best)
 
     def _bounds_work(self) -> bool:
-        facts, deadline = self._question.facts, self._deadline
-        missed = [p for claim in self._claims for p in candidates.failed_premises(claim, facts, deadline)]
-        self._premises = candidates.without_implied(self._usable(missed), facts, deadline)
+        facts, budget = self._question.facts, self._budget
+        missed = [p for claim in self._claims for p in candidates.failed_premises(claim, facts, budget)]
+        self._premises = candidates.without_implied(self._usable(missed), facts, budget)
         if not self._premises or self._is_narrow(all_of(self._premises)) or not self._works(self._premises):
             return False
         self._solve_for_the_size()
@@ -79,19 +79,18 @@ class ConditionSearch:
         """Whether it pins sizes to 1, as `A*B <= 1` does."""
         roomy = [*self._question.facts, condition, *(symbol.expr >= 2 for symbol in condition.symbols)]
         return (
-            next(ascending_sizes(condition.symbols, _about(condition, roomy), self._deadline, 60), None)
-            is None
+            next(ascending_sizes(condition.symbols, _about(condition, roomy), self._budget, 60), None) is None
         )
 
     def _example(self, parts: Sequence[Condition]) -> Point | None:
-        with contextlib.suppress(OutOfTime):
-            deadline = self._deadline.share(0.2, _SATISFYING_SECONDS)
-            sizes = find_sizes(self._question.symbols, [*self._inhabited, *parts], deadline)
+        with contextlib.suppress(Exhausted):
+            budget = self._budget.share(0.2, _SATISFYING_SECONDS)
+            sizes = find_sizes(self._question.symbols, [*self._inhabited, *parts], budget)
             return None if isinstance(sizes, str) else sizes
         return None
 
     def _works(self, parts: Sequence[Condition]) -> bool:
-        self._deadline.check()
+        self._budget.check()
         if any(Evaluator(sizes).holds(all_of(parts)) for sizes in self._failing):
             return False
         if (key := frozenset(parts)) in self._tried or (sizes := self._example(parts)) is None:
@@ -102,7 +101,7 @@ class ConditionSearch:
         changes = {symbol: sizes[symbol] for symbol in all_of(parts).symbols}
         nearby = (failing | changes for failing in self._failing)
         sizes = next((near for near in nearby if Evaluator(near).holds(all_of(facts))), sizes)
-        decision = Decision(self._claims, facts, sizes, self._deadline.share(0.8)).run_briefly()
+        decision = Decision(self._claims, facts, sizes, self._budget.share(0.8)).run_briefly()
         if decision.refutation is not None:
             self._failing.append(decision.refutation.sizes)
         elif decision.proofs is not None:

@@ -7,7 +7,7 @@ from layoutalg.expr.polynomials import is_identity, outer_operations
 from layoutalg.expr.terms import Atom, Operation, by_key
 from layoutalg.verify.search import equations, operations
 from layoutalg.verify.search.attempt import Attempt, GaveUp
-from layoutalg.verify.sequent import Enumerate, InvalidStep, Lattice, constant_bound, lattice_premises
+from layoutalg.verify.trusted.sequent import Enumerate, InvalidStep, Lattice, constant_bound, lattice_premises
 
 Tactic = Callable[[Attempt], bool]
 _MAX_NESTED_CASES = 24
@@ -33,7 +33,7 @@ def normalise(attempt: Attempt) -> None:
 
 def _saturate(attempt: Attempt, tactics: Sequence[Tactic]) -> None:
     while not attempt.sequent.is_closed and any(tactic(attempt) for tactic in tactics):
-        attempt.sequent.deadline.check()
+        attempt.sequent.budget.check()
 
 
 def _refute(attempt: Attempt, tactics: Sequence[Tactic], depth: int) -> bool:

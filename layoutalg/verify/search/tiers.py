@@ -1,4 +1,4 @@
-"""Deciding a question: rules, then exact methods, then z3, then unknown, all under one deadline."""
+"""Deciding a question: rules, then exact methods, then z3, then unknown, all under one budget."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import Condition
-from layoutalg.expr.deadline import Deadline, OutOfTime
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import ascending_sizes, scattered_sizes
 from layoutalg.expr.terms import Symbol
-from layoutalg.verify.claims import Claim, Failure, Point, in_range
-from layoutalg.verify.enumeration import TooManyPoints, failing_points, largest_group
-from layoutalg.verify.proof import TIERS, Proof
 from layoutalg.verify.search.attempt import FULL_EFFORT
 from layoutalg.verify.search.counterexamples import SMALL, Finder
 from layoutalg.verify.search.prover import SOLVER_SLICE, Prover
+from layoutalg.verify.trusted.claims import Claim, Failure, Point, in_range
+from layoutalg.verify.trusted.enumeration import TooManyPoints, failing_points, largest_group
+from layoutalg.verify.trusted.proof import TIERS, Proof
 
 _FIRST_SIZES, _MORE_SIZES = 24, 400
 _EFFORT_BEFORE_ENUMERATING = 250
@@ -40,11 +40,11 @@ class Decision:
         claims: Sequence[Claim],
         facts: Sequence[Condition],
         sizes: Point,
-        deadline: Deadline,
+        budget: Budget,
         tiers: Collection[str] = TIERS,
     ) -> None:
-        self._provers = [Prover(claim, facts, sizes, deadline) for claim in claims]
-        self._facts, self._sizes, self._deadline, self._tiers = facts, sizes, deadline, tiers
+        self._provers = [Prover(claim, facts, sizes, budget) for claim in claims]
+        self._facts, self._sizes, self._budget, self._tiers = facts, sizes, budget, tiers
         self._symbols: list[Symbol] = list(sizes)
         self._proofs: dict[Prover, Proof] = {}
         self._shrinks = True
@@ -79,7 +79,7 @@ class Decision:
             ("z3", lambda: self._solver(self._quickly(0.3))),
             ("exact", lambda: self._enumerate(None)),
             ("exact", lambda: self._try_sizes(_MORE_SIZES, 0.3)),
-            ("z3", lambda: self._solver(self._deadline.share(0.9))),
+            ("z3", lambda: self._solver(self._budget.share(0.9))),
         )
 
     def run_briefly(self) -> Decision:
@@ -92,13 +92,13 @@ class Decision:
             ("z3", lambda: self._solver(self._quickly(0.4))),
         )
 
-    def _quickly(self, share: float) -> Deadline:
-        return self._deadline.share(share, _QUICK_SOLVER_SECONDS, SOLVER_SLICE)
+    def _quickly(self, share: float) -> Budget:
+        return self._budget.share(share, _QUICK_SOLVER_SECONDS, SOLVER_SLICE)
 
     def _in_turn(self, *methods: tuple[str, Callable[[], None]]) -> Decision:
         for tier, method in methods:
             if tier in self._tiers and self._open and self.refutation is None:
-                with contextlib.suppress(OutOfTime):
+                with contextlib.suppress(Exhausted):
                     method()
         return self
 
@@ -108,59 +108,59 @@ class Decision:
 
     def _rules(self, sizes_only: bool = False, effort: int = FULL_EFFORT) -> None:
         # A short run is held in check by its effort, so that a slow machine still finishes it.
-        deadline = self._deadline.share(0.5 if effort == FULL_EFFORT and len(self._tiers) > 1 else 0.9)
+        budget = self._budget.share(0.5 if effort == FULL_EFFORT and len(self._tiers) > 1 else 0.9)
         for prover in self._chosen(sizes_only):
             is_cheap = not prover.claim.size_symbols and largest_group(prover.claim, {}) <= SMALL
             own = _EFFORT_BEFORE_ENUMERATING if is_cheap and "exact" in self._tiers else effort
             if not prover.has_run_dry:
-                self._record(prover, prover.by_rules(deadline.share(0.9), effort=own))
+                self._record(prover, prover.by_rules(budget.share(0.9), effort=own))
 
     def _exact_rules(self) -> None:
-        deadline = self._deadline.share(0.25)
+        budget = self._budget.share(0.25)
         for prover in self._open:
             is_concrete = not prover.claim.size_symbols  # else only parts of it can be enumerated
             if is_concrete or (prover.has_run_dry and "rules" in self._tiers):
-                self._record(prover, prover.by_rules(deadline, exact=True))
+                self._record(prover, prover.by_rules(budget, exact=True))
 
     def _enumerate(self, limit: int | None) -> None:
-        deadline = self._deadline.share(0.8)
+        budget = self._budget.share(0.8)
         for prover in self._open:
             if prover.claim.size_symbols or (limit is not None and largest_group(prover.claim, {}) > limit):
                 continue
             with contextlib.suppress(TooManyPoints):
-                point = next(failing_points(prover.claim, {}, deadline), None)
+                point = next(failing_points(prover.claim, {}, budget), None)
                 if point is None:
                     self._record(prover, Proof((), None))
                 elif self._refute(prover.claim, self._sizes | point, "exact"):
                     return
 
     def _try_sizes(self, count: int, share: float, sizes_only: bool = False) -> None:
-        deadline = self._deadline.share(share)
+        budget = self._budget.share(share)
         finders = [Finder(prover, self._symbols) for prover in self._chosen(sizes_only)]
         if not finders:
             return
-        smallest = islice(ascending_sizes(self._symbols, self._facts, deadline, patience=10 * count), count)
-        scattered = scattered_sizes(self._symbols, self._facts, deadline, 4 * count)
+        smallest = islice(ascending_sizes(self._symbols, self._facts, budget, patience=10 * count), count)
+        scattered = scattered_sizes(self._symbols, self._facts, budget, 4 * count)
         for sizes in chain([self._sizes], islice(smallest, 1, None), scattered):
             for finder in finders:
-                point = finder.at(sizes, deadline)
+                point = finder.at(sizes, budget)
                 if point is not None and self._shrink_and_refute(finder, point):
                     return
 
-    def _solver(self, deadline: Deadline, sizes_only: bool = False) -> None:
+    def _solver(self, budget: Budget, sizes_only: bool = False) -> None:
         provers = self._chosen(sizes_only)
         for done, prover in enumerate(provers):
-            with contextlib.suppress(OutOfTime):
-                own = deadline.share(1 / (len(provers) - done), at_least=SOLVER_SLICE)
+            with contextlib.suppress(Exhausted):
+                own = budget.share(1 / (len(provers) - done), at_least=SOLVER_SLICE)
                 self._record(prover, prover.by_solver(own))
             finder = Finder(prover, self._symbols)
-            point = None if prover in self._proofs else finder.from_solver(self._deadline.share(0.3))
+            point = None if prover in self._proofs else finder.from_solver(self._budget.share(0.3))
             if point is not None and self._shrink_and_refute(finder, point):
                 return
 
     def _shrink_and_refute(self, finder: Finder, point: Point) -> bool:
         if self._shrinks:
-            point = finder.smallest(point, self._deadline.share(0.5, _SHRINKING_SECONDS))
+            point = finder.smallest(point, self._budget.share(0.5, _SHRINKING_SECONDS))
         return self._refute(finder.claim, point, finder.tier)
 
     def _refute(self, claim: Claim, point: Point, tier: str) -> bool:

@@ -14,7 +14,7 @@ from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Operation, Symbol, as_ex
 from layoutalg.layout import transforms
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.transform import Transform
-from layoutalg.verify.claims import Exists, Point, Witness
+from layoutalg.verify.trusted.claims import Exists, Point, Witness
 
 _MAX_INVERTED_TABLE = 2**16
 

@@ -7,8 +7,9 @@ from glob import escape
 from pathlib import Path
 from typing import NamedTuple
 
-from layoutalg.cpp.errors import MAX_FILE_BYTES, LimitExceeded, Place, Unsupported
+from layoutalg.cpp.errors import MAX_FILE_BYTES, LimitExceeded, Unsupported
 from layoutalg.errors import LayoutError
+from layoutalg.place import Place
 
 
 class Token(NamedTuple):

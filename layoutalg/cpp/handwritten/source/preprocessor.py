@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from layoutalg.cpp.errors import MAX_INCLUDE_DEPTH, MAX_TOKENS, LimitExceeded, Place, Unsupported
+from layoutalg.cpp.errors import MAX_INCLUDE_DEPTH, MAX_TOKENS, LimitExceeded, Unsupported
 from layoutalg.cpp.handwritten.source import predefined
 from layoutalg.cpp.handwritten.source.headers import HeaderIndex, original
 from layoutalg.cpp.handwritten.source.lexer import Token, logical_lines, read_source, spell, tokenize
 from layoutalg.cpp.handwritten.source.macros import Macros
+from layoutalg.place import Place
 
 PRELUDE = "<built-in>"
 _CORE = re.compile(

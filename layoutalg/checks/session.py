@@ -1,0 +1,140 @@
+"""Asking a series of questions under one time limit, and collecting the findings."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from layoutalg.checks.report import Finding, Role, minimums
+from layoutalg.expr.budget import Budget
+from layoutalg.expr.conditions import Condition, conjuncts
+from layoutalg.expr.terms import Symbol
+from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.place import Place
+from layoutalg.targets.gpus import Target
+from layoutalg.verify.search.decide import decide
+from layoutalg.verify.search.reasoning import follows_plainly
+from layoutalg.verify.trusted.claims import Question
+from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict, worst
+
+_MOST_NAMES = 6
+
+
+class Session:
+    def __init__(self, target: Target, dialect: str, required: Collection[str], budget: Budget) -> None:
+        self.target, self.dialect, self.required, self.budget = target, dialect, required, budget
+        self.findings: list[Finding] = []
+        self.assumptions: tuple[Condition, ...] = ()
+        self.symbols: set[Symbol] = set()
+        # What a sufficient condition may speak of.
+        self.graphs: Sequence[TensorAdaptor] = ()
+        self.widths: Sequence[int] = ()
+        self._conditions: list[Condition] = []
+        self._timeout = budget.remaining
+        self._is_refuted = False
+
+    @property
+    def status(self) -> Status:
+        return worst(f.status or Status.UNKNOWN for f in self.findings if f.role == "requirement")
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        return next(filter(None, (f.counterexample for f in self.findings if f.role == "requirement")), None)
+
+    def briefly(self, share: float = 0.1) -> Budget:
+        """The time for what the status does not depend on: a share of the whole limit, if that is left."""
+        return self.budget.share(0.5, share * self._timeout)
+
+    def _note(self, question: Question) -> None:
+        self.assumptions = self.assumptions or question.assumptions
+        self.symbols.update(question.symbols)
+
+    def decide(self, question: Question, repair: bool = True) -> Verdict:
+        """Decide a requirement. With `repair`, a failing verdict looks for a condition when asked for it."""
+        self._note(question)
+        budget = self.budget.share(0.4 if self._is_refuted else 0.7)
+        verdict = decide(question, budget, (self.graphs, self.widths) if repair else None)
+        self._is_refuted |= repair and verdict.status is Status.REFUTED
+        if verdict or not repair or not question.symbols:
+            return verdict
+        return dataclasses.replace(verdict, _find_condition=lambda: self._condition(question, verdict))
+
+    def _condition(self, question: Question, verdict: Verdict) -> Condition | None:
+        """One fault tends to break several requirements, so the conditions found so far are tried first."""
+        for known in self._conditions:
+            if self.glance(assuming(question, known), quick=True):
+                return known
+        if not self.budget.remaining or verdict.sufficient is None:
+            return None
+        self._conditions.append(verdict.sufficient)
+        return verdict.sufficient
+
+    def glance(self, question: Question, quick: bool = False) -> Verdict:
+        """Decide, in little time, what the status does not depend on. With `quick`, by rules alone."""
+        self._note(question)
+        if quick:
+            return decide(question, self.briefly(0.2), tiers=("rules",))
+        return decide(question, self.briefly())
+
+    def state(
+        self, name: str, role: Role, status: Status | None, summary: str, *details: str, **more: Any
+    ) -> None:
+        self.findings.append(Finding(name, role, status, summary, details, **more))
+
+    def record(
+        self,
+        name: str,
+        verdict: Verdict,
+        summary: str = "",
+        *details: str,
+        role: Role = "requirement",
+        **more: Any,
+    ) -> None:
+        lines = (*verdict.details(), *details)
+        self.state(name, role, verdict.status, summary or verdict.claim, *lines, verdict=verdict, **more)
+
+    def require(self, question: Question, name: str = "", place: Place | None = None) -> Verdict:
+        verdict = self.decide(question)
+        self.record(name or question.name, verdict, worded(question, verdict), place=place)
+        return verdict
+
+    def observe(self, question: Question, if_not: str) -> Verdict:
+        """A fact, unless the user requires it."""
+        if question.name in self.required:
+            return self.require(question)
+        verdict = self.glance(question)
+        summary = {
+            Status.PROVED: worded(question, verdict),
+            Status.REFUTED: f"not {'always ' * bool(question.symbols)}{question.text}: {if_not}",
+            Status.UNKNOWN: f"not known to be {question.text}",
+        }[verdict.status]
+        self.state(question.name, "fact", verdict.status, summary, verdict=verdict)
+        return verdict
+
+    def stated_assumptions(self, own: Sequence[Condition]) -> tuple[str, ...]:
+        """The user's assumptions, those of the lengths that do not go without saying, and the minimums."""
+        others = sorted(
+            (fact for fact in self.assumptions if fact not in own), key=lambda fact: len(str(fact))
+        )
+        extra = [fact for n, fact in enumerate(others) if not follows_plainly(fact, [*own, *others[:n]])]
+        facts = [f"({fact})" if " or " in str(fact) else str(fact) for fact in (*own, *extra)]
+        return tuple(dict.fromkeys([*facts, *minimums(self.symbols)]))
+
+
+def assuming(question: Question, condition: Condition) -> Question:
+    return dataclasses.replace(question, assumptions=(*question.assumptions, *conjuncts(condition)))
+
+
+def worded(question: Question, verdict: Verdict, text: str = "") -> str:
+    names = ", ".join(symbol.name for symbol in question.symbols)
+    names = names if len(question.symbols) <= _MOST_NAMES else "sizes"
+    return (text or question.text) + (f" for all {names}" if names and verdict else "")
+
+
+def example_lines(verdict: Verdict) -> list[str]:
+    """The counterexample of a fact or note, worded so that it does not read as a failure."""
+    if (example := verdict.counterexample) is None:
+        return []
+    sizes = " ".join(f"{name}={value}" for name, value in example.sizes.items())
+    return [f"for example at {sizes}"] * bool(sizes) + example.explanation.splitlines()

@@ -1,0 +1,1 @@
+"""What a proof rests on: claims, rules, the step checker, kernel theorems and replay. It never searches."""

@@ -1,0 +1,131 @@
+"""What the stored certificates prove. `python -m tests.tools.format_samples layouts|launch` rewrites a file.
+
+Later releases must replay the files as they are, so rewrite one only before its format version is released.
+"""
+
+import sys
+from pathlib import Path
+
+import layoutalg as la
+from layoutalg import verify
+from layoutalg.expr.budget import Budget
+from layoutalg.verify.search.decide import decide
+from layoutalg.verify.trusted import properties
+from layoutalg.verify.trusted.certificate import save_all
+
+M, N = la.symbols("M N")
+LANES = la.make_static_tile_distribution(
+    la.TileDistributionEncoding((), ((64, 2),), ((1,),), ((0,),), (1,), (1,))
+)
+SHUFFLE = la.make_indexing_transform(4, (2, 0, 3, 1))
+strided, packed = la.make_naive_tensor_descriptor, la.make_naive_tensor_descriptor_packed
+
+
+def path_of(name):
+    return Path(__file__).parents[1] / "formats" / f"{name}_v1.json"
+
+
+def staged(d, *transforms):
+    """The transforms take the dimensions in order."""
+    lower, upper = iter(range(99)), iter(range(99))
+    lower_dims = [[next(lower) for _ in range(t.get_num_of_lower_dimension())] for t in transforms]
+    upper_dims = [[next(upper) for _ in range(t.get_num_of_upper_dimension())] for t in transforms]
+    return la.transform_tensor_descriptor(d, transforms, lower_dims, upper_dims)
+
+
+def by(tier, question):
+    return decide(question, Budget(60), tiers=(tier,))
+
+
+def every_transform():
+    d = staged(
+        la.make_naive_tensor_descriptor_with_offset((4, 4, 6), (24, 6, la.runtime(1)), 5),
+        la.make_xor_transform((4, 4)),
+        la.make_unmerge_transform((2, 3)),
+    )
+    d = staged(
+        d,
+        la.make_slice_transform(4, 1, 3),
+        la.make_freeze_transform(2),
+        la.make_modulo_transform(2, 3),
+        la.make_indexing_transform(2, (2, 0)),
+        la.make_insert_transform(1),
+        la.make_replicate_transform((2,)),
+    )
+    return staged(
+        d,
+        la.make_left_pad_transform(2, 1),
+        la.make_right_pad_transform(3, 1),
+        la.make_merge_transform_v3_division_mod((2, 1)),
+        la.make_pad_transform(2, 1, 1),
+    )
+
+
+def distribution(lanes=4):
+    encoding = la.TileDistributionEncoding((2,), ((lanes, 2),), ((0, 1),), ((0, 0),), (1,), (1,))
+    return la.make_static_tile_distribution(encoding)
+
+
+def layouts():
+    rows = staged(strided((M, N), (2 * N, 1)), la.make_merge_transform((M, N))).assuming("N % 4 == 0")
+    padded = staged(packed((M, N)), la.make_pass_through_transform(M), la.make_pad_transform(N, 1, 1))
+    swizzled = staged(packed((M, N)), la.make_xor_transform((M, N))).assuming("is_power_of_two(N)")
+    wrapped = staged(packed((M, N + M)), la.make_merge_transform((M, N + M)))
+    long_rows = staged(strided((M, 4), (4, 1)), la.make_pass_through_transform(M), SHUFFLE)
+    return [
+        verify.vector_safe(rows, 0, 4),
+        verify.aligned(rows, 0, 4),
+        verify.padding_valid(staged(padded, la.make_merge_transform((M, N + 2)))),
+        verify.bijective(swizzled),
+        verify.equivalent(wrapped, packed((M * (N + M),))),
+        verify.bijective(staged(wrapped, la.make_unmerge_transform((N + M, M)))),
+        verify.bijective(distribution(N)),
+        verify.fits_index_type(strided((5, 6), (20, 3)), 8),
+        verify.padding_valid(every_transform()),
+        by("exact", properties.injective(strided((3, 4), (4, 3)))),
+        by("exact", properties.injective(strided((100, 100, 100), (1000003, 1414213, 1732051)))),
+        verify.padding_valid(long_rows),
+        by("z3", properties.injective(staged(packed((4,)), SHUFFLE))),
+        by("z3", properties.injective(strided((M, 2), (2, 1)))),
+    ]
+
+
+@la.kernel
+def doubled(gpu, src, dst, n):
+    """Each kind of statement and value, in a small kernel."""
+    source, result = (
+        la.make_naive_tensor_view_packed(each, (128 * n,), address_space="global") for each in (src, dst)
+    )
+    relay = la.make_naive_tensor_view_packed(gpu.lds(128, src.dtype), (128,), address_space="lds")
+    for step in gpu.loop(n):
+        tile = la.load_tile(la.make_tile_window(source, (128,), (128 * step,), LANES))
+        la.store_tile(la.make_tile_window(relay, (128,), (0,)), tile)
+        gpu.block_sync_lds()
+        tile = la.load_tile(la.make_tile_window(relay, (128,), (0,), LANES))
+        la.store_tile(la.make_tile_window(result, (128,), (128 * step,)), la.tile_elementwise(twice, tile))
+        gpu.block_sync_lds()
+
+
+def twice(value):
+    return 2 * value
+
+
+def verdicts_of(report):
+    """Those that have a certificate. Every requirement must be proved."""
+    assert report, report
+    return [finding.verdict for finding in report.findings if finding.verdict and finding.verdict.certificate]
+
+
+def launch():
+    specification = la.Specification(
+        (128 * N,), destination="dst", write=lambda i: i, source="src", read=lambda i: i, op=twice
+    )
+    made = doubled.launch("float32", "float16", N, grid=1, block=64, specification=specification)
+    return verdicts_of(la.check(made, timeout=60))
+
+
+SAMPLES = {"layouts": layouts, "launch": launch}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        save_all(path_of(name), [verdict.certificate for verdict in SAMPLES[name]()])
