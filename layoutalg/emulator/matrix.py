@@ -1,8 +1,8 @@
 """MFMA and WMMA: D = A B + C, for every wave in one batched product.
 
-Lanes run along m in A and along n in B and D, then over the instruction's blocks, then over groups. The
-groups share out k in A and B, and m in D, where a lane holds runs of consecutive rows. Taking A's rows in D's
-order leaves the product as the registers hold it, so the accumulator is never rearranged.
+The layouts are those of `targets.matrix`, except that an instruction may have several blocks, which lie
+between the lanes of a group and the groups. A and B deal out k alike, so its order does not matter. Taking
+A's rows in D's order leaves the product as the registers hold it, so the accumulator is never rearranged.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from layoutalg.llvm import floats, values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, any_along
+from layoutalg.targets.matrix import D_RUNS, Deal
 
 if TYPE_CHECKING:
     from layoutalg.emulator.linker import Linker
@@ -68,15 +69,15 @@ class Product:
     def _product(self, a: Array, b: Array, decoders: tuple[Decoder, Decoder]) -> Array:
         lanes, side, blocks = len(self.a_lanes), self.side, self.blocks
         groups = lanes // side if side > 4 else 1
-        rows = np.arange(side).reshape(-1, groups, self.run).transpose(0, 2, 1)  # [run of slots, slot, group]
+        rows = Deal(side, groups, self.run).indices()
         if self.repeats:
             own = side * np.arange(groups)[:, None, None]
-            left = self._matrix(a, own + rows.reshape(-1, groups).T[..., None], decoders[0])
+            left = self._matrix(a, own + rows[..., None], decoders[0])
             right = self._matrix(b, own + np.arange(side)[:, None], decoders[1])
             product = right @ left.swapaxes(3, 4)  # [group, n, slot]
             return product.reshape(*product.shape[:2], lanes, -1)
         firsts = side * (np.arange(blocks)[:, None, None] + blocks * np.arange(lanes // (side * blocks)))
-        left = self._matrix(a, self.a_lanes[firsts + rows.reshape(-1, 1)], decoders[0])
+        left = self._matrix(a, self.a_lanes[firsts + rows.T.reshape(-1, 1)], decoders[0])
         right = self._matrix(b, self.b_lanes[firsts + np.arange(side)[:, None]], decoders[1])
         product = left @ right.swapaxes(3, 4)  # [block, (slot, group), n]
         if side == 4:  # the blocks lie along the lanes
@@ -115,7 +116,8 @@ def mfma(name: str, target: str, result: Type, modifiers: tuple[int, int, int] =
     a_lanes = lane if blocks == 1 else (lane // side >> cbsz << cbsz | abid % 2**cbsz) * side + lane % side
     first, second = kinds.split(".") if re.fullmatch(r"[fb][pf]8\.[fb][pf]8", kinds) else (kinds, kinds)
     decoders = _decoder(first, target), _decoder(second, target)
-    return Product(side, blocks, 1 if found[3] == "f64" else 4, decoders, result.scalar, a_lanes, b_lanes)
+    run = 1 if found[3] == "f64" else D_RUNS[target]
+    return Product(side, blocks, run, decoders, result.scalar, a_lanes, b_lanes)
 
 
 def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handler | None:
@@ -148,7 +150,7 @@ def _wmma(linker: Linker, kinds: str, at: Instruction) -> Handler | None:
     if at.type.count * result.bits != 256 and (is_rdna3 or at.type.count != 8):
         return None  # it is for waves of 64
     clamps = is_integer and bool(immediate(at, 5))
-    product = Product(16, 1, 1 if is_rdna3 else 8, (first, second), result, lane, lane, is_rdna3, clamps)
+    product = Product(16, 1, D_RUNS[target], (first, second), result, lane, lane, is_rdna3, clamps)
 
     def multiply(waves: Waves, *given: Value) -> Value:
         a, b = (bytes_of(given[place], at.operands[place].type) for place in places[:2])

@@ -6,6 +6,8 @@ from hypothesis import given, settings
 
 import layoutalg as la
 from layoutalg import hardware
+from layoutalg.program.dtypes import DTYPES
+from layoutalg.targets import matrix
 from tests.reference import each_case, load
 from tests.support import chains
 
@@ -28,6 +30,26 @@ def test_amds_tables(case):
     assert operand.encoding.p_lengths == (case["wave_size"],)
     held = [row * case["cols"] + column for row, column in chains.table(operand.adaptor).values()]
     assert held == list(itertools.chain(*case["elements"]))
+    record = matrix.instruction(instruction.target, instruction.name)
+    assert record.elements(case["matrix"].lower()).tolist() == case["elements"]
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "dtypes"),
+    [
+        ("gfx90a", "v_mfma_f32_32x32x8bf16_1k", "bfloat16 bfloat16 float32"),
+        ("gfx942", "v_mfma_f32_16x16x32_fp8_bf8", "float8_e4m3fnuz float8_e5m2fnuz float32"),
+        ("gfx950", "v_mfma_f32_16x16x32_bf8_fp8", "float8_e5m2 float8_e4m3fn float32"),
+        ("gfx942", "v_mfma_f32_16x16x8_xf32", "float32 float32 float32"),
+        ("gfx1100", "v_wmma_f16_16x16x16_f16", "float16 float16 float16"),
+        ("gfx1201", "v_wmma_i32_16x16x32_iu4", "pk_int4 pk_int4 int32"),
+    ],
+)
+def test_element_types(target, name, dtypes):
+    found = matrix.instruction(target, name)
+    assert [found.a_dtype, found.b_dtype, found.d_dtype] == dtypes.split()
+    for other in (matrix.instruction(target, each) for each in matrix.instruction_names(target)):
+        assert {other.a_dtype, other.b_dtype, other.d_dtype} <= DTYPES.keys()
 
 
 def test_exactly_the_45_are_known_and_fit_themselves():
@@ -83,13 +105,13 @@ def multiplies_rightly(instruction, warps):
     """Run the instruction on registers filled as the encodings say, and read D back likewise."""
     rng = np.random.default_rng(0)
     data = [rng.integers(1, 1000, operand.get_lengths()) for operand in (instruction.a, instruction.b)]
-    seen = [np.zeros_like(matrix) for matrix in data]
+    seen = [np.zeros_like(each) for each in data]
     ours, theirs = (
         [list(chains.table(t.adaptor).values()) for t in side]
         for side in (warps, (instruction.a, instruction.b, instruction.d))
     )
-    for matrix, registers, own, real in zip(data, seen, ours, theirs):
-        registers[tuple(zip(*real))] = matrix[tuple(zip(*own))]
+    for values, registers, own, real in zip(data, seen, ours, theirs):
+        registers[tuple(zip(*real))] = values[tuple(zip(*own))]
     return ((seen[0] @ seen[1])[tuple(zip(*theirs[2]))] == (data[0] @ data[1])[tuple(zip(*ours[2]))]).all()
 
 
