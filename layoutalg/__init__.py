@@ -1,161 +1,36 @@
-"""A symbolic layout algebra and verifier for AMD's Composable Kernel."""
+"""A symbolic layout algebra and verifier for AMD's Composable Kernel.
 
-from layoutalg import verify
-from layoutalg.algebra.comparison import compare_distributions
-from layoutalg.algebra.composition import compose
-from layoutalg.algebra.cute import coalesce, complement, from_cute, logical_divide, logical_product, to_cute
-from layoutalg.algebra.inversion import inverse
-from layoutalg.algebra.simplification import simplify
-from layoutalg.checks.check import audit, check
-from layoutalg.checks.report import Finding, Report
-from layoutalg.errors import LayoutError
-from layoutalg.expr.sizes import runtime, symbols
-from layoutalg.layout.adaptor import TensorAdaptor, chain_tensor_adaptors, make_single_stage_tensor_adaptor
-from layoutalg.layout.coordinate import (
-    coordinate_has_valid_offset,
-    make_tensor_coordinate,
-    move_tensor_coordinate,
-)
-from layoutalg.layout.curve import SpaceFillingCurve
-from layoutalg.layout.descriptor import (
-    TensorDescriptor,
-    make_naive_tensor_descriptor,
-    make_naive_tensor_descriptor_aligned,
-    make_naive_tensor_descriptor_packed,
-    make_naive_tensor_descriptor_with_offset,
-    transform_tensor_descriptor,
-)
-from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
-from layoutalg.layout.encoding import (
-    TileDistributionEncoding,
-    make_embed_tile_distribution_encoding,
-    make_reduce_tile_distribution_encoding,
-)
-from layoutalg.layout.named_factors import make_named_tile_distribution
-from layoutalg.layout.patterns import make_raked_tile_distribution
-from layoutalg.layout.slicing import slice_distribution_from_x
-from layoutalg.layout.transforms import (
-    make_embed_transform,
-    make_freeze_transform,
-    make_indexing_transform,
-    make_insert_transform,
-    make_left_pad_transform,
-    make_merge_transform,
-    make_merge_transform_v3_division_mod,
-    make_modulo_transform,
-    make_offset_transform,
-    make_pad_transform,
-    make_pass_through_transform,
-    make_replicate_transform,
-    make_right_pad_transform,
-    make_slice_transform,
-    make_unmerge_transform,
-    make_xor_transform,
-)
-from layoutalg.program.conversions import type_convert
-from layoutalg.program.gpu import Gpu
-from layoutalg.program.launch import Kernel, Launch, buffer, kernel
-from layoutalg.program.specification import Specification
-from layoutalg.program.tile import (
-    Tile,
-    cast_tile,
-    load_tile,
-    make_static_distributed_tensor,
-    shuffle_tile,
-    store_tile,
-    sweep_tile,
-    tile_elementwise,
-    update_tile,
-)
-from layoutalg.program.view import (
-    TensorView,
-    make_naive_tensor_view,
-    make_naive_tensor_view_packed,
-    make_tensor_view,
-    pad_tensor_view,
-    transform_tensor_view,
-)
-from layoutalg.program.window import TileWindow, make_tile_window, move_tile_window
+The names in `api.py` are loaded on first use. This file runs before the command line can handle Ctrl-C, so it
+must take no time.
+"""
 
-__all__ = [
-    "Finding",
-    "Gpu",
-    "Kernel",
-    "Launch",
-    "LayoutError",
-    "Report",
-    "SpaceFillingCurve",
-    "Specification",
-    "TensorAdaptor",
-    "TensorDescriptor",
-    "TensorView",
-    "Tile",
-    "TileDistribution",
-    "TileDistributionEncoding",
-    "TileWindow",
-    "audit",
-    "buffer",
-    "cast_tile",
-    "chain_tensor_adaptors",
-    "check",
-    "coalesce",
-    "compare_distributions",
-    "complement",
-    "compose",
-    "coordinate_has_valid_offset",
-    "from_cute",
-    "inverse",
-    "kernel",
-    "load_tile",
-    "logical_divide",
-    "logical_product",
-    "make_embed_tile_distribution_encoding",
-    "make_embed_transform",
-    "make_freeze_transform",
-    "make_indexing_transform",
-    "make_insert_transform",
-    "make_left_pad_transform",
-    "make_merge_transform",
-    "make_merge_transform_v3_division_mod",
-    "make_modulo_transform",
-    "make_naive_tensor_descriptor",
-    "make_naive_tensor_descriptor_aligned",
-    "make_naive_tensor_descriptor_packed",
-    "make_naive_tensor_descriptor_with_offset",
-    "make_naive_tensor_view",
-    "make_naive_tensor_view_packed",
-    "make_named_tile_distribution",
-    "make_offset_transform",
-    "make_pad_transform",
-    "make_pass_through_transform",
-    "make_raked_tile_distribution",
-    "make_reduce_tile_distribution_encoding",
-    "make_replicate_transform",
-    "make_right_pad_transform",
-    "make_single_stage_tensor_adaptor",
-    "make_slice_transform",
-    "make_static_distributed_tensor",
-    "make_static_tile_distribution",
-    "make_tensor_coordinate",
-    "make_tensor_view",
-    "make_tile_window",
-    "make_unmerge_transform",
-    "make_xor_transform",
-    "move_tensor_coordinate",
-    "move_tile_window",
-    "pad_tensor_view",
-    "runtime",
-    "shuffle_tile",
-    "simplify",
-    "slice_distribution_from_x",
-    "store_tile",
-    "sweep_tile",
-    "symbols",
-    "tile_elementwise",
-    "to_cute",
-    "transform_tensor_descriptor",
-    "transform_tensor_view",
-    "type_convert",
-    "update_tile",
-    "verify",
-]
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from layoutalg.notebook import register_renderer
+
+if TYPE_CHECKING:
+    from layoutalg.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if name.isidentifier() and find_spec(f"{__name__}.{name}"):
+            return import_module(f"{__name__}.{name}")
+        from layoutalg import api
+
+        if name != "__all__" and name not in api.__all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(api, name))
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), *(name for name in globals() if name.startswith("__"))]
+
+
+def _to_html(subject: object) -> str:
+    from layoutalg.show import to_html
+
+    return to_html(subject)
+
+
+register_renderer(_to_html)

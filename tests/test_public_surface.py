@@ -69,5 +69,14 @@ def test_concrete_work_loads_neither_sympy_nor_z3():
     assert done.stdout.strip() == ""
 
 
+def test_the_pictures_are_loaded_when_a_notebook_asks_for_one():
+    script = (
+        "import sys, layoutalg as la; d = la.make_naive_tensor_descriptor_packed((4, 2));"
+        "print('layoutalg.show' in sys.modules, '<svg' in d._repr_html_())"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["False", "True"]
+
+
 if __name__ == "__main__":
     PINNED.write_text("".join(f"{line}\n" for line in surface()))

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from layoutalg.expr.conditions import all_of
 from layoutalg.expr.sizes import public_condition
 from layoutalg.expr.terms import Symbol
+from layoutalg.notebook import Pictured
 from layoutalg.place import Place
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict, worst
 
@@ -56,7 +57,7 @@ class Finding:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Pictured):
     """True only if every requirement is proved. Print it to read it."""
 
     kind: str  # "descriptor", "distribution", "window" or "launch"
@@ -118,11 +119,6 @@ class Report:
 
     def __repr__(self) -> str:
         return "\n".join(label + rest for label, rest in self.lines())
-
-    def _repr_html_(self) -> str:
-        from layoutalg.show import to_html
-
-        return to_html(self)
 
 
 def minimums(symbols: Iterable[Symbol]) -> list[str]:

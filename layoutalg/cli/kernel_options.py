@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-import layoutalg as la
+from layoutalg import api as la
 from layoutalg import limits
 from layoutalg.cli.options import new_app
 from layoutalg.errors import LayoutError

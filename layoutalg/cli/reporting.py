@@ -12,7 +12,7 @@ from typing import Any
 
 import typer
 
-import layoutalg as la
+from layoutalg import api as la
 from layoutalg.checks.report import Report, listed_assumptions, minimums
 from layoutalg.cli.inputs import Input
 from layoutalg.cli.options import Format, check_timeout

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integer, as_sequence
 from layoutalg.hardware.tables import BANK_BYTES, LdsRule, lds_rule, natural_alignment
+from layoutalg.notebook import Pictured
 from layoutalg.targets.gpus import get_target
 
 ADDRESS_LIMIT = 2**61
@@ -57,7 +58,7 @@ class Collision(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class LdsInstruction:
+class LdsInstruction(Pictured):
     """One wave's LDS instruction, lane by lane. An idle lane's address is None."""
 
     target: str
@@ -147,11 +148,6 @@ class LdsInstruction:
         heading = f"{self.bits}-bit LDS {self.op} on {self.target}: degree {self.degree}"
         lines = [f"{heading}, {self.extra_cycles} extra cycles", self.worst_collision(), *self.inferred]
         return "\n  ".join(filter(None, lines))
-
-    def _repr_html_(self) -> str:
-        from layoutalg.show import to_html
-
-        return to_html(self)
 
 
 def inferences(

@@ -12,11 +12,12 @@ from layoutalg.errors import LayoutError
 from layoutalg.hardware.banks import LdsInstruction, inferences, phase_degrees
 from layoutalg.hardware.survey import Survey, Waves
 from layoutalg.hardware.tables import instruction_pieces, lds_rule, natural_alignment
+from layoutalg.notebook import Pictured
 from layoutalg.program.window import TileWindow
 
 
 @dataclass(frozen=True, repr=False)
-class BankConflicts:
+class BankConflicts(Pictured):
     """`degree` is that of the worst phase, and `extra_cycles` those of the worst instruction."""
 
     degree: int
@@ -47,11 +48,6 @@ class BankConflicts:
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{self.worst.target}: {self.summary()}", *self.details()])
-
-    def _repr_html_(self) -> str:
-        from layoutalg.show import to_html
-
-        return to_html(self)
 
 
 def bank_conflicts(

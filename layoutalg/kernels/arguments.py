@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import layoutalg as la
+from layoutalg import api as la
 from layoutalg.expr import sizes as size
 from layoutalg.expr.terms import Expr, as_expr
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import layoutalg as la
+from layoutalg import api as la
 from layoutalg.expr.conditions import Condition, all_of, equal
 from layoutalg.expr.sizes import as_sizes, ceil_div, public, public_condition
 from layoutalg.kernels.arguments import arguments, dot, exprs, parameter, parameters

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import layoutalg as la
+from layoutalg import api as la
 from layoutalg.expr.conditions import Condition, all_of, equal
 from layoutalg.expr.sizes import as_sequence, as_sizes, ceil_div, public_condition
 from layoutalg.kernels.arguments import argument, arguments, dot, exprs, parameter, parameters, per_dimension

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import layoutalg as la
+from layoutalg import api as la
 from layoutalg.expr.sizes import as_integer, as_integers
 from layoutalg.kernels.arguments import channels_per_group, per_dimension
 from layoutalg.kernels.gridwise_permute import GridwisePermute, swapped

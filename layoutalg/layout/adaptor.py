@@ -27,6 +27,7 @@ from layoutalg.expr.terms import Substitution, Symbol
 from layoutalg.layout.dialect import Build, Built
 from layoutalg.layout.transform import UNKNOWN, Index, Transform, VectorClaim, as_index, public_index
 from layoutalg.layout.transforms import PassThrough
+from layoutalg.notebook import Pictured
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -54,7 +55,7 @@ class Walk(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class TensorAdaptor(Sized, Built):
+class TensorAdaptor(Sized, Built, Pictured):
     steps: tuple[Step, ...]
     bottom: tuple[int, ...]
     top: tuple[int, ...]
@@ -219,11 +220,6 @@ class TensorAdaptor(Sized, Built):
         if self.assumptions:
             lines.append(f"  assuming {all_of(self.assumptions)}")
         return "\n".join(lines)
-
-    def _repr_html_(self) -> str:
-        from layoutalg.show import to_html
-
-        return to_html(self)
 
 
 def _unzip(claims: Sequence[tuple[int, int]]) -> VectorClaim:

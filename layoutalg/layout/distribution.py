@@ -28,13 +28,14 @@ from layoutalg.layout.dialect import Build, Built
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.layout.transform import Index, as_index, public_index
 from layoutalg.layout.transforms import Freeze, Insert, Merge, Replicate, Unmerge
+from layoutalg.notebook import Pictured
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
 @dataclass(frozen=True)
-class TileDistribution(Sized, Built):
+class TileDistribution(Sized, Built, Pictured):
     encoding: TileDistributionEncoding
     assumptions: tuple[Condition, ...] = ()
     # For messages and pictures: names of the X dimensions, and of components.
@@ -203,11 +204,6 @@ class TileDistribution(Sized, Built):
 
     def _with_build(self, build: Build) -> TileDistribution:
         return dataclasses.replace(self, build=build)
-
-    def _repr_html_(self) -> str:
-        from layoutalg.show import to_html
-
-        return to_html(self)
 
 
 def _combinations(choices: Sequence[Sequence[int]]) -> list[tuple[int, ...]]:

@@ -21,6 +21,7 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.sizes import Size
 from layoutalg.layout.adaptor import require_type
+from layoutalg.notebook import Pictured
 
 
 class Component(NamedTuple):
@@ -32,7 +33,7 @@ class Component(NamedTuple):
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class TileDistributionEncoding:
+class TileDistributionEncoding(Pictured):
     rs: tuple[Size, ...]
     hs: tuple[tuple[Size, ...], ...]
     ps: tuple[tuple[Component, ...], ...]
@@ -158,11 +159,6 @@ class TileDistributionEncoding:
             f"TileDistributionEncoding({self.rs}, {self.hs}, {self.ps_to_rhss_major}, "
             f"{self.ps_to_rhss_minor}, {self.ys_to_rhs_major}, {self.ys_to_rhs_minor})"
         )
-
-    def _repr_html_(self) -> str:
-        from layoutalg.show import to_html
-
-        return to_html(self)
 
 
 def _lists(groups: Any, what: str, convert: Callable[[Any, str], tuple[Any, ...]]) -> tuple[Any, ...]:

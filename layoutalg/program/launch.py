@@ -33,6 +33,7 @@ from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Expr, Substitution, Symbol
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.dialect import Build, Built, choose_dialect, choose_target
+from layoutalg.notebook import Pictured
 from layoutalg.program import ir, rewrite
 from layoutalg.program.dtypes import dtype_name, find_dtype
 from layoutalg.program.gpu import Gpu
@@ -118,7 +119,7 @@ def kernel(body: Callable[..., None], name: str | None = None) -> Kernel:
     return Kernel(body, name)
 
 
-class Launch(Sized, Built):
+class Launch(Sized, Built, Pictured):
     """A kernel with its arguments, grid and block. Made by `Kernel.launch`."""
 
     build = Build()
@@ -231,11 +232,6 @@ class Launch(Sized, Built):
         from layoutalg.program.interpreter.trace import list_accesses
 
         return list_accesses(self.program(target, dialect))
-
-    def _repr_html_(self) -> str:
-        from layoutalg.show import to_html
-
-        return to_html(self)
 
     def __repr__(self) -> str:
         program = self.program()

@@ -28,13 +28,14 @@ from layoutalg.layout.dialect import Build, Built, choose_dialect
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.transform import VectorClaim, public_index
 from layoutalg.layout.transforms import Merge
+from layoutalg.notebook import Pictured
 from layoutalg.program.dtypes import has_buffer_atomic
 from layoutalg.program.ir import THREAD, Access
 from layoutalg.program.recorder import active_recorder, user_place
 from layoutalg.program.view import TensorView, as_pointer
 
 
-class TileWindow(Sized, Built):
+class TileWindow(Sized, Built, Pictured):
     """Mutable, as in CK. `make_tile_window` takes the same arguments."""
 
     def __init__(
@@ -290,11 +291,6 @@ class TileWindow(Sized, Built):
     def __repr__(self) -> str:
         lengths, origin = (", ".join(map(str, sizes)) for sizes in (self.window_lengths, self.origin))
         return f"{type(self).__name__} of lengths ({lengths}) at ({origin}) in a {self.view!r}"
-
-    def _repr_html_(self) -> str:
-        from layoutalg.show import to_html
-
-        return to_html(self)
 
 
 def make_tile_window(

@@ -8,7 +8,7 @@ from functools import partial
 from inspect import signature
 from typing import Any
 
-import layoutalg as la
+from layoutalg import api as la
 from layoutalg.cpp.errors import Rejected, Unsupported
 from layoutalg.cpp.handwritten.builtins.containers import integers_of
 from layoutalg.cpp.handwritten.evaluator import expressions, integers, members, objects, unbound
