@@ -44,7 +44,7 @@ CORE_LEMMAS = (
         ["x // d == q", "x % d == r"],
         steps=["small_multiple(d, x // d - q)"],
     ),
-    # expr/conditions.py, `literal`: a comparison in lowest terms, and the opposite of one.
+    # expr/terms.py, `literal`: a comparison in lowest terms, and the opposite of one.
     Lemma(
         "rounding",
         "g p c",

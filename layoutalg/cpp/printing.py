@@ -10,7 +10,7 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import read_assumption
 from layoutalg.expr.conditions import Condition, Junction, Literal, all_of
 from layoutalg.expr.parse import parse_condition
-from layoutalg.expr.printing import comparison_sides
+from layoutalg.expr.printing import format_sum
 from layoutalg.expr.sizes import Size, is_sympy
 from layoutalg.expr.terms import Atom, Expr, Operation, Symbol, as_expr
 from layoutalg.layout import transforms
@@ -152,17 +152,11 @@ def _descriptor(d: TensorDescriptor, name: str) -> str:
 
 
 def _expression(expr: Expr) -> str:
-    text = ""
-    for monomial, coefficient in sorted(expr.sorted_terms(), key=lambda term: term[1] < 0):
+    terms = sorted(expr.sorted_terms(), key=lambda term: term[1] < 0)
+    for _, coefficient in terms:
         if abs(coefficient) >= 2**63:
             raise LayoutError(f"{coefficient} does not fit in a C++ integer")
-        stands_alone = expr.atom is not None
-        factors = [_atom(atom, stands_alone) for atom in monomial]
-        if abs(coefficient) != 1 or not factors:
-            factors.insert(0, str(abs(coefficient)))
-        sign = "-" if coefficient < 0 else "+"
-        text += (f" {sign} " if text else sign.strip("+")) + " * ".join(factors)
-    return text or "0"
+    return format_sum(((c, [_atom(atom, expr.atom is not None) for atom in m]) for m, c in terms), " * ")
 
 
 def _operand(expr: Expr) -> str:
@@ -207,7 +201,7 @@ def _condition(condition: Condition) -> str:
         value = _operand(condition.expr)
         test = f"{value} > 0 && ({value} & ({value} - 1)) == 0"
         return test if condition.relation == "pow2" else f"!({test})"
-    left, relation, right = comparison_sides(condition)
+    left, relation, right = condition.sides()
     atom = left.atom
     if (
         relation in ("==", "!=")

@@ -6,6 +6,7 @@ or an `Expr`. `as_size` converts on the way in and `public` on the way out.
 
 from __future__ import annotations
 
+import itertools
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -187,7 +188,10 @@ def as_integer(value: Any, what: str) -> int:
 def as_sequence(values: Any, what: str, count: int | None = None) -> tuple[Any, ...]:
     if isinstance(values, str | bytes | set | frozenset | dict) or not isinstance(values, Iterable):
         raise LayoutError(f"{what} must be a sequence, not {values!r}")
-    items = tuple(values)
+    most = limits.MAX_TABLE_LENGTH
+    items = tuple(itertools.islice(values, most + 1))  # a range or a generator can be too long to build
+    if len(items) > most:
+        raise LayoutError(f"entries in {what}: their number is over the limit of {most}")
     if count is not None and len(items) != count:
         raise LayoutError(f"{what} must have {count} entr{'y' if count == 1 else 'ies'}, not {len(items)}")
     return items

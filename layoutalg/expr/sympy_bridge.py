@@ -12,7 +12,6 @@ from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr import conditions
 from layoutalg.expr.conditions import Condition, Junction, Literal
-from layoutalg.expr.printing import comparison_sides
 from layoutalg.expr.terms import (
     ONE,
     Atom,
@@ -193,5 +192,5 @@ def condition_to_sympy(condition: Condition) -> Any:
     if condition.relation.endswith("pow2"):
         holds = is_power_of_two(to_sympy(condition.expr))
         return holds if condition.relation == "pow2" else sympy.Not(holds)
-    left, relation, right = comparison_sides(condition)
+    left, relation, right = condition.sides()
     return sympy.Rel(to_sympy(left), to_sympy(right), relation)

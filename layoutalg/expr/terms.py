@@ -12,17 +12,18 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 from layoutalg import limits
-
-if TYPE_CHECKING:
-    from layoutalg.expr.conditions import Condition
+from layoutalg.errors import LayoutError
+from layoutalg.expr.printing import format_sum
 
 by_key = attrgetter("key")
+_LARGE = 2**15 - 1  # a number this large is printed as a limit, alone on its side
+_MAX_PRINTED_DEPTH = 8  # shared atoms make the full text exponential in the depth
 
 
 class Atom:
@@ -189,9 +190,7 @@ class Expr:
         raise TypeError("an expression has no truth value")
 
     def __repr__(self) -> str:
-        from layoutalg.expr.printing import format_expr
-
-        return format_expr(self)
+        return _format(self, 0)
 
     def __add__(self, other: Expr | int) -> Expr:
         return self._plus(as_expr(other), 1)
@@ -257,26 +256,47 @@ class Expr:
     __rxor__ = __xor__
 
     def __ge__(self, other: Expr | int) -> Condition:
-        return _at_least_zero(self - other)
+        return literal(">=", self - other)
 
     def __gt__(self, other: Expr | int) -> Condition:
-        return _at_least_zero(self - other - 1)
+        return literal(">=", self - other - 1)
 
     def __le__(self, other: Expr | int) -> Condition:
-        return _at_least_zero(as_expr(other) - self)
+        return literal(">=", as_expr(other) - self)
 
     def __lt__(self, other: Expr | int) -> Condition:
-        return _at_least_zero(as_expr(other) - self - 1)
+        return literal(">=", as_expr(other) - self - 1)
 
 
 ZERO = Expr({})
 ONE = Expr({(): 1})
 
 
-def _at_least_zero(expr: Expr) -> Condition:
-    from layoutalg.expr.conditions import literal
+def _format(expr: Expr, depth: int) -> str:
+    if depth > _MAX_PRINTED_DEPTH:
+        return "..."
+    terms, alone = sorted(expr.terms.items(), key=_reading_order), expr.atom is not None
+    return format_sum(((c, [_format_atom(atom, depth, alone) for atom in m]) for m, c in terms), "*")
 
-    return literal(">=", expr)
+
+def _reading_order(term: tuple[Monomial, int]) -> tuple[object, ...]:
+    monomial, coefficient = term
+    return not monomial, coefficient < 0, -len(monomial), -abs(coefficient), [atom.key for atom in monomial]
+
+
+def _format_atom(atom: Atom, depth: int, stands_alone: bool) -> str:
+    if isinstance(atom, Symbol):
+        return atom.name
+    assert isinstance(atom, Operation)
+    if atom.operator == "[]":
+        return f"table[{_format(atom.left, depth + 1)}]"
+    text = f"{_format_operand(atom.left, depth)} {atom.operator} {_format_operand(atom.right, depth)}"
+    return text if stands_alone else f"({text})"
+
+
+def _format_operand(expr: Expr, depth: int) -> str:
+    text = _format(expr, depth + 1)
+    return text if isinstance(expr.atom, Symbol) or text.isdigit() else f"({text})"
 
 
 def as_expr(value: Expr | int) -> Expr:
@@ -366,3 +386,212 @@ class Substitution:
                     part = self._images[atom] * part
             parts.append(part)
         return total(parts)
+
+
+# The xor lemmas are proved over 64-bit vectors, so "a power of two" means one of these.
+POWERS_OF_TWO = tuple(2**exponent for exponent in range(63))
+
+
+def _is_power_of_two(value: Any) -> Any:
+    return (value >= 1) & (value <= POWERS_OF_TWO[-1]) & ((value & (value - 1)) == 0)
+
+
+RELATIONS: dict[str, Callable[[Any], Any]] = {
+    ">=": lambda value: value >= 0,
+    "==": lambda value: value == 0,
+    "!=": lambda value: value != 0,
+    "pow2": _is_power_of_two,
+    "!pow2": lambda value: _is_power_of_two(value) ^ True,
+}
+_OPPOSITE = {"==": "!=", "!=": "==", "pow2": "!pow2", "!pow2": "pow2"}
+
+
+class Condition:
+    """A `Literal` or a `Junction`. Combine with `&`, `|` and `~`."""
+
+    __slots__ = ()
+    __array_ufunc__ = None
+
+    @property
+    def atoms(self) -> frozenset[Atom]:
+        raise NotImplementedError
+
+    def literals(self) -> Iterator[Literal]:
+        raise NotImplementedError
+
+    def map_literals(self, change: Callable[[Literal], Condition]) -> Condition:
+        raise NotImplementedError
+
+    def __invert__(self) -> Condition:
+        raise NotImplementedError
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return frozenset(atom for atom in self.atoms if isinstance(atom, Symbol))
+
+    def substitute(self, values: Mapping[Any, Expr | int] | Substitution) -> Condition:
+        replace = values if isinstance(values, Substitution) else Substitution(values)
+        if replace.replaced.isdisjoint(self.atoms):
+            return self
+        return self.map_literals(lambda old: literal(old.relation, replace(old.expr)))
+
+    def __and__(self, other: Condition | bool) -> Condition:
+        return all_of((self, other))
+
+    def __or__(self, other: Condition | bool) -> Condition:
+        return any_of((self, other))
+
+    __rand__ = __and__
+    __ror__ = __or__
+
+    def __bool__(self) -> bool:
+        if self is TRUE or self is FALSE:
+            return self is TRUE
+        raise LayoutError(
+            f"Python cannot branch on `{self}`, which is not known yet; in a kernel write "
+            "`with gpu.when(...)`, and join conditions with &, | and ~"
+        )
+
+
+class Literal(Condition):
+    """`expr >= 0`, `expr == 0`, `expr != 0`, or `expr` is (not) a power of two. Build with `literal`."""
+
+    __slots__ = ("expr", "relation")
+
+    def __init__(self, relation: str, expr: Expr) -> None:
+        self.relation, self.expr = relation, expr
+
+    @property
+    def atoms(self) -> frozenset[Atom]:
+        return self.expr.atoms
+
+    def literals(self) -> Iterator[Literal]:
+        yield self
+
+    def map_literals(self, change: Callable[[Literal], Condition]) -> Condition:
+        return change(self)
+
+    def __invert__(self) -> Literal:
+        if self.relation == ">=":  # Lemma `opposite`.
+            return Literal(">=", -1 - self.expr)
+        return Literal(_OPPOSITE[self.relation], self.expr)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Literal) and self.relation == other.relation and self.expr == other.expr
+
+    def __hash__(self) -> int:
+        return hash((self.relation, self.expr))
+
+    def sides(self) -> tuple[Expr, str, Expr]:
+        """The comparison as people write it: few minus signs, and a lone number on the right."""
+        expr, relation = self.expr, self.relation
+        left = Expr({monomial: c for monomial, c in expr.terms.items() if c > 0 and monomial})
+        if not left.terms or (relation == ">=" and expr.terms.get((), 0) >= _LARGE):
+            left = Expr({monomial: -c for monomial, c in expr.terms.items() if monomial})
+            return left, relation.replace(">", "<"), left + expr
+        right = left - expr
+        if relation == ">=" and right.constant is None and right.terms.get(()) == 1:
+            return left, ">", right - 1
+        return left, relation, right
+
+    def __repr__(self) -> str:
+        if self.relation.endswith("pow2"):
+            return f"{'not ' * (self.relation == '!pow2')}is_power_of_two({self.expr})"
+        return "{} {} {}".format(*self.sides())
+
+
+class Junction(Condition):
+    """All, or any, of two or more parts. Build with `all_of` and `any_of`."""
+
+    __slots__ = ("_atoms", "_members", "needs_all", "parts")
+
+    def __init__(self, needs_all: bool, parts: tuple[Condition, ...]) -> None:
+        self.needs_all, self.parts = needs_all, parts
+        self._members = frozenset(parts)
+        self._atoms: frozenset[Atom] | None = None
+
+    @property
+    def atoms(self) -> frozenset[Atom]:
+        if self._atoms is None:
+            self._atoms = frozenset().union(*[part.atoms for part in self.parts])
+        return self._atoms
+
+    def literals(self) -> Iterator[Literal]:
+        for part in self.parts:
+            yield from part.literals()
+
+    def map_literals(self, change: Callable[[Literal], Condition]) -> Condition:
+        return _join(self.needs_all, (part.map_literals(change) for part in self.parts))
+
+    def __invert__(self) -> Condition:
+        return _join(not self.needs_all, (~part for part in self.parts))
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Junction)
+            and self.needs_all == other.needs_all
+            and self._members == other._members
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.needs_all, self._members))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _join, (self.needs_all, self.parts)
+
+    def __repr__(self) -> str:
+        parts = [f"({part})" if isinstance(part, Junction) else str(part) for part in self.parts]
+        return (" and " if self.needs_all else " or ").join(parts) or str(self.needs_all)
+
+
+TRUE: Condition = Junction(True, ())
+FALSE: Condition = Junction(False, ())
+
+
+def as_condition(value: Condition | bool) -> Condition:
+    if isinstance(value, Condition):
+        return value
+    return TRUE if value else FALSE
+
+
+def literal(relation: str, expr: Expr) -> Condition:
+    """The literal in lowest terms, or TRUE or FALSE if that is plain from its form.
+
+    Lemmas `rounding` and `lowest_terms`.
+    """
+    if (value := expr.constant) is not None:
+        return as_condition(RELATIONS[relation](value))
+    if relation.endswith("pow2"):
+        return Literal(relation, expr)
+    divisor = math.gcd(*[c for monomial, c in expr.terms.items() if monomial])
+    if relation != ">=":
+        if expr.terms.get((), 0) % divisor:
+            return as_condition(relation == "!=")
+        if expr.terms[max(expr.terms, key=monomial_key)] < 0:
+            divisor = -divisor
+    if divisor != 1:  # only the constant can leave a remainder, and rounding it down is exact
+        expr = Expr({monomial: c // divisor for monomial, c in expr.terms.items() if c // divisor})
+    return Literal(relation, expr)
+
+
+def _join(needs_all: bool, conditions: Iterable[Condition | bool]) -> Condition:
+    neutral, decisive = (TRUE, FALSE) if needs_all else (FALSE, TRUE)
+    parts: dict[Condition, None] = {}
+    for condition in map(as_condition, conditions):
+        if condition is decisive:
+            return decisive
+        if isinstance(condition, Junction) and condition.needs_all == needs_all:
+            parts.update(dict.fromkeys(condition.parts))
+        else:
+            parts[condition] = None
+    if len(parts) > 1:
+        return Junction(needs_all, tuple(parts))
+    return next(iter(parts), neutral)
+
+
+def all_of(conditions: Iterable[Condition | bool]) -> Condition:
+    return _join(True, conditions)
+
+
+def any_of(conditions: Iterable[Condition | bool]) -> Condition:
+    return _join(False, conditions)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
-from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.conditions import Condition, at_least
@@ -177,7 +176,6 @@ def _as_flag(value: Any, what: str) -> bool:
 
 def _as_table(values: Any, what: str) -> tuple[int, ...]:
     entries = size.as_sequence(values, what)
-    limits.require_at_most(len(entries), limits.MAX_TABLE_LENGTH, f"entries in {what}")
     return tuple(size.as_integer(entry, f"each of {what}") for entry in entries)
 
 
