@@ -12,9 +12,10 @@ from __future__ import annotations
 
 import hashlib
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 from weakref import WeakValueDictionary
 
 from layoutalg import limits
@@ -31,6 +32,7 @@ class Atom:
 
     __slots__ = ("__weakref__", "depth", "has_index", "inner", "key")
     _interned: ClassVar[WeakValueDictionary[tuple[object, ...], Any]] = WeakValueDictionary()
+    _interning: ClassVar = threading.RLock()
 
     key: str  # the same in every process; an atom sorts after those inside it
     depth: int
@@ -40,6 +42,12 @@ class Atom:
     @property
     def expr(self) -> Expr:
         return Expr({(self,): 1})
+
+    def _intern(self, identity: tuple[object, ...]) -> Self:
+        """This finished atom, or the one that another thread made first."""
+        with self._interning:
+            first: Self = self._interned.setdefault(identity, self)
+        return first
 
 
 class Symbol(Atom):
@@ -54,10 +62,11 @@ class Symbol(Atom):
         identity = (name, minimum, is_index, original)
         symbol: Symbol | None = cls._interned.get(identity)
         if symbol is None:
-            symbol = cls._interned[identity] = object.__new__(cls)
+            symbol = object.__new__(cls)
             symbol.name, symbol.minimum, symbol.original = name, minimum, original
             symbol.depth, symbol.has_index, symbol.inner = 0, is_index, frozenset()
             symbol.key = f"0000{is_index:d}{name} {minimum}"
+            return symbol._intern(identity)
         return symbol
 
     @classmethod
@@ -88,13 +97,14 @@ class Operation(Atom):
         identity = (operator, left, right, table)
         atom: Operation | None = cls._interned.get(identity)
         if atom is None:
-            atom = cls._interned[identity] = object.__new__(cls)
+            atom = object.__new__(cls)
             atom.operator, atom.left, atom.right, atom.table = identity
             atom.inner = left.atoms | right.atoms
             atom.depth = 1 + max((inner.depth for inner in atom.inner), default=0)
             atom.has_index = left.has_index or right.has_index
             digest = hashlib.blake2b(f"{left.key}|{right.key}|{table}".encode(), digest_size=12)
             atom.key = f"{atom.depth:04}{digest.hexdigest()}{operator}"
+            return atom._intern(identity)
         return atom
 
     def apply(self, left: Any, right: Any) -> Any:

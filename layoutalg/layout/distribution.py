@@ -26,6 +26,7 @@ from layoutalg.layout.adaptor import Step, TensorAdaptor, require_type
 from layoutalg.layout.descriptor import TensorDescriptor, make_naive_tensor_descriptor_packed
 from layoutalg.layout.dialect import Build, Built
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
+from layoutalg.layout.explain import Labelled, explain
 from layoutalg.layout.transform import Index, as_index, public_index
 from layoutalg.layout.transforms import Freeze, Insert, Merge, Replicate, Unmerge
 from layoutalg.notebook import Pictured
@@ -85,12 +86,11 @@ class TileDistribution(Sized, Built, Pictured):
 
     @property
     def x_names(self) -> tuple[str, ...]:
-        return self.x_labels or tuple(f"x{x}" for x in range(len(self.encoding.hs)))
+        return self.x_labels or self.encoding.x_names
 
     @property
     def p_names(self) -> tuple[str, ...]:
-        count = len(self.encoding.ps)
-        return ("warp", "lane")[2 - count :] if count <= 2 else tuple(f"p{p}" for p in range(count))
+        return self.encoding.p_names
 
     @property
     def graph(self) -> nx.DiGraph[tuple[str, int]]:
@@ -188,9 +188,11 @@ class TileDistribution(Sized, Built, Pictured):
 
     def explain(self) -> str:
         """The distribution in plain words, with a table of who holds each factor."""
-        from layoutalg.layout.explain import explain_distribution
+        return explain(self.labelled)
 
-        return explain_distribution(self)
+    @property
+    def labelled(self) -> Labelled:
+        return Labelled(self.encoding, self.x_names, self.component_labels, self.assumptions)
 
     def _own_symbols(self) -> frozenset[Symbol]:
         return size.symbols_in((self.encoding.rs, self.encoding.hs))

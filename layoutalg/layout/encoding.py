@@ -11,34 +11,23 @@ Each X (tile) dimension is split into H components, and R components replicate. 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.sizes import Size
 from layoutalg.layout.adaptor import require_type
+from layoutalg.layout.explain import Labelled, explain
+from layoutalg.layout.factors import Component as Component
+from layoutalg.layout.factors import Factors
 from layoutalg.notebook import Pictured
 
 
-class Component(NamedTuple):
-    major: int
-    minor: int
-
-    def __str__(self) -> str:
-        return f"H{self.major - 1}[{self.minor}]" if self.major else f"R[{self.minor}]"
-
-
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class TileDistributionEncoding(Pictured):
-    rs: tuple[Size, ...]
-    hs: tuple[tuple[Size, ...], ...]
-    ps: tuple[tuple[Component, ...], ...]
-    ys: tuple[Component, ...]
-
+class TileDistributionEncoding(Factors, Pictured):
     def __init__(
         self,
         rs_lengths: Sequence[Any],
@@ -114,36 +103,9 @@ class TileDistributionEncoding(Pictured):
     def ys_to_rhs_minor(self) -> tuple[int, ...]:
         return tuple(component.minor for component in self.ys)
 
-    @property
-    def components(self) -> list[Component]:
-        groups = enumerate((self.rs, *self.hs))
-        return [Component(major, minor) for major, lengths in groups for minor in range(len(lengths))]
-
-    def length_of(self, component: Component) -> Size:
-        return (self.rs, *self.hs)[component.major][component.minor]
-
-    def users_of(self, component: Component) -> list[str]:
-        """The P and Y dimensions that name a component. In a sound encoding there is exactly one."""
-        ps = [f"P{p}" for p, named in enumerate(self.ps) for other in named if other == component]
-        return ps + [f"Y{y}" for y, other in enumerate(self.ys) if other == component]
-
-    @property
-    def x_lengths(self) -> tuple[Size, ...]:
-        return tuple(math.prod(lengths) for lengths in self.hs)
-
-    @property
-    def p_lengths(self) -> tuple[Size, ...]:
-        return tuple(math.prod(map(self.length_of, p)) for p in self.ps)
-
-    @property
-    def y_lengths(self) -> tuple[Size, ...]:
-        return tuple(map(self.length_of, self.ys))
-
     def explain(self) -> str:
         """The encoding in plain words, with a table of who holds each factor."""
-        from layoutalg.layout.explain import explain_encoding
-
-        return explain_encoding(self)
+        return explain(Labelled(self, self.x_names))
 
     def _key(self) -> object:
         return size.size_key((self.rs, self.hs)), self.ps, self.ys

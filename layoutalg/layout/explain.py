@@ -2,30 +2,35 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from layoutalg.expr.conditions import all_of
+from layoutalg.expr.conditions import Condition, all_of
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import as_expr
-from layoutalg.layout.distribution import TileDistribution
-from layoutalg.layout.encoding import Component, TileDistributionEncoding
+from layoutalg.layout.factors import Component, Factors
 from layoutalg.layout.transforms import packed_strides
 
 
-def explain_encoding(e: TileDistributionEncoding) -> str:
-    return explain_distribution(TileDistribution(e))
+class Labelled(NamedTuple):
+    """An encoding, with the names and assumptions that a distribution adds to it."""
+
+    encoding: Factors
+    x_names: tuple[str, ...]
+    component_labels: tuple[tuple[Component, str], ...] = ()
+    assumptions: tuple[Condition, ...] = ()
 
 
-def explain_distribution(t: TileDistribution) -> str:
+def explain(t: Labelled) -> str:
     parts = [summary(t), factor_table(t), index_equations(t)]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def summary(t: TileDistribution) -> list[str]:
+def summary(t: Labelled) -> list[str]:
     e = t.encoding
     shape = " x ".join(map(_grouped, e.x_lengths))
     tile = f"Tile ({', '.join(t.x_names)}) of {shape}" if e.hs else "One element"
     if len(e.ps) in (1, 2):
-        holders = " of ".join(map(counted, e.p_lengths, t.p_names))
+        holders = " of ".join(map(counted, e.p_lengths, e.p_names))
     else:
         holders = counted(math.prod(e.p_lengths), "thread")
     lines = [f"{tile}, held by {holders}, {counted(math.prod(e.y_lengths), 'element')} to a thread."]
@@ -34,7 +39,7 @@ def summary(t: TileDistribution) -> list[str]:
     elif (copies := math.prod(e.rs)) == 1:
         lines.append("Each element has one owner.")
     else:
-        sharers = [name for name, p in zip(t.p_names, e.ps) if any(_replicates(e, c) for c in p)]
+        sharers = [name for name, p in zip(e.p_names, e.ps) if any(_replicates(e, c) for c in p)]
         lines.append(f"Each element is held by {_grouped(copies)} threads that differ in {_both(sharers)}.")
     for x, y in contiguous_ys(e).items():
         lines.append(f"A thread's elements lie in runs of {e.y_lengths[y]} along {t.x_names[x]} (y{y}).")
@@ -43,7 +48,7 @@ def summary(t: TileDistribution) -> list[str]:
     return lines
 
 
-def contiguous_ys(e: TileDistributionEncoding) -> dict[int, int]:
+def contiguous_ys(e: Factors) -> dict[int, int]:
     """For each X dimension that has one, the Y dimension that steps along it by 1."""
     return {
         c.major - 1: y
@@ -52,7 +57,7 @@ def contiguous_ys(e: TileDistributionEncoding) -> dict[int, int]:
     }
 
 
-def factor_table(t: TileDistribution) -> list[str]:
+def factor_table(t: Labelled) -> list[str]:
     e = t.encoding
     rows = [("factor", "major, minor", "length", "part of", "step", "held by")]
     for c in sorted(e.components, key=lambda c: not c.major):
@@ -63,10 +68,10 @@ def factor_table(t: TileDistribution) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def index_equations(t: TileDistribution) -> list[str]:
+def index_equations(t: Labelled) -> list[str]:
     e = t.encoding
     sums = [(name, [c for c in e.components if c.major == x + 1]) for x, name in enumerate(t.x_names)]
-    sums += [*zip(t.p_names, map(list, e.ps)), ("register", list(e.ys))]
+    sums += [*zip(e.p_names, map(list, e.ps)), ("register", list(e.ys))]
     width = max(len(name) for name, _ in sums)
     return [f"{name:<{width}} = {_weighted_sum(t, components)}" for name, components in sums]
 
@@ -75,7 +80,7 @@ def counted(count: Size, noun: str) -> str:
     return f"{_grouped(count)} {noun}{'' if count == 1 else 's'}"
 
 
-def _faults(t: TileDistribution) -> list[str]:
+def _faults(t: Labelled) -> list[str]:
     faults = []
     for c in t.encoding.components:
         name, holders, length = _name(t, c), _holders(t, c), t.encoding.length_of(c)
@@ -91,12 +96,14 @@ def _faults(t: TileDistribution) -> list[str]:
     return faults
 
 
-def _holders(t: TileDistribution, c: Component) -> list[str]:
+def _holders(t: Labelled, c: Component) -> list[str]:
     users = t.encoding.users_of(c)
-    return [t.p_names[int(user[1:])] if user[0] == "P" else f"register (y{user[1:]})" for user in users]
+    return [
+        t.encoding.p_names[int(user[1:])] if user[0] == "P" else f"register (y{user[1:]})" for user in users
+    ]
 
 
-def _weighted_sum(t: TileDistribution, components: Sequence[Component]) -> str:
+def _weighted_sum(t: Labelled, components: Sequence[Component]) -> str:
     lengths = [t.encoding.length_of(c) for c in components]
     terms = [
         _name(t, c) if weight == 1 else f"{_grouped(weight)}*{_name(t, c)}"
@@ -106,15 +113,15 @@ def _weighted_sum(t: TileDistribution, components: Sequence[Component]) -> str:
     return " + ".join(terms) or "0"
 
 
-def _replicates(e: TileDistributionEncoding, c: Component) -> bool:
+def _replicates(e: Factors, c: Component) -> bool:
     return not c.major and e.length_of(c) != 1
 
 
-def _step(e: TileDistributionEncoding, c: Component) -> Size:
+def _step(e: Factors, c: Component) -> Size:
     return packed_strides(e.hs[c.major - 1])[c.minor]
 
 
-def _name(t: TileDistribution, c: Component) -> str:
+def _name(t: Labelled, c: Component) -> str:
     return dict(t.component_labels).get(c, str(c))
 
 

@@ -163,10 +163,10 @@ class Ownership:
 
 
 def distribution_blocks(t: TileDistribution, options: Options) -> list[Block]:
-    first, *rest = explain.summary(t)
-    table = explain.factor_table(t)
+    first, *rest = explain.summary(t.labelled)
+    table = explain.factor_table(t.labelled)
     width = max(map(len, table))
-    beside = itertools.zip_longest(table, explain.index_equations(t), fillvalue="")
+    beside = itertools.zip_longest(table, explain.index_equations(t.labelled), fillvalue="")
     return [
         blocks.heading(first),
         blocks.paragraph(*rest),
