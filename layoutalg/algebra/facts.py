@@ -9,7 +9,7 @@ from itertools import islice
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import by_name, merge_assumptions
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import BRIEF, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, Literal, all_of, at_least, conjuncts, equal
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import Sizes, ascending_sizes, minimums
@@ -18,7 +18,6 @@ from layoutalg.expr.terms import ZERO, Expr, as_expr
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.dialect import Build
 
-_SAMPLE_SECONDS = 0.5
 _MAX_DIVISION_STEPS = 200
 
 
@@ -50,9 +49,7 @@ class Facts:
         with contextlib.suppress(Exhausted):
             for floor in (None, 3):
                 larger = [at_least(symbol.expr, floor) for symbol in self.symbols if floor]
-                solutions = ascending_sizes(
-                    self.symbols, [*self.conditions, *larger], Budget(_SAMPLE_SECONDS)
-                )
+                solutions = ascending_sizes(self.symbols, [*self.conditions, *larger], Budget(units=BRIEF))
                 found += islice(solutions, 2 * len(self.symbols) + 4)
         return found
 

@@ -36,12 +36,13 @@ def check(
     dialect: str | None = None,
     require: Iterable[str] = (),
     tile: Sequence[int] | None = None,
-    timeout: float = 10,
+    timeout: float | None = None,
 ) -> Report:
     """Decide the requirements on a descriptor, distribution, window or launch, and state facts about it.
 
     `require` turns facts into requirements. `tile` is the shape that a layout must cover exactly.
-    `target` and `dialect` are by default the subject's own.
+    `target` and `dialect` are by default the subject's own. The work is counted, so the report does not
+    depend on the machine's load unless a `timeout` in seconds is given.
 
     >>> import layoutalg as la
     >>> check(la.make_naive_tensor_descriptor((64, 32), (33, 1)), require=["bijective"]).status.value
@@ -74,7 +75,7 @@ def audit(
     *conditions: Any,
     target: str | None = None,
     dialect: str | None = None,
-    timeout: float = 10,
+    timeout: float | None = None,
 ) -> Report:
     """Check a launch for every shape that a host-side support check accepts.
 

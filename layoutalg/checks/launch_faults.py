@@ -33,12 +33,12 @@ def explain_failure(session: Session, program: Program, sizes: Mapping[str, int]
     first = len(session.findings)
     try:
         if (wrong := told.get("result")) is not None:
-            strays = session.glance(results.nothing_else_written(program))
+            strays = session.try_briefly(results.nothing_else_written(program))
             if strays.counterexample is not None and strays.counterexample.indices != wrong.indices:
                 session.record("nothing_else_written", strays, explains=True)
         FaultCheck(session, program, "cause").run()
-        if not session.glance(races.threads_apart(program, 0), quick=True):
-            race = session.glance(races.race_free(program, 0))
+        if not session.try_briefly(races.threads_apart(program, 0), quick=True):
+            race = session.try_briefly(races.race_free(program, 0))
             if race.status is Status.REFUTED:
                 session.record("race_free", race, explains=True)
     finally:
@@ -68,7 +68,7 @@ class FaultCheck:
                 if not self._is_wanted(name):
                     continue
                 is_needed = self._weight in ("requirement", "required")
-                verdict = session.decide(ask()) if is_needed else session.glance(ask())
+                verdict = session.decide(ask()) if is_needed else session.try_briefly(ask())
                 self._record(name, verdict, access)
                 if verdict.status is Status.REFUTED and self._weight == "cause":
                     break  # the rest tends to follow from it

@@ -12,11 +12,12 @@ import dataclasses
 from layoutalg.checks import windows
 from layoutalg.checks.hardware_findings import hardware_findings
 from layoutalg.checks.launch_faults import FaultCheck, explain_failure
-from layoutalg.checks.session import Session, assuming, example_lines, worded
+from layoutalg.checks.session import Session, example_lines, worded
 from layoutalg.checks.size_limit import require_fit
 from layoutalg.expr.budget import Exhausted
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Program
+from layoutalg.verify.search.decide import assuming
 from layoutalg.verify.search.reasoning import implies
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.kernel import accesses, races, results
@@ -44,12 +45,9 @@ class LaunchCheck:
         with stating_until(self._session.budget):
             try:
                 self._check_requirements()
-            except Exhausted:
-                summary, reason = (
-                    "the remaining requirements",
-                    "The time limit passed before they were asked.",
-                )
-                self._session.state("time_limit", "requirement", Status.UNKNOWN, summary, reason)
+            except Exhausted as reason:
+                summary = "the remaining requirements"
+                self._session.state("time_limit", "requirement", Status.UNKNOWN, summary, str(reason))
             with contextlib.suppress(Exhausted):
                 self._state_facts()
 
@@ -112,12 +110,12 @@ class LaunchCheck:
     def _check_races(self, in_lds: bool) -> bool:
         session, program = self._session, self._program
         question = races.threads_apart(program, int(in_lds))
-        apart = verdict = session.glance(question, quick=bool(question.symbols))
+        apart = verdict = session.try_briefly(question, quick=bool(question.symbols))
         if not apart:
             question = races.race_free(program, int(in_lds))
             verdict = session.decide(question)
         if verdict.status is Status.REFUTED and in_lds:
-            across_waves = session.glance(races.waves_apart(program))
+            across_waves = session.try_briefly(races.waves_apart(program))
             if across_waves.counterexample is not None:
                 verdict = dataclasses.replace(verdict, counterexample=across_waves.counterexample)
         session.record("lds_race_free" if in_lds else "race_free", verdict, worded(question, verdict))
@@ -126,7 +124,7 @@ class LaunchCheck:
         return bool(verdict)
 
     def _note_repeats(self, in_lds: bool) -> None:
-        apart = self._session.glance(races.threads_apart(self._program, int(in_lds)))
+        apart = self._session.try_briefly(races.threads_apart(self._program, int(in_lds)))
         if apart.status is Status.REFUTED:
             lines = example_lines(apart)[:-1]  # the last one calls it a race
             self._session.state("repeated_writes", "note", None, "several threads write to one place", *lines)
@@ -219,7 +217,7 @@ class LaunchCheck:
         accepts = self._program.host_check
         if accepts is None:
             return
-        if implies(self._program.assumptions, accepts, self._session.briefly(0.03).remaining):
+        if implies(self._program.assumptions, accepts, self._session.briefly()):
             status, summary = Status.PROVED, "the host check accepts these arguments"
         elif not accepts.atoms:
             status, summary = Status.REFUTED, "the host check rejects these arguments"

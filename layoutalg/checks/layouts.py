@@ -1,9 +1,11 @@
 """What `check` asks of a descriptor and of a distribution."""
 
 import math
+from contextlib import suppress
 
 from layoutalg.checks.session import Session, worded
 from layoutalg.checks.size_limit import require_fit
+from layoutalg.expr.budget import Exhausted
 from layoutalg.expr.conditions import all_of
 from layoutalg.expr.sizes import Size
 from layoutalg.layout.adaptor import TensorAdaptor
@@ -24,8 +26,10 @@ def check_not_empty(session: Session, layout: Layout) -> bool:
     if not goal.atoms and not goal:
         session.require(question)
         return False
-    if goal.atoms and not session.glance(question):
-        needed = without_implied(goal.literals(), question.facts, session.budget.share(0.2))
+    if goal.atoms and not session.try_briefly(question):
+        needed = []
+        with suppress(Exhausted):
+            needed = without_implied(goal.literals(), question.facts, session.briefly())
         session.state("not_empty", "limit", None, f"not empty if {all_of(needed) if needed else goal}")
     return True
 
@@ -65,7 +69,7 @@ def check_claimed_vectors(session: Session, d: TensorDescriptor) -> None:
         verdict = session.decide(question)
         remark = []
         if verdict.counterexample is not None:
-            widest = widest_vector(d.subs(verdict.counterexample.sizes), dim, session.budget.share(0.1))
+            widest = widest_vector(d.subs(verdict.counterexample.sizes), dim, session.briefly())
             remark = [
                 f"{'At these sizes the' if question.symbols else 'The'} widest safe vector is {widest}."
             ]
@@ -76,7 +80,7 @@ def check_claimed_vectors(session: Session, d: TensorDescriptor) -> None:
         for name in sorted({"vector_safe", "aligned"}.intersection(session.required)):
             session.state(name, "note", None, f"{name} asks nothing here: CK claims no vector")
     for dim, name in enumerate(d.top_names):
-        widest = widest_vector(d, dim, session.briefly(0.05))
+        widest = widest_vector(d, dim, session.briefly())
         if widest > 1 or dim in claims:
             claimed = f"along {name}: CK claims a vector of {claims.get(dim, 1)}"
             summary = f"{claimed}; the widest proved safe is {widest}"

@@ -1,21 +1,21 @@
-"""Asking a series of questions under one time limit, and collecting the findings."""
+"""Asking a series of questions under one budget, and collecting the findings."""
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from layoutalg.checks.report import Finding, Role, minimums
-from layoutalg.expr.budget import Budget
-from layoutalg.expr.conditions import Condition, conjuncts
+from layoutalg.expr.budget import BRIEF, TINY, Budget
+from layoutalg.expr.conditions import Condition
 from layoutalg.expr.terms import Symbol
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.place import Place
 from layoutalg.targets.gpus import Target
-from layoutalg.verify.search.decide import decide
+from layoutalg.verify.search.decide import Repair, decide
 from layoutalg.verify.search.reasoning import follows_plainly
 from layoutalg.verify.trusted.claims import Question
+from layoutalg.verify.trusted.proof import TIERS
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict, worst
 
 _MOST_NAMES = 6
@@ -31,8 +31,6 @@ class Session:
         self.graphs: Sequence[TensorAdaptor] = ()
         self.widths: Sequence[int] = ()
         self._conditions: list[Condition] = []
-        self._timeout = budget.remaining
-        self._is_refuted = False
 
     @property
     def status(self) -> Status:
@@ -42,9 +40,9 @@ class Session:
     def counterexample(self) -> Counterexample | None:
         return next(filter(None, (f.counterexample for f in self.findings if f.role == "requirement")), None)
 
-    def briefly(self, share: float = 0.1) -> Budget:
-        """The time for what the status does not depend on: a share of the whole limit, if that is left."""
-        return self.budget.share(0.5, share * self._timeout)
+    def briefly(self, claims: int = 0) -> Budget:
+        """The allowance for what the status does not depend on."""
+        return self.budget.allow((BRIEF + TINY * claims) * self.budget.scale, share_of_time=0.5)
 
     def _note(self, question: Question) -> None:
         self.assumptions = self.assumptions or question.assumptions
@@ -53,29 +51,13 @@ class Session:
     def decide(self, question: Question, repair: bool = True) -> Verdict:
         """Decide a requirement. With `repair`, a failing verdict looks for a condition when asked for it."""
         self._note(question)
-        budget = self.budget.share(0.4 if self._is_refuted else 0.7)
-        verdict = decide(question, budget, (self.graphs, self.widths) if repair else None)
-        self._is_refuted |= repair and verdict.status is Status.REFUTED
-        if verdict or not repair or not question.symbols:
-            return verdict
-        return dataclasses.replace(verdict, _find_condition=lambda: self._condition(question, verdict))
+        scope = Repair(self.graphs, self.widths, self._conditions)
+        return decide(question, self.budget, scope if repair else None)
 
-    def _condition(self, question: Question, verdict: Verdict) -> Condition | None:
-        """One fault tends to break several requirements, so the conditions found so far are tried first."""
-        for known in self._conditions:
-            if self.glance(assuming(question, known), quick=True):
-                return known
-        if not self.budget.remaining or verdict.sufficient is None:
-            return None
-        self._conditions.append(verdict.sufficient)
-        return verdict.sufficient
-
-    def glance(self, question: Question, quick: bool = False) -> Verdict:
-        """Decide, in little time, what the status does not depend on. With `quick`, by rules alone."""
+    def try_briefly(self, question: Question, quick: bool = False) -> Verdict:
+        """Decide, with little work, what the status does not depend on. With `quick`, by rules alone."""
         self._note(question)
-        if quick:
-            return decide(question, self.briefly(0.2), tiers=("rules",))
-        return decide(question, self.briefly())
+        return decide(question, self.briefly(len(question.claims)), tiers=("rules",) if quick else TIERS)
 
     def state(
         self, name: str, role: Role, status: Status | None, summary: str, *details: str, **more: Any
@@ -103,7 +85,7 @@ class Session:
         """A fact, unless the user requires it."""
         if question.name in self.required:
             return self.require(question)
-        verdict = self.glance(question)
+        verdict = self.try_briefly(question)
         summary = {
             Status.PROVED: worded(question, verdict),
             Status.REFUTED: f"not {'always ' * bool(question.symbols)}{question.text}: {if_not}",
@@ -117,13 +99,13 @@ class Session:
         others = sorted(
             (fact for fact in self.assumptions if fact not in own), key=lambda fact: len(str(fact))
         )
-        extra = [fact for n, fact in enumerate(others) if not follows_plainly(fact, [*own, *others[:n]])]
+        extra = [
+            fact
+            for n, fact in enumerate(others)
+            if not follows_plainly(fact, [*own, *others[:n]], self.budget)
+        ]
         facts = [f"({fact})" if " or " in str(fact) else str(fact) for fact in (*own, *extra)]
         return tuple(dict.fromkeys([*facts, *minimums(self.symbols)]))
-
-
-def assuming(question: Question, condition: Condition) -> Question:
-    return dataclasses.replace(question, assumptions=(*question.assumptions, *conjuncts(condition)))
 
 
 def worded(question: Question, verdict: Verdict, text: str = "") -> str:

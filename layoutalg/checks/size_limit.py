@@ -3,13 +3,12 @@
 import contextlib
 
 from layoutalg.checks.session import Session
-from layoutalg.expr.budget import Exhausted
+from layoutalg.expr.budget import LONG, Exhausted
 from layoutalg.expr.conditions import all_of, any_of
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import find_sizes
 from layoutalg.verify.search.decide import at_smallest_sizes, size_limit
 from layoutalg.verify.trusted.claims import Question
-from layoutalg.verify.trusted.verdict import Status
 
 _NAME = "fits_index_type"
 _HUGE = 2**63
@@ -22,14 +21,13 @@ def require_fit(session: Session, fit: Question, signs: Question, seek_limit: bo
         return
     if not all(claim.is_trivial for claim in signs.claims) and not session.require(signs, _NAME):
         return
-    limit = size_limit(fit, session.briefly(0.45)) if seek_limit else None
+    limit = (
+        size_limit(fit, session.budget.allow(2 * LONG * session.budget.scale, 0.5)) if seek_limit else None
+    )
     if limit is not None:
         session.state(_NAME, "limit", None, f"{fit.text} if {limit}")
         return
-    smallest = at_smallest_sizes(fit, session.budget.share(0.5))
-    if len(smallest.assumptions) == len(fit.assumptions):  # no sizes were found in time
-        session.state(_NAME, "requirement", Status.UNKNOWN, fit.text, "The time limit passed.")
-    elif not (verdict := session.decide(smallest, repair=False)):
+    if not (verdict := session.decide(at_smallest_sizes(fit, session.budget), repair=False)):
         session.record(_NAME, verdict, f"{fit.text}, at least at the smallest sizes")
     else:
         advice = "Check the largest sizes that you use: fill them in, or assume a bound on each."
@@ -41,7 +39,7 @@ def _is_unbounded(session: Session, fit: Question) -> bool:
     symbols = [symbol for symbol in fit.symbols if any(symbol in claim.size_symbols for claim in fit.claims)]
     if not symbols:
         return False
-    budget = session.budget.share(0.3)
+    budget = session.budget.allow(LONG)
     with contextlib.suppress(Exhausted):
         sizes = find_sizes(fit.symbols, fit.facts, budget)
         if isinstance(sizes, str):

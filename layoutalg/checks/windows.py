@@ -68,7 +68,7 @@ def missing_instruction(access: Access) -> Verdict | None:
 def note_range_check(session: Session, program: Program, number: int) -> None:
     access = program.accesses()[number]
     if access.space == "global":
-        verdict = session.glance(accesses.needs_no_range_check(program, number))
+        verdict = session.try_briefly(accesses.needs_no_range_check(program, number))
         if not verdict:
             certainty = "relies" if verdict.status is Status.REFUTED else "may rely"
             summary = f"the {access.op} of {access.buffer.name} {certainty} on the buffer range check"
@@ -99,7 +99,7 @@ def check_window(session: Session, window: TileWindow) -> None:
         session.require(accesses.vectors_aligned(program, 0), "aligned")
     layouts.observe_overlap(session, d)
     wanted = "conflict_free" in session.required
-    if t is not None and session.budget.remaining:
+    if t is not None and session.budget.seconds_left:
         session.findings += hardware_findings(access, None, session.target.name, wanted)
     elif t is not None:
         role: Role = "requirement" if wanted or bits_of(access.buffer.dtype) < 8 else "note"
@@ -150,7 +150,7 @@ def _check_instruction(session: Session, program: Program, access: Access) -> No
         session.record("vector_width", fault)
     elif (fault := missing_instruction(dataclasses.replace(access, op="store"))) is not None:
         session.record("vector_width", fault, "do not store through this window", role="note")
-    words = session.glance(accesses.no_word_cut(program))
+    words = session.try_briefly(accesses.no_word_cut(program))
     if words.status is Status.REFUTED:
         summary = "whether hardware moves half a word at the bound is not documented"
         session.state("whole_words", "note", None, summary, *example_lines(words))
@@ -170,7 +170,7 @@ def _widest(session: Session, access: Access, name: str, verdict: Verdict) -> li
         {n: v for n, v in verdict.counterexample.sizes.items() if n in access.descriptor.size_symbols}
     )
     dim = access.distribution.encoding.ys[access.vector_dim].major - 1
-    widest = widest_vector(d, dim, session.budget.share(0.1))
+    widest = widest_vector(d, dim, session.briefly())
     if widest >= access.width:
         return [
             "The tensor allows this vector, but the window starts it at an index that is no multiple of it."

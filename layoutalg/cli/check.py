@@ -27,7 +27,7 @@ def check(
     targets: options.Targets = None,
     dialect: options.OwnDialect = None,
     output_format: options.OutputFormat = options.Format.TEXT,
-    timeout: options.Timeout = 10,
+    timeout: options.Timeout = None,
     certificate: options.CertificatePath = None,
     compiler: options.Compiler = None,
 ) -> None:

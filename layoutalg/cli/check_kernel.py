@@ -22,7 +22,7 @@ def check_kernel(
     target: options.Target = "gfx942",
     dialect: options.Dialect = "2024",
     output_format: options.OutputFormat = options.Format.TEXT,
-    timeout: options.Timeout = 10,
+    timeout: options.Timeout = None,
     certificate: options.CertificatePath = None,
 ) -> None:
     """Prove or refute a launch without running it. Sizes may be symbols, as in --shape N,H,W,C.

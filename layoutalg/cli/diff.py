@@ -27,7 +27,7 @@ def diff(
     defines: options.Defines = None,
     assume: options.Assume = None,
     target: options.Target = "gfx942",
-    timeout: options.Timeout = 10,
+    timeout: options.Timeout = None,
     compiler: options.Compiler = None,
 ) -> None:
     """Say whether two descriptors are equivalent, or what it takes to turn one distribution into another.

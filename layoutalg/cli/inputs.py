@@ -16,7 +16,7 @@ from layoutalg.cli.options import single_values
 from layoutalg.cli.python_file import run_file
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import contradiction, read_assumption
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import LONG, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, conjuncts
 from layoutalg.expr.models import find_sizes
 from layoutalg.expr.sizes import symbols_in
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from layoutalg.cpp.reading import Reading
 
 STANDARD_INPUT = "<stdin>"
-_SECONDS_FOR_A_CASE = 2
 
 
 @dataclass(frozen=True)
@@ -279,7 +278,7 @@ def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
 def _rule_out(facts: Sequence[Condition], case: Input) -> bool:
     known = (*facts, case.branches)
     with suppress(Exhausted):
-        return find_sizes(symbols_in(known), known, Budget(_SECONDS_FOR_A_CASE)) == "unsat"
+        return find_sizes(symbols_in(known), known, Budget(units=LONG)) == "unsat"
     return False
 
 

@@ -69,7 +69,12 @@ Compiler = Annotated[
         "--compiler", metavar="PATH|none", help="The clang that reads C++; none reads it without one."
     ),
 ]
-Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="The time limit per layout.")]
+Timeout = Annotated[
+    float | None,
+    typer.Option(
+        "--timeout", metavar="SECONDS", help="A time limit per layout. Above 10 it also buys more work."
+    ),
+]
 OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the reports.")]
 CertificatePath = Annotated[
     str | None, typer.Option("--certificate", metavar="OUT", help="Save the proofs, for layoutalg replay.")
@@ -139,7 +144,6 @@ def single_values(defines: list[str] | None) -> dict[str, str]:
     return {name: choices[0] for name, choices in values.items()}
 
 
-def check_timeout(seconds: float) -> float:
-    if not 0 < seconds < math.inf:
+def check_timeout(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds < math.inf:
         raise LayoutError(f"--timeout is {seconds}; expected a positive number of seconds")
-    return seconds

@@ -39,7 +39,7 @@ class Questions:
     dialect: str | None = None  # each layout's own
     require: Sequence[str] = ()
     tile: tuple[int, ...] | None = None
-    timeout: float = 10
+    timeout: float | None = None
 
     def __post_init__(self) -> None:
         get_target(self.target)

@@ -49,7 +49,7 @@ def show(
     tile: options.Tile = None,
     target: options.Target = "gfx942",
     dialect: options.OwnDialect = None,
-    timeout: options.Timeout = 10,
+    timeout: options.Timeout = None,
     compiler: options.Compiler = None,
 ) -> None:
     """Draw the layouts in Python or C++ files, in the terminal or as SVG or HTML.

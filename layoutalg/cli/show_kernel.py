@@ -15,7 +15,7 @@ def show_kernel(
     require: options.Require = None,
     target: options.Target = "gfx942",
     dialect: options.Dialect = "2024",
-    timeout: options.Timeout = 10,
+    timeout: options.Timeout = None,
 ) -> None:
     """Draw the windows of a launch's first block, or its report."""
     questions = Questions(target, dialect, tuple(require or ()), None, timeout)

@@ -4,14 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from layoutalg.errors import LayoutError
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import BRIEF, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, all_of, at_least, conjuncts
 from layoutalg.expr.models import find_sizes
 from layoutalg.expr.parse import parse_condition
 from layoutalg.expr.sizes import Size, as_size, is_sympy
 from layoutalg.expr.terms import Substitution, Symbol, by_key
-
-_CONSISTENCY_SECONDS = 2  # what is still open then is tried again before any proof
 
 
 class Sized:
@@ -35,8 +33,8 @@ class Sized:
         facts = merge_assumptions(self.assumptions, [read_assumption(fact, known) for fact in assumptions])
         result = self._rebuilt(Substitution({}), facts)
         try:
-            answer = find_sizes(result.size_symbols.values(), facts, Budget(_CONSISTENCY_SECONDS))
-        except Exhausted:
+            answer = find_sizes(result.size_symbols.values(), facts, Budget(units=BRIEF))
+        except Exhausted:  # it is tried again before any proof
             return result
         if answer == "unsat":
             raise contradiction([*self.assumptions, *assumptions], result.size_symbols.values())

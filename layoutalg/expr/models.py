@@ -10,7 +10,7 @@ from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import Condition, all_of, at_least, conjuncts
 from layoutalg.expr.conditions import Literal as Comparison
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.terms import Expr, Symbol, by_key
+from layoutalg.expr.terms import Expr, Operation, Symbol, by_key
 
 Sizes = dict[Symbol, int]
 _VALUES_EACH = 24
@@ -20,6 +20,14 @@ _REPAIRS = 80
 def minimums(symbols: Iterable[Symbol]) -> list[Condition]:
     ordered = sorted(symbols, key=by_key)
     return [at_least(symbol.expr, symbol.minimum) for symbol in ordered if symbol.minimum is not None]
+
+
+def count_terms(conditions: Iterable[Condition]) -> int:
+    """How many terms evaluating the conditions adds up, as a measure of that work."""
+    exprs = {test.expr for condition in conditions for test in condition.literals()}
+    operations = {atom for expr in exprs for atom in expr.atoms if isinstance(atom, Operation)}
+    inner = sum(len(atom.left.terms) + len(atom.right.terms) for atom in operations)
+    return inner + sum(len(expr.terms) for expr in exprs)
 
 
 def candidate_values(symbol: Symbol, conditions: Sequence[Condition], limit: int) -> tuple[int, ...]:
@@ -56,15 +64,16 @@ def ascending_sizes(
     Not exhaustive: it gives up after `patience` misses in a row.
     """
     ordered = sorted(symbols, key=by_key)
+    budget.spend(len(ordered) * len(conditions))
     values = [candidate_values(symbol, conditions, _VALUES_EACH) for symbol in ordered]
     joint = all_of(part for part in conjuncts(all_of(conditions)) if len(part.symbols) != 1)
     if not all(values):
         return
     room = [len(choices) - 1 for choices in values]
-    idle_steps = 0
+    idle_steps, cost = 0, 1 + (len(ordered) + count_terms([joint])) // 8
     for distance in range(sum(room) + 1):
         for steps in _ways_to_share(distance, room):
-            budget.check()
+            budget.spend(cost)
             sizes = {symbol: choices[step] for symbol, choices, step in zip(ordered, values, steps)}
             if Evaluator(sizes).holds(joint):
                 idle_steps = 0
@@ -108,7 +117,7 @@ def scattered_sizes(
     """Small solutions at random, for what needs several sizes above their least. The same in every run."""
     values = {symbol: candidate_values(symbol, conditions, 9) for symbol in sorted(symbols, key=by_key)}
     parts, choose, seen = conjuncts(all_of(conditions)), random.Random(draws), set()
-
+    cost = 2 + count_terms(parts) // 10
     alternatives = [test for part in parts if not isinstance(part, Comparison) for test in part.literals()]
 
     def draw(symbol: Symbol, reach: int) -> int:
@@ -120,7 +129,7 @@ def scattered_sizes(
         wanted = [*(~test for test in choose.sample(alternatives, min(2, len(alternatives)))), *parts]
         wanted = wanted if choose.random() < 0.8 else list(parts)
         for _ in range(_REPAIRS):  # draw again one size of a condition that fails
-            budget.check()
+            budget.spend(cost)
             point = Evaluator(sizes)
             broken = next((part for part in wanted if not point.holds(part)), None)
             if broken is None:

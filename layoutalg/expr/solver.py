@@ -1,7 +1,8 @@
 """z3, run as a child process.
 
-z3 can overrun its own time limit on nonlinear problems. A process can always be killed, so the
-user's limit holds and Ctrl-C ends a run at once.
+z3 counts its own work (`rlimit`), and starts afresh for each problem, so the same problem and allowance
+always get the same answer. It does not count everything on nonlinear problems, but a process can always be
+killed. That also keeps the user's time limit, and lets Ctrl-C end a run at once.
 """
 
 import atexit
@@ -10,15 +11,27 @@ import os
 import re
 import subprocess
 import threading
+import time
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from layoutalg.errors import LayoutError
-from layoutalg.expr.budget import Budget
+from layoutalg.expr.budget import TIME_PASSED, UNITS_PER_SECOND, WORK_SPENT, Budget
 from layoutalg.expr.smtlib import Problem
 from layoutalg.expr.terms import Symbol
 
+# z3's default tactic changes method by the wall clock, and this one does not.
+COUNTED_TACTIC = "(then simplify propagate-values solve-eqs (using-params simplify :som true) smt)"
+GAVE_UP = "z3 gave up."
+OVERRAN = "z3 overran its allowance of work, and was stopped by its processor time."
+
+_RLIMIT_PER_UNIT = 50
+_UNITS_TO_START = 600
+_SAFETY_FACTOR, _SAFETY_SECONDS = 10, 2
 _MEMORY_MEGABYTES = 2048
+# With these, glibc keeps z3's tables between problems, and `(reset)` takes 5 ms in place of 23.
+_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 _VALUE = re.compile(r"\((v\d+)\s+(\(-\s+)?(\d+)")
 _idle: dict[int, list["subprocess.Popen[str]"]] = {}  # by process id: a fork must not share its parent's
 
@@ -33,42 +46,71 @@ def _executable() -> str:
     raise LayoutError("the z3 program of the z3-solver package is missing; reinstall that package")
 
 
-def solve(problem: Problem, budget: Budget) -> dict[Symbol, int] | Literal["unsat", "unknown"]:
-    """A solution, "unsat" if there is none, or "unknown"."""
-    if not budget.remaining:
+def solve(
+    problem: Problem, budget: Budget, tactic: str = COUNTED_TACTIC
+) -> dict[Symbol, int] | Literal["unsat", "unknown"]:
+    """A solution, "unsat" if there is none, or "unknown", with the reason in `budget.stops`."""
+    budget.charge(_UNITS_TO_START + len(problem.text) // 10)
+    rlimit = int(min(budget.remaining * _RLIMIT_PER_UNIT, 2**32 - 1))
+    if not (rlimit and budget.seconds_left):  # to z3, a limit of 0 is no limit
+        budget.stop(WORK_SPENT if budget.seconds_left else TIME_PASSED)
         return "unknown"
-    process = _take_process()
-    killer = threading.Timer(min(budget.remaining, threading.TIMEOUT_MAX), process.kill)
-    killer.start()
-    is_reusable = False
+    body = problem.text.removesuffix("(check-sat)")
+    process, is_done = _take_process(), threading.Event()
+    safety = _SAFETY_SECONDS + _SAFETY_FACTOR * rlimit / _RLIMIT_PER_UNIT / UNITS_PER_SECOND
+    watchdog = threading.Thread(target=_watch, args=(process, budget, safety, is_done), daemon=True)
+    answer, values, used, is_reusable = "", "", rlimit, False
     try:
-        answer = _ask(process, _in_fresh_scope(problem, budget))
-        values = ""
+        watchdog.start()
+        answer = _ask(process, f"(reset)(set-option :rlimit {rlimit}){body}(check-sat-using {tactic})")
+        counted = re.fullmatch(r"\(:rlimit (\d+)\)", _ask(process, "(get-info :rlimit)"))
+        used = min(int(counted[1]), rlimit) if counted else rlimit
         if answer == "sat" and problem.symbols:
             values = _ask(process, f"(get-value ({' '.join(problem.names[s] for s in problem.symbols)}))")
+        is_done.set()
+        watchdog.join()  # or it might kill the process under its next user
         is_reusable = True
     except (OSError, EOFError):
-        return "unknown"
+        answer = ""
     finally:
-        killer.cancel()
-        if is_reusable and budget.remaining:
+        is_done.set()
+        if is_reusable:
             _idle[os.getpid()].append(process)
         else:
             _stop(process)
+    budget.charge(-(-used // _RLIMIT_PER_UNIT))
+    if answer == "unsat":
+        return "unsat"
     if answer != "sat":
-        return "unsat" if answer == "unsat" else "unknown"
+        if not {TIME_PASSED, OVERRAN} & budget.stops.keys():
+            budget.stop(WORK_SPENT if answer and used == rlimit else GAVE_UP)
+        return "unknown"
     try:
         found = {name: int(digits) * (-1 if minus else 1) for name, minus, digits in _VALUE.findall(values)}
         return {symbol: found[problem.names[symbol]] for symbol in problem.symbols}
     except (KeyError, ValueError):  # an error in place of the values, or more digits than Python reads
+        budget.stop(GAVE_UP)
         return "unknown"
 
 
-def _in_fresh_scope(problem: Problem, budget: Budget) -> str:
-    """`(reset)` would cost more than most problems. The default tactic solves as if there were no scopes."""
-    body = problem.text.removeprefix("(set-logic ALL)").removesuffix("(check-sat)")
-    milliseconds = min(max(1, int(800 * budget.remaining)), 2**31)  # early, to spare the process if it obeys
-    return f"(pop)(push)(set-option :timeout {milliseconds}){body}(check-sat-using default)"
+def _watch(process: "subprocess.Popen[str]", budget: Budget, safety: float, is_done: threading.Event) -> None:
+    """Kills z3 at the user's time limit, or when it has had `safety` seconds of processor time."""
+    end = _processor_seconds(process.pid) + safety
+    while budget.seconds_left and (left := end - _processor_seconds(process.pid)) > 0:
+        if is_done.wait(min(left, budget.seconds_left)):
+            return
+    if not is_done.is_set():
+        budget.stop(OVERRAN if budget.seconds_left else TIME_PASSED)
+        process.kill()
+
+
+def _processor_seconds(pid: int) -> float:
+    """Where the system does not tell, the wall clock stands in."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    except (OSError, IndexError):
+        return time.monotonic()
 
 
 def _take_process() -> "subprocess.Popen[str]":
@@ -77,16 +119,14 @@ def _take_process() -> "subprocess.Popen[str]":
         while (process := idle.pop()).poll() is not None:
             _stop(process)
         return process
-    process = subprocess.Popen(
+    return subprocess.Popen(
         [_executable(), "-in", f"-memory:{_MEMORY_MEGABYTES}"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,
+        env=_KEEP_MEMORY | dict(os.environ),
     )
-    assert process.stdin
-    process.stdin.write("(push)")
-    return process
 
 
 def _ask(process: "subprocess.Popen[str]", commands: str) -> str:

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from layoutalg import limits
 from layoutalg.errors import LayoutError
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import BRIEF, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, all_of, at_least, conjuncts, equal, within
 from layoutalg.expr.evaluate import Evaluator, Intervals, exact_dtype
 from layoutalg.expr.models import Sizes, ascending_sizes, candidate_values, minimums
@@ -41,7 +41,6 @@ QUICK_LANES = 2**15  # addresses listed for a fact
 THOROUGH_LANES = 2**21  # and for a requirement
 _SMALL_SIZE_SAMPLES = 6
 _ROOMY_SIZE = 128
-_SIZE_SEARCH_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -218,7 +217,7 @@ class Survey:
         symbols = [symbol for symbol in mentioned if not symbol.has_index]
         smallest: list[Sizes] = []
         with contextlib.suppress(Exhausted):
-            found = ascending_sizes(symbols, self.size_facts, Budget(_SIZE_SEARCH_SECONDS))
+            found = ascending_sizes(symbols, self.size_facts, Budget(units=BRIEF))
             smallest.extend(islice(found, 1 if roomy_first else _SMALL_SIZE_SAMPLES))
         if not roomy_first or not symbols:
             yield from smallest

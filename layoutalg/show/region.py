@@ -10,7 +10,7 @@ import numpy as np
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import Sized
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import BRIEF, Budget, Exhausted
 from layoutalg.expr.conditions import Condition, at_least
 from layoutalg.expr.models import find_sizes
 from layoutalg.expr.sizes import as_integers
@@ -21,7 +21,6 @@ from layoutalg.show.blocks import Cell, Grid, Style, assigned, short_number
 Index = tuple[int, ...]
 Span = tuple[int, int]  # begin and end
 SizedT = TypeVar("SizedT", bound=Sized)
-_SEARCH_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -172,7 +171,7 @@ def at_sample_sizes(
     roomy = [at_least(symbol.expr, 3 if (symbol.minimum or 0) > 0 else 2) for symbol in free]
     for wishes in (roomy, []):  # sizes of 1 would hide what most transforms do
         try:
-            found = find_sizes(free, [*facts, *wishes], Budget(_SEARCH_SECONDS))
+            found = find_sizes(free, [*facts, *wishes], Budget(units=BRIEF))
         except Exhausted:
             continue
         if not isinstance(found, str):

@@ -1,4 +1,4 @@
-"""The public questions. Each takes `timeout` in seconds, and answers unknown when it runs out."""
+"""The public questions. Each answers unknown when its budget of work, or a `timeout` in seconds, runs out."""
 
 from collections.abc import Sequence
 
@@ -14,62 +14,65 @@ from layoutalg.verify.trusted.verdict import Verdict
 _WIDEST_SYMBOLIC_VECTOR = 2**12
 
 
-def answer(question: Question, budget: Budget, widths: Sequence[int] | None = ()) -> Verdict:
-    """Decide a question about layouts. With `widths` None, no condition is looked for."""
-    from layoutalg.verify.search.decide import decide  # late, so that `replay` never loads the search
+def _answer(question: Question, budget: Budget, widths: Sequence[int] = ()) -> Verdict:
+    from layoutalg.verify.search.decide import Repair, decide  # late, so that `replay` never loads the search
 
-    repair = None if widths is None else ([graph_of(layout) for layout in question.subjects], widths)
-    return decide(question, budget, repair)
+    graphs = [graph_of(layout) for layout in question.subjects]
+    verdict = decide(question, budget, Repair(graphs, widths, []))
+    budget.pause()  # until the condition is asked for
+    return verdict
 
 
-def padding_valid(d: Layout, *, timeout: float = 10) -> Verdict:
+def padding_valid(d: Layout, *, timeout: float | None = None) -> Verdict:
     """At every valid index each dimension stays within its real length, and the offset within the space."""
-    return answer(properties.padding_valid(as_layout(d)), Budget.from_timeout(timeout))
+    return _answer(properties.padding_valid(as_layout(d)), Budget.from_timeout(timeout))
 
 
-def injective(d: Layout, *, timeout: float = 10) -> Verdict:
+def injective(d: Layout, *, timeout: float | None = None) -> Verdict:
     """No two valid indices share an offset."""
-    return answer(properties.injective(as_layout(d)), Budget.from_timeout(timeout))
+    return _answer(properties.injective(as_layout(d)), Budget.from_timeout(timeout))
 
 
-def bijective(d: Layout, *, timeout: float = 10) -> Verdict:
+def bijective(d: Layout, *, timeout: float | None = None) -> Verdict:
     """The valid indices reach each offset of the element space once; a distribution each (X, R) once."""
-    return answer(properties.bijective(as_layout(d)), Budget.from_timeout(timeout))
+    return _answer(properties.bijective(as_layout(d)), Budget.from_timeout(timeout))
 
 
-def vector_safe(d: TensorDescriptor, dim: int | str, length: int, *, timeout: float = 10) -> Verdict:
+def vector_safe(d: TensorDescriptor, dim: int | str, length: int, *, timeout: float | None = None) -> Verdict:
     """Each run of `length` along `dim` is all valid with consecutive offsets, or all not valid."""
     question = properties.vector_safe(d, _dimension(d, dim), as_integer(length, "the vector length"))
-    return answer(question, Budget.from_timeout(timeout), [length])
+    return _answer(question, Budget.from_timeout(timeout), [length])
 
 
-def aligned(d: TensorDescriptor, dim: int | str, length: int, *, timeout: float = 10) -> Verdict:
+def aligned(d: TensorDescriptor, dim: int | str, length: int, *, timeout: float | None = None) -> Verdict:
     """Each run of `length` along `dim` whose first index is valid starts at a multiple of `length`."""
     question = properties.aligned(d, _dimension(d, dim), as_integer(length, "the vector length"))
-    return answer(question, Budget.from_timeout(timeout), [length])
+    return _answer(question, Budget.from_timeout(timeout), [length])
 
 
-def equivalent(a: Layout, b: Layout, *, timeout: float = 10) -> Verdict:
+def equivalent(a: Layout, b: Layout, *, timeout: float | None = None) -> Verdict:
     """Same lengths, same validity, and the same offset at each valid index, under all their assumptions."""
-    return answer(properties.equivalent(as_layout(a), as_layout(b)), Budget.from_timeout(timeout))
+    return _answer(properties.equivalent(as_layout(a), as_layout(b)), Budget.from_timeout(timeout))
 
 
-def fits_index_type(d: Layout, bits: int = 32, *, timeout: float = 10) -> Verdict:
+def fits_index_type(d: Layout, bits: int = 32, *, timeout: float | None = None) -> Verdict:
     """CK's signed arithmetic in `bits` bits agrees with exact arithmetic. The condition is the size limit."""
     question = properties.fits_index_type(as_layout(d), as_integer(bits, "bits"))
-    return answer(question, Budget.from_timeout(timeout))
+    return _answer(question, Budget.from_timeout(timeout))
 
 
-def widest_safe_vector(d: TensorDescriptor, dim: int | str, *, timeout: float = 10) -> int:
+def widest_safe_vector(d: TensorDescriptor, dim: int | str, *, timeout: float | None = None) -> int:
     """The largest power of two for which `vector_safe` is proved, for all sizes if they are symbolic."""
     return widest_vector(d, _dimension(d, dim), Budget.from_timeout(timeout))
 
 
 def widest_vector(d: TensorDescriptor, dim: int, budget: Budget) -> int:
+    from layoutalg.verify.search.decide import decide
+
     length = d.lengths[dim]
     limit = length if isinstance(length, int) else _WIDEST_SYMBOLIC_VECTOR
     width = 1
-    while 2 * width <= limit and answer(properties.vector_safe(d, dim, 2 * width), budget, None):
+    while 2 * width <= limit and decide(properties.vector_safe(d, dim, 2 * width), budget):
         width *= 2
     return width
 

@@ -132,7 +132,7 @@ def test_no_time_gives_unknown(subject):
         ({"tile": (0, 8)}, "at least 1"),
         ({"tile": "4x8"}, "tile"),
         ({"timeout": -1}, "seconds"),
-        ({"timeout": None}, "seconds"),
+        ({"timeout": "1"}, "seconds"),
     ],
 )
 def test_bad_arguments_are_refused(options, message):

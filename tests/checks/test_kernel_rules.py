@@ -260,7 +260,7 @@ def unrolled(gpu, src, dst, rounds):
 
 def test_stating_claims_stops_at_the_budget():
     launch = la.kernel(unrolled).launch("float32", "float32", 2, grid=1, block=64, specification=copying(128))
-    with stating_until(Budget(0)), pytest.raises(Exhausted):
+    with stating_until(Budget(units=0)), pytest.raises(Exhausted):
         results.values_right(launch.program())
     assert la.check(launch, timeout=120)
 

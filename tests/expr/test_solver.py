@@ -24,7 +24,7 @@ TOO_HARD = Problem([equal(x * x * x + y * y * y + z * z * z, 33)], Encoding())
 
 
 def solve(conditions, encoding=ENCODINGS[0]):
-    return solver.solve(Problem(conditions, encoding), Budget(60))
+    return solver.solve(Problem(conditions, encoding), Budget())
 
 
 def pinned(point):
@@ -102,20 +102,20 @@ def test_one_problem_leaves_nothing_behind_for_the_next(started):
 def test_an_error_from_z3_is_not_an_answer():
     problem = Problem([x >= 1, x <= 0], Encoding())
     problem.text = problem.text.replace("(check-sat)", "(assert nonsense)(check-sat)")
-    assert solver.solve(problem, Budget(60)) == "unknown"
+    assert solver.solve(problem, Budget()) == "unknown"
     assert solve([x >= 1, x <= 0]) == "unsat"
 
 
-def test_a_hard_problem_ends_at_the_time_limit():
-    assert solver.solve(TOO_HARD, Budget(0.2)) == "unknown"
-    assert solver.solve(TOO_HARD, Budget(0)) == "unknown"
+def test_a_hard_problem_ends_with_the_budget():
+    assert solver.solve(TOO_HARD, Budget(units=10_000)) == "unknown"
+    assert solver.solve(TOO_HARD, Budget(units=0)) == "unknown"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses signals")
 def test_a_z3_that_overruns_is_killed(started):
     assert solve([x >= 1, x <= 0]) == "unsat"
     started[0].send_signal(signal.SIGSTOP)
-    assert solver.solve(TOO_HARD, Budget(0.2)) == "unknown"
+    assert solver.solve(TOO_HARD, Budget.from_timeout(0.2)) == "unknown"
     assert started[0].returncode == -signal.SIGKILL
     assert solve([x >= 1, x <= 0]) == "unsat"
 
@@ -127,7 +127,7 @@ def test_an_interrupt_stops_z3(started):
     try:
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(0.3, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
-            solver.solve(TOO_HARD, Budget(60))
+            solver.solve(TOO_HARD, Budget())
     finally:
         signal.signal(signal.SIGINT, before)
     assert started[0].returncode == -signal.SIGKILL
@@ -139,7 +139,7 @@ def test_no_z3_outlives_its_program():
 from layoutalg.expr import budget
 from layoutalg.expr import smtlib
 from layoutalg.expr import solver
-solver.solve(smtlib.Problem([], smtlib.Encoding()), budget.Budget(60))
+solver.solve(smtlib.Problem([], smtlib.Encoding()), budget.Budget())
 print(*(process.pid for idle in solver._idle.values() for process in idle))
 """
     pid = int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)

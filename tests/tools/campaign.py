@@ -15,10 +15,10 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import layoutalg as la
-from layoutalg.expr.budget import Budget
+from layoutalg.expr.budget import UNITS_PER_SECOND, Budget
 from layoutalg.strategies.chains import Chain
 from layoutalg.strategies.chooser import Chooser
-from layoutalg.verify.search.decide import decide
+from layoutalg.verify.search.decide import Repair, decide
 from layoutalg.verify.trusted.proof import TIERS
 from layoutalg.verify.trusted.properties import PROPERTIES
 from tests.support.oracle import Table
@@ -69,7 +69,12 @@ class Case:
     def decide(self, tiers, seconds, with_condition=False):
         question = PROPERTIES[self.name](*self.layouts, *self.arguments)
         widths = self.arguments[1:]
-        return decide(question, Budget(seconds), (self.layouts, widths) if with_condition else None, tiers)
+        return decide(
+            question,
+            Budget(units=seconds * UNITS_PER_SECOND),
+            Repair(self.layouts, widths, []) if with_condition else None,
+            tiers,
+        )
 
     def truth(self, sizes, condition=None):
         """None where the sizes are outside the assumptions, or too large to look at."""
@@ -123,7 +128,7 @@ def main():
     parser.add_argument("--chains", type=int, default=100_000)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--patience", type=float, default=1, help="multiplies each time limit")
+    parser.add_argument("--patience", type=float, default=1, help="multiplies each budget of work")
     parser.add_argument("--tiers", nargs="+", default=TIERS, choices=[*TIERS, "all"], help="all: together")
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()

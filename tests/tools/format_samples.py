@@ -34,7 +34,7 @@ def staged(d, *transforms):
 
 
 def by(tier, question):
-    return decide(question, Budget(60), tiers=(tier,))
+    return decide(question, Budget(), tiers=(tier,))
 
 
 def every_transform():

@@ -17,7 +17,7 @@ from hypothesis import given, settings
 import layoutalg as la
 from layoutalg import verify
 from layoutalg.cli.main import main
-from layoutalg.expr.budget import Budget
+from layoutalg.expr.budget import BRIEF, TOTAL, Budget
 from layoutalg.expr.conditions import Literal, equal
 from layoutalg.expr.terms import ONE, ZERO, Expr, Symbol, as_expr
 from layoutalg.place import Place
@@ -43,9 +43,9 @@ def record_of(made):
     return json.loads(made.to_json())["certificates"][0]
 
 
-def is_accepted(record, seconds=60):
+def is_accepted(record, units=TOTAL):
     try:
-        return bool(replay(record, Budget(seconds)))
+        return bool(replay(record, Budget(units=units)))
     except Rejected:
         return False
 
@@ -232,13 +232,13 @@ def test_contradictory_assumptions_prove_nothing():
     d, n = strided((N, 3), (1, 1)), Symbol.size("N").expr
     impossible = type(d)(d.steps, d.bottom, d.top, (equal(n, 2), ~equal(n, 2)))
     with pytest.raises(Rejected, match="example sizes"):
-        replay(with_steps(properties.injective(impossible)), Budget(60))
+        replay(with_steps(properties.injective(impossible)), Budget())
 
 
 def test_a_size_cannot_be_one_of_the_claims_variables():
     captured = staged(strided((3,), (1,)), la.make_offset_transform(3, -I0.expr))
     with pytest.raises(Rejected, match="depends on an index"):
-        replay(with_steps(properties.padding_valid(captured)), Budget(60))
+        replay(with_steps(properties.padding_valid(captured)), Budget())
 
 
 @pytest.mark.parametrize(
@@ -292,14 +292,14 @@ def test_a_field_of_the_wrong_type_is_not_read(stored):
 def test_arguments_are_whole_numbers(arguments):
     good = STORED["layouts"][0]
     with pytest.raises(Rejected, match="whole numbers"):
-        replay(resealed(good | {"claim": good["claim"] | {"arguments": arguments}}), Budget(60))
+        replay(resealed(good | {"claim": good["claim"] | {"arguments": arguments}}), Budget())
 
 
 def test_arguments_cannot_hide_among_the_layouts():
     good = STORED["layouts"][0]
     moved = {"layout": [*good["layout"], 0, 4], "claim": good["claim"] | {"arguments": []}}
     with pytest.raises(Rejected, match="wrong type"):
-        replay(resealed(good | moved), Budget(60))
+        replay(resealed(good | moved), Budget())
 
 
 def test_shared_lists_cannot_multiply():
@@ -404,7 +404,7 @@ def test_a_damaged_certificate_with_a_fresh_digest_is_rejected_or_true():
     for seed in range(16 * settings().max_examples):
         rng = random.Random(seed)
         record = reworded(damaged(rng.choice(STORED["layouts"]), rng))
-        if is_accepted(record, 1):
+        if is_accepted(record, BRIEF):
             found = truths(record)
             assert False not in found, f"seed {seed}"
             outcomes["true"] += True in found

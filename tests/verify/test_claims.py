@@ -23,7 +23,7 @@ from tests.tools.format_samples import N, distribution, packed, staged, strided
 def holds(question):
     """Also checks that the form which proofs start from has a solution where the claim fails."""
     for claim in question.claims:
-        if (point := next(failing_points(claim, {}, Budget(60)), None)) is not None:
+        if (point := next(failing_points(claim, {}, Budget()), None)) is not None:
             witnesses = [{symbol: 0 for symbol, _ in exists.variables} for exists in claim.unless]
             assert Evaluator(point).holds(all_of(claim.negation(witnesses)))
             assert not claim.is_trivial

@@ -33,7 +33,7 @@ def by_nested_loops(claim, sizes):
 
 
 def first(claim, sizes=(), restrict=None):
-    return next(failing_points(claim, dict(sizes), Budget(60), restrict), None)
+    return next(failing_points(claim, dict(sizes), Budget(), restrict), None)
 
 
 def random_claim(rng):
@@ -121,7 +121,7 @@ def test_a_box_has_a_solution_exactly_if_one_of_its_points_is_one(rng):
     box = {symbol: (low, low + rng.choice((-1, 0, 1, 2, 2, 3, 3))) for symbol, low in zip(SYMBOLS, lows)}
     points = itertools.product(*(range(low, high + 1) for low, high in box.values()))
     expected = any(all(value_of(test, dict(zip(SYMBOLS, point))) for test in tests) for point in points)
-    assert box_has_solution(box, list(map(built, tests)), Budget(60)) == expected
+    assert box_has_solution(box, list(map(built, tests)), Budget()) == expected
 
 
 @pytest.mark.parametrize("lengths", [[2**24 + 1], [2, 2**22 + 1], [2**200]])
@@ -135,17 +135,17 @@ def test_a_join_of_every_pair_stops_at_the_budget():
     groups = variables("i", [2**15]), variables("j", [2**20])
     (i,), (j,) = map(values_of, groups)
     with pytest.raises(Exhausted):
-        next(failing_points(Claim("", groups, TRUE, i * j >= 0), {}, Budget(0.1)))
+        next(failing_points(Claim("", groups, TRUE, i * j >= 0), {}, Budget(units=10_000)))
 
 
 def test_a_value_that_is_wide_only_at_the_last_point_does_not_wrap():
     power = math.prod([N.expr] * 64)
-    assert box_has_solution({N: (0, 2)}, [power >= 2], Budget(60))
-    assert box_has_solution({N: (-2, 0)}, [power >= 2], Budget(60))
+    assert box_has_solution({N: (0, 2)}, [power >= 2], Budget())
+    assert box_has_solution({N: (-2, 0)}, [power >= 2], Budget())
 
 
 def test_a_box_is_bounded_in_size_and_in_time():
     with pytest.raises(TooManyPoints):
-        box_has_solution({N: (0, 2**24)}, [], Budget(60))
+        box_has_solution({N: (0, 2**24)}, [], Budget())
     with pytest.raises(Exhausted):
-        box_has_solution({N: (0, 9)}, [], Budget(0))
+        box_has_solution({N: (0, 9)}, [], Budget(units=0))

@@ -14,7 +14,7 @@ from tests.support.trees import generators
 
 def meets(strides, reaches):
     """Whether a solution is found, having checked that it is one."""
-    found = short_solution(strides, reaches, Budget(60))
+    found = short_solution(strides, reaches, Budget())
     if found is not None:
         assert any(found)
         assert sum(stride * x for stride, x in zip(strides, found, strict=True)) == 0
@@ -72,4 +72,4 @@ def test_huge_boxes_agree_with_isl():
 def test_a_hard_lattice_stops_at_the_budget():
     rng = random.Random(0)
     with pytest.raises(Exhausted):
-        short_solution([rng.getrandbits(60) for _ in range(40)], [1] * 40, Budget(0.1))
+        short_solution([rng.getrandbits(60) for _ in range(40)], [1] * 40, Budget(units=10_000))

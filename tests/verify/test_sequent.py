@@ -37,7 +37,7 @@ FRESH = Symbol.index("fresh")
 
 
 def sequent_of(*facts):
-    return Sequent(facts, Budget(60))
+    return Sequent(facts, Budget())
 
 
 def after(facts, *steps):
@@ -303,12 +303,12 @@ def test_nothing_of_a_case_outlasts_it():
 
 def test_no_step_is_taken_after_the_budget():
     with pytest.raises(Exhausted):
-        Sequent([], Budget(0)).take(Apply("bound", (ONE,), (None,)))
+        Sequent([], Budget(units=0)).take(Apply("bound", (ONE,), (None,)))
 
 
 def test_a_solver_that_gives_up_closes_nothing():
     fact = equal(x * x * x + y * y * y + z * z * z, 33)
-    sequent = Sequent([fact], Budget(0.2))
+    sequent = Sequent([fact], Budget(units=10_000))
     with pytest.raises(Exhausted):
         sequent.take(solver_step(fact))
     assert not sequent.is_closed
@@ -326,7 +326,7 @@ def test_a_witness_counts_only_within_its_range():
     for (length, is_true), looks_at_every_point in itertools.product([(6, True), (7, False)], [False, True]):
         claim, proof = halves(length)
         try:
-            check_proof(claim, [], Proof((), None) if looks_at_every_point else proof, Budget(60))
+            check_proof(claim, [], Proof((), None) if looks_at_every_point else proof, Budget())
         except InvalidStep:
             assert not is_true
         else:
@@ -346,4 +346,4 @@ def test_a_witness_counts_only_within_its_range():
 def test_an_incomplete_proof_is_refused(length, change, reason):
     claim, proof = halves(length)
     with pytest.raises(InvalidStep, match=reason):
-        check_proof(claim, [], proof._replace(**change), Budget(60))
+        check_proof(claim, [], proof._replace(**change), Budget())

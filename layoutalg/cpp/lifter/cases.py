@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from layoutalg.cpp.errors import CppError, LimitExceeded
 from layoutalg.cpp.reading import Note
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import LONG, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, Literal, all_of, any_of, conjuncts
 from layoutalg.expr.evaluate import Interval, Intervals
 from layoutalg.expr.models import ascending_sizes, find_sizes
@@ -24,7 +24,6 @@ from layoutalg.expr.terms import Expr, Substitution, Symbol, by_key
 from layoutalg.verify.search.reasoning import follows_plainly
 
 MAX_CASES = 64
-_SOLVER_SECONDS = 5
 _PATIENCE = 40  # small values to try first
 _Result = TypeVar("_Result")
 Minimums = Mapping[str, int | None]
@@ -158,7 +157,7 @@ class Path:
 @lru_cache(maxsize=4096)
 def _is_satisfiable(conditions: tuple[Condition, ...]) -> bool:
     """False only if that is proved. Most are settled without the solver."""
-    symbols, budget = symbols_in(conditions), Budget(_SOLVER_SECONDS)
+    symbols, budget = symbols_in(conditions), Budget(units=LONG)
     try:
         if not symbols or next(ascending_sizes(symbols, conditions, budget, _PATIENCE), None):
             return all_of(conditions) is not FALSE

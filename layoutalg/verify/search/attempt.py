@@ -15,8 +15,7 @@ from layoutalg.verify.search.signs import Signs, Strides
 from layoutalg.verify.trusted.rules import RULES
 from layoutalg.verify.trusted.sequent import Abbreviate, Apply, Define, Replace, Sequent, Split, Step, Sum
 
-# Steps and tries over all branches. Counted, not timed, so that the deciding tier is the same on any machine.
-FULL_EFFORT = 8000
+FULL_EFFORT = 8000  # steps and tries, over all branches
 
 
 class GaveUp(Exhausted):
@@ -64,7 +63,7 @@ class Attempt:
         return next(self._counter) > self._effort
 
     def _spend(self) -> None:
-        self.sequent.budget.check()
+        self.sequent.budget.spend(10 + len(self.sequent.literals) // 6)
         if self.is_spent:
             raise GaveUp
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import BRIEF, TINY, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, all_of, any_of, conjuncts, equal
 from layoutalg.expr.conditions import Literal as Comparison
 from layoutalg.expr.evaluate import Evaluator
@@ -115,7 +115,7 @@ class Finder:
         while point is not None:
             yield point
             seen.append(any_of(~equal(symbol.expr, value) for symbol, value in point.items()))
-            point = self._solve(seen, budget.share(0.3))
+            point = self._solve(seen, budget.allow(TINY))
 
     def _solve(self, extra: list[Condition], budget: Budget) -> Point | None:
         sequent = Sequent([*self.prover.facts, *self.claim.negation(self.prover.witnesses), *extra], budget)
@@ -125,7 +125,7 @@ class Finder:
         return None if isinstance(answer, str) else self._complete(answer)
 
     def smallest(self, point: Point, budget: Budget) -> Point:
-        """The point with its sizes, then its indices, made as small as time allows."""
+        """The point with its sizes, then its indices, made as small as the budget allows."""
         tier, found = self.tier, [point]
         with contextlib.suppress(Exhausted):  # what was found until then stays in the list
             found.extend(self._smaller_sizes(point, budget))
@@ -176,4 +176,4 @@ def _is_true(claim: Claim, budget: Budget) -> bool:
     if largest_group(claim, {}) <= SMALL:
         return next(failing_points(claim, {}, budget), None) is None
     prover = Prover(claim, [], {}, budget)
-    return (prover.by_rules(budget.share(0.2)) or prover.by_solver(budget.share(0.5))) is not None
+    return (prover.by_rules(budget.allow(TINY)) or prover.by_solver(budget.allow(BRIEF))) is not None

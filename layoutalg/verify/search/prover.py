@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from layoutalg.errors import LayoutError
@@ -18,7 +19,7 @@ from layoutalg.verify.trusted.claims import Claim, Point, Witness, in_range
 from layoutalg.verify.trusted.proof import Proof, start_sequent
 from layoutalg.verify.trusted.sequent import MAX_XOR_BITS, Sequent, Solve
 
-SOLVER_SLICE = 0.06  # in less, z3 hardly gets started
+_LEAST_FOR_SOLVER = 6000  # units of work; with less, z3 hardly gets started
 _USUAL_XOR_BITS = 6
 
 
@@ -70,13 +71,11 @@ class Prover:
         return attempt
 
     def by_rules(self, budget: Budget, exact: bool = False, effort: int = FULL_EFFORT) -> Proof | None:
-        try:
+        with _until_stopped(budget):
             attempt = self._attempt(budget, effort)
             if tableau.refute(attempt, exact):
                 return Proof(self.witnesses, tuple(attempt.steps))
-        except (Exhausted, LayoutError):  # the latter: a polynomial grew past its limit
-            return None
-        self._rewritten, self.has_run_dry = attempt, not attempt.is_spent
+            self._rewritten, self.has_run_dry = attempt, not attempt.is_spent
         return None
 
     def by_solver(self, budget: Budget) -> Proof | None:
@@ -84,22 +83,39 @@ class Prover:
         from layoutalg.expr.smtlib import Encoding, Problem
         from layoutalg.expr.solver import solve
 
-        whole = self._attempt(budget)
+        whole = None
+        with _until_stopped(budget):
+            whole = self._attempt(budget)
+        if whole is None:
+            return None
         attempts = [self._rewritten, whole] if self._rewritten else [whole]
         queries = [(attempt, fresh) for fresh in (True, False) for attempt in attempts]
         for number, (attempt, fresh) in enumerate(queries):
-            budget.check()
             if attempt.sequent.is_closed:
                 return Proof(self.witnesses, ())
             encoding = Encoding(fresh, xor_bits(attempt.sequent))
             problem = Problem(attempt.sequent.facts, encoding)
-            answer = solve(problem, budget.share(1 / (len(queries) - number), at_least=SOLVER_SLICE))
+            answer = solve(problem, solver_share(budget, len(queries) - number))
             if answer == "unsat":
                 return Proof(self.witnesses, (*attempt.steps, Solve(fresh, encoding.xor_bits, problem.text)))
             if isinstance(answer, dict) and attempt is whole:
                 self.solutions.append(answer)
                 break
         return None
+
+
+@contextmanager
+def _until_stopped(budget: Budget) -> Iterator[None]:
+    try:
+        with suppress(Exhausted):
+            yield
+    except LayoutError as error:
+        budget.stop(f"A polynomial grew past its limit: {error}.")
+
+
+def solver_share(budget: Budget, queries: int) -> Budget:
+    """An equal share for each of the queries that are left."""
+    return budget.allow(max(budget.remaining / queries, _LEAST_FOR_SOLVER))
 
 
 def xor_bits(sequent: Sequent) -> int:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Sequence
 
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import TINY, Budget, Exhausted
 from layoutalg.expr.conditions import Condition, Literal, all_of, conjuncts
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import ascending_sizes, find_sizes
@@ -14,7 +14,6 @@ from layoutalg.verify.trusted.claims import Claim, Point, Question
 
 _MAX_PARTS = 16
 _LARGEST_SMALL_SIZE = 1000
-_SATISFYING_SECONDS = 0.2
 
 
 class ConditionSearch:
@@ -84,8 +83,7 @@ class ConditionSearch:
 
     def _example(self, parts: Sequence[Condition]) -> Point | None:
         with contextlib.suppress(Exhausted):
-            budget = self._budget.share(0.2, _SATISFYING_SECONDS)
-            sizes = find_sizes(self._question.symbols, [*self._inhabited, *parts], budget)
+            sizes = find_sizes(self._question.symbols, [*self._inhabited, *parts], self._budget.allow(TINY))
             return None if isinstance(sizes, str) else sizes
         return None
 
@@ -101,7 +99,7 @@ class ConditionSearch:
         changes = {symbol: sizes[symbol] for symbol in all_of(parts).symbols}
         nearby = (failing | changes for failing in self._failing)
         sizes = next((near for near in nearby if Evaluator(near).holds(all_of(facts))), sizes)
-        decision = Decision(self._claims, facts, sizes, self._budget.share(0.8)).run_briefly()
+        decision = Decision(self._claims, facts, sizes, self._budget).run_briefly()
         if decision.refutation is not None:
             self._failing.append(decision.refutation.sizes)
         elif decision.proofs is not None:

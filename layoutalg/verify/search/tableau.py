@@ -33,7 +33,7 @@ def normalise(attempt: Attempt) -> None:
 
 def _saturate(attempt: Attempt, tactics: Sequence[Tactic]) -> None:
     while not attempt.sequent.is_closed and any(tactic(attempt) for tactic in tactics):
-        attempt.sequent.budget.check()
+        attempt.sequent.budget.spend(len(attempt.sequent.literals) // 2)
 
 
 def _refute(attempt: Attempt, tactics: Sequence[Tactic], depth: int) -> bool:

@@ -1,20 +1,25 @@
-"""Deciding a question: rules, then exact methods, then z3, then unknown, all under one budget."""
+"""Deciding claims: rules, then exact methods, then z3, then unknown.
+
+Each method is first tried briefly. Its allowance bounds the work that leads nowhere, and work that ends in a
+proof counts only against the whole budget. So a hopeless claim is soon given up, and many easy ones are not.
+"""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Collection, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import BRIEF, LONG, Budget, Exhausted
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import ascending_sizes, scattered_sizes
 from layoutalg.expr.terms import Symbol
 from layoutalg.verify.search.attempt import FULL_EFFORT
 from layoutalg.verify.search.counterexamples import SMALL, Finder
-from layoutalg.verify.search.prover import SOLVER_SLICE, Prover
+from layoutalg.verify.search.prover import Prover, solver_share
 from layoutalg.verify.trusted.claims import Claim, Failure, Point, in_range
 from layoutalg.verify.trusted.enumeration import TooManyPoints, failing_points, largest_group
 from layoutalg.verify.trusted.proof import TIERS, Proof
@@ -22,8 +27,6 @@ from layoutalg.verify.trusted.proof import TIERS, Proof
 _FIRST_SIZES, _MORE_SIZES = 24, 400
 _EFFORT_BEFORE_ENUMERATING = 250
 _USUAL_EFFORT = 2500  # enough for most true claims; what needs more is first tried at some sizes
-_QUICK_SOLVER_SECONDS = 1.0
-_SHRINKING_SECONDS = 1.5
 
 
 class Refutation(NamedTuple):
@@ -67,33 +70,35 @@ class Decision:
         return None if self._open else tuple(self._proofs[prover] for prover in self._provers)
 
     def run(self) -> Decision:
+        long = LONG * self._budget.scale
         return self._in_turn(
-            ("rules", lambda: self._rules(sizes_only=True)),
-            ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.1, sizes_only=True)),
-            ("z3", lambda: self._solver(self._quickly(0.1), sizes_only=True)),
-            ("rules", lambda: self._rules(effort=_USUAL_EFFORT)),
-            ("exact", lambda: self._enumerate(SMALL)),
-            ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.4)),
-            ("rules", self._rules),
-            ("exact", self._exact_rules),
-            ("z3", lambda: self._solver(self._quickly(0.3))),
-            ("exact", lambda: self._enumerate(None)),
-            ("exact", lambda: self._try_sizes(_MORE_SIZES, 0.3)),
-            ("z3", lambda: self._solver(self._budget.share(0.9))),
+            ("rules", lambda: self._rules(long, sizes_only=True)),
+            ("exact", lambda: self._try_sizes(BRIEF, _FIRST_SIZES, sizes_only=True)),
+            ("z3", lambda: self._solver(BRIEF, sizes_only=True)),
+            ("rules", lambda: self._rules(long, _USUAL_EFFORT, least=BRIEF)),
+            ("exact", lambda: self._enumerate(long, SMALL)),
+            ("exact", lambda: self._try_sizes(long, _FIRST_SIZES)),
+            ("rules", lambda: self._rules(long)),
+            ("exact", lambda: self._exact_rules(long)),
+            ("z3", lambda: self._solver(BRIEF)),
+            ("exact", lambda: self._enumerate(3 * long, math.inf)),
+            ("exact", lambda: self._try_sizes(long, _MORE_SIZES)),
+            ("z3", lambda: self._solver(2 * long)),
         )
 
     def run_briefly(self) -> Decision:
         """For trying one of many candidate conditions: most fail at once, and any failure will do."""
         self._shrinks = False
         return self._in_turn(
-            ("exact", lambda: self._try_sizes(3, 0.2)),
-            ("rules", lambda: self._rules(effort=_USUAL_EFFORT)),
-            ("exact", lambda: self._try_sizes(_FIRST_SIZES, 0.3)),
-            ("z3", lambda: self._solver(self._quickly(0.4))),
+            ("exact", lambda: self._try_sizes(BRIEF, 3)),
+            ("rules", lambda: self._rules(LONG, _USUAL_EFFORT, least=BRIEF)),
+            ("exact", lambda: self._try_sizes(BRIEF, _FIRST_SIZES)),
+            ("z3", lambda: self._solver(BRIEF)),
         )
 
-    def _quickly(self, share: float) -> Budget:
-        return self._budget.share(share, _QUICK_SOLVER_SECONDS, SOLVER_SLICE)
+    def _allow(self, units: float) -> Budget:
+        """Where the budget is smaller than the allowances, half of it stays for the later methods."""
+        return self._budget.allow(min(units, self._budget.remaining / 2))
 
     def _in_turn(self, *methods: tuple[str, Callable[[], None]]) -> Decision:
         for tier, method in methods:
@@ -102,40 +107,48 @@ class Decision:
                     method()
         return self
 
+    def _allowances(
+        self, provers: Sequence[Prover], units: float, least: float = 0
+    ) -> Iterator[tuple[Prover, Budget]]:
+        """Each prover in turn, with the units that failures have left, or else with `least`."""
+        for prover in provers:
+            self._budget.check()
+            own = self._budget.allow(max(least, self._allow(units).remaining))
+            yield prover, own
+            units -= 0 if prover in self._proofs else own.spent
+
     def _record(self, prover: Prover, proof: Proof | None) -> None:
         if proof is not None:
             self._proofs[prover] = proof
 
-    def _rules(self, sizes_only: bool = False, effort: int = FULL_EFFORT) -> None:
-        # A short run is held in check by its effort, so that a slow machine still finishes it.
-        budget = self._budget.share(0.5 if effort == FULL_EFFORT and len(self._tiers) > 1 else 0.9)
-        for prover in self._chosen(sizes_only):
+    def _rules(
+        self, units: float, effort: int = FULL_EFFORT, least: float = 0, sizes_only: bool = False
+    ) -> None:
+        provers = [prover for prover in self._chosen(sizes_only) if not prover.has_run_dry]
+        for prover, budget in self._allowances(provers, units, least):
             is_cheap = not prover.claim.size_symbols and largest_group(prover.claim, {}) <= SMALL
             own = _EFFORT_BEFORE_ENUMERATING if is_cheap and "exact" in self._tiers else effort
-            if not prover.has_run_dry:
-                self._record(prover, prover.by_rules(budget.share(0.9), effort=own))
+            self._record(prover, prover.by_rules(budget, effort=own))
 
-    def _exact_rules(self) -> None:
-        budget = self._budget.share(0.25)
-        for prover in self._open:
+    def _exact_rules(self, units: float) -> None:
+        for prover, budget in self._allowances(self._open, units):
             is_concrete = not prover.claim.size_symbols  # else only parts of it can be enumerated
             if is_concrete or (prover.has_run_dry and "rules" in self._tiers):
                 self._record(prover, prover.by_rules(budget, exact=True))
 
-    def _enumerate(self, limit: int | None) -> None:
-        budget = self._budget.share(0.8)
-        for prover in self._open:
-            if prover.claim.size_symbols or (limit is not None and largest_group(prover.claim, {}) > limit):
+    def _enumerate(self, units: float, limit: float) -> None:
+        for prover, budget in self._allowances(self._open, units):
+            if prover.claim.size_symbols or largest_group(prover.claim, {}) > limit:
                 continue
-            with contextlib.suppress(TooManyPoints):
+            with contextlib.suppress(TooManyPoints, Exhausted):
                 point = next(failing_points(prover.claim, {}, budget), None)
                 if point is None:
                     self._record(prover, Proof((), None))
                 elif self._refute(prover.claim, self._sizes | point, "exact"):
                     return
 
-    def _try_sizes(self, count: int, share: float, sizes_only: bool = False) -> None:
-        budget = self._budget.share(share)
+    def _try_sizes(self, units: float, count: int, sizes_only: bool = False) -> None:
+        budget = self._allow(units)
         finders = [Finder(prover, self._symbols) for prover in self._chosen(sizes_only)]
         if not finders:
             return
@@ -147,20 +160,18 @@ class Decision:
                 if point is not None and self._shrink_and_refute(finder, point):
                     return
 
-    def _solver(self, budget: Budget, sizes_only: bool = False) -> None:
+    def _solver(self, units: float, sizes_only: bool = False) -> None:
         provers = self._chosen(sizes_only)
-        for done, prover in enumerate(provers):
-            with contextlib.suppress(Exhausted):
-                own = budget.share(1 / (len(provers) - done), at_least=SOLVER_SLICE)
-                self._record(prover, prover.by_solver(own))
+        for done, (prover, budget) in enumerate(self._allowances(provers, units)):
+            self._record(prover, prover.by_solver(solver_share(budget, len(provers) - done)))
             finder = Finder(prover, self._symbols)
-            point = None if prover in self._proofs else finder.from_solver(self._budget.share(0.3))
+            point = None if prover in self._proofs else finder.from_solver(self._allow(LONG))
             if point is not None and self._shrink_and_refute(finder, point):
                 return
 
     def _shrink_and_refute(self, finder: Finder, point: Point) -> bool:
         if self._shrinks:
-            point = finder.smallest(point, self._budget.share(0.5, _SHRINKING_SECONDS))
+            point = finder.smallest(point, self._allow(BRIEF))
         return self._refute(finder.claim, point, finder.tier)
 
     def _refute(self, claim: Claim, point: Point, tier: str) -> bool:

@@ -117,8 +117,8 @@ def replay(record: Any, budget: Budget) -> Verdict:
         wording = _wording(question)
         for claim, proof in zip(question.claims, proofs, strict=True):
             check_proof(claim, question.facts, proof, budget)
-    except Exhausted:
-        return Verdict(wording, Status.UNKNOWN, reason="The time limit passed during the replay.")
+    except Exhausted as reason:
+        return Verdict(wording, Status.UNKNOWN, reason=str(reason))
     except (InvalidStep, LayoutError) as error:
         raise Rejected(str(error)[:_LONGEST_REASON]) from None
     except Exception as error:  # whatever a damaged file sets off, the answer is no
@@ -129,7 +129,7 @@ def replay(record: Any, budget: Budget) -> Verdict:
 def _wording(question: Question) -> str:
     """The claim, with enough of its subject to tell the certificates of one file apart."""
     bounds = minimums(question.symbols)
-    plain = Sequent(bounds, Budget(0))
+    plain = Sequent(bounds, Budget())
     facts = [*bounds, *(fact for fact in question.assumptions if not plain.knows(fact))]
     setting = f", assuming {all_of(facts)}" if facts else ""
     subjects = [

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import Condition, Literal, all_of, conjuncts
 from layoutalg.expr.evaluate import Evaluator, exact_dtype
+from layoutalg.expr.models import count_terms
 from layoutalg.expr.terms import Expr, Symbol
 from layoutalg.layout.tables import digits
 from layoutalg.verify.trusted.claims import Claim, Point, Variable
@@ -24,6 +25,7 @@ MAX_POINTS = 2**24  # of the first group, which is streamed
 MAX_JOINED_POINTS = 2**22  # of each other group, which is held in memory
 _CHUNK = 2**15
 _SLOW_CHUNK = 2**11  # for Python integers, so that the budget is still looked at often
+_UNITS_PER_TERM = 6  # in a whole chunk of either kind
 
 Rows = dict[Symbol, NDArray[Any]]
 Choices = Mapping[Symbol, Sequence[int]]
@@ -99,16 +101,22 @@ class _Space:
                 ranges[symbol] = min(ends), max(ends)
         self.dtype = exact_dtype({test.expr for part in conditions for test in part.literals()}, ranges)
         self.chunk = _CHUNK if self.dtype == "int64" else _SLOW_CHUNK
+        self._terms = count_terms(conditions) + len(ranges)
+        budget.spend(self._terms)
+
+    def chunks(self, count: int) -> Iterator[NDArray[Any]]:
+        """The numbers below `count`, each chunk paid for before it is made."""
+        for start in range(0, count, self.chunk):
+            points = min(self.chunk, count - start)
+            self.budget.spend(10 + self._terms * (1 + _UNITS_PER_TERM * points // self.chunk))
+            yield np.arange(start, start + points)
 
     def require_small(self, group: Choices, limit: int) -> None:
         if math.prod(map(count_of, group.values())) > limit * self.chunk // _CHUNK:
             raise TooManyPoints
 
     def rows(self, group: Choices) -> Iterator[Rows]:
-        counts = [count_of(values) for values in group.values()]
-        for start in range(0, math.prod(counts), self.chunk):
-            self.budget.check()
-            yield self.rows_at(group, np.arange(start, min(start + self.chunk, math.prod(counts))))
+        return (self.rows_at(group, n) for n in self.chunks(math.prod(map(count_of, group.values()))))
 
     def rows_at(self, group: Choices, numbers: NDArray[Any]) -> Rows:
         rows = {_ROW: numbers}
@@ -175,9 +183,7 @@ class _Join:
         firsts = np.searchsorted(keys, wanted, "left")
         counts = np.searchsorted(keys, wanted, "right") - firsts
         ends = np.cumsum(counts)
-        for start in range(0, int(ends[-1]), space.chunk):
-            space.budget.check()
-            pairs = np.arange(start, min(start + space.chunk, int(ends[-1])))
+        for pairs in space.chunks(int(ends[-1])):
             left = np.searchsorted(ends, pairs, "right")
             right = space.rows_at(self._group, numbers[firsts[left] + pairs - (ends - counts)[left]])
             yield space.filter(_take(rows, left) | right | {_ROW: left}, self._shared)

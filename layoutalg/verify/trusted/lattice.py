@@ -60,7 +60,7 @@ def _reduce(
     """LLL, in place. It only makes the enumeration short; any basis would give the same answer."""
     k = 1
     while k < len(basis):
-        budget.check()
+        budget.spend(k * k * (k + 3 * len(weights)) // 4 + 1)
         mu, norms = _orthogonalise(basis[: k + 1], weights)
         for j in reversed(range(k)):
             times = round(mu[k][j])
@@ -86,6 +86,6 @@ def _within_ball(
     radius = math.isqrt(math.floor(room / norms[level])) + 2
     for distance in range(radius + 1):
         for factor in dict.fromkeys((round(centre) + distance, round(centre) - distance)):
-            budget.check()
+            budget.spend(2 + len(later) // 4)
             if (left := room - (factor - centre) ** 2 * norms[level]) >= 0:
                 yield from _within_ball(mu, norms, [factor, *later], left, budget)

@@ -8,9 +8,10 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import NamedTuple
 
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import BRIEF, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, Junction, Literal, conjuncts, equal
 from layoutalg.expr.polynomials import Abbreviation
 from layoutalg.expr.terms import Atom, Expr, Monomial, Substitution, Symbol, total
@@ -92,6 +93,7 @@ class Sequent:
         self.is_closed = False
         self._seen: set[Atom] = set()
         self._assume(*conditions)
+        budget.charge(5 * len(self.literals) + 20 * len(self.clauses))
 
     @property
     def facts(self) -> list[Condition]:
@@ -105,7 +107,7 @@ class Sequent:
         return other
 
     def take(self, step: Step) -> None:
-        self.budget.check()
+        self.budget.spend(5)
         match step:
             case Apply(name, terms, evidence):
                 premises, conclusions = RULES[name](*terms)
@@ -233,16 +235,20 @@ class Sequent:
 
     def _solve(self, step: Solve) -> None:
         from layoutalg.expr.smtlib import Encoding, Problem
-        from layoutalg.expr.solver import solve
+        from layoutalg.expr.solver import COUNTED_TACTIC, solve
 
         if step.xor_bits not in range(MAX_XOR_BITS + 1):
             raise InvalidStep(f"an xor is encoded in at most {MAX_XOR_BITS} bits")
         problem = Problem(self.facts, Encoding(step.fresh_digits, step.xor_bits))
         if problem.text != step.smtlib:
             raise InvalidStep("the SMT-LIB text does not state what is left to show")
-        answer = solve(problem, self.budget)
-        if answer == "unknown":  # z3 stops itself shortly before the budget
-            raise Exhausted
+        # Earlier releases found their proofs with the default tactic, so the two take turns.
+        for units, tactic in product((BRIEF, 10 * BRIEF, math.inf), (COUNTED_TACTIC, "default")):
+            allowance = self.budget.allow(min(units, self.budget.remaining / 2))
+            if (answer := solve(problem, allowance, tactic)) != "unknown":
+                break
+        else:
+            raise Exhausted(" ".join(allowance.stops))
         if answer != "unsat":
             raise InvalidStep("z3 finds a solution")
         self.is_closed = True

@@ -57,7 +57,7 @@ class Verdict:
 
     @cached_property
     def sufficient(self) -> Condition | None:
-        """Looked for on first use, within what the question left of its time limit."""
+        """Looked for on first use, within what the question left of its budget."""
         return self._find_condition() if self._find_condition else None
 
     @property

@@ -39,7 +39,7 @@ def meet_by_index(program: Program, store: Access, load: Access) -> bool:
     claims = [Claim("", groups, address, index), Claim("", groups, index, address)]
     if claims[0].size_symbols or largest_group(claims[0], {}) > _MOST_ELEMENTS:
         return False
-    return all(next(failing_points(claim, {}, Budget(math.inf)), None) is None for claim in claims)
+    return all(next(failing_points(claim, {}, Budget(units=math.inf)), None) is None for claim in claims)
 
 
 def by_index(exists: Exists, condition: Condition, load: Element) -> Exists:
