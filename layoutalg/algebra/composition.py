@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from layoutalg.algebra.facts import Facts
-from layoutalg.algebra.graph_builder import Wiring
+from layoutalg.algebra.graph_builder import GraphBuilder
 from layoutalg.errors import LayoutError
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
@@ -46,7 +46,7 @@ def compose(outer: Layout, inner: Layout) -> Any:
     """
     below, above = as_graph(outer, "outer"), as_graph(inner, "inner")
     if len(above.bottom) == 1 and len(below.top) > 1:
-        digits = Wiring(Facts(below), [math.prod(below.lengths)])
+        digits = GraphBuilder(Facts(below), [math.prod(below.lengths)])
         below = below.stacked(digits.adaptor(digits.split(0, below.lengths[::-1])[::-1]))
     if len(above.bottom) != len(below.top):
         raise LayoutError(

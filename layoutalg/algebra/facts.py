@@ -8,17 +8,16 @@ from functools import cached_property
 from itertools import islice
 
 from layoutalg.errors import LayoutError
+from layoutalg.expr import polynomials
 from layoutalg.expr.assumptions import by_name, merge_assumptions
 from layoutalg.expr.budget import BRIEF, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, Literal, all_of, at_least, conjuncts, equal
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import Sizes, ascending_sizes, minimums
 from layoutalg.expr.sizes import Size, as_size, symbols_in
-from layoutalg.expr.terms import ZERO, Expr, as_expr
+from layoutalg.expr.terms import as_expr
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.dialect import Build
-
-_MAX_DIVISION_STEPS = 200
 
 
 class Unproved(LayoutError):
@@ -91,8 +90,7 @@ class Facts:
         """`dividend / divisor`, if that is proved to leave no remainder."""
         if isinstance(dividend, int) and isinstance(divisor, int):
             return dividend // divisor if divisor and dividend % divisor == 0 else None
-        whole, rest = divide_polynomials(as_expr(dividend), as_expr(divisor))
-        if not rest.terms:
+        if (whole := polynomials.exact_quotient(as_expr(dividend), as_expr(divisor))) is not None:
             return tidy(whole)
         return tidy(dividend // divisor) if self.holds(divides(divisor, dividend)) else None
 
@@ -124,29 +122,3 @@ def tidy(size: Size) -> Size:
 
 def is_concrete(*sizes: Size) -> bool:
     return not symbols_in(sizes)
-
-
-def divide_polynomials(dividend: Expr, divisor: Expr) -> tuple[Expr, Expr]:
-    """A quotient and a rest with `dividend == quotient * divisor + rest`, for all values of the symbols.
-
-    >>> from layoutalg.expr.terms import Symbol
-    >>> m, n = Symbol.size("M").expr, Symbol.size("N").expr
-    >>> divide_polynomials(2 * m * (n + 1) + 3, n + 1)
-    (2*M, 3)
-    """
-    quotient, rest = ZERO, dividend
-    for leading, factor in divisor.sorted_terms()[:1]:
-        for _ in range(_MAX_DIVISION_STEPS):
-            divisible = [
-                (monomial, coefficient)
-                for monomial, coefficient in rest.sorted_terms()
-                if coefficient % factor == 0 and all(monomial.count(a) >= leading.count(a) for a in leading)
-            ]
-            if not divisible:
-                break
-            atoms = list(divisible[0][0])
-            for atom in leading:
-                atoms.remove(atom)
-            term = Expr({tuple(atoms): divisible[0][1] // factor})
-            quotient, rest = quotient + term, rest - term * divisor
-    return quotient, rest

@@ -13,7 +13,7 @@ from layoutalg.layout.transform import Transform
 from layoutalg.layout.transforms import Embed, Freeze, Insert, Merge, Offset, PassThrough, Slice, Unmerge
 
 
-class Wiring:
+class GraphBuilder:
     """Each dimension is an integer handle, and may be consumed once."""
 
     def __init__(self, facts: Facts, top_lengths: Sequence[Size]) -> None:

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 
 from layoutalg.algebra.composition import Layout, as_distribution, as_graph
 from layoutalg.algebra.facts import Facts, Unproved, tidy
-from layoutalg.algebra.graph_builder import Wiring
-from layoutalg.algebra.invert_transform import Undoer, look_up, require_small
+from layoutalg.algebra.graph_builder import GraphBuilder
+from layoutalg.algebra.invert_transform import Inverter, look_up, require_small
 from layoutalg.algebra.simplification import simplify
 from layoutalg.algebra.spans import Span, all_spans
 from layoutalg.errors import LayoutError
@@ -24,6 +24,7 @@ from layoutalg.layout import transforms as t
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.descriptor import TensorDescriptor, make_naive_tensor_descriptor
 from layoutalg.layout.distribution import TileDistribution
+from layoutalg.verify.trusted.mapping import mapping_of
 
 _MAX_ADVISED_CONDITIONS = 4
 
@@ -71,31 +72,29 @@ def _with_replicas(distribution: TileDistribution) -> TensorAdaptor:
 
 
 def _bottom_lengths(graph: TensorAdaptor, spans: dict[int, Span | None], facts: Facts) -> list[Size]:
-    declared = {d: n for step in graph.steps for d, n in zip(step.lower, step.transform.lower_lengths or ())}
-    if isinstance(graph, TensorDescriptor):
-        declared = {graph.bottom[0]: tidy(graph.base_offset + graph.element_space_size)}
-    lengths = []
+    """As declared, or else as far as the values reach."""
+    lengths, mapping = [], mapping_of(graph)
     for dim in graph.bottom:
-        span = spans[dim]
-        choices = [declared.get(dim, 0), tidy(span.high + 1) if span else 0, 1]
-        lengths.append(next(length for length in choices if facts.at_most(1, length)))
+        span, (start, extent) = spans[dim], mapping.range_of(dim)
+        choices = [0 if extent is None else start + extent, span.high + 1 if span else 0, 1]
+        lengths.append(next(tidy(length) for length in choices if facts.at_most(1, length)))
     return lengths
 
 
-def _finish(wiring: Wiring, graph: TensorAdaptor, indices: Sequence[int]) -> TensorAdaptor:
-    return wiring.adaptor(indices, [graph.names[dim] for dim in graph.bottom], graph.top_names)
+def _finish(builder: GraphBuilder, graph: TensorAdaptor, indices: Sequence[int]) -> TensorAdaptor:
+    return builder.adaptor(indices, [graph.names[dim] for dim in graph.bottom], graph.top_names)
 
 
 def _stepwise(graph: TensorAdaptor, lengths: list[Size], facts: Facts, may_tabulate: bool) -> TensorAdaptor:
     spans = all_spans(graph, facts)
-    undoer = Undoer(Wiring(facts, lengths), may_tabulate)
-    found = dict(zip(graph.bottom, undoer.wiring.top))
+    inverter = Inverter(GraphBuilder(facts, lengths), may_tabulate)
+    found = dict(zip(graph.bottom, inverter.builder.top))
     for transform, lower, upper in graph.steps:
-        above = undoer.undo(transform, [found[dim] for dim in lower], [spans[dim] for dim in upper])
+        above = inverter.invert(transform, [found[dim] for dim in lower], [spans[dim] for dim in upper])
         found.update(zip(upper, above))
     for dim in graph.top:
-        undoer.require_exact(found[dim])
-    return _finish(undoer.wiring, graph, [found[dim] for dim in graph.top])
+        inverter.require_exact(found[dim])
+    return _finish(inverter.builder, graph, [found[dim] for dim in graph.top])
 
 
 def _flattened(graph: TensorAdaptor, spans: dict[int, Span | None]) -> TensorDescriptor | None:
@@ -114,10 +113,10 @@ def _by_table(
     if flat is None or flat.size_symbols:
         raise Unproved("a table needs known sizes")
     require_small(math.prod(as_integers(flat.lengths, "the lengths")))
-    wiring, valid = Wiring(facts, lengths), flat.valid_mask().ravel()
-    offset = wiring.top[0] if flat is graph else wiring.combined(wiring.top, flat.base.strides)
-    position = look_up(wiring, offset, flat.offsets().ravel()[valid].tolist(), valid.nonzero()[0].tolist())
-    return _finish(wiring, graph, wiring.split(position, graph.lengths))
+    builder, valid = GraphBuilder(facts, lengths), flat.valid_mask().ravel()
+    offset = builder.top[0] if flat is graph else builder.combined(builder.top, flat.base.strides)
+    position = look_up(builder, offset, flat.offsets().ravel()[valid].tolist(), valid.nonzero()[0].tolist())
+    return _finish(builder, graph, builder.split(position, graph.lengths))
 
 
 def _refusal(graph: TensorAdaptor, flat: TensorDescriptor | None, obstacle: Unproved) -> LayoutError:

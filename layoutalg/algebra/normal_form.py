@@ -13,8 +13,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
 
-from layoutalg.algebra.facts import Facts, divide_polynomials, tidy
-from layoutalg.algebra.spans import PADS, Span, is_inside, lower_spans, sum_span, tested_sides
+from layoutalg.algebra.facts import Facts, tidy
+from layoutalg.algebra.spans import Span, is_inside, lower_spans, sum_span
+from layoutalg.expr.polynomials import by_index, divide
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import ZERO, Atom, Expr, Symbol, as_expr
 from layoutalg.layout import transforms as t
@@ -48,13 +49,9 @@ class NormalForm:
 
     def terms(self, form: Expr) -> tuple[dict[Atom, Size], Size]:
         """Each wire's coefficient, and the constant."""
-        parts: dict[Atom | None, Expr] = {}
-        for monomial, coefficient in form.terms.items():
-            wire = next((atom for atom in monomial if atom.has_index), None)
-            term = Expr({tuple(atom for atom in monomial if atom is not wire): coefficient})
-            parts[wire] = parts.get(wire, ZERO) + term
-        constant = self.size(parts.pop(None, ZERO))
-        return {wire: self.size(part) for wire, part in parts.items() if wire}, constant
+        parts = by_index(form)
+        constant = self.size(parts.pop((), ZERO))
+        return {wire: self.size(coefficient) for (wire,), coefficient in parts.items()}, constant
 
     def size(self, value: Size) -> Size:
         """What is derived from compile-time values alone is one too."""
@@ -82,7 +79,7 @@ class NormalForm:
         return [self._form_of(wire) for wire in node.outputs]
 
     def _apply(self, transform: Transform, upper: list[Expr]) -> Sequence[Expr]:
-        is_mask = any(tested_sides(transform))
+        is_mask = any(transform.masked_sides)
         is_linear = not isinstance(transform, t.Merge | t.Modulo | t.Xor | t.Indexing)
         if not is_mask and (is_linear or not any(form.has_index for form in upper)):
             return [as_expr(value) for value in transform.lower(tuple(upper))]
@@ -97,7 +94,7 @@ class NormalForm:
                 return self._xor(transform, upper)
             case t.Indexing():
                 return self._gather(transform, upper[0])
-        assert isinstance(transform, PADS)
+        assert isinstance(transform, t.Padding)
         return self._mask(transform, upper[0])
 
     def _merge(self, merge: t.Merge, form: Expr) -> Sequence[Expr]:
@@ -140,7 +137,7 @@ class NormalForm:
         if isinstance(span.low, int) and isinstance(divisor, int):
             carry: Size = span.low // divisor
         else:
-            carry = divide_polynomials(as_expr(span.low), as_expr(divisor))[0]
+            carry = divide(as_expr(span.low), as_expr(divisor))[0]
         moved = span._replace(low=tidy(span.low - carry * divisor))
         return carry if is_inside(moved, divisor, self.facts) else None
 
@@ -211,9 +208,9 @@ class NormalForm:
             return [form * math.prod(steps) + table[0]]
         return self._add(gather, [form])
 
-    def _mask(self, pad: t.Pad | t.LeftPad | t.RightPad, upper: Expr) -> Sequence[Expr]:
+    def _mask(self, pad: t.Padding, upper: Expr) -> Sequence[Expr]:
         (form,), length = pad.lower((upper,)), pad.low_length
-        tests_low, tests_high = tested_sides(pad)
+        tests_low, tests_high = pad.masked_sides
         span = self.span(form)
         stays_above = span is not None and self.facts.at_most(0, span.low)
         stays_below = span is not None and self.facts.at_most(span.high, length - 1)
@@ -246,7 +243,7 @@ class NormalForm:
         used = {atom for form in self.bottom for atom in form.atoms}
         kept = []
         for node in reversed(self.nodes):
-            if isinstance(node.transform, PADS) or not used.isdisjoint(node.outputs):
+            if isinstance(node.transform, t.Padding) or not used.isdisjoint(node.outputs):
                 kept.append(node)
                 used.update(atom for form in node.inputs for atom in form.atoms)
         self.nodes = kept[::-1]

@@ -8,7 +8,7 @@ from typing import Any
 
 from layoutalg.algebra.composition import Layout, as_graph
 from layoutalg.algebra.facts import Facts, tidy
-from layoutalg.algebra.graph_builder import Wiring
+from layoutalg.algebra.graph_builder import GraphBuilder
 from layoutalg.algebra.normal_form import Node, NormalForm
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Atom, Expr, Symbol, as_expr
@@ -35,7 +35,7 @@ def simplify(layout: Layout) -> Any:
     if 0 in graph.lengths or not graph.top:
         return graph
     facts = Facts(graph)
-    return min(_Rewiring(graph, facts).result(), _without_pass_throughs(graph, facts), key=_cost)
+    return min(_ChainBuilder(graph, facts).result(), _without_pass_throughs(graph, facts), key=_cost)
 
 
 def _cost(graph: TensorAdaptor) -> tuple[int, int]:
@@ -43,86 +43,87 @@ def _cost(graph: TensorAdaptor) -> tuple[int, int]:
     return len(graph.steps), sum(len(as_expr(value).atoms) for value in walk.bottom)
 
 
-def _finish(wiring: Wiring, bottom: Sequence[int], like: TensorAdaptor) -> TensorAdaptor:
+def _finish(builder: GraphBuilder, bottom: Sequence[int], like: TensorAdaptor) -> TensorAdaptor:
     if isinstance(like, TensorDescriptor):
-        return wiring.descriptor(bottom[0], like.top_names, like.promise)
-    return wiring.adaptor(bottom, like.top_names, [like.names[dim] for dim in like.bottom])
+        return builder.descriptor(bottom[0], like.top_names, like.promise)
+    return builder.adaptor(bottom, like.top_names, [like.names[dim] for dim in like.bottom])
 
 
 def _without_pass_throughs(graph: TensorAdaptor, facts: Facts) -> TensorAdaptor:
-    wiring = Wiring(facts, graph.lengths)
-    dims = dict(zip(graph.top, wiring.top))
+    builder = GraphBuilder(facts, graph.lengths)
+    dims = dict(zip(graph.top, builder.top))
     for transform, lower, upper in reversed(graph.steps):
         above = [dims[dim] for dim in upper]
         dims.update(
-            zip(lower, above if isinstance(transform, t.PassThrough) else wiring.add(transform, above))
+            zip(lower, above if isinstance(transform, t.PassThrough) else builder.add(transform, above))
         )
-    return _finish(wiring, [dims[dim] for dim in graph.bottom], graph)
+    return _finish(builder, [dims[dim] for dim in graph.bottom], graph)
 
 
-class _Rewiring:
+class _ChainBuilder:
     def __init__(self, graph: TensorAdaptor, facts: Facts) -> None:
         self.graph, self.facts = graph, facts
         self.form = NormalForm(graph, facts)
-        self.wiring = Wiring(facts, graph.lengths)
-        self.unused: dict[Atom, int] = dict(zip(self.form.top, self.wiring.top))  # wire to dimension
+        self.builder = GraphBuilder(facts, graph.lengths)
+        self.unused: dict[Atom, int] = dict(zip(self.form.top, self.builder.top))  # wire to dimension
 
     def result(self) -> TensorAdaptor:
         for node in self.form.nodes:
             self.unused.update(zip(node.outputs, self._add_node(node)))
         if not isinstance(self.graph, TensorDescriptor):
-            return _finish(self.wiring, [self._add_form(form) for form in self.form.bottom], self.graph)
+            return _finish(self.builder, [self._add_form(form) for form in self.form.bottom], self.graph)
         offset = self._add_base(self.graph)
-        return _with_safe_promise(self.wiring.descriptor(offset, self.graph.top_names), self.graph)
+        return _with_safe_promise(self.builder.descriptor(offset, self.graph.top_names), self.graph)
 
     def _add_form(self, form: Expr) -> int:
         terms, constant = self.form.terms(form)
         if not terms:
-            return self.wiring.constant(constant)
+            return self.builder.constant(constant)
         dims = [self.unused.pop(wire) for wire in terms]
         strides = list(terms.values())
-        total = self.wiring.combined(dims, strides) if dims[1:] else self.wiring.scaled(dims[0], strides[0])
-        return self.wiring.shifted(total, constant)
+        total = self.builder.combined(dims, strides) if dims[1:] else self.builder.scaled(dims[0], strides[0])
+        return self.builder.shifted(total, constant)
 
     def _add_node(self, node: Node) -> Sequence[int]:
-        transform, wiring = node.transform, self.wiring
+        transform, builder = node.transform, self.builder
         if isinstance(transform, t.Pad):
             return self._add_mask(node.inputs[0], transform.low_length)
         inputs = [self._add_form(form) for form in node.inputs]
         if transform.lower_lengths is not None:
-            return wiring.add(transform, inputs)
+            return builder.add(transform, inputs)
         span = self.form.spans[node.outputs[0]]
-        return wiring.add(transform, inputs, span.high + 1 if span else 1)
+        return builder.add(transform, inputs, span.high + 1 if span else 1)
 
     def _add_mask(self, form: Expr, length: Size) -> Sequence[int]:
         """The pad takes in the form's constant."""
         left = self.form.size(-self.form.terms(form)[1])
         span = self.form.span(form)
         dim = self._add_form(form + left)
-        right = self.form.size(self.wiring.lengths[dim] - length - left)
+        right = self.form.size(self.builder.lengths[dim] - length - left)
         if self.facts.same(left, 0) and span and self.facts.at_most(0, span.low):
-            return self.wiring.add(t.RightPad(length, right), [dim])
-        return self.wiring.add(t.Pad(length, left, right), [dim])
+            return self.builder.add(t.RightPad(length, right), [dim])
+        return self.builder.add(t.Pad(length, left, right), [dim])
 
     def _add_base(self, original: TensorDescriptor) -> int:
         """Wires that go nowhere join the base with stride 0, which costs no transform."""
-        (form,), wiring, facts = self.form.bottom, self.wiring, self.facts
+        (form,), builder, facts = self.form.bottom, self.builder, self.facts
         terms, constant = self.form.terms(form)
         space = original.element_space_size
         if not self.unused or (
             not all(facts.at_most(0, stride) for stride in terms.values()) and facts.at_most(1, space)
         ):  # a negative stride would spoil CK's formula for the element space
-            (flat,) = wiring.add(
+            (flat,) = builder.add(
                 t.Embed((space,), (1,)), [self._add_form(form - original.base_offset)], space
             )
-            return wiring.shifted(flat, original.base_offset)
+            return builder.shifted(flat, original.base_offset)
         wires = list(self.unused)
         if any(width > 1 for width in _vector_widths(original)) or wires != self.form.top:
             wires.sort(key=lambda wire: facts.same(terms.get(wire, 0), 1))  # a promise is about the last one
         dims, strides = [self.unused[wire] for wire in wires], [terms.get(wire, 0) for wire in wires]
-        packed = t.packed_strides([wiring.lengths[dim] for dim in dims])
+        packed = t.packed_strides([builder.lengths[dim] for dim in dims])
         is_packed = isinstance(original.base, t.Unmerge) and all(map(facts.same, strides, map(tidy, packed)))
-        return wiring.shifted(wiring.joined(dims) if is_packed else wiring.combined(dims, strides), constant)
+        offset = builder.joined(dims) if is_packed else builder.combined(dims, strides)
+        return builder.shifted(offset, constant)
 
 
 def _vector_widths(d: TensorDescriptor) -> list[int]:

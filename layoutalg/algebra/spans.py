@@ -14,9 +14,6 @@ from layoutalg.layout import transforms as t
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.transform import Transform
 
-PADS = (t.Pad, t.LeftPad, t.RightPad)
-SHIFTS = (t.PassThrough, t.Slice, t.Offset, *PADS)
-
 
 class Span(NamedTuple):
     """Every value is among low, low + step, ... (`length` of them). The step is at least 1."""
@@ -58,7 +55,7 @@ def lower_spans(transform: Transform, upper: Sequence[Span | None], facts: Facts
             return [between(min(transform.indices), max(transform.indices))]
         case t.Xor():
             return [upper[0], _xor_span(transform, upper[0], upper[1], facts)]
-        case _ if isinstance(transform, SHIFTS):
+        case t.Shift():
             return [_shifted_span(transform, upper[0], facts)]
     return []
 
@@ -88,16 +85,9 @@ def sum_span(
     return Span(tidy(low), tidy(1 + sum((length - 1) * (step // unit) for length, step in parts)), unit)
 
 
-def tested_sides(transform: Transform) -> tuple[bool, bool]:
-    """Whether a transform masks lower indices below 0, and those at or past its low length."""
-    if not isinstance(transform, PADS) or transform.skip_is_valid_check:
-        return False, False
-    return not isinstance(transform, t.RightPad), not isinstance(transform, t.LeftPad)
-
-
-def _shifted_span(transform: Transform, upper: Span | None, facts: Facts) -> Span | None:
-    tests_low, tests_high = tested_sides(transform)
-    (length,) = transform.lower_lengths or ()
+def _shifted_span(transform: t.Shift, upper: Span | None, facts: Facts) -> Span | None:
+    tests_low, tests_high = transform.masked_sides
+    length = transform.low_length
     if upper is None:
         return Span(0, length) if tests_low and tests_high else None
     moved = upper._replace(low=tidy(transform.lower((upper.low,))[0]))

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 
 from layoutalg.algebra import modes
 from layoutalg.algebra.facts import Facts, Unproved, tidy
-from layoutalg.algebra.graph_builder import Wiring
+from layoutalg.algebra.graph_builder import GraphBuilder
 from layoutalg.algebra.modes import Leaf, Mode, Strided, Swizzle
 from layoutalg.algebra.simplification import simplify
-from layoutalg.algebra.spans import SHIFTS, tested_sides
 from layoutalg.expr.conditions import at_least, equal
 from layoutalg.expr.sizes import Size, as_integers, ceil_div
 from layoutalg.layout import transforms as t
@@ -21,33 +20,33 @@ from layoutalg.layout.transform import Transform
 
 def to_descriptor(layout: Strided, facts: Facts) -> TensorDescriptor:
     tops = modes.parts(layout.mode)
-    wiring = Wiring(facts, [modes.size_of(mode) for mode in tops])
+    builder = GraphBuilder(facts, [modes.size_of(mode) for mode in tops])
 
     def leaf_dims(mode: Mode, dim: int) -> list[int]:
         if isinstance(mode, Leaf):
             return [dim]
-        digits = wiring.split(dim, [modes.size_of(part) for part in reversed(mode)])
+        digits = builder.split(dim, [modes.size_of(part) for part in reversed(mode)])
         return [found for part, digit in zip(mode, reversed(digits)) for found in leaf_dims(part, digit)]
 
-    dims = [found for mode, dim in zip(tops, wiring.top) for found in leaf_dims(mode, dim)]
+    dims = [found for mode, dim in zip(tops, builder.top) for found in leaf_dims(mode, dim)]
     strides = [leaf.stride for leaf in modes.leaves(layout.mode)]
-    offset = wiring.combined(dims, strides)
+    offset = builder.combined(dims, strides)
     if layout.swizzle:
         for stride in strides:
             facts.require(at_least(stride, 0), "a swizzled layout cannot have a negative stride")
-        offset = _swizzled(wiring, offset, layout.swizzle)
-    return wiring.descriptor(offset)
+        offset = _swizzled(builder, offset, layout.swizzle)
+    return builder.descriptor(offset)
 
 
-def _swizzled(wiring: Wiring, offset: int, swizzle: Swizzle) -> int:
+def _swizzled(builder: GraphBuilder, offset: int, swizzle: Swizzle) -> int:
     """The element space is rounded up to whole periods of the swizzle."""
     field = 1 << swizzle.bits
     period = [field, 1 << (abs(swizzle.shift) - swizzle.bits), field, 1 << swizzle.base]
-    periods = tidy(ceil_div(wiring.lengths[offset], math.prod(period)))
-    digits = list(wiring.split(offset, [periods, *period]))
+    periods = tidy(ceil_div(builder.lengths[offset], math.prod(period)))
+    digits = list(builder.split(offset, [periods, *period]))
     source, changed = (1, 3) if swizzle.shift > 0 else (3, 1)
-    digits[source], digits[changed] = wiring.add(t.Xor((field, field)), [digits[source], digits[changed]])
-    return wiring.joined(digits)
+    digits[source], digits[changed] = builder.add(t.Xor((field, field)), [digits[source], digits[changed]])
+    return builder.joined(digits)
 
 
 def to_strided(d: TensorDescriptor, facts: Facts) -> Strided:
@@ -91,9 +90,9 @@ def _modes_above(transform: Transform, below: list[Mode], facts: Facts, is_endle
         return modes.composed(mode, Leaf(length, 1), facts, is_endless)
 
     lengths = transform.upper_lengths
-    if any(tested_sides(transform)):
+    if any(transform.masked_sides):
         raise Unproved(f"{transform!r} masks indices, and a CuTe layout has no mask")
-    if isinstance(transform, (*SHIFTS, t.Freeze)):
+    if isinstance(transform, t.Shift | t.Freeze):
         (shift,) = transform.lower((0,))
         facts.require(
             equal(shift, 0), f"{transform!r} shifts the start, and a CuTe layout starts at offset 0"

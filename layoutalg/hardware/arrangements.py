@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from layoutalg.algebra.facts import Facts
-from layoutalg.algebra.graph_builder import Wiring
+from layoutalg.algebra.graph_builder import GraphBuilder
 from layoutalg.layout.descriptor import Promise, TensorDescriptor
 from layoutalg.layout.transforms import MergeDivisionMod, Xor, packed_strides
 
@@ -86,38 +86,38 @@ class Arrangement:
         return f"dimension {self.contiguous} contiguous; " + ("; then ".join(changes) or "no pad or swizzle")
 
     def descriptor(self) -> TensorDescriptor:
-        wiring = Wiring(Facts(), self.tile)
-        dims = [dim for dim in wiring.top if dim != self.contiguous] + [self.contiguous]
+        builder = GraphBuilder(Facts(), self.tile)
+        dims = [dim for dim in builder.top if dim != self.contiguous] + [self.contiguous]
         for row, width, chunk in self.xors:
-            dims = _regrouped(wiring, dims, [self.size // row, row // (width * chunk), width, chunk])
+            dims = _regrouped(builder, dims, [self.size // row, row // (width * chunk), width, chunk])
             column = -1 if chunk == 1 else -2
-            dims[0], dims[column] = wiring.add(Xor((self.size // row, width)), [dims[0], dims[column]])
-        strides = packed_strides([wiring.lengths[dim] for dim in dims])
+            dims[0], dims[column] = builder.add(Xor((self.size // row, width)), [dims[0], dims[column]])
+        strides = packed_strides([builder.lengths[dim] for dim in dims])
         if self.pad:
-            dims = _regrouped(wiring, dims, [self.size // self.pad.row, self.pad.row])
+            dims = _regrouped(builder, dims, [self.size // self.pad.row, self.pad.row])
             strides = (self.pad.row + self.pad.amount, 1)[: len(dims)]
-        return wiring.descriptor(wiring.combined(dims, strides), promise=Promise(self.vector, 1))
+        return builder.descriptor(builder.combined(dims, strides), promise=Promise(self.vector, 1))
 
 
 def _doublings(first: int, last: int) -> list[int]:
     return [first << times for times in range((last // first).bit_length())]
 
 
-def _regrouped(wiring: Wiring, dims: Sequence[int], lengths: Sequence[int]) -> list[int]:
+def _regrouped(builder: GraphBuilder, dims: Sequence[int], lengths: Sequence[int]) -> list[int]:
     """The same positions as digits of other lengths, leaving out those of length 1."""
     pending = [length for length in lengths if length > 1]
     result: list[int] = []
     group: list[int] = []
     for dim in dims:
-        if wiring.lengths[dim] == 1:
+        if builder.lengths[dim] == 1:
             continue
         group.append(dim)
-        held = math.prod(wiring.lengths[member] for member in group)
+        held = math.prod(builder.lengths[member] for member in group)
         for count in range(1, len(pending) + 1):
             if math.prod(pending[:count]) == held:
-                whole = wiring.joined(group) if group[1:] else dim
+                whole = builder.joined(group) if group[1:] else dim
                 result += (
-                    wiring.add(MergeDivisionMod(tuple(pending[:count])), [whole]) if count > 1 else [whole]
+                    builder.add(MergeDivisionMod(tuple(pending[:count])), [whole]) if count > 1 else [whole]
                 )
                 pending, group = pending[count:], []
                 break

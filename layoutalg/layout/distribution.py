@@ -170,19 +170,18 @@ class TileDistribution(Sized, Built, Pictured):
         index = size.as_integers(x, "x", len(lengths))
         if not all(0 <= value < length for value, length in zip(index, lengths)):
             raise LayoutError(f"x = {index} is outside the tile of lengths {lengths}")
-        choices: dict[int, Sequence[int]] = {}
+        choices: dict[int, Sequence[int]] = {dim: [value] for dim, value in zip(adaptor.bottom, index)}
         for transform, lower, upper in adaptor.steps:  # upwards, each step inverted
-            if isinstance(transform, Unmerge):
-                digits = Merge(transform.up_lengths).lower((index[lower[0]],))
-                choices.update((dim, [digit]) for dim, digit in zip(upper, digits))
+            if (inverse := transform.inverse()) is not None:
+                above = map(inverse.lower, _combinations([choices[dim] for dim in lower]))
+                choices.update(zip(upper, zip(*above)))
             elif isinstance(transform, Freeze):
                 if 0 not in choices[lower[0]]:
                     return []
-            elif isinstance(transform, Merge):
-                below = _combinations([choices[dim] for dim in lower])
-                choices[upper[0]] = [Unmerge(transform.low_lengths).lower(digits)[0] for digits in below]
+            elif 0 in (counts := size.as_integers(transform.upper_lengths, "R")):
+                return []
             else:
-                choices.update(zip(upper, map(range, size.as_integers(transform.upper_lengths, "R"))))
+                choices.update(zip(upper, map(range, counts)))
         tops = map(public_index, _combinations([choices[dim] for dim in adaptor.top]))
         return [(top[: len(e.ps)], top[len(e.ps) :]) for top in tops]
 

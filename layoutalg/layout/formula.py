@@ -43,7 +43,7 @@ def formula_lines(layout: TensorAdaptor) -> list[str]:
                 assignments.append(f"{values[dim]} = {value}")
         together = ";  ".join(assignments)
         lines += [together] if 0 < len(together) <= _LONGEST_LINE else assignments
-        if not transform.is_valid_upper_index_always_mapped_to_valid_lower_index():
+        if any(transform.masked_sides):
             tests.append(_pad_test(transform, values[lower[0]]))
     return [*lines, f"valid = {' and '.join(reversed(tests))}"] if tests else lines
 
@@ -61,6 +61,5 @@ def _dimensions_to_name(layout: TensorAdaptor) -> set[int]:
 
 def _pad_test(pad: Transform, lower: Expr) -> str:
     index = f"({lower})" if isinstance(lower.atom, Operation) else str(lower)
-    left = "0 <= " if hasattr(pad, "left_pad") else ""
-    right = f" < {as_expr(pad.arguments[0])}" if hasattr(pad, "right_pad") else ""
-    return left + index + right
+    below, above = pad.masked_sides
+    return "0 <= " * below + index + f" < {as_expr(pad.arguments[0])}" * above

@@ -62,6 +62,18 @@ class Transform:
     def unmasked(self, upper: Index) -> Any:
         return True
 
+    @property
+    def masked_sides(self) -> tuple[bool, bool]:
+        """Whether `unmasked` refuses lower indices below 0, and those at or past the low length."""
+        return False, False
+
+    def inverse(self) -> Transform | None:
+        """A transform that takes `lower(upper)` back to `upper`, for each index within the upper lengths.
+
+        None if that depends on the arguments, as it does for strides, a modulus or a table.
+        """
+        return None
+
     def nonnegative_operands(self, upper: Index) -> Index:
         """What enters a division or xor. Below zero, CK's arithmetic parts from exact arithmetic."""
         return ()
@@ -111,7 +123,7 @@ class Transform:
         return size.public_condition(unmasked) if isinstance(unmasked, Condition) else unmasked
 
     def is_valid_upper_index_always_mapped_to_valid_lower_index(self) -> bool:
-        return True
+        return not any(self.masked_sides)
 
     def is_known_at_compile_time(self) -> bool:
         return size.is_static(*self.sizes())

@@ -36,7 +36,9 @@ class _Affine(Transform):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Resizing(_Affine):
+class Shift(_Affine):
+    """A transform of one dimension that adds a constant."""
+
     low_length: Size
 
     @property
@@ -47,9 +49,12 @@ class _Resizing(_Affine):
     def lower_lengths(self) -> tuple[Size, ...]:
         return (self.low_length,)
 
+    def inverse(self) -> Offset:
+        return Offset(self.low_length, -self.lower((0,))[0])
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PassThrough(_Resizing):
+class PassThrough(Shift):
     kind = "pass_through"
     keeps_vector_claim = True
 
@@ -57,7 +62,7 @@ class PassThrough(_Resizing):
         return upper
 
 
-class _Padding(_Resizing):
+class Padding(Shift):
     left_pad: Size
     right_pad: Size
     skip_is_valid_check: bool
@@ -69,12 +74,14 @@ class _Padding(_Resizing):
     def lower(self, upper: Index) -> Index:
         return (upper[0] - getattr(self, "left_pad", 0),)
 
-    def is_valid_upper_index_always_mapped_to_valid_lower_index(self) -> bool:
-        return self.skip_is_valid_check
+    @property
+    def masked_sides(self) -> tuple[bool, bool]:
+        is_checked = not self.skip_is_valid_check
+        return is_checked and hasattr(self, "left_pad"), is_checked and hasattr(self, "right_pad")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pad(_Padding):
+class Pad(Padding):
     kind = "pad"
     left_pad: Size
     right_pad: Size
@@ -90,7 +97,7 @@ class Pad(_Padding):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeftPad(_Padding):
+class LeftPad(Padding):
     kind = "left_pad"
     keeps_vector_claim = True
     left_pad: Size
@@ -101,7 +108,7 @@ class LeftPad(_Padding):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RightPad(_Padding):
+class RightPad(Padding):
     kind = "right_pad"
     keeps_vector_claim = True
     right_pad: Size
@@ -112,7 +119,7 @@ class RightPad(_Padding):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Slice(_Resizing):
+class Slice(Shift):
     kind = "slice"
     begin: Size
     end: Size
@@ -126,7 +133,7 @@ class Slice(_Resizing):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Offset(_Resizing):
+class Offset(Shift):
     kind = "offset"
     offset: Size
 
@@ -181,6 +188,9 @@ class Unmerge(_Strided):
     def lower_lengths(self) -> tuple[Size, ...]:
         return (math.prod(self.up_lengths),)
 
+    def inverse(self) -> Merge:
+        return Merge(self.up_lengths)
+
     def derived_sizes(self) -> tuple[Size, ...]:
         return self.strides
 
@@ -220,6 +230,9 @@ class Merge(Transform):
             digits.append(modulo(rest, length))
             rest = floor_div(rest, length)
         return (rest, *reversed(digits))
+
+    def inverse(self) -> Unmerge:
+        return Unmerge(self.low_lengths)
 
     def nonnegative_operands(self, upper: Index) -> Index:
         return upper if len(self.low_lengths) > 1 else ()
@@ -325,6 +338,9 @@ class Xor(Transform):
     def lower(self, upper: Index) -> Index:
         row, column = upper
         return row, column ^ (modulo(row, self.low_lengths[1]) if self.apply_modulo else row)
+
+    def inverse(self) -> Xor:
+        return self
 
     def nonnegative_operands(self, upper: Index) -> Index:
         return upper

@@ -34,6 +34,18 @@ def test_integers_arrays_and_symbols_read_one_definition(d, data):
 
 
 @given(strategies.descriptors(), st.data())
+def test_a_transforms_inverse_and_masked_sides_agree_with_its_definition(d, data):
+    for transform in d.get_transforms():
+        upper = tuple(data.draw(st.integers(0, length - 1)) for length in transform.upper_lengths)
+        lower = transform.lower(upper)
+        if (inverse := transform.inverse()) is not None:
+            assert inverse.lower(lower) == upper
+        below, above = transform.masked_sides
+        is_masked = (below and lower[0] < 0) or (above and lower[0] >= transform.low_length)
+        assert transform.unmasked(upper) != is_masked
+
+
+@given(strategies.descriptors(), st.data())
 def test_moving_agrees_with_recomputing(d, data):
     start, end = data.draw(strategies.indices(d)), data.draw(strategies.indices(d))
     moved = la.move_tensor_coordinate(d, la.make_tensor_coordinate(d, start), np.subtract(end, start))

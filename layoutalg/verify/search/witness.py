@@ -139,14 +139,10 @@ def _last(term: tuple[Expr, Expr | None]) -> Expr:
 
 
 def _upper_guess(transform: Transform, below: list[Expr]) -> Sequence[Expr]:
-    if isinstance(transform, transforms.Merge):
-        return [as_expr(transforms.Unmerge(transform.low_lengths).lower(tuple(below))[0])]
-    if isinstance(transform, transforms.Xor):
-        return transform.lower(tuple(below))
+    if (inverse := transform.inverse()) is not None:
+        return [as_expr(value) for value in inverse.lower(tuple(below))]
     if isinstance(transform, transforms.Indexing):
         places = {value: place for place, value in reversed(list(enumerate(transform.indices)))}
         count = min(max(0, *places) + 1, _MAX_INVERTED_TABLE)
         return [lookup(tuple(places.get(value, 0) for value in range(count)), below[0])]
-    if len(below) == len(transform.upper_lengths) == 1:  # a shift, or a modulo
-        return [below[0] - transform.lower((ZERO,))[0]]
-    return [ZERO] * len(transform.upper_lengths)
+    return below if isinstance(transform, transforms.Modulo) else [ZERO] * len(transform.upper_lengths)
