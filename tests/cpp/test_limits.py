@@ -1,7 +1,10 @@
 """Whatever the text, reading ends in layouts or a LayoutError."""
 
 import contextlib
+import gc
 import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -104,3 +107,30 @@ def test_mutants_raise_only_layout_errors(rng):
 def test_noise_raises_only_layout_errors(text):
     with contextlib.suppress(LayoutError):
         assert cpp.read(text)
+
+
+@pytest.mark.parametrize(
+    ("before", "expression"),
+    [
+        ("constexpr int f(int n) { return n ? 1 + f(n - 1) : 0; }", "f(300)"),
+        (
+            "template <int N> struct S : S<N - 1> {};"
+            "template <> struct S<0> { static constexpr int v = 300; };",
+            "S<300>::v",
+        ),
+        ("", "(" * 190 + "300" + ")" * 190),
+        ("#define F(x) x", "F(" * 190 + "300" + ")" * 190),
+        ("constexpr int f() {" + "if (1) {" * 190 + "return 300;" + "}" * 190 + "}", "f()"),
+        ("constexpr int f() { if (" + "(" * 190 + "1" + ")" * 190 + ") return 300; }", "f()"),
+    ],
+    ids=["calls", "bases", "brackets", "macros", "blocks", "condition"],
+)
+def test_threads_read_deep_text_and_leave_the_process_alone(before, expression, monkeypatch):
+    monkeypatch.delattr(sys, "setrecursionlimit")
+    monkeypatch.delattr(gc, "disable")
+
+    def read(frames):
+        return read(frames - 1) if frames else value_of(expression, before)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(read, [0, 100, 400, 800])) == [300] * 4

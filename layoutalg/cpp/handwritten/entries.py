@@ -18,17 +18,17 @@ from layoutalg.cpp.handwritten.evaluator import (
     templates,
     unbound,
 )
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Frame, NamespaceScope, Run, Scope
-from layoutalg.cpp.handwritten.evaluator.values import (
+from layoutalg.cpp.handwritten.evaluator.scopes import (
+    Cell,
+    Frame,
     Functions,
     Instance,
-    Pack,
+    NamespaceScope,
+    Run,
+    Scope,
     Template,
-    Tuple,
-    Unbound,
-    Value,
-    plain,
 )
+from layoutalg.cpp.handwritten.evaluator.values import Pack, Tuple, Unbound, Value, plain
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.parser.syntax import Declaration, Name, Node, Parameter

@@ -1,40 +1,38 @@
 """From C++ text and bindings to layouts."""
 
-import gc
 import os
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, partial, reduce
 from pathlib import Path
 
-from layoutalg.cpp.errors import MAX_DEPTH, CppError, LimitExceeded, Missing, Rejected, Unsupported
+from layoutalg.cpp.errors import CppError, Missing, Rejected, Unsupported
 from layoutalg.cpp.handwritten import entries, pasted
 from layoutalg.cpp.handwritten.builtins import containers, layouts, types  # noqa: F401 (they fill the table)
 from layoutalg.cpp.handwritten.dialect import dialect_of_headers, has_descriptors
-from layoutalg.cpp.handwritten.evaluator import calls, expressions, integers, lookup, statements, unbound
+from layoutalg.cpp.handwritten.evaluator import (
+    calls,
+    expressions,
+    integers,
+    lookup,
+    members,
+    statements,
+    templates,
+    unbound,
+)
 from layoutalg.cpp.handwritten.evaluator.bindings import Bindings
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Frame, Run, Scope
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Evaluator, Frame, Functions, Instance, Run, Scope
 from layoutalg.cpp.handwritten.evaluator.symbols import Case, Symbols
 from layoutalg.cpp.handwritten.evaluator.table import TABLE
-from layoutalg.cpp.handwritten.evaluator.values import (
-    Applied,
-    Functions,
-    Instance,
-    Model,
-    Tuple,
-    TypeOf,
-    Unbound,
-    plain,
-)
+from layoutalg.cpp.handwritten.evaluator.values import Applied, Model, Tuple, TypeOf, Unbound, plain
 from layoutalg.cpp.handwritten.instantiation import may_be_instantiated
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.parser.syntax import Name, Node
 from layoutalg.cpp.handwritten.source.headers import ck_root
 from layoutalg.cpp.handwritten.source.lexer import Token, check_size
+from layoutalg.cpp.handwritten.stack import on_new_stack
 from layoutalg.cpp.handwritten.unit import Space, Unit
 from layoutalg.cpp.reading import Note, Reading, numbered
 from layoutalg.errors import LayoutError
@@ -42,35 +40,21 @@ from layoutalg.layout.dialect import require_dialect
 from layoutalg.place import Place
 from layoutalg.targets.gpus import get_target
 
-_FRAMES_PER_LEVEL = 16
 _MOST_CASES = 32
 _UNTOLD = "untold"
 _DEFINITIONS = (syntax.Namespace, syntax.Class, syntax.Enum, syntax.Function, syntax.UsingNamespace)
+_EVALUATOR = Evaluator(
+    expressions.evaluate,
+    expressions.evaluate_all,
+    expressions.applied,
+    calls.call,
+    statements.run_function,
+    statements.test_assertion,
+    templates.specialisation,
+    lookup.declared_in,
+    members.built_in,
+)
 _Attempt = Callable[[Run], list[Reading]]
-
-
-@contextmanager
-def _room_to_recurse() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + MAX_DEPTH * _FRAMES_PER_LEVEL)
-    try:
-        yield
-    except RecursionError:
-        raise LimitExceeded("this text nests too deeply") from None
-    finally:
-        sys.setrecursionlimit(limit)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Parsing makes many objects and no garbage, so the collector would only slow it, by about a third."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Reader:
@@ -109,22 +93,20 @@ class Reader:
 
     def declared(self) -> list[entries.Entry]:
         """Everything that the text declares."""
-        with _room_to_recurse():
-            self._parse()
+        on_new_stack(self._parse)
         return [entry for entry in self._entries if entry.declaration.at.file == self._file]
 
     def read(self, defines: Mapping[str, object], function: str | None = None) -> list[Reading]:
         """The layouts of one function or, with none named, of the whole text."""
         self.bindings, self.remarks = Bindings(defines), []
-        with _room_to_recurse():
-            if pasted.is_output(self._text):
-                readings, rules = (
-                    self._named(pasted.read_output(self._text, self._file), function),
-                    self._dialect,
-                )
-            else:
-                readings = self._read_source(function)
-                rules = self._dialect or self._dialect_of_headers
+        return on_new_stack(partial(self._read, function))
+
+    def _read(self, function: str | None) -> list[Reading]:
+        if pasted.is_output(self._text):
+            readings, rules = self._named(pasted.read_output(self._text, self._file), function), self._dialect
+        else:
+            readings = self._read_source(function)
+            rules = self._dialect or self._dialect_of_headers
         if rules == _UNTOLD:  # headers that have changed again are nearer to the newer CK
             rules, note = "develop", Note("cannot tell which CK these headers are; --ck develop is taken")
             readings = [replace(each, notes=(*each.notes, note)) for each in readings]
@@ -137,7 +119,7 @@ class Reader:
     @cached_property
     def _dialect_of_headers(self) -> str | None:
         unit = self._parse()[0]
-        run = Run(unit, Bindings({}), Symbols(), self._target.wave_size, self._file)
+        run = Run(_EVALUATOR, unit, Bindings({}), Symbols(), self._target.wave_size, self._file)
         libraries = unit.preprocessor.libraries or unit.libraries
         if "ck_tile" not in libraries or not has_descriptors(run):
             return None
@@ -177,14 +159,13 @@ class Reader:
             unit = Unit(
                 self._include_dirs, self._target.name, self._macro, self._holds, TABLE.template_names()
             )
-            with _without_collection():
-                nodes = unit.read(self._text, self._file)
+            nodes = unit.read(self._text, self._file)
             self._entries = entries.entries_of(nodes, self._file)
             self._parsed = unit, nodes
         return self._parsed
 
     def _new_run(self, unit: Unit, symbols: Symbols) -> Run:
-        return Run(unit, self.bindings, symbols, self._target.wave_size, self._file)
+        return Run(_EVALUATOR, unit, self.bindings, symbols, self._target.wave_size, self._file)
 
     def _holds(self, unit: Unit, tokens: list[Token]) -> bool:
         """Evaluate the condition of an #if, in which every integer is 64 bits wide."""
@@ -388,14 +369,14 @@ def _locals(body: Scope, result: Cell, end: Token) -> list[Reading]:
     declared = body.frame.declared
 
     def read_likely_layouts() -> None:
-        expressions.gather(partial(read_one, *each) for each in declared if entries.makes_layout(each[0]))
+        unbound.gather(partial(read_one, *each) for each in declared if entries.makes_layout(each[0]))
 
     def read_one(declaration: syntax.Declaration, cell: Cell) -> None:
         _read_bound(cell, run)
         _readings(declaration.name, declaration.at, cell, body)
 
     steps: list[Callable[[], object]] = [partial(result.read, run), read_likely_layouts]
-    expressions.gather(steps)
+    unbound.gather(steps)
     readings = []
     for declaration, cell in declared:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence as Items
 from functools import partial, reduce
 
 from layoutalg.cpp.errors import MAX_PARTS, LimitExceeded, Rejected, Unsupported
-from layoutalg.cpp.handwritten.evaluator import calls, expressions, integers, members, objects
+from layoutalg.cpp.handwritten.evaluator import calls, integers, members, objects, unbound
 from layoutalg.cpp.handwritten.evaluator.members import items_of
 from layoutalg.cpp.handwritten.evaluator.scopes import Scope
 from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE, Context
@@ -33,7 +33,7 @@ TABLE.with_arguments |= {"make_array", "to_array", "at", "get", "At"}
 
 def integers_of(context: Context, values: Iterable[Value]) -> tuple[int, ...]:
     exact = (partial(integers.exactly, value, INT, context.scope.run) for value in values)
-    return tuple(each.value for each in expressions.gather(exact))
+    return tuple(each.value for each in unbound.gather(exact))
 
 
 def _count(context: Context, value: Value) -> int:
@@ -103,7 +103,7 @@ def _make_tuple(kind: Applied, items: Items[Value], scope: Scope, at: Token) -> 
     ):
         raise Unsupported("a tuple of references is not supported")
     if not items:
-        made = expressions.gather(partial(objects.construct, each, [], scope, at) for each in kind.arguments)
+        made = unbound.gather(partial(objects.construct, each, [], scope, at) for each in kind.arguments)
         return Tuple(tuple(made), origin=kind.origin)
     if len(items) != len(kind.arguments):
         raise Unsupported(f"{kind} cannot hold {len(items)} values")
@@ -342,5 +342,5 @@ def extract(context: Context, container: Value, *indices: Value) -> Value:
 @TABLE.method("sequence", "modify Modify")
 def modify(context: Context, container: Sequence, index: Value, value: Value) -> Value:
     items = list(items_of(container))
-    items[members.position(index, len(items), context.scope)] = value
+    items[integers.position(index, len(items), context.scope)] = value
     return _like(context, container, items)

@@ -11,7 +11,7 @@ from typing import Any
 from layoutalg import api as la
 from layoutalg.cpp.errors import Rejected, Unsupported
 from layoutalg.cpp.handwritten.builtins.containers import integers_of
-from layoutalg.cpp.handwritten.evaluator import expressions, integers, members, objects, unbound
+from layoutalg.cpp.handwritten.evaluator import integers, objects, unbound
 from layoutalg.cpp.handwritten.evaluator.members import items_of
 from layoutalg.cpp.handwritten.evaluator.scopes import Scope
 from layoutalg.cpp.handwritten.evaluator.symbols import bounds
@@ -73,9 +73,7 @@ def flag(context: Context, value: Value) -> bool:
 
 
 def each(convert: Converter) -> Converter:
-    return lambda context, value: expressions.gather(
-        partial(convert, context, item) for item in items_of(value)
-    )
+    return lambda context, value: unbound.gather(partial(convert, context, item) for item in items_of(value))
 
 
 def model(kind: str) -> Converter:
@@ -119,9 +117,7 @@ def _register(names: str, kind: str, build: Callable[..., Any], *converters: Con
             raise Unsupported(
                 f"{names.split()[0]} takes ({expected}), but {len(arguments)} arguments were given"
             )
-        values = expressions.gather(
-            partial(convert, context, at) for convert, at in zip(converters, arguments)
-        )
+        values = unbound.gather(partial(convert, context, at) for convert, at in zip(converters, arguments))
         return Model(kind, build(*values))
 
     TABLE.function(names, f"{SHARED} ck_tile::detail")(run)
@@ -219,7 +215,7 @@ def _make_encoding(kind: Applied, items: Items[Value], scope: Scope, at: Token) 
         convert = _ids if "ss" in name else each(integer)
         return convert(Context(scope, at), objects.construct(written, [], scope, at))
 
-    parts = expressions.gather(partial(part, *pair) for pair in zip(objects.ENCODING_PARTS, kind.arguments))
+    parts = unbound.gather(partial(part, *pair) for pair in zip(objects.ENCODING_PARTS, kind.arguments))
     return Model("encoding", la.TileDistributionEncoding(*parts))
 
 
@@ -288,7 +284,7 @@ for _place, _list_names in enumerate(zip(objects.ENCODING_PARTS, _LIST_TYPES)):
 @TABLE.method("descriptor", "get_length GetLength")
 def get_length(context: Context, descriptor: Model, dim: Value) -> Value:
     lengths = descriptor.value.lengths
-    return as_value(lengths[members.position(dim, len(lengths), context.scope)])
+    return as_value(lengths[integers.position(dim, len(lengths), context.scope)])
 
 
 @TABLE.method("descriptor", "calculate_offset CalculateOffset")

@@ -8,15 +8,13 @@ from functools import partial, reduce
 from layoutalg.cpp.errors import Unsupported
 from layoutalg.cpp.handwritten.evaluator import (
     classes,
-    expressions,
+    equality,
     integers,
-    members,
     objects,
     operators,
-    templates,
     unbound,
 )
-from layoutalg.cpp.handwritten.evaluator.scopes import Scope
+from layoutalg.cpp.handwritten.evaluator.scopes import Instance, Scope
 from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE, Context
 from layoutalg.cpp.handwritten.evaluator.values import (
     BOOL,
@@ -29,7 +27,6 @@ from layoutalg.cpp.handwritten.evaluator.values import (
     VOID,
     Applied,
     Inert,
-    Instance,
     Int,
     IntType,
     Modified,
@@ -150,12 +147,12 @@ def remove_reference(context: Context, kind: Value) -> Value:
 
 @TABLE.template("is_same")
 def is_same(context: Context, left: Value, right: Value) -> Value:
-    return _constant(boolean(templates.same(left, right)))
+    return _constant(boolean(equality.same(left, right)))
 
 
 @TABLE.template("is_same_v", _EVERYWHERE)
 def is_same_value(context: Context, left: Value, right: Value) -> Value:
-    return boolean(templates.same(left, right))
+    return boolean(equality.same(left, right))
 
 
 @TABLE.function("declval", "std")
@@ -187,7 +184,7 @@ def tuple_element(context: Context, index: Value, kind: Value) -> Value:
     kind = unbound.require(plain(kind), "'tuple<...>'")
     if not isinstance(kind, Applied) or kind.name != "tuple":
         raise Unsupported(f"expected a tuple type, found {kind}")
-    element = kind.arguments[members.position(index, len(kind.arguments), context.scope)]
+    element = kind.arguments[integers.position(index, len(kind.arguments), context.scope)]
     return qualified(element, INEXACT) if is_qualified else element
 
 
@@ -205,7 +202,7 @@ def _operands(context: Context, values: Sequence[Value]) -> list[Int]:
         values = [
             objects.converted(each, plain(context.explicit[0]), context.scope, context.at) for each in values
         ]
-    return expressions.gather(partial(integers.as_int, value, context.scope.run) for value in values)
+    return unbound.gather(partial(integers.as_int, value, context.scope.run) for value in values)
 
 
 def _extreme(context: Context, comparison: str, values: Sequence[Value]) -> Value:

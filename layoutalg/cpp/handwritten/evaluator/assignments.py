@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from layoutalg.cpp.errors import CppError, Unsupported
-from layoutalg.cpp.handwritten.evaluator import expressions, lookup, objects, operators
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Scope
-from layoutalg.cpp.handwritten.evaluator.values import Functions, Model, Object, Value
+from layoutalg.cpp.handwritten.evaluator import lookup, objects, operators, scopes, unbound
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Functions, Object, Scope
+from layoutalg.cpp.handwritten.evaluator.values import Model, Value
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.syntax import Node
 
@@ -15,12 +15,6 @@ _WRITES = re.compile(r"([-+*/%&|^]|<<)?=|\+\+|--|swap|exchange|mem(cpy|set|move)
 _READS_LAYOUTS = re.compile(
     r"(make|get|load|store|transform|pad|calculate|is|generate)_\w+|(Get|Calculate)\w+"
 )
-
-
-def local(name: str, scope: Scope) -> Cell | None:
-    return next(
-        (level.cells[name] for level in scope.outwards() if level.frame and name in level.cells), None
-    )
 
 
 def variable(node: Node, scope: Scope) -> Cell | None:
@@ -32,13 +26,13 @@ def variable(node: Node, scope: Scope) -> Cell | None:
 
 def assign(node: syntax.Assignment, scope: Scope) -> Value:
     if isinstance(node.target, syntax.Name) and node.target.text == "ignore":
-        return expressions.evaluate(node.value, scope)
+        return scope.evaluate(node.value)
 
     def read_target() -> Value:
         with scope.run.without_effects():  # it is evaluated again to store the value
-            return expressions.evaluate(node.target, scope)
+            return scope.evaluate(node.target)
 
-    value, old = expressions.gather([lambda: expressions.evaluate(node.value, scope), read_target])
+    value, old = unbound.gather([lambda: scope.evaluate(node.value), read_target])
     symbols = [f"{node.operator}=", *[node.at.text] * (node.at.text in ("++", "--"))]
     operators.refuse_overloaded(symbols, [old, value], scope)
     if node.operator:
@@ -51,12 +45,12 @@ def assign(node: syntax.Assignment, scope: Scope) -> Value:
 def _store(target: Node, value: Value, scope: Scope) -> None:
     if isinstance(target, syntax.Index | syntax.Call):
         owner, indices = _subscript(target)
-        container, *index = expressions.evaluate_all([owner, *indices], scope)
+        container, *index = scope.evaluate_all([owner, *indices])
         if len(index) != 1:
             raise Unsupported("assigning to the result of this call is not supported")
         _store(owner, objects.with_element(container, index[0], value, scope, target.at), scope)
     elif isinstance(target, syntax.Member):
-        holder = expressions.evaluate(target.owner, scope)
+        holder = scope.evaluate(target.owner)
         if not isinstance(holder, Object) or target.name.text not in dict(holder.fields):
             raise Unsupported(f"assigning to a member of {holder} is not supported")
         fields = dict(holder.fields) | {target.name.text: value}
@@ -91,19 +85,6 @@ def _subscript(target: syntax.Index | syntax.Call) -> tuple[Node, list[Node]]:
     return target.callee, target.arguments
 
 
-def reachable(nodes: Iterable[Node], scope: Scope) -> list[Cell]:
-    """The locals that `nodes` name, and those that the lambdas among them name in turn."""
-    pending = [(name, scope) for node in nodes for name in syntax.words_in(node)]
-    found: dict[Cell, None] = {}
-    for name, home in pending:
-        cell = local(name, home)
-        if cell is not None and cell not in found and not cell.is_busy:
-            found[cell] = None
-            for function, captured in cell.value.overloads if isinstance(cell.value, Functions) else ():
-                pending += [(word, captured) for word in syntax.words_in(function)]
-    return list(found)
-
-
 def alias(cell: Cell) -> Cell:
     """A reference to a whole variable is that variable. `decltype` could tell them apart, so it may not."""
     cell.is_exact = False
@@ -116,7 +97,7 @@ def borrow(copy: Cell, written: Sequence[Node], scope: Scope, kind: Node | None 
     lvalues = [
         node for node in written if not isinstance(node, syntax.Literal | syntax.Lambda | syntax.Braces)
     ]
-    for cell in reachable(lvalues, scope):
+    for cell in scopes.reachable(lvalues, scope):
         cell.borrowers.append(copy)
         copy.is_view |= (
             (cell.is_mutable or cell.is_view) and kind is not None and not objects.mentions_const(kind)
@@ -133,7 +114,7 @@ def _end_borrows(cell: Cell, error: CppError) -> None:
 
 def pin(written: Sequence[Node], scope: Scope) -> None:
     """A tuple of references holds copies, so the variables behind it may no longer be written."""
-    for cell in reachable(written, scope):
+    for cell in scopes.reachable(written, scope):
         cell.is_view |= cell.is_mutable
         cell.is_mutable = False
 
@@ -149,7 +130,7 @@ def runs_users_code(words: Sequence[str], cells: Iterable[Cell], scope: Scope) -
 
 def spoil(statement: Node, error: CppError, scope: Scope) -> None:
     """After a statement has failed, the variables that it could have changed are no longer known."""
-    cells = reachable([statement], scope)
+    cells = scopes.reachable([statement], scope)
     words = [token.text for token in syntax.tokens_in(statement)]
     called = [word for word, after in pairwise(words) if after == "(" and word.isidentifier()]
     # Pasted code goes on to make windows and tiles of its layouts, which only reads them.

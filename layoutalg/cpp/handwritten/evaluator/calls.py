@@ -3,46 +3,45 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
-from inspect import Signature, signature
+from functools import partial
 from itertools import cycle
 
-from layoutalg.cpp.errors import CppError, Unsupported
+from layoutalg.cpp.errors import Unsupported
 from layoutalg.cpp.handwritten.evaluator import (
     assignments,
     classes,
-    expressions,
     lookup,
     members,
     objects,
     overloads,
-    statements,
+    scopes,
+    table,
     templates,
     unbound,
 )
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, Frame, Scope
-from layoutalg.cpp.handwritten.evaluator.table import TABLE, Context
+from layoutalg.cpp.handwritten.evaluator.scopes import (
+    Cell,
+    ClassScope,
+    Frame,
+    Functions,
+    Object,
+    Scope,
+    Template,
+)
+from layoutalg.cpp.handwritten.evaluator.table import TABLE
 from layoutalg.cpp.handwritten.evaluator.values import (
     VOID,
     Builtin,
-    Functions,
     Int,
-    IntType,
-    Object,
     Pack,
-    Template,
     Tuple,
     Type,
     Unbound,
     Value,
-    listed,
     plain,
 )
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.source.lexer import Token
-from layoutalg.errors import LayoutError
-
-_signature = cache(signature)
 
 
 def call(
@@ -50,7 +49,7 @@ def call(
 ) -> Value:
     """`written` are the arguments as they stand in `scope`, for parameters that take a reference."""
     if isinstance(callee, Builtin) and not callee.is_type:
-        return run_built_in(callee, arguments, scope, at)
+        return table.run_built_in(callee, arguments, scope, at)
     if isinstance(callee, Type | Template | Builtin):
         return objects.construct(callee, arguments, scope, at)
     if isinstance(callee, Unbound):
@@ -67,26 +66,6 @@ def call(
     if isinstance(callee, Tuple) and len(arguments) == 1:
         return members.element(callee, arguments[0], scope, at)
     raise Unsupported(f"cannot call {callee}")
-
-
-def run_built_in(built_in: Builtin, arguments: Sequence[Value], scope: Scope, at: Token) -> Value:
-    if built_in.explicit and built_in.name not in TABLE.with_arguments:
-        raise Unsupported(f"{built_in} with template arguments is not supported")
-    context = Context(scope, at, built_in.explicit)
-    leading = [context] if built_in.receiver is None else [context, built_in.receiver]
-    expected: Signature = _signature(built_in.run)
-    try:
-        expected.bind(*leading, *arguments)
-    except TypeError:
-        names = listed(list(expected.parameters)[len(leading) :])
-        raise Unsupported(f"{built_in} takes ({names}), but {len(arguments)} arguments were given") from None
-    scope.run.step(len(arguments))
-    try:
-        return built_in.run(*leading, *arguments)
-    except CppError:
-        raise
-    except LayoutError as error:
-        raise CppError(f"{built_in}: {error}") from None
 
 
 def _call_functions(
@@ -108,7 +87,7 @@ def _call_functions(
         cell = Cell(compute=lambda: run_body(function, _frame_for(function, inner, None)))
         return run.memo.setdefault(key, cell).read(run)
     body = _frame_for(function, inner, receiver)
-    for cell in assignments.reachable(written, scope) if isinstance(receiver, Object) else ():
+    for cell in scopes.reachable(written, scope) if isinstance(receiver, Object) else ():
         if _holds(cell.value, receiver):
             cell.borrowers += body.cells.values()  # the fields are copies
     _pass_arguments(function, arguments, written, scope, body, at)
@@ -152,11 +131,7 @@ def _pass_arguments(
     for index, parameter in enumerate(function.parameters):
         value = passed.get(templates.key_of(parameter))
         if value is None:
-            value = (
-                expressions.evaluate(parameter.default, body.parent or body)
-                if parameter.default
-                else Pack(())
-            )
+            value = (body.parent or body).evaluate(parameter.default) if parameter.default else Pack(())
         sources = written if is_spread or parameter.is_pack else written[index : index + 1]
         body.cells[parameter.name] = parameter_cell(parameter, value, sources, caller, body, at)
 
@@ -190,7 +165,7 @@ def _converted_pack(parameter: syntax.Parameter, pack: Pack, body: Scope, at: To
     written = objects.bare(parameter.type or syntax.Auto(at))
     if isinstance(written, syntax.Auto) or not pack.items:
         return pack
-    kinds = expressions.evaluate_all([syntax.Expansion(at, written)], body)
+    kinds = body.evaluate_all([syntax.Expansion(at, written)])
     return Pack(
         tuple(objects.converted(item, plain(kind), body, at) for item, kind in zip(pack.items, cycle(kinds)))
     )
@@ -200,23 +175,9 @@ def run_body(function: syntax.Function, body: Scope) -> Value:
     """Run a function whose parameters are in `body`."""
     assert function.body is not None
     with body.run.instantiating():
-        result = statements.run_function(function.body.syntax, body)
+        result = body.run.evaluator.run_function(function.body.syntax, body)
     kind = None if result is VOID else objects.declared_type(function.returns, body)
     return objects.converted(result, kind, body, function.at)
-
-
-def declared_result(callee: Value) -> IntType | None:
-    """The integer type that every overload is declared to return, if there is one."""
-    if not isinstance(callee, Functions):
-        return None
-    kinds = set()
-    for function, home in callee.overloads:
-        names = {parameter.name for parameter in (*(function.template or ()), *function.parameters)}
-        if function.returns is None or not names.isdisjoint(syntax.unqualified_names(function.returns)):
-            return None
-        kinds.add(objects.declared_type(function.returns, home))
-    kind = kinds.pop()
-    return kind if isinstance(kind, IntType) and not kinds else None
 
 
 def returns_plain_value(callee: Value) -> bool:

@@ -3,13 +3,14 @@
 from functools import partial
 
 from layoutalg.cpp.errors import Missing, NoMatch, Unsupported
-from layoutalg.cpp.handwritten.evaluator import expressions, lookup, members, statements, templates, unbound
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, Scope
-from layoutalg.cpp.handwritten.evaluator.values import Applied, Instance, Template, Unbound, Value, plain
+from layoutalg.cpp.handwritten.evaluator import unbound
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, Instance, Scope, Template
+from layoutalg.cpp.handwritten.evaluator.values import Applied, Unbound, Value, plain
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.declarations import CONVERSION
 from layoutalg.cpp.handwritten.source.lexer import spell
 from layoutalg.cpp.handwritten.source.preprocessor import is_library
+from layoutalg.cpp.handwritten.stack import recursive
 from layoutalg.cpp.reading import Note
 
 
@@ -18,17 +19,19 @@ def instance(template: Template, arguments: tuple[Value, ...]) -> Instance:
     return found
 
 
+@recursive
 def complete(kind: Instance) -> ClassScope:
     """Instantiate a class: pick its specialisation and test its assertions. Members stay unevaluated."""
     if kind.scope is not None:
         return kind.scope
-    definition, parameters = templates.specialisation(kind.template, kind.arguments)
+    run = kind.template.scope.run
+    definition, parameters = run.evaluator.specialisation(kind.template, kind.arguments)
     if not isinstance(definition, syntax.Class) or definition.members is None:
         # CK's own templates may have their definitions in headers that were not read.
         raise (Unsupported if is_library(definition.at.file) else NoMatch)(
             f"{kind} is declared, but has no definition{' for these arguments' * bool(kind.arguments)}"
         )
-    kind.template.scope.run.step(len(definition.members) // 8)
+    run.step(len(definition.members) // 8)
     scope = kind.scope = ClassScope(parameters, kind, definition)
     scope.bases = [Cell(compute=partial(_base, base, parameters)) for base in definition.bases]
     try:
@@ -46,13 +49,13 @@ def complete(kind: Instance) -> ClassScope:
 
 def _base(written: syntax.Node, scope: Scope) -> Value:
     with scope.run.instantiating():
-        return expressions.evaluate(written, scope)
+        return scope.evaluate(written)
 
 
 def _test_assertion(assertion: syntax.Assertion, scope: ClassScope) -> None:
     """A class asserts much that no layout depends on, so what cannot be evaluated is only noted."""
     try:
-        statements.test_assertion(assertion, scope)
+        scope.run.evaluator.test_assertion(assertion, scope)
     except (Missing, Unsupported) as error:
         why = f"needs {', '.join(error.needs)}" if isinstance(error, Missing) else error.reason.split("\n")[0]
         text = f"static_assert({spell(assertion.condition.tokens)}) was not evaluated: {why}"
@@ -98,9 +101,10 @@ def unread_member(kind: Instance) -> syntax.Unreadable | None:
     return None
 
 
+@recursive
 def member(name: str, kind: Instance) -> Cell | None:
     scope = complete(kind)
-    return lookup.declared_in(name, scope) or inherited(name, scope, dependent=None)
+    return scope.run.evaluator.declared_in(name, scope) or inherited(name, scope, dependent=None)
 
 
 def inherited(name: str, scope: ClassScope, dependent: bool | None) -> Cell | None:
@@ -121,7 +125,7 @@ def inherited(name: str, scope: ClassScope, dependent: bool | None) -> Cell | No
             if dependent is None:
                 found = Cell(unbound.resolve(run, unbound.extended(base, f"::{name}")))
         else:
-            value = members.built_in(base, name, scope, written.at)
+            value = run.evaluator.built_in_member(base, name, scope, written.at)
             found = None if value is None else Cell(value)
         if found is not None:
             return found

@@ -4,18 +4,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from layoutalg.cpp.errors import Missing, Rejected, Unsupported
-from layoutalg.cpp.handwritten.evaluator import assignments, classes, expressions, integers, objects, unbound
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, NamespaceScope, Scope
+from layoutalg.cpp.handwritten.evaluator import (
+    classes,
+    integers,
+    objects,
+    scopes,
+    unbound,
+)
+from layoutalg.cpp.handwritten.evaluator.scopes import (
+    Cell,
+    ClassScope,
+    Functions,
+    NamespaceScope,
+    Object,
+    Scope,
+    Template,
+)
 from layoutalg.cpp.handwritten.evaluator.values import (
     INT,
     Applied,
     Enumeration,
-    Functions,
     Inert,
     Int,
     IntType,
-    Object,
-    Template,
     Tuple,
     Unbound,
     Value,
@@ -131,7 +142,7 @@ def _enumeration(declaration: syntax.Enum, scope: Scope) -> IntType:
     value = Int(-1)
     for name, written in declaration.enumerators.items():
         following = Int(value.value + 1, value.type)
-        value = integers.known(expressions.evaluate(written, inner), scope.run) if written else following
+        value = integers.known(inner.evaluate(written), scope.run) if written else following
         if integers.wrapped(value.value, base) != value.value:
             raise Unsupported(f"the enumerator {name}, which does not fit in {base}, is not supported")
         enumerators[name] = Int(value.value, kind)
@@ -142,7 +153,7 @@ def _enumeration(declaration: syntax.Enum, scope: Scope) -> IntType:
 def value_of(declaration: Declaration, scope: Scope) -> Value:
     """The value of a variable or the target of an alias."""
     if isinstance(declaration, syntax.Alias):
-        target = expressions.evaluate(declaration.target.syntax, scope)
+        target = scope.evaluate(declaration.target.syntax)
         if isinstance(target, Unbound) and target.path != declaration.name:
             return replace(target, aliases=(*target.aliases[-8:], declaration.name))
         return target
@@ -151,7 +162,7 @@ def value_of(declaration: Declaration, scope: Scope) -> Value:
     if isinstance(scope, ClassScope) and "static" not in declaration.specifiers:
         return _field(declaration, scope)
     if scope.frame is not None and scope.frame.name and "static" in declaration.specifiers:
-        is_fixed = "const" in declaration.specifiers and not assignments.reachable([declaration], scope)
+        is_fixed = "const" in declaration.specifiers and not scopes.reachable([declaration], scope)
         if not is_fixed and "constexpr" not in declaration.specifiers:
             raise Unsupported(f"the static local {declaration.name}, which outlives a call, is not supported")
     if declaration.value is None and "constexpr" not in declaration.specifiers:

@@ -1,10 +1,10 @@
 """Evaluate expressions and types."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 from layoutalg.cpp.errors import CppError, Missing, NoMatch, Rejected, Unsupported
 from layoutalg.cpp.handwritten.evaluator import (
@@ -16,20 +16,28 @@ from layoutalg.cpp.handwritten.evaluator import (
     members,
     objects,
     operators,
+    scopes,
+    table,
     templates,
+    unbound,
 )
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, NamespaceScope, Scope
+from layoutalg.cpp.handwritten.evaluator.scopes import (
+    Cell,
+    ClassScope,
+    Functions,
+    Instance,
+    NamespaceScope,
+    Scope,
+    Template,
+)
 from layoutalg.cpp.handwritten.evaluator.values import (
     SIZE_T,
     VOID,
     Builtin,
-    Functions,
     Inert,
-    Instance,
     Int,
     Pack,
     Scalar,
-    Template,
     Tuple,
     Unbound,
     Value,
@@ -42,11 +50,11 @@ from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.syntax import Node
 from layoutalg.cpp.handwritten.source.lexer import Token
 from layoutalg.cpp.handwritten.source.preprocessor import is_library
+from layoutalg.cpp.handwritten.stack import recursive
 from layoutalg.errors import LayoutError
 
-T = TypeVar("T")
 
-
+@recursive
 def evaluate(node: Node, scope: Scope) -> Value:
     run = scope.run
     try:
@@ -67,26 +75,9 @@ def blame(error: CppError, at: Token) -> None:
         error.place = at.place
 
 
-def gather(actions: Iterable[Callable[[], T]]) -> list[T]:
-    """Run every action, so that all the bindings they miss are reported at once."""
-    results = []
-    missing = None
-    for action in actions:
-        try:
-            results.append(action())
-        except Missing as error:
-            missing = error if missing is None else missing.joined(error)
-        except Unsupported:
-            if missing is None:
-                raise
-    if missing is not None:
-        raise missing
-    return results
-
-
 def evaluate_all(nodes: Sequence[Node], scope: Scope) -> list[Value]:
     """The items of a list, with packs expanded."""
-    values = gather(partial(evaluate, node, scope) for node in nodes)
+    values = unbound.gather(partial(evaluate, node, scope) for node in nodes)
     spread: list[Value] = []
     for node, value in zip(nodes, values):
         spread += value.items if isinstance(node, syntax.Expansion) and isinstance(value, Pack) else [value]
@@ -100,7 +91,7 @@ def applied(value: Value, arguments: Sequence[Value], scope: Scope, at: Token) -
     if isinstance(value, Template):
         return templates.instantiate(value, arguments)
     if isinstance(value, Builtin) and value.is_type:
-        return calls.run_built_in(value, arguments, scope, at)
+        return table.run_built_in(value, arguments, scope, at)
     if isinstance(value, Builtin | Functions):
         return replace(value, explicit=tuple(arguments))
     raise Unsupported(f"{value} is not a template")
@@ -163,9 +154,7 @@ def _has_state(value: Value | None) -> bool:
 
 
 def _callee(node: Node, scope: Scope) -> Value:
-    cell = (
-        assignments.local(node.text, scope) if isinstance(node, syntax.Name) and not node.qualifier else None
-    )
+    cell = scopes.local(node.text, scope) if isinstance(node, syntax.Name) and not node.qualifier else None
     return cell.read(scope.run) if cell and _has_state(cell.value) else evaluate(node, scope)
 
 
@@ -193,7 +182,7 @@ def _member(node: syntax.Member, scope: Scope) -> Value:
 def _call(node: syntax.Call, scope: Scope) -> Value:
     run = scope.run
     writes = run.writes
-    found: list[Any] = gather(
+    found: list[Any] = unbound.gather(
         [partial(_callee, node.callee, scope), partial(evaluate_all, node.arguments, scope)]
     )
     callee, arguments = found
@@ -229,7 +218,7 @@ def _with_associated(callee: Value, name: syntax.Name, arguments: Sequence[Value
     is_function = isinstance(callee, Functions | Unbound) or (
         isinstance(callee, Builtin) and not callee.is_type
     )
-    if not is_function or name.text not in run.unit.known.functions or assignments.local(name.text, scope):
+    if not is_function or name.text not in run.unit.known.functions or scopes.local(name.text, scope):
         return callee
     if isinstance(callee, Functions) and not isinstance(callee.overloads[0][1], NamespaceScope):
         return callee
@@ -361,7 +350,7 @@ def _lambda(node: syntax.Lambda, scope: Scope) -> Value:
     captured = scope.snapshot().inner()
     for name in syntax.words_in(node.function):
         is_copied = name in node.captures or ("=" in node.captures and f"&{name}" not in node.captures)
-        cell = assignments.local(name, scope) if is_copied else None
+        cell = scopes.local(name, scope) if is_copied else None
         if cell is not None and cell.is_mutable:
             copy = captured.cells[name] = Cell(cell.value)
             copy.error, copy.trail, copy.is_exact = cell.error, dict(cell.trail), False

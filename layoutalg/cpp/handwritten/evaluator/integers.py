@@ -8,7 +8,7 @@ from typing import Any
 
 from layoutalg.cpp.errors import Missing, Need, Rejected, Unsupported
 from layoutalg.cpp.handwritten.evaluator import classes, unbound
-from layoutalg.cpp.handwritten.evaluator.scopes import Run
+from layoutalg.cpp.handwritten.evaluator.scopes import Object, Run, Scope
 from layoutalg.cpp.handwritten.evaluator.symbols import bounds
 from layoutalg.cpp.handwritten.evaluator.values import (
     BOOL,
@@ -21,7 +21,6 @@ from layoutalg.cpp.handwritten.evaluator.values import (
     Inert,
     Int,
     IntType,
-    Object,
     Scalar,
     Unbound,
     Value,
@@ -239,3 +238,10 @@ def _rely_on(run: Run, value: Size, least: int, at: Token, why: str) -> None:
     if bounds(value)[0] < least:
         place = None if is_library(at.file) else at.place
         run.trail[Note(f"{value} {why}", place, at_least(value, least))] = None
+
+
+def position(index: Value, length: int, scope: Scope) -> int:
+    place = concrete(index, scope.run)
+    if not 0 <= place < length:
+        raise Rejected(f"index {place} is outside a container of {length} items")
+    return place

@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 
 from layoutalg.cpp.errors import Unsupported
-from layoutalg.cpp.handwritten.evaluator import classes, declarations, expressions, objects, unbound
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, NamespaceScope, Run, Scope
+from layoutalg.cpp.handwritten.evaluator import classes, declarations, objects, unbound
+from layoutalg.cpp.handwritten.evaluator.scopes import (
+    Cell,
+    ClassScope,
+    Functions,
+    Instance,
+    NamespaceScope,
+    Run,
+    Scope,
+    Template,
+)
 from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE
 from layoutalg.cpp.handwritten.evaluator.values import (
     Applied,
     Builtin,
-    Functions,
-    Instance,
     IntType,
     Pack,
-    Template,
     Type,
     TypeOf,
     Unbound,
@@ -133,7 +139,7 @@ def _reachable(namespaces: Sequence[NamespaceScope], order: int = LAST) -> list[
 def use_namespace(directive: syntax.UsingNamespace, scope: Scope) -> None:
     """Follow `using namespace`. One that was never declared holds nothing that could be evaluated."""
     try:
-        used = expressions.evaluate(directive.namespace, scope)
+        used = scope.evaluate(directive.namespace)
     except Unsupported:
         return
     if isinstance(used, NamespaceScope):
@@ -210,6 +216,7 @@ def by_arguments(name: str, arguments: Sequence[Value], scope: Scope) -> list[Va
             bases = classes.ancestors(kind) if index < len(arguments) else []
             kinds += [inner for inner in (*kind.arguments, *bases) if inner not in kinds]
         elif isinstance(kind, IntType) and kind.enumeration:
+            assert isinstance(kind.enumeration.home, Scope)
             homes.append(kind.enumeration.home)
         elif isinstance(kind, Applied | TypeOf):
             libraries = ["std"] if getattr(kind, "origin", "") == "std" else run.unit.libraries

@@ -2,20 +2,17 @@
 
 from dataclasses import replace
 
-from layoutalg.cpp.errors import Missing, NoMatch, Rejected, Unsupported
-from layoutalg.cpp.handwritten.evaluator import calls, classes, integers, lookup, objects, unbound
-from layoutalg.cpp.handwritten.evaluator.scopes import NamespaceScope, Scope
+from layoutalg.cpp.errors import Missing, NoMatch, Unsupported
+from layoutalg.cpp.handwritten.evaluator import classes, integers, lookup, objects, table, unbound
+from layoutalg.cpp.handwritten.evaluator.scopes import Functions, Instance, NamespaceScope, Object, Scope
 from layoutalg.cpp.handwritten.evaluator.table import TABLE
 from layoutalg.cpp.handwritten.evaluator.values import (
     Applied,
-    Functions,
     Inert,
-    Instance,
     Int,
     IntType,
     Model,
     Modified,
-    Object,
     Scalar,
     Sequence,
     Tuple,
@@ -151,7 +148,7 @@ def built_in(owner: Value, name: str, scope: Scope, at: Token) -> Value | None:
     ):
         return None
     found = replace(found, receiver=owner)
-    return calls.run_built_in(found, [], scope, at) if found.is_type else found
+    return table.run_built_in(found, [], scope, at) if found.is_type else found
 
 
 def items_of(value: Value) -> tuple[Value, ...]:
@@ -164,25 +161,18 @@ def items_of(value: Value) -> tuple[Value, ...]:
     raise Unsupported(f"expected a tuple, an array or a sequence, found {value}")
 
 
-def position(index: Value, length: int, scope: Scope) -> int:
-    place = integers.concrete(index, scope.run)
-    if not 0 <= place < length:
-        raise Rejected(f"index {place} is outside a container of {length} items")
-    return place
-
-
 def element(owner: Value, index: Value, scope: Scope, at: Token) -> Value:
     if isinstance(owner, Unbound) and owner.at_run_time:
         suffix = f"[{integers.concrete(index, scope.run)}]"
         item, kind = unbound.extended(owner, suffix), owner.type
         if isinstance(kind, Applied) and kind.name in ("array", "tuple"):
-            place = position(index, len(kind.arguments), scope) if kind.name == "tuple" else 0
+            place = integers.position(index, len(kind.arguments), scope) if kind.name == "tuple" else 0
             item = replace(item, type=plain(kind.arguments[place]))
         return unbound.resolve(scope.run, item)
     if isinstance(owner, Object):
-        return calls.call(member(owner, "operator[]", scope, at), [index], scope, at)
+        return scope.run.evaluator.call(member(owner, "operator[]", scope, at), [index], scope, at)
     items = items_of(owner)
-    place = position(index, len(items), scope)
+    place = integers.position(index, len(items), scope)
     if isinstance(owner, Sequence) and isinstance(index, Int) and not index.is_number:
         return Int(owner.values[place])
     return items[place]

@@ -4,24 +4,34 @@ from collections.abc import Sequence as Items
 from dataclasses import replace
 
 from layoutalg.cpp.errors import Missing, NoMatch, Unsupported
-from layoutalg.cpp.handwritten.evaluator import classes, expressions, integers, members, templates, unbound
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, ClassScope, Frame, Scope
+from layoutalg.cpp.handwritten.evaluator import (
+    classes,
+    equality,
+    integers,
+    unbound,
+)
+from layoutalg.cpp.handwritten.evaluator.scopes import (
+    Cell,
+    ClassScope,
+    Frame,
+    Functions,
+    Instance,
+    Object,
+    Scope,
+    Template,
+)
 from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE
 from layoutalg.cpp.handwritten.evaluator.values import (
     VOID,
     Applied,
     Builtin,
-    Functions,
     Inert,
-    Instance,
     Int,
     IntType,
     Model,
     Modified,
-    Object,
     Scalar,
     Sequence,
-    Template,
     Tuple,
     Type,
     TypeOf,
@@ -33,6 +43,7 @@ from layoutalg.cpp.handwritten.evaluator.values import (
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.declarations import CONSTRUCTOR
 from layoutalg.cpp.handwritten.source.lexer import Token
+from layoutalg.cpp.handwritten.stack import recursive
 
 BRACED = Inert("a braced list")  # the element type of `{1, 2}` until its use gives it one
 ENCODING_PARTS = (
@@ -55,7 +66,7 @@ def declared_type(written: syntax.Node | None, scope: Scope) -> Value | None:
     """The type of a variable, parameter or result, or None for `auto`."""
     if written is None or isinstance(bare(written), syntax.Auto):
         return None
-    return plain(expressions.evaluate(written, scope))
+    return plain(scope.evaluate(written))
 
 
 def type_if_known(written: syntax.Node | None, scope: Scope) -> Value | None:
@@ -93,14 +104,14 @@ def binds_reference(written: syntax.Node | None, scope: Scope) -> bool:
         return False
     try:
         with scope.run.aside():
-            return is_reference(expressions.evaluate(written, scope))
+            return is_reference(scope.evaluate(written))
     except (Missing, Unsupported):
         return False  # nor can it be initialised
 
 
 def initialised(written_type: syntax.Node, written: syntax.Node, scope: Scope) -> Value:
     kind = declared_type(written_type, scope)
-    value = expressions.evaluate(written, scope)
+    value = scope.evaluate(written)
     if kind is None and isinstance(value, Tuple) and value.element_type is BRACED and len(value.items) == 1:
         return value.items[0]
     return converted(value, kind, scope, written.at)
@@ -137,7 +148,7 @@ def _as_other_class(value: Value, kind: Instance | Applied, scope: Scope, at: To
                 f"reaching {value} through {kind}, which has virtual functions, is not supported"
             )
         return Object(kind, tuple((field.name, dict(value.fields)[field.name]) for field, _ in fields(kind)))
-    if isinstance(value, Object) and isinstance(kind, Instance) and templates.same(value.type, kind):
+    if isinstance(value, Object) and isinstance(kind, Instance) and equality.same(value.type, kind):
         return value
     raise Unsupported(f"converting {value} to {kind} is not supported")
 
@@ -152,7 +163,7 @@ def construct(kind: Value, items: Items[Value], scope: Scope, at: Token) -> Valu
     if isinstance(kind, IntType | Scalar) and len(items) <= 1:
         return converted(items[0] if items else Int(0), kind, scope, at)
     if isinstance(kind, Template):
-        kind = expressions.applied(kind, (), scope, at)
+        kind = scope.run.evaluator.applied(kind, (), scope, at)
     if isinstance(kind, Builtin) and kind.name in ("tuple", "array"):
         element = type_of(items[0]) if items and kind.name == "array" else None
         return Tuple(tuple(items), element, "std" * (kind is TABLE.names["std", kind.name]))
@@ -177,6 +188,7 @@ def _is_static(model: Model) -> bool:
     return model.kind not in ("descriptor", "adaptor", "transform") or model.value.is_known_at_compile_time()
 
 
+@recursive
 def fields(kind: Instance) -> list[tuple[syntax.Variable, ClassScope]]:
     """The data members, those of base classes first, each with the class that declares it."""
     inside = classes.complete(kind)
@@ -191,6 +203,7 @@ def fields(kind: Instance) -> list[tuple[syntax.Variable, ClassScope]]:
     return found
 
 
+@recursive
 def _aggregate(kind: Instance, items: Items[Value], scope: Scope, at: Token) -> Value:
     declared, lineage = fields(kind), classes.lineage(kind)
     if (declared or items) and classes.declares(kind, CONSTRUCTOR):
@@ -227,6 +240,7 @@ def _aggregate(kind: Instance, items: Items[Value], scope: Scope, at: Token) -> 
     return Object(kind, tuple(values.items()))
 
 
+@recursive
 def initialises_itself(kind: Value, scope: Scope) -> bool:
     """Whether `kind x;` leaves some part of x with a value that the type decides."""
     if isinstance(kind, Instance):
@@ -312,7 +326,7 @@ def with_element(container: Value, index: Value, value: Value, scope: Scope, at:
     if not isinstance(container, Tuple) or container.origin == "tie":
         raise Unsupported(f"assigning to an element of {container} is not supported")
     items = list(container.items)
-    place = members.position(index, len(items), scope)
+    place = integers.position(index, len(items), scope)
     scope.run.step(len(items) // 16)
     items[place] = assigned(items[place], value, scope, at)
     return replace(container, items=tuple(items))

@@ -6,23 +6,21 @@ from functools import partial
 
 from layoutalg.cpp.errors import CppError, Missing, Need, NoMatch, Rejected, Unsupported
 from layoutalg.cpp.handwritten.evaluator import (
-    calls,
     classes,
-    expressions,
     integers,
     lookup,
     members,
     objects,
     overloads,
+    unbound,
 )
-from layoutalg.cpp.handwritten.evaluator.scopes import Scope
+from layoutalg.cpp.handwritten.evaluator.scopes import Functions, Object, Scope
 from layoutalg.cpp.handwritten.evaluator.values import (
     BOOL,
     INT,
     SIZE_T,
     Int,
     IntType,
-    Object,
     Sequence,
     Tuple,
     Unbound,
@@ -33,6 +31,7 @@ from layoutalg.cpp.handwritten.evaluator.values import (
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.source.lexer import Token, spell
 from layoutalg.cpp.handwritten.source.preprocessor import is_library
+from layoutalg.cpp.handwritten.stack import recursive
 from layoutalg.cpp.reading import Note
 
 
@@ -59,7 +58,7 @@ def require_well_formed(skipped: syntax.Node, scope: Scope) -> None:
     if scope.run.is_substituting:
         try:
             with scope.run.aside(), scope.run.without_effects():
-                expressions.evaluate(skipped, scope)
+                scope.evaluate(skipped)
         except NoMatch as error:
             raise Unsupported(
                 f"an ill-formed operand that is skipped is not supported: {error.reason}"
@@ -69,7 +68,7 @@ def require_well_formed(skipped: syntax.Node, scope: Scope) -> None:
 
 
 def unary(node: syntax.Unary, scope: Scope) -> Value:
-    operand = expressions.evaluate(node.operand, scope)
+    operand = scope.evaluate(node.operand)
     if node.operator in ("*", "&"):
         raise Unsupported(f"a pointer (unary `{node.operator}`) is not supported")
     refuse_overloaded([node.operator], [operand], scope)
@@ -79,7 +78,7 @@ def unary(node: syntax.Unary, scope: Scope) -> Value:
 
 
 def _operand(node: syntax.Node, scope: Scope) -> Value:
-    value = expressions.evaluate(node, scope)
+    value = scope.evaluate(node)
     return integers.as_int(value, scope.run) if isinstance(value, Unbound) else value
 
 
@@ -87,10 +86,10 @@ def binary(node: syntax.Binary, scope: Scope) -> Value:
     if node.operator in ("&&", "||"):
         return _logical(node, scope)
     if node.operator == ",":
-        sides = expressions.evaluate_all([node.left, node.right], scope)
+        sides = scope.evaluate_all([node.left, node.right])
         refuse_overloaded([","], sides, scope)
         return sides[-1]
-    left, right = expressions.gather(partial(_operand, side, scope) for side in (node.left, node.right))
+    left, right = unbound.gather(partial(_operand, side, scope) for side in (node.left, node.right))
     try:
         result = combine(node.operator, left, right, scope, node.at)
     except Rejected as error:
@@ -167,7 +166,7 @@ def also_needed(missing: Missing, *branches: Callable[[], object]) -> Missing:
 
 def _logical(node: syntax.Binary, scope: Scope) -> Value:
     def side(written: syntax.Node) -> tuple[bool, bool]:
-        value = expressions.evaluate(written, scope)
+        value = scope.evaluate(written)
         refuse_overloaded([node.operator], [value, value], scope)
         return integers.is_true(value, scope.run), isinstance(value, Int) and value.is_number
 
@@ -185,12 +184,12 @@ def _logical(node: syntax.Binary, scope: Scope) -> Value:
 def ternary(node: syntax.Ternary, scope: Scope) -> Value:
     run = scope.run
     try:
-        holds = integers.is_true(expressions.evaluate(node.condition, scope), run)
+        holds = integers.is_true(scope.evaluate(node.condition), run)
     except Missing as missing:
         branches = (partial(_operand, branch, scope) for branch in (node.then, node.otherwise))
         raise also_needed(missing, *branches) from None
     taken, other = (node.then, node.otherwise) if holds else (node.otherwise, node.then)
-    value = expressions.evaluate(taken, scope)
+    value = scope.evaluate(taken)
     require_well_formed(other, scope)
     converts = isinstance(value, Unbound) and value.at_run_time and isinstance(value.type or INT, IntType)
     converts |= isinstance(value, Object) and classes.integral_value(value.type) is not None
@@ -205,6 +204,7 @@ def ternary(node: syntax.Ternary, scope: Scope) -> Value:
     return integers.convert(value, kind, run, node.at)
 
 
+@recursive
 def _integer_like(node: syntax.Node, scope: Scope) -> Int | None:
     """A value with the type of a branch that is not taken, since both branches decide the result's type.
 
@@ -239,10 +239,10 @@ def _integer_like(node: syntax.Node, scope: Scope) -> Int | None:
 def _peek(node: syntax.Node, scope: Scope) -> Int | None:
     try:
         if isinstance(node, syntax.Call):
-            callee = expressions.evaluate(node.callee, scope)
-            if (declared := calls.declared_result(callee)) is not None:
+            callee = scope.evaluate(node.callee)
+            if (declared := _declared_result(callee)) is not None:
                 return Int(0, declared)
-        value = plain(expressions.evaluate(node, scope))
+        value = plain(scope.evaluate(node))
     except (Missing, Rejected) as error:
         if not isinstance(node, syntax.Call) or not node.arguments:
             return None
@@ -262,3 +262,17 @@ def _peek(node: syntax.Node, scope: Scope) -> Int | None:
     if isinstance(kind, IntType):
         return Int(0, kind)
     return None if isinstance(value, Unbound) else integers.as_int(value, scope.run)
+
+
+def _declared_result(callee: Value) -> IntType | None:
+    """The integer type that every overload is declared to return, if there is one."""
+    if not isinstance(callee, Functions):
+        return None
+    kinds = set()
+    for function, home in callee.overloads:
+        names = {parameter.name for parameter in (*(function.template or ()), *function.parameters)}
+        if function.returns is None or not names.isdisjoint(syntax.unqualified_names(function.returns)):
+            return None
+        kinds.add(objects.declared_type(function.returns, home))
+    kind = kinds.pop()
+    return kind if isinstance(kind, IntType) and not kinds else None

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from layoutalg.cpp.errors import NoMatch, Rejected, Unsupported
-from layoutalg.cpp.handwritten.evaluator import classes, expressions, integers, objects, templates
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Scope
+from layoutalg.cpp.handwritten.evaluator import classes, equality, integers, objects, templates
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Functions, Instance, Scope
 from layoutalg.cpp.handwritten.evaluator.values import (
     INT,
     Applied,
-    Functions,
-    Instance,
     Int,
     IntType,
     Modified,
@@ -190,7 +188,7 @@ def _conversions(
         if isinstance(written, syntax.Auto):
             ranks += [_ELLIPSIS if parameter.at.text == "..." else _EXACT] * len(values)
             continue
-        expected = expressions.evaluate_all([pattern], scope)
+        expected = scope.evaluate_all([pattern])
         if len(expected) != len(values):
             raise NoMatch(f"its parameter {parameter.name} cannot take {listed(values)}")
         for kind, value in zip(expected, values):
@@ -206,7 +204,7 @@ def _conversion(expected: Value, value: Value, is_deduced: bool) -> int:
         actual = INT  # as an undeclared name is everywhere
     if isinstance(value, Tuple) and value.element_type is objects.BRACED:
         raise Unsupported("choosing an overload for a braced list is not supported")
-    if templates.same(expected, actual):
+    if equality.same(expected, actual):
         return _EXACT
     bases = classes.ancestors(actual) if isinstance(actual, Instance) else []
     if expected in bases:
@@ -245,9 +243,7 @@ def _specialised(best: Candidate, callee: Functions, primaries: int) -> Candidat
             continue
         names = {parameter.name for parameter in template}
         try:
-            given = templates.positional(
-                template, expressions.evaluate_all(function.pattern or [], home), function.name
-            )
+            given = templates.positional(template, home.evaluate_all(function.pattern or []), function.name)
             kinds = [objects.declared_type(each.type, home) or Int(0) for each in function.parameters]
             templates.deduce_list(
                 [_pattern(each) for each in best.function.parameters], kinds, names, given, home
@@ -255,7 +251,7 @@ def _specialised(best: Candidate, callee: Functions, primaries: int) -> Candidat
             theirs = templates.arguments_in(templates.bind(template, given, home, function.name))
         except NoMatch:
             continue
-        if templates.all_same(theirs, templates.arguments_in(best.scope)):
+        if equality.all_same(theirs, templates.arguments_in(best.scope)):
             if primaries > 1:
                 raise Unsupported(f"a specialisation of {callee}, which is also overloaded, is not supported")
             return best._replace(function=function, scope=home.inner())

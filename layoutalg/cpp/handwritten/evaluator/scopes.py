@@ -1,16 +1,18 @@
-"""Scopes, the cells that hold their values, and the state of one evaluation."""
+"""Scopes, their cells, the values that close over a scope, and the state of one evaluation."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from layoutalg.cpp.errors import MAX_DEPTH, MAX_STEPS, CppError, LimitExceeded, Missing, NoMatch, Unsupported
-from layoutalg.cpp.handwritten.evaluator.values import Instance, Value
-from layoutalg.cpp.handwritten.parser.syntax import Class, Declaration
+from layoutalg.cpp.handwritten.evaluator.values import Type, Value, listed
+from layoutalg.cpp.handwritten.parser import syntax
+from layoutalg.cpp.handwritten.parser.syntax import Class, Declaration, Node
+from layoutalg.cpp.handwritten.source.lexer import Token
 from layoutalg.cpp.reading import Note
 
 if TYPE_CHECKING:
@@ -84,15 +86,24 @@ class Scope(Value):
         self.cells: dict[str, Cell] = {}
         self.usings: list[tuple[NamespaceScope, int]] = []  # each with the `order` of its directive
 
+    def evaluate(self, node: Node) -> Value:
+        return self.run.evaluator.evaluate(node, self)
+
+    def evaluate_all(self, nodes: Sequence[Node]) -> list[Value]:
+        return self.run.evaluator.evaluate_all(nodes, self)
+
     def inner(self) -> Scope:
         return Scope(self.run, self, self.frame)
 
     def snapshot(self) -> Scope:
         """The locals in sight now, without those that will be declared later."""
-        if self.frame is None or self.parent is None:
-            return self
-        copy = Scope(self.run, self.parent.snapshot(), self.frame)
-        copy.cells, copy.usings = dict(self.cells), list(self.usings)
+        levels, copy = [], self
+        while copy.frame is not None and copy.parent is not None:
+            levels.append(copy)
+            copy = copy.parent
+        for level in reversed(levels):
+            copy = Scope(self.run, copy, level.frame)
+            copy.cells, copy.usings = dict(level.cells), list(level.usings)
         return copy
 
     def outwards(self) -> Iterator[Scope]:
@@ -123,9 +134,80 @@ class ClassScope(Scope):
 
 
 @dataclass(eq=False)
+class Template(Value):
+    """A class, alias or variable template with its specialisations. A plain class has one as well."""
+
+    declarations: list[syntax.Declaration]
+    scope: Scope
+    instances: dict[tuple[Value, ...], Any] = field(default_factory=dict)
+
+    @property
+    def primary(self) -> syntax.Declaration:
+        return next((each for each in self.declarations if each.pattern is None), self.declarations[0])
+
+    def __str__(self) -> str:
+        return self.primary.name
+
+
+@dataclass(eq=False)
+class Instance(Type):
+    """A class. Equal classes are one object; `scope` is set once a member has been asked for."""
+
+    template: Template
+    arguments: tuple[Value, ...]
+    scope: ClassScope | None = None
+    is_entry: bool = False  # holds the function being checked, so -D may set its constants
+
+    def __str__(self) -> str:
+        shown = listed(getattr(each, "template", each) for each in self.arguments)
+        return f"{self.template}<{shown}>" if self.arguments else str(self.template)
+
+
+@dataclass(frozen=True)
+class Object(Value):
+    type: Instance
+    fields: tuple[tuple[str, Value], ...] = ()
+
+    def __str__(self) -> str:
+        return f"an object of type {self.type}"
+
+
+@dataclass(eq=False)
+class Functions(Value):
+    """The overloads of one name, or a lambda."""
+
+    overloads: list[tuple[syntax.Function, Scope]]
+    explicit: tuple[Value, ...] = ()
+    receiver: Value | None = None
+    has_rivals: bool = False  # CK or std has overloads too, for which a built-in stands
+    horizon: int = syntax.LAST  # overloads after this `order` may be out of the caller's sight
+
+    def __str__(self) -> str:
+        return f"the function {self.overloads[0][0].name}"
+
+
+class Evaluator(NamedTuple):
+    """The ways back up. The meaning of C++ is recursive, and yet this folder's imports all point down.
+
+    A type can hold an expression, which can call a function, whose statements declare types.
+    """
+
+    evaluate: Callable[[Node, Scope], Value]
+    evaluate_all: Callable[[Sequence[Node], Scope], list[Value]]
+    applied: Callable[[Value, Sequence[Value], Scope, Token], Value]
+    call: Callable[[Value, Sequence[Value], Scope, Token], Value]
+    run_function: Callable[[syntax.Block, Scope], Value]
+    test_assertion: Callable[[syntax.Assertion, Scope], None]
+    specialisation: Callable[[Template, tuple[Value, ...]], tuple[Declaration, Scope]]
+    declared_in: Callable[[str, ClassScope], Cell | None]
+    built_in_member: Callable[[Value, str, Scope, Token], Value | None]
+
+
+@dataclass(eq=False)
 class Run:
     """The evaluation of one layout function, or of one piece of pasted text."""
 
+    evaluator: Evaluator
     unit: Unit
     bindings: Bindings
     symbols: Symbols
@@ -209,3 +291,22 @@ class Run:
             yield
         finally:
             self.trail = outer
+
+
+def local(name: str, scope: Scope) -> Cell | None:
+    return next(
+        (level.cells[name] for level in scope.outwards() if level.frame and name in level.cells), None
+    )
+
+
+def reachable(nodes: Iterable[Node], scope: Scope) -> list[Cell]:
+    """The locals that `nodes` name, and those that the lambdas among them name in turn."""
+    pending = [(name, scope) for node in nodes for name in syntax.words_in(node)]
+    found: dict[Cell, None] = {}
+    for name, home in pending:
+        cell = local(name, home)
+        if cell is not None and cell not in found and not cell.is_busy:
+            found[cell] = None
+            for function, captured in cell.value.overloads if isinstance(cell.value, Functions) else ():
+                pending += [(word, captured) for word in syntax.words_in(function)]
+    return list(found)

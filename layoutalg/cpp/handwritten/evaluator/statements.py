@@ -16,23 +16,14 @@ from layoutalg.cpp.handwritten.evaluator import (
     members,
     objects,
     operators,
+    scopes,
 )
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Scope
-from layoutalg.cpp.handwritten.evaluator.values import (
-    BOOL,
-    INT,
-    SIZE_T,
-    VOID,
-    Functions,
-    Int,
-    Object,
-    Template,
-    Unbound,
-    Value,
-)
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Functions, Object, Scope, Template
+from layoutalg.cpp.handwritten.evaluator.values import BOOL, INT, SIZE_T, VOID, Int, Unbound, Value
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.syntax import Node
 from layoutalg.cpp.handwritten.source.lexer import spell
+from layoutalg.cpp.handwritten.stack import recursive
 
 _NO_EFFECT = ("printf", "print", "cout", "cerr", "assert", "__builtin_assume")
 
@@ -65,6 +56,7 @@ def _run_all(statements: Sequence[Node], scope: Scope) -> Exit | None:
     return None
 
 
+@recursive
 def execute(statement: Node, scope: Scope) -> Exit | None:
     run = scope.run
     try:
@@ -139,7 +131,7 @@ def _settle(cell: Cell, statement: Node, scope: Scope) -> None:
 def _unpack(statement: syntax.Unpacking, scope: Scope) -> None:
     whole = Cell(compute=lambda: expressions.evaluate(statement.value.syntax, scope))
     _settle(whole, statement, scope)
-    sources = assignments.reachable([statement], scope) if statement.is_reference else []
+    sources = scopes.reachable([statement], scope) if statement.is_reference else []
 
     def part(index: int) -> Value:
         value = whole.read(scope.run)
@@ -206,7 +198,7 @@ def _effect(statement: syntax.Effect, scope: Scope) -> None:
     first = next((token.text for token in statement.expression.tokens if token.text not in ("std", "::")), "")
     if first in _NO_EFFECT:
         words = [token.text for token in statement.expression.tokens]
-        if assignments.runs_users_code(words, assignments.reachable([statement], scope), scope):
+        if assignments.runs_users_code(words, scopes.reachable([statement], scope), scope):
             error = Unsupported(f"a side effect inside {first} is not supported", statement.at.place)
             assignments.spoil(statement, error, scope)
         return

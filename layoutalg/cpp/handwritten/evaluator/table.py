@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from inspect import Signature, signature
 from typing import TypeVar
 
+from layoutalg.cpp.errors import CppError, Unsupported
 from layoutalg.cpp.handwritten.evaluator.scopes import Scope
-from layoutalg.cpp.handwritten.evaluator.values import Builtin, Value
+from layoutalg.cpp.handwritten.evaluator.values import Builtin, Value, listed
 from layoutalg.cpp.handwritten.source.lexer import Token
+from layoutalg.errors import LayoutError
 
 SHARED = "layoutalg_shared"  # the namespace of the prelude that both of CK's libraries use
+_signature = cache(signature)
 F = TypeVar("F", bound=Callable[..., Value])
 
 
@@ -67,3 +72,23 @@ class Table:
 
 
 TABLE = Table()  # filled by the modules of cpp.builtins
+
+
+def run_built_in(built_in: Builtin, arguments: Sequence[Value], scope: Scope, at: Token) -> Value:
+    if built_in.explicit and built_in.name not in TABLE.with_arguments:
+        raise Unsupported(f"{built_in} with template arguments is not supported")
+    context = Context(scope, at, built_in.explicit)
+    leading = [context] if built_in.receiver is None else [context, built_in.receiver]
+    expected: Signature = _signature(built_in.run)
+    try:
+        expected.bind(*leading, *arguments)
+    except TypeError:
+        names = listed(list(expected.parameters)[len(leading) :])
+        raise Unsupported(f"{built_in} takes ({names}), but {len(arguments)} arguments were given") from None
+    scope.run.step(len(arguments))
+    try:
+        return built_in.run(*leading, *arguments)
+    except CppError:
+        raise
+    except LayoutError as error:
+        raise CppError(f"{built_in}: {error}") from None

@@ -5,32 +5,35 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import TypeVar
 
-from layoutalg.cpp.errors import Missing, NoMatch, Rejected, Unsupported
-from layoutalg.cpp.handwritten.evaluator import classes, declarations, expressions, integers, objects, unbound
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Scope
+from layoutalg.cpp.errors import NoMatch, Rejected, Unsupported
+from layoutalg.cpp.handwritten.evaluator import (
+    classes,
+    declarations,
+    equality,
+    integers,
+    objects,
+    unbound,
+)
+from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Instance, Scope, Template
 from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE
 from layoutalg.cpp.handwritten.evaluator.values import (
     SIZE_T,
     Applied,
     Builtin,
-    Instance,
     Int,
     IntType,
-    Model,
     Modified,
-    Object,
     Pack,
-    Template,
     Type,
     TypeOf,
     Unbound,
     Value,
     listed,
-    plain,
 )
 from layoutalg.cpp.handwritten.parser import syntax
-from layoutalg.cpp.handwritten.parser.syntax import INEXACT, Declaration, Node, Parameter
+from layoutalg.cpp.handwritten.parser.syntax import Declaration, Node, Parameter
 from layoutalg.cpp.handwritten.source.preprocessor import is_library
+from layoutalg.cpp.handwritten.stack import recursive
 
 T = TypeVar("T")
 Deduced = dict[str, Value]
@@ -57,7 +60,7 @@ def bind(parameters: Sequence[Parameter], given: Deduced, parent: Scope, owner: 
     for parameter in parameters:
         value = given.get(key_of(parameter))
         if value is None and parameter.default is not None:
-            value = expressions.evaluate(parameter.default, scope)
+            value = scope.evaluate(parameter.default)
         if value is None and not parameter.is_pack:
             raise NoMatch(f"{owner} lacks an argument for its parameter {parameter.name}")
         scope.cells[key_of(parameter)] = Cell(argument(parameter, value or Pack(()), scope))
@@ -181,13 +184,13 @@ def _match(declaration: Declaration, template: Template, arguments: tuple[Value,
                 is_fixed = isinstance(actual, Modified) and names.isdisjoint(
                     syntax.unqualified_names(written)
                 )
-                if is_fixed and not same(expressions.evaluate(written, template.scope), actual):
+                if is_fixed and not equality.same(template.scope.evaluate(written), actual):
                     return None  # whatever the qualifiers of the other arguments are
             deduce_list(pattern, arguments, names, deduced, template.scope)
             _require_same_types(parameters, deduced, template.scope)
             scope = bind(parameters, deduced, template.scope, declaration.name)
-            expected = full_arguments(template, expressions.evaluate_all(pattern, scope))
-            return scope if all_same(expected, arguments) and satisfies(declaration, scope) else None
+            expected = full_arguments(template, scope.evaluate_all(pattern))
+            return scope if equality.all_same(expected, arguments) and satisfies(declaration, scope) else None
     except NoMatch:
         return None
     except Rejected as error:
@@ -219,7 +222,7 @@ def satisfies(declaration: Declaration, scope: Scope) -> bool:
     if declaration.constraint is None:
         return True
     try:
-        return integers.is_true(expressions.evaluate(declaration.constraint, scope), scope.run)
+        return integers.is_true(scope.evaluate(declaration.constraint), scope.run)
     except NoMatch as error:
         if syntax.words_in(declaration.constraint).isdisjoint(("||", "or")):
             raise
@@ -246,7 +249,7 @@ def deduce(pattern: Node, actual: Value, names: set[str], deduced: Deduced, scop
     if (name := parameter_named(pattern, names)) is not None:
         deduced.setdefault(name, actual)
     elif isinstance(pattern, syntax.Modified):
-        _require_exact(actual)
+        equality.require_exact(actual)
         if isinstance(actual, Modified) and actual.modifier == pattern.modifier:
             deduce(pattern.type, actual.base, names, deduced, scope)
     elif isinstance(pattern, syntax.Name) and pattern.arguments is not None:
@@ -256,10 +259,11 @@ def deduce(pattern: Node, actual: Value, names: set[str], deduced: Deduced, scop
             _deduce_arguments(pattern, pattern.arguments, actual, names, deduced, scope)
 
 
+@recursive
 def _deduce_arguments(
     pattern: syntax.Name, written: list[Node], actual: Value, names: set[str], deduced: Deduced, scope: Scope
 ) -> None:
-    head = None if pattern.text in names else expressions.evaluate(replace(pattern, arguments=None), scope)
+    head = None if pattern.text in names else scope.evaluate(replace(pattern, arguments=None))
     head = head.template if isinstance(head, Instance) else head
     if isinstance(head, Template) and isinstance(alias := head.primary, syntax.Alias):
         parameters = [parameter.name for parameter in alias.template or ()]
@@ -274,7 +278,7 @@ def _deduce_arguments(
     if head is not None and not is_class and getattr(head, "name", "") not in _CLASS_TEMPLATES:
         return
     unbound.require(actual, "TYPE")
-    _require_exact(actual)
+    equality.require_exact(actual)
     is_cks = isinstance(head, Template) and is_library(head.primary.at.file)
     if isinstance(actual, TypeOf) and (head is None or is_cks or pattern.text == "static_distributed_tensor"):
         raise Unsupported(f"matching {actual} against {pattern.text}<...> is not supported")
@@ -311,70 +315,3 @@ _CLASS_TEMPLATES |= dict.fromkeys(
     ("constant", "integral_constant", "number", "long_number", "bool_constant"), "constant"
 )
 _CLASS_TEMPLATES["static_distributed_tensor"] = ""
-
-
-def _require_exact(kind: Value) -> None:
-    while isinstance(kind, Modified):
-        if kind.modifier == INEXACT:
-            raise Unsupported(
-                f"whether this {plain(kind)} is const or a reference is not tracked; use remove_cvref_t"
-            )
-        kind = kind.base
-
-
-def all_same(left: Sequence[Value], right: Sequence[Value]) -> bool:
-    """Compare argument lists. A difference settles it even where other arguments are unbound."""
-    if len(left) != len(right):
-        return False
-    missing = None
-    for pair in zip(left, right):
-        try:
-            if not same(*pair):
-                return False
-        except Missing as error:
-            missing = error if missing is None else missing.joined(error)
-    if missing is not None:
-        raise missing
-    return True
-
-
-def same(left: Value, right: Value) -> bool:
-    if INEXACT in (getattr(left, "modifier", ""), getattr(right, "modifier", "")):
-        if not same(plain(left), plain(right)):
-            return False
-        _require_exact(left)
-        _require_exact(right)
-    if isinstance(left, Modified) and isinstance(right, Modified) and left.modifier == right.modifier:
-        return same(left.base, right.base)
-    if left == right:
-        return True
-    for one, other in ((left, right), (right, left)):
-        if isinstance(one := plain(one), Unbound):
-            is_flag = isinstance(other, Int) and other.type.bits == 1
-            raise unbound.missing(one, "BOOL" if is_flag else "INT" if isinstance(other, Int) else "TYPE")
-    if isinstance(left, Int) and isinstance(right, Int):
-        return bool(left.value == right.value) and left.type == right.type
-    for one, other in ((plain(left), plain(right)), (plain(right), plain(left))):
-        if isinstance(one, TypeOf) and one != other and _may_be_same(one, other):
-            raise Unsupported(f"comparing {one} with {other} is not supported")
-    if isinstance(left, Object) and isinstance(right, Object):
-        return left.fields == right.fields and same(left.type, right.type)
-    if isinstance(left, Applied) and isinstance(right, Applied) and left.name == right.name:
-        if "tie" in (left.origin, right.origin):
-            raise Unsupported("comparing the type of a tuple of references is not supported")
-        if left.name == "constant" or left.origin != right.origin:
-            return False
-        return all_same(left.arguments, right.arguments)
-    if isinstance(left, Instance) and isinstance(right, Instance) and left.template is right.template:
-        with left.template.scope.run.deeper():
-            return all_same(left.arguments, right.arguments)
-    return False
-
-
-def _may_be_same(one: TypeOf, other: Value) -> bool:
-    """Such a type is known only by one of its values, and many values may share it."""
-    if not isinstance(one.value, Model):
-        return True
-    if isinstance(other, TypeOf):
-        return one.value.kind != "distribution" and getattr(other.value, "kind", None) == one.value.kind
-    return isinstance(other, Instance) and is_library(other.template.primary.at.file)

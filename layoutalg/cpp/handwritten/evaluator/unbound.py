@@ -1,9 +1,10 @@
 """Names that the code leaves open: reading their bindings, and saying which are missing."""
 
 import re
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from layoutalg.cpp.errors import Missing, Need, Unsupported
-from layoutalg.cpp.handwritten.evaluator import expressions
 from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Run
 from layoutalg.cpp.handwritten.evaluator.table import TABLE
 from layoutalg.cpp.handwritten.evaluator.values import Int, Unbound, Value
@@ -11,6 +12,7 @@ from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.source.lexer import Token, tokenize
 from layoutalg.cpp.reading import Note
 
+T = TypeVar("T")
 _FLAG = re.compile(r"(k?([Ii]s|[Hh]as|Use|Pad|Do|Fixed|Transpose|Async|Store)[A-Z]).*")
 
 
@@ -21,7 +23,7 @@ def bound(run: Run, name: str) -> Value:
         file = f"-D {name}"
         tokens = run.unit.preprocessor.macros.expand(tokenize(run.bindings.text(name) or "", file))
         node = parse_expression(tokens, Token("", file, 1, False), run.unit.known)
-        value = expressions.evaluate(node, run.namespace(run.unit.root))
+        value = run.namespace(run.unit.root).evaluate(node)
         if isinstance(value, Unbound):
             raise Unsupported(
                 f"-D {name}={run.bindings.texts[name]}: {value} is not declared. {_advice(str(value))}"
@@ -88,3 +90,20 @@ def require(value: Value, kind: str) -> Value:
     if isinstance(value, Unbound):
         raise missing(value, kind)
     return value
+
+
+def gather(actions: Iterable[Callable[[], T]]) -> list[T]:
+    """Run every action, so that all the bindings they miss are reported at once."""
+    results = []
+    missing = None
+    for action in actions:
+        try:
+            results.append(action())
+        except Missing as error:
+            missing = error if missing is None else missing.joined(error)
+        except Unsupported:
+            if missing is None:
+                raise
+    if missing is not None:
+        raise missing
+    return results

@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from layoutalg.cpp.errors import MAX_PARTS, LimitExceeded, Missing
 from layoutalg.cpp.handwritten.parser import syntax
-
-if TYPE_CHECKING:
-    from layoutalg.cpp.handwritten.evaluator.scopes import ClassScope, Scope
 
 
 class Value:
@@ -51,7 +48,7 @@ class IntType(Type):
 
 class Enumeration(NamedTuple):
     declaration: syntax.Enum
-    home: Scope
+    home: Value  # a scope
     promoted: IntType
 
 
@@ -115,36 +112,6 @@ class TypeOf(Type):
         return f"the type of {self.value}"
 
 
-@dataclass(eq=False)
-class Template(Value):
-    """A class, alias or variable template with its specialisations. A plain class has one as well."""
-
-    declarations: list[syntax.Declaration]
-    scope: Scope
-    instances: dict[tuple[Value, ...], Any] = field(default_factory=dict)
-
-    @property
-    def primary(self) -> syntax.Declaration:
-        return next((each for each in self.declarations if each.pattern is None), self.declarations[0])
-
-    def __str__(self) -> str:
-        return self.primary.name
-
-
-@dataclass(eq=False)
-class Instance(Type):
-    """A class. Equal classes are one object; `scope` is set once a member has been asked for."""
-
-    template: Template
-    arguments: tuple[Value, ...]
-    scope: ClassScope | None = None
-    is_entry: bool = False  # holds the function being checked, so -D may set its constants
-
-    def __str__(self) -> str:
-        shown = listed(getattr(each, "template", each) for each in self.arguments)
-        return f"{self.template}<{shown}>" if self.arguments else str(self.template)
-
-
 @dataclass(frozen=True)
 class Int(Value):
     """An integer, boolean or enumerator. It is a `number<>` if `is_number`, and else run-time to CK."""
@@ -204,15 +171,6 @@ class Pack(Value):
 
 
 @dataclass(frozen=True)
-class Object(Value):
-    type: Instance
-    fields: tuple[tuple[str, Value], ...] = ()
-
-    def __str__(self) -> str:
-        return f"an object of type {self.type}"
-
-
-@dataclass(frozen=True)
 class Model(Value):
     """An object of the Python API. `kind` is descriptor, adaptor, transform, encoding, distribution or
     tile, which is known by its distribution."""
@@ -242,20 +200,6 @@ class Unbound(Value):
 
     def __str__(self) -> str:
         return self.path
-
-
-@dataclass(eq=False)
-class Functions(Value):
-    """The overloads of one name, or a lambda."""
-
-    overloads: list[tuple[syntax.Function, Scope]]
-    explicit: tuple[Value, ...] = ()
-    receiver: Value | None = None
-    has_rivals: bool = False  # CK or std has overloads too, for which a built-in stands
-    horizon: int = syntax.LAST  # overloads after this `order` may be out of the caller's sight
-
-    def __str__(self) -> str:
-        return f"the function {self.overloads[0][0].name}"
 
 
 @dataclass(frozen=True)

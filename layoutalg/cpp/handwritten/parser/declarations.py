@@ -11,6 +11,7 @@ from layoutalg.cpp.handwritten.parser.expressions import ExpressionParser, is_na
 from layoutalg.cpp.handwritten.parser.syntax import Declaration, Deferred, Name, Node, Parameter
 from layoutalg.cpp.handwritten.source.lexer import Token
 from layoutalg.cpp.handwritten.source.preprocessor import UNDECIDED, is_library
+from layoutalg.cpp.handwritten.stack import recursive
 
 _SPECIFIERS = {"static", "constexpr", "consteval", "constinit", "inline", "extern", "explicit", "virtual"}
 _SPECIFIERS |= {
@@ -39,6 +40,7 @@ class DeclarationParser(ExpressionParser):
     @abstractmethod
     def deferred_body(self) -> Deferred[syntax.Block]: ...
 
+    @recursive
     def members(self) -> list[Node]:
         """The declarations between the braces at the cursor."""
         opener = self.token
@@ -167,6 +169,7 @@ class DeclarationParser(ExpressionParser):
                 each.constraint = each.constraint or constraint
         return declared
 
+    @recursive
     def parameters(self, opener: str, closer: str) -> list[Parameter]:
         self.expect(opener)
         if self.word == "void" and self.peek() == closer:

@@ -8,6 +8,7 @@ from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.cursor import Cursor, KnownNames
 from layoutalg.cpp.handwritten.parser.syntax import Name, Node
 from layoutalg.cpp.handwritten.source.lexer import Token
+from layoutalg.cpp.handwritten.stack import recursive
 
 _LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %"]
 _PRECEDENCE = {operator: level for level, names in enumerate(_LEVELS, 1) for operator in names.split()}
@@ -49,6 +50,7 @@ class ExpressionParser(Cursor, ABC):
             node = syntax.Binary(self.advance(), ",", node, self.assignment(), [])
         return node
 
+    @recursive
     def assignment(self) -> Node:
         self.descend()
         try:
@@ -89,6 +91,7 @@ class ExpressionParser(Cursor, ABC):
             written = self.tokens[max(start, self.position - 40) : self.position] if operator == "/" else []
             node = syntax.Binary(at, operator, node, right, written)
 
+    @recursive
     def unary(self) -> Node:
         operator = _SPELLED_OPERATORS.get(self.word, self.word)
         if operator not in ("+", "-", "!", "~", "*", "&", "++", "--"):

@@ -11,6 +11,7 @@ from layoutalg.cpp.handwritten.parser.expressions import is_name
 from layoutalg.cpp.handwritten.parser.syntax import Block, Deferred, Node
 from layoutalg.cpp.handwritten.source.lexer import Token, spell
 from layoutalg.cpp.handwritten.source.preprocessor import UNDECIDED
+from layoutalg.cpp.handwritten.stack import recursive
 
 T = TypeVar("T")
 _DECLARATION_WORDS = {"using", "typedef", "static_assert", "struct", "class", "enum", "template", "namespace"}
@@ -124,6 +125,7 @@ class Parser(DeclarationParser):
         finally:
             self.position = start
 
+    @recursive
     def _body(self) -> Block:
         """A block, or one statement in place of one."""
         at, values = self.token, self.values
@@ -174,6 +176,7 @@ class Parser(DeclarationParser):
         self.expect(")")
         return Block(at, [*first, syntax.Loop(at, condition, step, self._body())])
 
+    @recursive
     def _switch(self, at: Token) -> Node:
         switch = syntax.Switch(at, self._condition(), [], [])
         self.expect("{")

@@ -21,10 +21,14 @@ class Deferred(Generic[T]):
     def __init__(self, tokens: list[Token], parse: Callable[[list[Token]], T]) -> None:
         self.tokens = tokens
         self._parse = parse
+        self._syntax: T | None = None
 
-    @cached_property
+    @property
     def syntax(self) -> T:
-        return self._parse(self.tokens)
+        """No `cached_property`: Python 3.11's holds a lock, which would block the parser's next stack."""
+        if self._syntax is None:
+            self._syntax = self._parse(self.tokens)
+        return self._syntax
 
 
 @dataclass(eq=False)

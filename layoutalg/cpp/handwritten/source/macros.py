@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from layoutalg.cpp.errors import MAX_MACRO_TOKENS, MAX_NESTING, LimitExceeded, Unsupported
 from layoutalg.cpp.handwritten.source.lexer import Token, spell
+from layoutalg.cpp.handwritten.stack import recursive
 
 # A token, with the macros that made it and so may not expand in it again.
 _Marked = tuple[Token, frozenset[str]]
@@ -39,6 +40,7 @@ class Macros:
         unmarked: frozenset[str] = frozenset()
         return [token for token, _ in self._expand([(token, unmarked) for token in tokens], 0)]
 
+    @recursive
     def _expand(self, tokens: list[_Marked], depth: int) -> list[_Marked]:
         output: list[_Marked] = []
         stack = tokens[::-1]
