@@ -18,10 +18,6 @@ from layoutalg.algebra.facts import Facts
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import Condition, all_of, at_least, equal, within
 from layoutalg.expr.evaluate import Evaluator, exact_dtype
-from layoutalg.expr.budget import Budget
-from layoutalg.expr.conditions import TRUE
-from layoutalg.verify.api import answer
-from layoutalg.verify.trusted.claims import *
 from layoutalg.expr.models import Sizes
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Expr, Symbol, as_expr, total
@@ -160,28 +156,55 @@ class _Pair:
         yield Conversion.LDS, source.holds(target.index, {SLOT, LANE, WARP})
 
     def find_failure(self, kind: Conversion, condition: Condition) -> tuple[Sizes, Position] | None:
-        positions = tuple(map(Variable, _POSITION, map(as_expr, self.lengths)))
-
-        def explain(point: Point) -> Failure:
-            return Failure((tuple(point[index] for index in _POSITION),), "")
-
-        claim = Claim(f'the conversion "{kind}"', (positions,), TRUE, condition, explain=explain)
-        symbols = tuple(self.facts.symbols)
-        verdict = answer(
-            Question("", (), (), claim.label, (claim,), self.facts.conditions, symbols), Budget(10), None
+        is_complete = False
+        for sizes in self.facts.samples if self.facts.symbols else [{}]:
+            position, is_complete = self._first_failure(condition.substitute(sizes), sizes)
+            if position is not None:
+                return sizes, position
+        ranges = [within(index.expr, length) for index, length in zip(_POSITION, self.lengths)]
+        if (is_complete and not self.facts.symbols) or self.facts.holds(condition, ranges):
+            return None
+        raise Undecided(
+            f'the conversion "{kind}" did for all that was tried, but could not be proved to do always; '
+            "fill in sizes with .subs()"
         )
-        if example := verdict.counterexample:
-            return {symbol: example.sizes[symbol.name] for symbol in symbols}, example.indices[0]
-        if not verdict:
-            raise Undecided("")
-        return None
+
+    def _first_failure(self, condition: Condition, sizes: Sizes) -> tuple[Position | None, bool]:
+        """Also whether every position was tried. If there are too many, each P and Y digit is set to 1."""
+        import numpy as np
+
+        from layoutalg.layout.tables import digits
+
+        size_of = Evaluator(sizes)
+        lengths = [size_of(as_expr(length)) for length in self.lengths]
+        count = math.prod(lengths)
+        is_complete = count <= _MAX_LISTED
+        ranges = {index: (0, length) for index, length in zip(_POSITION, lengths)}
+        dtype = exact_dtype([as_expr(count), *(test.expr for test in condition.literals())], ranges)
+        flat = (
+            np.arange(count) if is_complete else np.array(sorted(self._probes(sizes, lengths)), dtype=object)
+        )
+        positions = digits(flat.astype(dtype), lengths)
+        holds = np.broadcast_to(Evaluator(dict(zip(_POSITION, positions))).holds(condition), flat.shape)
+        failing = np.flatnonzero(~holds.astype(bool))
+        return (tuple(int(axis[failing[0]]) for axis in positions) if len(failing) else None), is_complete
+
+    def _probes(self, sizes: Sizes, lengths: list[int]) -> set[int]:
+        """Flat positions at which some digit of either side first changes, and the last one."""
+        size_of, count = Evaluator(sizes), math.prod(lengths)
+        probes = {0, count - 1}
+        for side in (self.source, self.target):
+            for unit, named in zip(packed_strides(lengths), side.components):
+                strides = packed_strides([side.encoding.length_of(component) for component in named])
+                probes.update(size_of(as_expr(unit * stride)) for stride in strides)
+        return {probe for probe in probes if probe < count}
 
     def result(self, kind: Conversion, failures: list[tuple[Sizes, Position]]) -> Comparison:
         if not failures:
             return Comparison(kind, None, {}, ())
         sizes = failures[-1][0]
         identical = next(self.conditions())[1].substitute(sizes)
-        first = failures[0][1]
+        first = self._first_failure(identical, sizes)[0] or failures[-1][1]
         named = {symbol.name: value for symbol, value in sizes.items()}
         details = ["at " + " ".join(f"{name}={value}" for name, value in named.items())] if named else []
         difference, first = self._difference(first, sizes)
