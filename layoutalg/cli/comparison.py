@@ -11,7 +11,7 @@ from layoutalg.cli.arrays import Array, bits
 from layoutalg.cli.trial import Trial, finfo, is_float
 from layoutalg.emulator.batch import both
 from layoutalg.emulator.faults import described
-from layoutalg.emulator.memory import Access
+from layoutalg.emulator.observer import Access
 from layoutalg.program.dtypes import convert
 from layoutalg.show.difference import difference_map
 

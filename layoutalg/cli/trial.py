@@ -13,7 +13,7 @@ from layoutalg import limits
 from layoutalg.cli.arrays import MAX_BUFFER_BYTES, Array
 from layoutalg.cpp.launch import CompiledLaunch
 from layoutalg.cpp.signature import Parameter
-from layoutalg.emulator.memory import Access
+from layoutalg.emulator.observer import Access
 from layoutalg.errors import LayoutError
 from layoutalg.program.dtypes import convert, numpy_dtype
 from layoutalg.program.reference import Buffer

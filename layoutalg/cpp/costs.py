@@ -10,7 +10,7 @@ import numpy as np
 
 from layoutalg.emulator.batch import both
 from layoutalg.emulator.faults import Places
-from layoutalg.emulator.memory import Access
+from layoutalg.emulator.observer import Access
 from layoutalg.files import shown_path
 from layoutalg.hardware import banks, coalescing, tables
 from layoutalg.llvm.values import Array

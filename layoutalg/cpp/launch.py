@@ -18,7 +18,7 @@ from layoutalg.cpp.signature import Parameter
 from layoutalg.emulator.dispatch import Dispatched
 from layoutalg.emulator.faults import Fault
 from layoutalg.emulator.machine import Machine
-from layoutalg.emulator.memory import Observer
+from layoutalg.emulator.observer import Observer
 from layoutalg.emulator.runtime import Thrown
 from layoutalg.emulator.unset import Unset
 from layoutalg.errors import LayoutError

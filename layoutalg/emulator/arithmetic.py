@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from layoutalg.emulator import conversions, unset
+from layoutalg.emulator.code import Linker
 from layoutalg.emulator.handlers import FLOAT, WORD, Handler, computed
 from layoutalg.emulator.unset import Value, bits_of, moved
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import floats, values
 from layoutalg.llvm.intrinsics import FLOAT_FUNCTIONS
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, as_array, shared, signed, wrapped
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 _fmin, _fmax = FLOAT_FUNCTIONS["fmin"], FLOAT_FUNCTIONS["fmax"]
 

@@ -7,23 +7,20 @@ import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from layoutalg.emulator import addresses, atomics, buffers, lanes, matrix, memory, unset, vector_alu
 from layoutalg.emulator.batch import Mask, both
+from layoutalg.emulator.code import Linker
 from layoutalg.emulator.handlers import LONG, WORD, Handler, bytes_of, computed, value_of
 from layoutalg.emulator.unset import Origin, Unset, Value, bits_of, moved
 from layoutalg.emulator.waits import Counter, Transfer, wait_counts
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type, Types
 from layoutalg.llvm.values import Bits, any_along
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 _ACCESS_FLAGS = ("offen", "off", "lds", "glc", "slc", "dlc", "nt", "sc0", "sc1")
 _MODIFIER = re.compile(rf"\b(\w+):(\[[^\]]*\]|[^\s,]+)|\b({'|'.join(_ACCESS_FLAGS)})\b")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +13,12 @@ from layoutalg.emulator.bounds import Part, parts
 from layoutalg.emulator.handlers import bytes_of, value_of
 from layoutalg.emulator.regions import Region
 from layoutalg.emulator.unset import Value, moved
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import floats, values
 from layoutalg.llvm.intrinsics import FLOAT_FUNCTIONS
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, signed
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.waves import Waves
 
 Update = Callable[..., Any]  # from the old value and the operands to the new value
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,13 +15,10 @@ from layoutalg.emulator.regions import Region
 from layoutalg.emulator.unset import Value
 from layoutalg.emulator.variables import Variable
 from layoutalg.emulator.waits import Waits, waves_of
-from layoutalg.emulator.waves import Frame, Waves
+from layoutalg.emulator.waves import Environment, Frame, Waves
 from layoutalg.errors import LayoutError
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.values import ONE, Array, any_along
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.machine import Machine
 
 _FEWEST_ROUNDS = 32
 _NOBODY = np.zeros(ONE, bool)
@@ -30,7 +26,7 @@ _NOBODY = np.zeros(ONE, bool)
 
 class Blocks:
     def __init__(
-        self, machine: Machine, batch: Batch, site: Callable[..., Site], races: RaceFinder | None = None
+        self, machine: Environment, batch: Batch, site: Callable[..., Site], races: RaceFinder | None = None
     ) -> None:
         self.machine, self.batch, self.site, self.races = machine, batch, site, races
         self.waits = Waits()

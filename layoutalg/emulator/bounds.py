@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,10 @@ from layoutalg.emulator.batch import Mask, both, first_value
 from layoutalg.emulator.history import Operation
 from layoutalg.emulator.regions import Region
 from layoutalg.emulator.variables import Variable
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.values import Array, Bits, any_along
 from layoutalg.text import counted
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.waves import Waves
 
 LONG_COPY = 2**16
 _LONGEST_IN_BYTES = 256  # a longer access that strays is dropped whole

@@ -6,22 +6,19 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from layoutalg.emulator import atomics, conversions, lanes, memory
 from layoutalg.emulator.batch import Mask, both
+from layoutalg.emulator.code import Linker
 from layoutalg.emulator.handlers import LONG, WORD, Handler, bytes_of, immediate, pointer, value_of
 from layoutalg.emulator.unset import Value, bits_of, merged, moved
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, as_array
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 _PARTIAL = (
     "a vector crosses the end of its buffer resource inside a dword; each byte is range-checked by itself"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,15 +19,13 @@ from layoutalg.emulator import (
     unset,
 )
 from layoutalg.emulator.batch import both
+from layoutalg.emulator.code import Linker
 from layoutalg.emulator.handlers import Handler, bytes_of, computed, immediate, nothing, pointer
 from layoutalg.emulator.unset import Value
 from layoutalg.emulator.waits import wait_counts
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import intrinsics, values
 from layoutalg.llvm.syntax import Instruction, Text
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 _HINTS = re.compile(
     r"llvm\.(dbg\..*|lifetime\.end|invariant\..*|experimental\.noalias\.scope\.decl|stackrestore|prefetch|"

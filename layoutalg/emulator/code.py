@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from layoutalg.emulator.unset import Value
 from layoutalg.llvm.flow import Loop
-from layoutalg.llvm.syntax import Function, Instruction
+from layoutalg.llvm.module import Module
+from layoutalg.llvm.syntax import Function, Instruction, Operand, Variable
 from layoutalg.llvm.types import Type
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.waves import Waves
+from layoutalg.targets.gpus import Target
 
 Slots = list[Any]
-Step = Callable[["Waves", Slots], None]
+Step = Callable[[Any, Slots], None]  # of the `Waves` that run it
 
 
 @dataclass(eq=False, slots=True)
@@ -45,3 +45,19 @@ class Code:
     entry: Segment
     slots: Slots  # the parameters come first; constants are filled in
     block_of: dict[Instruction, str]
+
+
+class Linker(Protocol):
+    """What translating an instruction may ask about the rest of its module. `linker.py` answers."""
+
+    module: Module
+    is_host: bool
+    target: Target
+    function_at: dict[int, str]
+
+    def code(self, name: str) -> Code: ...
+    def resolved(self, name: str) -> str: ...
+    def address(self, name: str) -> int: ...
+    def lds_address(self, variable: Variable) -> int: ...
+    def constant(self, operand: Operand) -> Value: ...
+    def external(self, name: str, at: Instruction, is_used: bool) -> Callable[..., Value]: ...

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from layoutalg.emulator import assembly, standard_library
+from layoutalg.emulator import assembly, memory, standard_library
 from layoutalg.emulator.batch import both, first_value
-from layoutalg.emulator.code import Edge, Segment, Slots, Step
+from layoutalg.emulator.code import Code, Edge, Linker, Segment, Slots, Step
+from layoutalg.emulator.handlers import pointer
 from layoutalg.emulator.steps import applied
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm.intrinsics import stem
 from layoutalg.llvm.syntax import Instruction, Number, Unsupported
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 _BARRIERS = ("llvm.amdgcn.s.barrier", "llvm.amdgcn.s.barrier.wait")
 
@@ -72,10 +69,20 @@ def transfer(
     if name in ("@llvm.trap", "@llvm.debugtrap"):
         return lambda waves, _: waves.abandon(at, "a failed assertion, or another trap")
     if linker.module.defines(name) and not (linker.is_host and standard_library.replaces(name[1:])):
-        return lambda waves, slots: waves.call(
-            linker.code(name), [slots[n] for n in arguments], at, result, after
+        return lambda waves, slots: _enter(
+            waves, linker.code(name), [slots[n] for n in arguments], at, result, after
         )
     return None
+
+
+def _enter(waves: Waves, code: Code, given: Slots, at: Instruction, result: int, after: Segment) -> None:
+    waves.call(code, given, at, result, after)
+    slots = waves.frames[-1].slots
+    for slot, (type, _, copied) in enumerate(code.function.parameters):
+        if copied:
+            address = waves.allocate("a parameter", copied.size)
+            memory.copy(waves, at, address, pointer(at, slot)(slots[slot]), copied.size)
+            slots[slot] = address % 2**type.bits
 
 
 def _call_through_pointer(
@@ -89,6 +96,6 @@ def _call_through_pointer(
     if name is None:
         return waves.abandon(at, "a call through a pointer that is not a function's")
     if linker.module.defines(name):
-        return waves.call(linker.code(name), given, at, result, after)
+        return _enter(waves, linker.code(name), given, at, result, after)
     frame = waves.frames[-1]
     frame.slots[result], frame.segment = linker.external(name, at, True)(waves, *given), after

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from layoutalg.emulator import memory
+from layoutalg.emulator.code import Linker
 from layoutalg.emulator.handlers import (
     BYTE,
     FLOAT,
@@ -21,15 +21,12 @@ from layoutalg.emulator.handlers import (
     value_of,
 )
 from layoutalg.emulator.unset import Value, moved
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import floats, values
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, as_array, of_type
 from layoutalg.program.dtypes import numpy_dtype
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 _WIDENING = re.compile(r"cvt\.(scalef32\.)?(?:f32|pk\.(?:f32|f16|bf16))\.(fp8|bf8)")
 _NARROWING = re.compile(r"cvt\.(scalef32\.)?(pk|sr)\.(fp8|bf8)\.(?:f32|f16|bf16)")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from layoutalg.emulator import addresses, memory, runtime, variables
 from layoutalg.emulator.batch import Batch, Grid, Lengths
@@ -17,12 +17,10 @@ from layoutalg.emulator.ordering import OrderWasMissed
 from layoutalg.emulator.races import RaceFinder, ReadsWereMissed
 from layoutalg.emulator.regions import Region
 from layoutalg.emulator.unset import Value
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import syntax
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.progress import progress
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.waves import Waves
 
 MAX_THREADS = 2**28
 BATCH_THREADS = 2**14
@@ -106,7 +104,11 @@ class Dispatch:
         written: set[Region] = set()
         keeps_order, wave_size = False, machine.target.wave_size
         while True:
-            races = RaceFinder(machine, wave_size, written, keeps_order) if machine.finds_faults else None
+            races = (
+                RaceFinder(machine.sites, machine.log, wave_size, written, keeps_order)
+                if machine.finds_faults
+                else None
+            )
             faults = {key: copy.copy(fault) for key, fault in machine.log.faults.items()}
             if machine.observer:
                 machine.observer.begin(len(machine.launches))

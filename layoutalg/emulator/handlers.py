@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from layoutalg.emulator import addresses, unset
 from layoutalg.emulator.unset import Unset, Value, bits_of
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import operations, values
 from layoutalg.llvm.syntax import Instruction, Number, Unsupported
 from layoutalg.llvm.types import Type, Types
 from layoutalg.llvm.values import Bits
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.waves import Waves
 
 Handler = Callable[..., Value]  # of the waves, and then the operands
 _TYPES = Types()

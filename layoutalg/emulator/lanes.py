@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from layoutalg.emulator import memory, unset
 from layoutalg.emulator.batch import Mask, both
+from layoutalg.emulator.code import Linker
 from layoutalg.emulator.handlers import WORD, Handler, computed, immediate, pointer, value_of
 from layoutalg.emulator.unset import Value, bits_of, merged, moved
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import operations, values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, any_along, as_array, of_type
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 _INTEGER_PREDICATES = dict(enumerate("eq ne ugt uge ult ule sgt sge slt sle".split(), 32))
 _FLOAT_PREDICATES = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split()

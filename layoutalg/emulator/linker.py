@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,13 +12,11 @@ from layoutalg.emulator.handlers import Handler
 from layoutalg.emulator.translation import Translation
 from layoutalg.emulator.unset import Value, moved
 from layoutalg.emulator.variables import Variable
+from layoutalg.emulator.waves import Environment
 from layoutalg.llvm import syntax, values
 from layoutalg.llvm.intrinsics import stem
 from layoutalg.llvm.module import Module
 from layoutalg.llvm.syntax import Instruction, Operand, Unsupported
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.machine import Machine
 
 DYNAMIC_LDS = "the dynamic LDS"
 
@@ -40,8 +37,8 @@ def source_name(symbol: str) -> str:
     return name[-60:]
 
 
-class Linker:
-    def __init__(self, machine: Machine, module: Module, is_host: bool) -> None:
+class ModuleLinker:
+    def __init__(self, machine: Environment, module: Module, is_host: bool) -> None:
         self.machine, self.module, self.is_host, self.target = machine, module, is_host, machine.target
         self.function_at: dict[int, str] = {}
         self._addresses: dict[str, int] = {}

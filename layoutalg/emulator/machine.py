@@ -11,10 +11,11 @@ from layoutalg.emulator import runtime
 from layoutalg.emulator.addresses import AddressSpace
 from layoutalg.emulator.batch import HOST, Batch, Site
 from layoutalg.emulator.blocks import Blocks
+from layoutalg.emulator.code import Linker
 from layoutalg.emulator.dispatch import Dispatch, Dispatched
 from layoutalg.emulator.faults import FaultLog, Places, described
-from layoutalg.emulator.linker import Linker
-from layoutalg.emulator.memory import Observer
+from layoutalg.emulator.linker import ModuleLinker
+from layoutalg.emulator.observer import Observer
 from layoutalg.emulator.unset import Value
 from layoutalg.emulator.variables import Variable
 from layoutalg.emulator.waves import Waves
@@ -45,7 +46,8 @@ class Machine:
         self.target, self.finds_faults = target, finds_faults
         self.observer, self._patience = observer, patience
         self.space, self.log = AddressSpace(), FaultLog(is_shown)
-        self.host, self.device = Linker(self, host, is_host=True), Linker(self, device, is_host=False)
+        self.host: Linker = ModuleLinker(self, host, is_host=True)
+        self.device: Linker = ModuleLinker(self, device, is_host=False)
         self.externals: set[Variable] = set()
         # The device's name for the host's handle of a kernel or a variable.
         self.registered: dict[int, str] = {}

@@ -10,22 +10,19 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from layoutalg.emulator import arithmetic, conversions, unset
+from layoutalg.emulator.code import Linker
 from layoutalg.emulator.handlers import BFLOAT, DOUBLE, FLOAT, HALF, Handler, bytes_of, immediate
 from layoutalg.emulator.unset import Value, bits_of, moved
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import floats, values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, any_along
 from layoutalg.targets.matrix import D_RUNS, Deal
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 Decoder = Callable[[Array], Array]  # from each lane's bytes to its numbers
 _NAME = re.compile(r"(mfma|wmma)(\.scale)?\.(\w+)\.(\d+)x\4x(\d+)\.?(.*)")

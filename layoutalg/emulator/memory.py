@@ -3,48 +3,26 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from layoutalg.emulator import addresses, regions, unset
-from layoutalg.emulator.batch import Batch, Mask, Site, both, first_value
+from layoutalg.emulator.batch import Mask, both, first_value
 from layoutalg.emulator.bounds import LONG_COPY, Part, parts
 from layoutalg.emulator.handlers import bytes_of, value_of
 from layoutalg.emulator.history import Operation
+from layoutalg.emulator.observer import Access
 from layoutalg.emulator.regions import NOT_A_NUMBER, Region
 from layoutalg.emulator.unset import Origin, Unset, Value, moved
 from layoutalg.emulator.variables import MAX_SPREAD_BYTES, Variable
 from layoutalg.emulator.waits import Transfer
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, any_along
 
-if TYPE_CHECKING:
-    from layoutalg.emulator.waves import Waves
-
 WIDEST_INSTRUCTION = 16
-
-
-class Access(NamedTuple):
-    """One instruction's accesses to one region, as an observer is told of them."""
-
-    site: Site
-    region: Region
-    operation: Operation
-    length: int
-    offsets: Array
-    mask: Mask
-    batch: Batch
-    is_piece: bool  # of a vector that is only partly in range
-
-
-class Observer(Protocol):
-    def begin(self, launch: int) -> None:
-        """The launch with this number starts, or starts again."""
-
-    def see(self, access: Access) -> None: ...
 
 
 def load(waves: Waves, at: Instruction, address: Value, type: Type, kind: Operation = "load") -> Value:

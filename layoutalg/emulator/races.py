@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from layoutalg.emulator import history, regions
 from layoutalg.emulator.batch import Batch, Mask, Site
-from layoutalg.emulator.faults import Fault
+from layoutalg.emulator.faults import Fault, FaultLog
 from layoutalg.emulator.history import (
     BLOCK_SHIFT,
     EPOCH_SHIFT,
@@ -23,9 +23,6 @@ from layoutalg.emulator.history import (
 from layoutalg.emulator.ordering import Ordering
 from layoutalg.emulator.regions import Region
 from layoutalg.llvm.values import Array, any_along
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.machine import Machine
 
 _DOES = {
     "load": "reads it",
@@ -58,8 +55,10 @@ class _Accesses(NamedTuple):
 class RaceFinder:
     """For one launch of a kernel. Reads of a buffer are recorded only once it is known to be written."""
 
-    def __init__(self, machine: Machine, wave_size: int, written: set[Region], keeps_order: bool) -> None:
-        self._machine, self._wave_size, self._written = machine, wave_size, written
+    def __init__(
+        self, sites: list[Site], log: FaultLog, wave_size: int, written: set[Region], keeps_order: bool
+    ) -> None:
+        self._sites, self._log, self._wave_size, self._written = sites, log, wave_size, written
         self._read: set[Region] = set()
         self.ordering = Ordering(wave_size, keeps_order)
         self._originals: dict[Region, tuple[Array, Array | None]] = {}
@@ -228,12 +227,10 @@ class RaceFinder:
             thread, granule = np.unravel_index(met.argmax(), met.shape)
             place = region.place(int(these.offsets[thread] + granule * region.history.granule))
             pair = int(earlier[thread, granule]), int(tags[thread, 0])
-            other_site = self._machine.sites[number]
+            other_site = self._sites[number]
             count = int(met.any(axis=1).sum()) * (batch.shape[0] // these.shape[0])
             fault = _race(batch, place, (other, kind), pair, (other_site, site))
-            self._machine.log.add(
-                ("race", region.name, frozenset((other_site.places, site.places))), count, fault
-            )
+            self._log.add(("race", region.name, frozenset((other_site.places, site.places))), count, fault)
 
 
 def _race(

@@ -5,19 +5,17 @@ from __future__ import annotations
 import re
 import string
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from layoutalg.emulator import addresses, memory, standard_library, unset
+from layoutalg.emulator.code import Linker
 from layoutalg.emulator.handlers import LONG, Handler
 from layoutalg.emulator.unset import Value
+from layoutalg.emulator.waves import Waves
 from layoutalg.errors import LayoutError
 from layoutalg.llvm import flow, values
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 _LONGEST_TEXT = 2**20
 _EXCEPTION_OF_TEXT = re.compile(r"_ZNSt\d+(\w+_error|invalid_argument|out_of_range)C[12]EPKc")

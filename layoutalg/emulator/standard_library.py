@@ -6,15 +6,13 @@ import functools
 import re
 import zlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from layoutalg.emulator import addresses, memory
 from layoutalg.emulator.handlers import LONG
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.waves import Waves
 
 _STD = r"_ZN?K?R?O?St(3__1|7__cxx11)?"
 _TAG = r"(B\d+\w+?\d)?"  # libc++ marks inline functions with its version

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from layoutalg.emulator import addresses, assembly, atomics, memory, shuffles, unset, variables
 from layoutalg.emulator.batch import both, first_value
-from layoutalg.emulator.code import Slots, Step
+from layoutalg.emulator.code import Linker, Slots, Step
 from layoutalg.emulator.handlers import Handler, computed, pointer
 from layoutalg.emulator.unset import Origin, Unset, Value, bits_of, moved
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import operations, values
 from layoutalg.llvm.syntax import Instruction, Number, Unsupported
 from layoutalg.llvm.values import any_along
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
-    from layoutalg.emulator.waves import Waves
 
 
 def refusal(error: Unsupported) -> Step:

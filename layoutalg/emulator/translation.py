@@ -5,16 +5,12 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from layoutalg.emulator import control, shuffles, steps
-from layoutalg.emulator.code import Code, Edge, Segment, Slots, Step
+from layoutalg.emulator.code import Code, Edge, Linker, Segment, Slots, Step
 from layoutalg.llvm.flow import Flow, successors
 from layoutalg.llvm.instructions import OPCODES, TERMINATORS
 from layoutalg.llvm.syntax import Function, Instruction, Operand, Register, Unsupported
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.linker import Linker
 
 
 class Translation:

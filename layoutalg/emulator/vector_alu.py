@@ -6,22 +6,20 @@ import functools
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from layoutalg.emulator import arithmetic, conversions, lanes, memory, unset
 from layoutalg.emulator.handlers import BFLOAT, FLOAT, HALF, WORD, bytes_of, value_of
 from layoutalg.emulator.unset import Value, bits_of
+from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import floats, operations, values
 from layoutalg.llvm.intrinsics import FLOAT_FUNCTIONS
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array
 from layoutalg.targets.gpus import Target
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.waves import Waves
 
 _fmax, _fmin = FLOAT_FUNCTIONS["fmax"], FLOAT_FUNCTIONS["fmin"]
 # The number of sources, and the function.

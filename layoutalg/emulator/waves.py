@@ -8,29 +8,74 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
-from layoutalg.emulator import memory, unset
-from layoutalg.emulator.batch import Mask, Site, both, first_value
-from layoutalg.emulator.code import Code, Edge, Segment, Slots
-from layoutalg.emulator.faults import Fault, Kind
-from layoutalg.emulator.handlers import pointer
+from layoutalg.emulator import unset
+from layoutalg.emulator.addresses import AddressSpace
+from layoutalg.emulator.batch import Batch, Mask, Site, both, first_value
+from layoutalg.emulator.code import Code, Edge, Linker, Segment, Slots
+from layoutalg.emulator.faults import Fault, FaultLog, Kind, Places
+from layoutalg.emulator.observer import Observer
+from layoutalg.emulator.races import RaceFinder
+from layoutalg.emulator.regions import Region
 from layoutalg.emulator.unset import Unset, Value
 from layoutalg.emulator.variables import Variable
+from layoutalg.emulator.waits import Waits
 from layoutalg.errors import LayoutError
 from layoutalg.llvm.flow import Loop
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.values import Array, Bits
-
-if TYPE_CHECKING:
-    from layoutalg.emulator.blocks import Blocks
+from layoutalg.targets.gpus import Target
 
 MAX_CALL_DEPTH = 1000
 _ROUNDS_BETWEEN_CHECKS, _CALLS_BETWEEN_CHECKS = 8, 256
+
+
+class Environment(Protocol):
+    """What running code may ask of the whole run. `machine.py` answers."""
+
+    target: Target
+    space: AddressSpace
+    device: Linker
+    finds_faults: bool
+    log: FaultLog
+    sites: list[Site]
+    observer: Observer | None
+    externals: set[Variable]
+    registered: dict[int, str]
+
+    @property
+    def allowed_seconds(self) -> float: ...
+    @property
+    def launches(self) -> Sequence[object]: ...
+    def launch(self, waves: Waves, at: Instruction, *request: Value) -> None: ...
+    def site_finder(self, linker: Linker, outer: Places) -> Callable[..., Site]: ...
+    def refusal(self, site: Site, reason: str, kind: type[LayoutError] = ...) -> LayoutError: ...
+    def unsupported(self, waves: Waves, at: Instruction, what: str) -> LayoutError: ...
+
+
+class Scheduler(Protocol):
+    """What waves may ask of the blocks that they belong to. `blocks.py` answers."""
+
+    machine: Environment
+    batch: Batch
+    site: Callable[..., Site]
+    races: RaceFinder | None
+    waits: Waits
+    allocations: list[Variable | Region]
+    abandoned: Array
+    m0: Value
+    only_lds: int | None
+
+    def barrier(self, waves: Waves, at: Instruction, after: Segment) -> None: ...
+    def fence(self, waves: Waves, at: Instruction) -> None: ...
+    def let_others_run(self, waves: Waves) -> None: ...
+    def watch_loop(self, waves: Waves, at: Instruction, began: float, rounds: int) -> None: ...
+    def watch_recursion(self, waves: Waves, at: Instruction) -> None: ...
 
 
 @dataclass(slots=True)
@@ -48,7 +93,7 @@ class Frame:
 
 
 class Waves:
-    def __init__(self, blocks: Blocks) -> None:
+    def __init__(self, blocks: Scheduler) -> None:
         self.blocks, self.machine, self.batch = blocks, blocks.machine, blocks.batch
         self.races, self.waits, self.held = blocks.races, blocks.waits, blocks.machine.space.held
         self.is_host, self.finds_faults = self.batch.grid.target is None, self.machine.finds_faults
@@ -87,11 +132,6 @@ class Waves:
             raise Unsupported(f"a call of {code.function.name[1:]} with too few arguments")
         slots[: len(parameters)] = arguments[: len(parameters)]
         self.frames.append(Frame(code, slots, self.mask, at, result, code.entry))
-        for slot, (type, _, copied) in enumerate(parameters):
-            if copied and at:
-                address = self.allocate("a parameter", copied.size)
-                memory.copy(self, at, address, pointer(at, slot)(slots[slot]), copied.size)
-                slots[slot] = address % 2**type.bits
 
     def allocate(self, name: str, size: int, padding: Sequence[int] = ()) -> int:
         frame = self.frames[-1]

@@ -1,0 +1,28 @@
+"""How a caller watches the accesses of a run."""
+
+from typing import NamedTuple, Protocol
+
+from layoutalg.emulator.batch import Batch, Mask, Site
+from layoutalg.emulator.history import Operation
+from layoutalg.emulator.regions import Region
+from layoutalg.llvm.values import Array
+
+
+class Access(NamedTuple):
+    """One instruction's accesses to one region, as an observer is told of them."""
+
+    site: Site
+    region: Region
+    operation: Operation
+    length: int
+    offsets: Array
+    mask: Mask
+    batch: Batch
+    is_piece: bool  # of a vector that is only partly in range
+
+
+class Observer(Protocol):
+    def begin(self, launch: int) -> None:
+        """The launch with this number starts, or starts again."""
+
+    def see(self, access: Access) -> None: ...
