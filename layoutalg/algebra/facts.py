@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 
@@ -52,29 +51,20 @@ class Facts:
                 found += islice(solutions, 2 * len(self.symbols) + 4)
         return found
 
-    def holds(self, condition: Condition, given: Iterable[Condition] = ()) -> bool:
-        """True only if proved. `given` may speak of indices."""
+    def holds(self, condition: Condition) -> bool:
+        """True only if proved."""
         if not condition.atoms:
             return bool(condition)
-        if _holds_by_signs(condition):
-            return True
-        if given or condition not in self._answers:
-            from layoutalg.verify.search.reasoning import implies
-
-            own = minimums(condition.symbols.difference(self.symbols))
-            answer = not self.is_ever_false(condition) and implies(
-                [*self.conditions, *own, *given], condition
-            )
-            if given:
-                return answer
-            self._answers[condition] = answer
+        if condition not in self._answers:
+            self._answers[condition] = _holds_at_minimums(condition) or self._is_proved(condition)
         return self._answers[condition]
 
-    def is_ever_false(self, condition: Condition) -> bool:
-        """True only if allowed sizes were found at which it is."""
-        if not condition.symbols.issubset(self.symbols):
-            return False
-        return not all(Evaluator(sizes).holds(condition) for sizes in self.samples)
+    def _is_proved(self, condition: Condition) -> bool:
+        from layoutalg.verify.search.reasoning import implies
+
+        samples = self.samples if condition.symbols.issubset(self.symbols) else []
+        may_hold = all(Evaluator(sizes).holds(condition) for sizes in samples)  # a failed proof is slow
+        return may_hold and implies(self.conditions, condition)
 
     def require(self, condition: Condition, need: str) -> None:
         if not self.holds(condition):
@@ -101,7 +91,7 @@ class Facts:
         return quotient
 
 
-def _holds_by_signs(condition: Condition) -> bool:
+def _holds_at_minimums(condition: Condition) -> bool:
     """Most questions are this easy: a polynomial that only rises is least at its symbols' minimums."""
     if not isinstance(condition, Literal) or condition.relation != ">=":
         return False

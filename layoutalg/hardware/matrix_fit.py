@@ -14,11 +14,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from layoutalg import limits
+from layoutalg.algebra.composition import as_distribution
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integers
 from layoutalg.hardware.matrix import MatrixInstruction
 from layoutalg.layout.adaptor import require_type
-from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
+from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
@@ -88,9 +89,7 @@ def fits_instruction(
 
 
 def _as_warp(warp: Warp, name: str) -> TileDistribution:
-    if isinstance(warp, TileDistributionEncoding):
-        warp = make_static_tile_distribution(warp)
-    require_type(warp, TileDistribution, name.lower())
+    warp = as_distribution(warp, name.lower())
     e = warp.encoding
     if (len(e.ps), len(e.hs)) != (1, 2):
         raise LayoutError(

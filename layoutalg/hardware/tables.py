@@ -46,14 +46,17 @@ def _quads(groups: Phases, wave_size: int = 64) -> Phases:
     )
 
 
+def _stores(wave_size: int, confirmed: Mapping[int, Basis]) -> dict[int, LdsRule]:
+    """Every target serves stores in the same runs of lanes. What is not `confirmed` is inferred."""
+    runs = {32: 32, 64: 16, 96: 8, 128: 8}
+    return {
+        bits: LdsRule(_runs(length, wave_size), 32, confirmed.get(bits, "inferred"))
+        for bits, length in runs.items()
+    }
+
+
 _CROSSED_8 = ((0, 20), (4, 16), (8, 28), (12, 24))
 _CROSSED_16 = ((0, 12, 20, 24), (4, 8, 16, 28))
-_RDNA_STORES = {
-    32: LdsRule(_runs(32, 32), 32, "inferred"),
-    64: LdsRule(_runs(16, 32), 32, "inferred"),
-    96: LdsRule(_runs(8, 32), 32, "inferred"),
-    128: LdsRule(_runs(8, 32), 32, "inferred"),
-}
 
 TABLES = {
     "gfx90a": MemoryTable(
@@ -64,12 +67,7 @@ TABLES = {
             96: LdsRule(_quads(_CROSSED_8), 32, "inferred"),
             128: LdsRule(_quads(_CROSSED_8), 32, "inferred"),  # AMD states it of "MI-series", naming no chip
         },
-        store={
-            32: LdsRule(_runs(32), 32, "inferred"),
-            64: LdsRule(_runs(16), 32, "inferred"),
-            96: LdsRule(_runs(8), 32, "inferred"),
-            128: LdsRule(_runs(8), 32, "inferred"),  # likewise
-        },
+        store=_stores(64, {}),
     ),
     "gfx942": MemoryTable(
         line_bytes=128,
@@ -79,12 +77,7 @@ TABLES = {
             96: LdsRule(_quads(_CROSSED_8), 32, "inferred"),
             128: LdsRule(_quads(_CROSSED_8), 32, "measured"),
         },
-        store={
-            32: LdsRule(_runs(32), 32, "documented"),
-            64: LdsRule(_runs(16), 32, "inferred"),
-            96: LdsRule(_runs(8), 32, "inferred"),
-            128: LdsRule(_runs(8), 32, "documented"),
-        },
+        store=_stores(64, {32: "documented", 128: "documented"}),
     ),
     "gfx950": MemoryTable(
         line_bytes=128,
@@ -94,12 +87,7 @@ TABLES = {
             96: LdsRule(_quads(_CROSSED_8), 32, "measured"),
             128: LdsRule(_quads(_CROSSED_16), 64, "measured"),
         },
-        store={
-            32: LdsRule(_runs(32), 32, "inferred"),
-            64: LdsRule(_runs(16), 32, "measured"),
-            96: LdsRule(_runs(8), 32, "inferred"),
-            128: LdsRule(_runs(8), 32, "inferred"),
-        },
+        store=_stores(64, {64: "measured"}),
     ),
     "gfx1100": MemoryTable(
         line_bytes=128,
@@ -109,7 +97,7 @@ TABLES = {
             96: LdsRule(_quads(_CROSSED_8, 32), 32, "inferred"),
             128: LdsRule(_quads(_CROSSED_8, 32), 32, "measured"),
         },
-        store=_RDNA_STORES,
+        store=_stores(32, {}),
     ),
     "gfx1201": MemoryTable(
         line_bytes=128,
@@ -119,7 +107,7 @@ TABLES = {
             96: LdsRule(_runs(8, 32), 32, "documented"),
             128: LdsRule(_runs(8, 32), 32, "measured"),
         },
-        store=_RDNA_STORES,
+        store=_stores(32, {}),
     ),
 }
 

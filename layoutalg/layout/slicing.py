@@ -20,7 +20,7 @@ from layoutalg.expr.sizes import as_integers
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
-from layoutalg.layout.transforms import Merge
+from layoutalg.layout.transforms import split_index
 
 
 class _Range(NamedTuple):
@@ -76,7 +76,7 @@ def _by_region(e: TileDistributionEncoding, ranges: Sequence[_Range]) -> _Slice:
     """The box of components that covers exactly each range, so that every thread keeps its place."""
     result = _Slice([], {}, {})
     for r in ranges:
-        first, last = (Merge(r.h).lower((index,)) for index in (r.begin, r.end - 1))
+        first, last = (split_index(index, r.h) for index in (r.begin, r.end - 1))
         extents = [high - low + 1 for low, high in zip(first, last)]
         if min(extents) < 1 or math.prod(extents) != r.end - r.begin:
             raise LayoutError(
@@ -101,7 +101,7 @@ def _by_registers(e: TileDistributionEncoding, ranges: Sequence[_Range]) -> _Sli
         threads = math.prod(r.h[c.minor] for p in e.ps for c in p if c.major == r.major)
         h = _cut_registers(r, ys, threads)
         result.hs.append(h)
-        result.y_origins.update(zip(ys, Merge(tuple(r.h[y.minor] for y in ys)).lower((r.begin // threads,))))
+        result.y_origins.update(zip(ys, split_index(r.begin // threads, [r.h[y.minor] for y in ys])))
         result.y_lengths.update((y, h[y.minor]) for y in ys)
     *others, last = sorted(set(e.ys))
     if others and others[-1].major != last.major:

@@ -27,6 +27,15 @@ def packed_strides(lengths: Sequence[Size]) -> tuple[Size, ...]:
     return tuple(math.prod(lengths[place + 1 :]) for place in range(len(lengths)))
 
 
+def split_index(index: Any, lengths: Sequence[Size]) -> Index:
+    """The digits of a row-major position, slowest first. The leading digit is not reduced."""
+    digits = []
+    for length in lengths[:0:-1]:
+        digits.append(modulo(index, length))
+        index = floor_div(index, length)
+    return (index, *reversed(digits)) if lengths else ()
+
+
 class _Affine(Transform):
     """A transform that CK moves by adding the image of the step."""
 
@@ -79,6 +88,10 @@ class Padding(Shift):
         is_checked = not self.skip_is_valid_check
         return is_checked and hasattr(self, "left_pad"), is_checked and hasattr(self, "right_pad")
 
+    def unmasked(self, upper: Index) -> Any:
+        (below, above), start = self.masked_sides, getattr(self, "left_pad", 0)
+        return (not below or upper[0] >= start) & (not above or upper[0] < start + self.low_length)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pad(Padding):
@@ -86,11 +99,6 @@ class Pad(Padding):
     left_pad: Size
     right_pad: Size
     skip_is_valid_check: bool = False
-
-    def unmasked(self, upper: Index) -> Any:
-        return self.skip_is_valid_check or (
-            (upper[0] >= self.left_pad) & (upper[0] < self.left_pad + self.low_length)
-        )
 
     def derived_sizes(self) -> tuple[Size, ...]:
         return (self.low_length + self.left_pad,)
@@ -103,9 +111,6 @@ class LeftPad(Padding):
     left_pad: Size
     skip_is_valid_check: bool = False
 
-    def unmasked(self, upper: Index) -> Any:
-        return self.skip_is_valid_check or upper[0] >= self.left_pad
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RightPad(Padding):
@@ -113,9 +118,6 @@ class RightPad(Padding):
     keeps_vector_claim = True
     right_pad: Size
     skip_is_valid_check: bool = False
-
-    def unmasked(self, upper: Index) -> Any:
-        return self.skip_is_valid_check or upper[0] < self.low_length
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -204,7 +206,7 @@ class Unmerge(_Strided):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Merge(Transform):
-    """CK's default merge, by magic division. The leading digit is not reduced."""
+    """CK's default merge, by magic division."""
 
     kind = "merge"
     low_lengths: tuple[Size, ...]
@@ -225,11 +227,7 @@ class Merge(Transform):
         return len(self.low_lengths)
 
     def lower(self, upper: Index) -> Index:
-        (rest,), digits = upper, []
-        for length in self.low_lengths[:0:-1]:
-            digits.append(modulo(rest, length))
-            rest = floor_div(rest, length)
-        return (rest, *reversed(digits))
+        return split_index(upper[0], self.low_lengths)
 
     def inverse(self) -> Unmerge:
         return Unmerge(self.low_lengths)

@@ -123,15 +123,10 @@ def _digits(target: Expr, strides: list[Expr]) -> list[Expr]:
     """From the smallest stride up if each divides the next, as a merge does; else from the largest down."""
     if not strides:
         return []
-    ratios = [exact_quotient(larger, smaller) for larger, smaller in pairwise(strides)]
-    if any(ratio is None for ratio in ratios):
-        return [target // strides[0], *_digits(target % strides[0], strides[1:])]
-    rest, digits = target // strides[-1], []
-    for ratio in reversed(ratios):
-        assert ratio is not None
-        rest, digit = rest // ratio, rest % ratio
-        digits.append(digit)
-    return [rest, *reversed(digits)]
+    ratios = [r for pair in pairwise(strides) if (r := exact_quotient(*pair)) is not None]
+    if len(ratios) == len(strides) - 1:
+        return list(transforms.split_index(target // strides[-1], [ONE, *ratios]))
+    return [target // strides[0], *_digits(target % strides[0], strides[1:])]
 
 
 def _last(term: tuple[Expr, Expr | None]) -> Expr:
