@@ -1,4 +1,11 @@
-"""What is known of the sizes while an operation runs. Every answer holds for all sizes that are allowed."""
+"""What is known of the sizes while an operation runs. Every answer holds for all sizes that are allowed.
+
+>>> import layoutalg as la
+>>> d = la.make_naive_tensor_descriptor_packed((la.symbols("N"),)).assuming("N % 8 == 0")
+>>> facts, (n,) = Facts(d), d.lengths
+>>> facts.at_most(8, n), facts.quotient(n, 4), facts.quotient(n, 16)
+(True, N // 4, None)
+"""
 
 from __future__ import annotations
 
@@ -107,6 +114,7 @@ def divides(divisor: Size, dividend: Size) -> Condition:
 
 
 def tidy(size: Size) -> Size:
+    """A constant expression as an integer."""
     return as_size(size, "a size")
 
 

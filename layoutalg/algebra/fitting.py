@@ -1,4 +1,11 @@
-"""Recognising a strided or swizzled layout from a table of its offsets."""
+"""Recognising a strided or swizzled layout from a table of its offsets.
+
+>>> import layoutalg as la
+>>> d = la.make_naive_tensor_descriptor_packed((4,))
+>>> d = la.transform_tensor_descriptor(d, [la.make_indexing_transform(4, (0, 2, 1, 3))], [(0,)], [(0,)])
+>>> fit_table(d).mode
+((Leaf(size=2, stride=2), Leaf(size=2, stride=1)),)
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,10 @@
-"""Building a transform graph from the top down, with lengths filled in and no pass-throughs."""
+"""Building a transform graph from the top down, with lengths filled in and no pass-throughs.
+
+>>> builder = GraphBuilder(Facts(), [12])
+>>> row, column = builder.split(builder.top[0], [3, 4])
+>>> builder.descriptor(builder.combined([row, column], [10, 1])).get_transforms()
+(embed(up_lengths=(3, 4), coefficients=(10, 1)), merge(low_lengths=(3, 4)))
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,16 @@
-"""Undoing one transform, on the span of values that really reaches it.
+"""Inverting one transform, on the span of values that really reaches it.
 
-A merge, an xor, a pad or a shift can always be undone. A sum of strided indices, a modulo or a gather needs a
-premise on the sizes, and raises `Unproved` without it.
+A merge, an xor, a pad or a shift has its own `inverse`. A sum of strided indices, a modulo or a gather needs
+a premise on the sizes, and raises `Unproved` without it.
+
+In 4*i + 3*j, with i below 3 and j below 4, neither stride passes the other's reach. But modulo 3 the sum is
+i, and what is left after that is 3*j.
+
+>>> from layoutalg.algebra.facts import Facts
+>>> builder = GraphBuilder(Facts(), [18])
+>>> indices = Inverter(builder, False).invert(t.Embed((3, 4), (4, 3)), [0], [Span(0, 3), Span(0, 4)])
+>>> builder.adaptor(indices).calculate_bottom_index((4 * 2 + 3 * 1,))
+(2, 1)
 """
 
 from __future__ import annotations
@@ -77,6 +86,7 @@ class Inverter:
         return [builder.constant(span.low) for span in known]
 
     def _invert_sum(self, transform: t.Embed | t.Unmerge, total: int, spans: list[Span]) -> list[int]:
+        """sum(stride*index) == least + sum(weight*k), with every weight above 0 and every k from 0 up."""
         indices, digits = {}, []
         least: Size = 0
         for place, (span, stride) in enumerate(zip(spans, transform.strides)):
@@ -129,7 +139,7 @@ class Inverter:
         raise Unproved(need, possible[0] if possible else FALSE)
 
     def _leading_run(self, digits: list[_Digit]) -> list[_Digit]:
-        """A digit that outweighs all the others together, and those that follow it with no gap."""
+        """(w*k + rest) // w == k, if rest < w. Such a digit, and those that follow it with no gap."""
         run: list[_Digit] = []
         while others := [digit for digit in digits if digit not in run]:
             reach = _reach(others)
@@ -147,7 +157,7 @@ class Inverter:
     def _peel_by_residue(
         self, digits: list[_Digit], total: int, period: int = 0
     ) -> tuple[list[_Digit], Sequence[int], int] | None:
-        """Modulo the gcd of the other weights and of the period, if the sum has one, only one digit shows."""
+        """w*k + rest == w*k modulo m, if m divides the other weights and any period of the sum."""
         if not _are_known(digits):
             return None
         weights, builder = _weights(digits), self.builder
@@ -155,13 +165,13 @@ class Inverter:
         for place, digit in enumerate(digits):
             modulus = math.gcd(period, *weights[:place], *weights[place + 1 :])
             if self.facts.at_most(digit.length, modulus // math.gcd(modulus, weights[place])):
-                total, copy = self._twice(total, bound)
+                total, copy = self._duplicated(total, bound)
                 found = self._solve_congruence(copy, weights[place], modulus)
-                found, copy = self._twice(found, digit.length)
+                found, copy = self._duplicated(found, digit.length)
                 return [digit], [found], builder.combined([total, copy], [1, -weights[place]])
         return None
 
-    def _twice(self, dim: int, bound: Size) -> tuple[int, ...]:
+    def _duplicated(self, dim: int, bound: Size) -> tuple[int, ...]:
         """A dimension is consumed once, but x * (bound + 1) has the digits (x, x)."""
         return self.builder.split(self.builder.scaled(dim, bound + 1), [bound, bound])
 
@@ -174,6 +184,7 @@ class Inverter:
         return multiple if common == 1 else self.builder.split(multiple, [modulus // common, common])[0]
 
     def _invert_modulo(self, transform: t.Modulo, remainder: int, span: Span) -> int:
+        """x == low + (x % m - low) % m, if low <= x < low + m. With a step, solve for the number of steps."""
         builder, modulus, step = self.builder, transform.modulus, span.step
         need = f"no two indices that reach {transform!r} may be a whole period apart"
         if self.facts.at_most(0, span.low) and self.facts.at_most(span.high, modulus - 1):

@@ -1,6 +1,11 @@
 """CuTe's strided layouts and its operations on them.
 
 A mode is `size:stride`, or a tuple of modes through which an index counts with the first one fastest.
+
+Every second element of a 4 x 3 tile with strides (1, 10) is two in each column:
+
+>>> composed((Leaf(4, 1), Leaf(3, 10)), Leaf(6, 2), Facts())
+(Leaf(size=2, stride=2), Leaf(size=3, stride=10))
 """
 
 from __future__ import annotations
@@ -74,7 +79,7 @@ def map_leaves(change: Callable[[Leaf], Mode], mode: Mode) -> Mode:
 
 
 def coalesced(mode: Mode, facts: Facts) -> Mode:
-    """The fewest leaves that give the same offset at each index."""
+    """The fewest leaves that give the same offset at each index: (a,b):(s,a*s) == a*b:s."""
     kept: list[Leaf] = []
     for leaf in leaves(mode):
         if facts.same(leaf.size, 1):
@@ -97,6 +102,11 @@ def composed(outer: Mode, inner: Mode, facts: Facts, may_overhang: bool = True) 
 
 
 def _composed_leaf(digits: list[Leaf], leaf: Leaf, reach: list[Size], facts: Facts) -> Mode:
+    """With n:s the first digit and `rest` the others, `size:step` gives one of three things.
+
+    It stays within the digit: size:step*s. Or n divides the step: size:step/n through `rest`. Or the step
+    divides n, which takes t = n/step of it: (t:step*s, size/t:1 through `rest`).
+    """
     size, step = leaf.size, leaf.stride
     if facts.same(step, 0):
         return leaf

@@ -4,6 +4,18 @@ A wire is an index symbol: a top index, or an output of a node. Reading a chain 
 transform only changes the forms. A merge takes a form apart term by term where the spans prove that no
 carry occurs, and a pad goes where they prove that it masks nothing. So every rewrite is exact. As in the
 chain, each wire is used once, which is why the result can be wired up as a chain again.
+
+Below, a merge into (6, 8) reads 16*i + j with j below 16, and strides of 10 and 1 read its digits. The term
+16*i is a multiple of 8, so only j is split, and the offset is linear in i and the two digits of j.
+
+>>> import layoutalg as la
+>>> d = la.make_naive_tensor_descriptor((6, 8), (10, 1)).named("m", "k").merge(flat="m k")
+>>> d = d.unmerge(flat={"i": 3, "j": 16})
+>>> form = NormalForm(d, Facts(d))
+>>> form.top, form.nodes
+([w0, w1], [Node(transform=merge(low_lengths=(2, 8)), inputs=[w1], outputs=[w3, w4])])
+>>> form.bottom
+[20*w0 + 10*w3 + w4]
 """
 
 from __future__ import annotations
@@ -63,11 +75,12 @@ class NormalForm:
         return sum_span([self.spans[wire] for wire in terms], list(terms.values()), self.facts, constant)
 
     def _wire(self, span: Span | None) -> Atom:
-        wire = Symbol.index(f"wire {next(self._numbers)}")
+        wire = Symbol.index(f"w{next(self._numbers)}")
         self.spans[wire] = span
         return wire
 
     def _form_of(self, wire: Atom) -> Expr:
+        """w == c, if c is the only value in w's span."""
         span = self.spans[wire]
         return as_expr(span.low) if span and self.facts.same(span.length, 1) else wire.expr
 
@@ -88,7 +101,7 @@ class NormalForm:
             case t.Merge():
                 return self._merge(transform, upper[0])
             case t.Modulo():
-                parts = self._divided(upper[0], transform.modulus)
+                parts = self._divmod(upper[0], transform.modulus)
                 return parts[1:] if parts else self._add(transform, upper)
             case t.Xor():
                 return self._xor(transform, upper)
@@ -98,15 +111,19 @@ class NormalForm:
         return self._mask(transform, upper[0])
 
     def _merge(self, merge: t.Merge, form: Expr) -> Sequence[Expr]:
+        """merge(..., n)(n*q + r) == (*merge(...)(q), r), if 0 <= r < n. Repeated from the last digit up."""
         lengths, digits = list(merge.low_lengths), list[Expr]()
-        while lengths[1:] and (parts := self._divided(form, lengths[-1])):
+        while lengths[1:] and (parts := self._divmod(form, lengths[-1])):
             form = parts[0]
             digits.insert(0, parts[1])
             lengths.pop()
         return [*(self._add(type(merge)(tuple(lengths)), [form]) if lengths[1:] else [form]), *digits]
 
-    def _divided(self, form: Expr, divisor: Size) -> tuple[Expr, Expr] | None:
-        """The quotient and the remainder as forms. One wire may be split in two to that end."""
+    def _divmod(self, form: Expr, divisor: Size) -> tuple[Expr, Expr] | None:
+        """divmod(d*q + r, d) == (q + c, r - c*d), if r // d is a constant c. Here d is the divisor.
+
+        Failing that, a term a*w of r with d == a*n is written d*high + a*low, where w == n*high + low.
+        """
         facts = self.facts
         if not facts.at_most(1, divisor):
             return None
@@ -132,6 +149,7 @@ class NormalForm:
         return None
 
     def _constant_quotient(self, form: Expr, divisor: Size) -> Size | None:
+        """form // d == c, if the form's span lies within [c*d, c*d + d)."""
         if (span := self.span(form)) is None:
             return None
         if isinstance(span.low, int) and isinstance(divisor, int):
@@ -142,15 +160,15 @@ class NormalForm:
         return carry if is_inside(moved, divisor, self.facts) else None
 
     def _split(self, wire: Atom, high_length: Size, low_length: Size) -> Sequence[Expr]:
-        """A digit of a merge is split within that merge."""
+        """w == low_length*high + low. A digit of a merge is split within that merge."""
         node = self._producers.get(wire)
         if node and isinstance(node.transform, t.Merge):
             place, lengths = node.outputs.index(wire), node.transform.low_lengths
             if self.facts.same(lengths[place], high_length * low_length):
-                return self._recut(node, place, place + 1, [high_length, low_length])
+                return self._replace_digits(node, place, place + 1, [high_length, low_length])
         return self._add(t.Merge((high_length, low_length)), [wire.expr])
 
-    def _recut(self, node: Node, start: int, stop: int, lengths: list[Size]) -> list[Expr]:
+    def _replace_digits(self, node: Node, start: int, stop: int, lengths: list[Size]) -> list[Expr]:
         """Replace some digits of a merge by others with the same product."""
         assert isinstance(node.transform, t.Merge)
         old = node.transform.low_lengths
@@ -162,15 +180,16 @@ class NormalForm:
         return node.inputs[:1] if len(node.outputs) == 1 else [self._form_of(wire) for wire in wires]
 
     def _fused(self, form: Expr) -> Expr:
-        """Put together again the neighbouring digits of a merge that the form weighs as the merge does."""
-        while found := self._neighbours(form):
+        """a*n*(x // n) + a*(x % n) == a*x, for neighbouring digits of one merge."""
+        while found := self._fusable_digits(form):
             node, place, (high_length, low_length) = found
             high, low = node.outputs[place : place + 2]
-            (both,) = self._recut(node, place, place + 2, [self.size(high_length * low_length)])
+            (both,) = self._replace_digits(node, place, place + 2, [self.size(high_length * low_length)])
             form = form.substitute({high: 0, low: both})
         return form
 
-    def _neighbours(self, form: Expr) -> tuple[Node, int, tuple[Size, ...]] | None:
+    def _fusable_digits(self, form: Expr) -> tuple[Node, int, tuple[Size, ...]] | None:
+        """A merge with two digits that can be fused, the place of the first, and their lengths."""
         terms = self.terms(form)[0]
         for node in dict.fromkeys(self._producers[wire] for wire in terms if wire in self._producers):
             if not isinstance(node.transform, t.Merge):
@@ -188,6 +207,7 @@ class NormalForm:
         return None
 
     def _xor(self, xor: t.Xor, upper: list[Expr]) -> Sequence[Expr]:
+        """c ^ (r % w) == c, if w divides r; and (c ^ k) ^ k == c."""
         row, width = upper[0], xor.low_lengths[1]
         terms, constant = self.terms(row)
         multiples = [self.facts.quotient(size, width) is not None for size in (*terms.values(), constant)]
@@ -201,6 +221,7 @@ class NormalForm:
         return self._add(xor, upper)
 
     def _gather(self, gather: t.Indexing, form: Expr) -> Sequence[Expr]:
+        """table[x] == table[0] + step*x, if the table rises evenly and x stays within it."""
         table = gather.indices
         steps = {later - earlier for earlier, later in pairwise(table)}
         # A falling table stays: a negative stride would take an inner dimension out of its length.
@@ -209,6 +230,7 @@ class NormalForm:
         return self._add(gather, [form])
 
     def _mask(self, pad: t.Padding, upper: Expr) -> Sequence[Expr]:
+        """A test that the span implies can be dropped, or added to make the pad two-sided."""
         (form,), length = pad.lower((upper,)), pad.low_length
         tests_low, tests_high = pad.masked_sides
         span = self.span(form)
@@ -221,7 +243,7 @@ class NormalForm:
         return self._add(pad, [upper])
 
     def _joint_mask(self, form: Expr, length: Size) -> Sequence[Expr]:
-        """One pad for this test and an earlier one on the same value, if there is such a one."""
+        """0 <= x < a and 0 <= x + s < b, just if max(0, s) <= x + s < min(a + s, b). [] if x has no pad."""
         shift = self.terms(form)[1]
         above = self._producers.get((form - shift).atom)
         if not above or not isinstance(above.transform, t.Pad):
@@ -235,11 +257,13 @@ class NormalForm:
         return [inner + start[0]]
 
     def _ordered(self, a: Size, b: Size) -> tuple[Size, ...]:
+        """Empty if the order depends on the sizes."""
         if self.facts.at_most(a, b):
             return a, b
         return (b, a) if self.facts.at_most(b, a) else ()
 
     def _drop_unused_nodes(self) -> None:
+        """A pad stays even if nothing reads its output, since it masks."""
         used = {atom for form in self.bottom for atom in form.atoms}
         kept = []
         for node in reversed(self.nodes):

@@ -1,4 +1,13 @@
-"""The values that a dimension really takes at valid indices, which its declared length need not tell."""
+"""The values that a dimension really takes at valid indices, which its declared length need not tell.
+
+These are arithmetic progressions with symbolic ends, which `expr.evaluate.Intervals` cannot hold. This module
+only forms the ends: each comparison between them is a question to `Facts`.
+
+>>> import layoutalg as la
+>>> d = la.make_naive_tensor_descriptor((la.symbols("N"), 3), (12, 4))
+>>> all_spans(d, Facts(d))[d.bottom[0]]
+Span(low=0, length=3*N, step=4)
+"""
 
 from __future__ import annotations
 
@@ -67,6 +76,7 @@ def is_inside(span: Span | None, length: Size, facts: Facts) -> bool:
 def sum_span(
     spans: Sequence[Span | None], strides: Sequence[Size], facts: Facts, constant: Size = 0
 ) -> Span | None:
+    """A sum is least where each term is, and moves by multiples of the gcd of its terms' steps."""
     low, parts = constant, []
     for span, stride in zip(spans, strides):
         if facts.same(stride, 0):
@@ -86,6 +96,7 @@ def sum_span(
 
 
 def _shifted_span(transform: t.Shift, upper: Span | None, facts: Facts) -> Span | None:
+    """The span moves with the index, and ends where a pad's test does."""
     tests_low, tests_high = transform.masked_sides
     length = transform.low_length
     if upper is None:
@@ -99,6 +110,7 @@ def _shifted_span(transform: t.Shift, upper: Span | None, facts: Facts) -> Span 
 
 
 def _digit_spans(lengths: Sequence[Size], upper: Span | None, facts: Facts) -> list[Span | None]:
+    """divmod(x, n) == (0, x), if 0 <= x < n. Otherwise the remainder may be anything below n."""
     if not all(facts.at_most(1, length) for length in lengths[1:]):
         return [None] * len(lengths)
     spans: list[Span | None] = []
@@ -113,6 +125,7 @@ def _digit_spans(lengths: Sequence[Size], upper: Span | None, facts: Facts) -> l
 
 
 def _quotient_span(span: Span, divisor: Size, facts: Facts) -> Span:
+    """x // d rises with x, and (k*d - 1) // d == k - 1."""
     low, past = facts.quotient(span.low, divisor), facts.quotient(tidy(span.high + 1), divisor)
     return between(
         tidy(span.low // divisor) if low is None else low, span.high // divisor if past is None else past - 1

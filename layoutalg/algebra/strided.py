@@ -1,4 +1,11 @@
-"""Descriptors to CuTe's strided layouts and back. A top-level mode is a dimension; a nested one, a merge."""
+"""Descriptors to CuTe's strided layouts and back. A top-level mode is a dimension; a nested one, a merge.
+
+>>> d = to_descriptor(Strided(((Leaf(2, 1), Leaf(3, 10)),)), Facts())
+>>> d.get_transforms()
+(embed(up_lengths=(2, 3), coefficients=(1, 10)), merge(low_lengths=(3, 2)))
+>>> to_strided(d, Facts(d)).mode
+((Leaf(size=2, stride=1), Leaf(size=3, stride=10)),)
+"""
 
 from __future__ import annotations
 
@@ -115,6 +122,7 @@ def _modes_above(transform: Transform, below: list[Mode], facts: Facts, is_endle
 
 
 def _guess_swizzle(xor: t.Xor, below: list[Mode], facts: Facts) -> Swizzle:
+    """The row's stride gives the bits that are read, and the column's those that change. It is a guess."""
     row, column = (modes.leaves(modes.coalesced(mode, facts))[0] for mode in below)
     rows = xor.low_lengths[0] if isinstance(xor.low_lengths[0], int) else xor.low_lengths[1]
     sizes = (xor.low_lengths[1], rows, row.stride, column.stride)

@@ -1,6 +1,10 @@
 """Distributions to CuTe's thread-value layouts and back.
 
 Such a layout takes (thread, value) to a position in the tile, counted with the first dimension fastest.
+
+>>> four_lanes_hold_two_each = TileDistributionEncoding((), ((4, 2),), ((1,),), ((0,),), (1,), (1,))
+>>> to_thread_value(TileDistribution(four_lanes_hold_two_each)).mode
+(Leaf(size=4, stride=2), Leaf(size=2, stride=1))
 """
 
 from __future__ import annotations

@@ -45,7 +45,13 @@ Interval = tuple[int, int]
 
 
 class Intervals:
-    """Encloses the values that expressions take when each symbol stays in its closed interval."""
+    """Encloses the values that expressions take when each symbol stays in its closed interval.
+
+    >>> from layoutalg.expr.terms import Symbol
+    >>> i = Symbol.index("i")
+    >>> Intervals({i: (0, 9)})(10 * (i.expr // 4) + i.expr % 4)
+    (0, 23)
+    """
 
     def __init__(self, ranges: Mapping[Any, Interval]) -> None:
         self.ranges: dict[Atom, Interval] = dict(ranges)

@@ -1,4 +1,10 @@
-"""Dividing and regrouping polynomials."""
+"""Dividing and regrouping polynomials.
+
+>>> from layoutalg.expr.terms import Symbol
+>>> m, n = Symbol.size("M").expr, Symbol.size("N").expr
+>>> divide(2 * m * (n + 1) + 3, n + 1)
+(2*M, 3)
+"""
 
 import math
 from collections.abc import Iterable

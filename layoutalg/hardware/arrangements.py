@@ -2,6 +2,10 @@
 
 The tile is first laid out packed, with one dimension contiguous. Xors then permute those positions, and a
 pad spreads them out. Neither ever parts the `vector` elements that a lane moves together.
+
+>>> tile = Arrangement((2, 4), 1, 2, (ChunkXor(row=4, width=2, chunk=2),), RowPad(row=4, amount=2))
+>>> tile.descriptor().offsets().tolist()
+[[0, 1, 2, 3], [8, 9, 6, 7]]
 """
 
 from __future__ import annotations

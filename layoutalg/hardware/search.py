@@ -96,6 +96,10 @@ def suggest_lds_layout(
 
     A distribution that is smaller than `tile` steps over it. By default the tile just holds both.
     `target` and `dialect` are by default those of `write`, or else of `read`; the result is built for them.
+
+    >>> rows = TileDistributionEncoding((), ((64,), (32,)), ((1,),), ((0,),), (2,), (0,))
+    >>> suggest_lds_layout(rows, rows, "float32").description
+    'dimension 1 contiguous; in rows of 32 elements, xor the number of each chunk of 4 with row % 8'
     """
     write, read = as_distribution(write, "write"), as_distribution(read, "read")
     target, dialect = choose_target(target, write, read), choose_dialect(dialect, write, read)

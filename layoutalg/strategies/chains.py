@@ -23,21 +23,10 @@ class Chain:
     """`promise` is None, "injective" or "bijective"; only transforms that keep it are used."""
 
     def __init__(self, choose: Chooser, promise: str | None, symbolic: bool, max_elements: int) -> None:
-        self._choose, self._promise, self._symbolic, self._max_elements = (
-            choose,
-            promise,
-            symbolic,
-            max_elements,
-        )
-        self._makers: list[Maker] = [
-            self._pass,
-            self._merge,
-            self._unmerge,
-            self._pad,
-            self._xor,
-            self._merge,
-        ]
-        self._makers += [self._insert, self._indexing]
+        self._choose, self._promise = choose, promise
+        self._symbolic, self._max_elements = symbolic, max_elements
+        self._makers: list[Maker] = [self._pass, self._merge, self._unmerge, self._pad, self._xor]
+        self._makers += [self._merge, self._insert, self._indexing]
         if promise != "bijective":
             self._makers += [self._slice, self._embed, self._freeze]
         if promise is None:

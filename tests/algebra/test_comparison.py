@@ -76,6 +76,20 @@ def test_the_first_difference_and_the_move_are_named():
     )
 
 
+def test_the_first_difference_in_a_tile_too_large_to_list():
+    ys = [(1, 0), (2, 1)]
+    a, b = (tile(2**20, 2**12, [(1, 1)], [(1, 2), (2, 0)], order) for order in (ys, ys[::-1]))
+    assert la.compare_distributions(a, b).first_difference == (0, 0, 1)
+
+
+def test_the_first_difference_is_told_at_the_sizes_that_decide_the_kind():
+    n = la.symbols("N")  # with N = 1 the two differ only in the order of their registers
+    a = Encoding((), ((n, 2), (2,), (2,)), ((1,),), ((1,),), (1, 2, 3), (0, 0, 0))
+    b = Encoding((), ((2, n), (2,), (2,)), ((1,),), ((0,),), (1, 3, 2), (1, 0, 0))
+    found = la.compare_distributions(a, b)
+    assert (found.kind, found.sizes, found.first_difference) == ("lanes", {"N": 2}, (0, 0, 1))
+
+
 def test_a_warp_distribution_is_in_every_wave():
     each_wave = Encoding((), ((4, 2),), ((1,),), ((0,),), (1,), (1,))
     shared_out = Encoding((), ((4, 2, 1),), ((1,), (1,)), ((1,), (0,)), (1,), (2,))
