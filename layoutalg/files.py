@@ -14,11 +14,12 @@ from layoutalg.errors import LayoutError
 @contextmanager
 def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` only once the block has finished."""
-    target = Path(path).resolve()
+    target = Path(os.path.realpath(path))
     draft = target.parent / f".{target.name}.{os.getpid()}.{threading.get_ident()}.tmp"
     try:
-        if target.exists() and not target.is_file():  # /dev/stdout or a pipe must not be replaced
-            with target.open("wb") as file:
+        # /dev/stdout or a pipe must not be replaced, and a loop of links fails to open.
+        if target.is_symlink() or (os.path.exists(path) and not os.path.isfile(path)):
+            with open(path, "wb") as file:
                 yield file
             return
         try:
@@ -27,6 +28,8 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise LayoutError(f"cannot write {path}: {error.strerror}") from None
 

@@ -3,6 +3,8 @@
 from pathlib import PurePath
 from typing import NamedTuple
 
+from layoutalg.text import printable
+
 _PACKAGE = PurePath(__file__).parent
 
 
@@ -14,4 +16,4 @@ class Place(NamedTuple):
         """A built-in kernel's file is named from the package down, wherever that is installed."""
         path = PurePath(self.file)
         name = path.relative_to(_PACKAGE.parent).as_posix() if path.is_relative_to(_PACKAGE) else self.file
-        return f"{name}:{self.line}"
+        return f"{printable(name)}:{self.line}"

@@ -1,11 +1,11 @@
 """Users' text, made fit to show."""
 
 
-def printable(text: str, longest: int) -> str:
+def printable(text: str, longest: int | None = None) -> str:
     """Text cut to a length, with control characters spelled out: XML refuses them and terminals obey them."""
     if not text.isprintable():
         text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    return text if longest is None or len(text) <= longest else text[: longest - 1] + "…"
 
 
 def counted(count: int, noun: str) -> str:

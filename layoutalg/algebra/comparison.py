@@ -22,6 +22,7 @@ from layoutalg.expr.terms import Expr, Symbol, as_expr, total
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.layout.transforms import packed_strides, split_index
+from layoutalg.text import printable
 from layoutalg.verify.trusted.claims import Claim, Failure, Point, Question, Variable
 
 _MAX_LISTED = 2**20  # positions that are quicker to look at than to reason about
@@ -58,7 +59,7 @@ class Comparison:
     details: tuple[str, ...]
 
     def __repr__(self) -> str:
-        return "\n  ".join([_SUMMARIES[self.kind], *self.details])
+        return "\n  ".join([_SUMMARIES[self.kind], *map(printable, self.details)])
 
 
 def compare_distributions(

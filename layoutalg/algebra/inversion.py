@@ -122,18 +122,19 @@ def _by_table(
 def _refusal(graph: TensorAdaptor, flat: TensorDescriptor | None, obstacle: Unproved) -> LayoutError:
     from layoutalg import verify
 
-    reason = f"no inverse was found; for the method used here, {obstacle.need}"
+    reason = [f"no inverse was found; for the method used here, {obstacle.need}"]
     leads = [obstacle.condition]
     if flat is not None:
         verdict = verify.injective(flat)
         if verdict.counterexample:
-            reason = f"the layout is not injective, so it has no inverse:\n{verdict.counterexample}"
+            reason = ["the layout is not injective, so it has no inverse:"]
+            reason += str(verdict.counterexample).splitlines()
         if verdict.sufficient is not None:
             leads.append(verdict.sufficient)
     for lead in leads:
         if (condition := _sufficient(graph, lead)).atoms:
-            return LayoutError(f'{reason}\nThere is one if {condition}: add .assuming("{condition}").')
-    return LayoutError(reason)
+            return LayoutError(*reason, f'There is one if {condition}: add .assuming("{condition}").')
+    return LayoutError(*reason)
 
 
 def _sufficient(graph: TensorAdaptor, premises: Condition) -> Condition:

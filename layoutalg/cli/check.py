@@ -8,8 +8,9 @@ import typer
 
 from layoutalg.cli import options
 from layoutalg.cli.inputs import Loaded, Source, assumed, combined
-from layoutalg.cli.main import BAD_INPUT
-from layoutalg.cli.reporting import Outcome, Questions, check_inputs, printable, publish
+from layoutalg.cli.outcomes import Outcome, Questions, check_inputs
+from layoutalg.cli.output import BAD_INPUT, refuse
+from layoutalg.cli.reporting import publish
 from layoutalg.errors import LayoutError
 
 app = options.new_app()
@@ -82,7 +83,7 @@ def _load_each(sources: Sequence[Source], bindings: dict[str, str], errors: list
         except LayoutError as error:
             if str(error) not in errors:
                 errors.append(str(error))
-                typer.echo(f"error: {printable(str(error))}", err=True)
+                refuse(error)
     return combined(good, loaded) if loaded else None
 
 

@@ -7,7 +7,8 @@ import typer
 from layoutalg.cli import options
 from layoutalg.cli.inputs import Input, assumed
 from layoutalg.cli.kernel_options import Flags, make_app
-from layoutalg.cli.reporting import Questions, report_on
+from layoutalg.cli.outcomes import Questions, check_inputs
+from layoutalg.cli.reporting import publish
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import FALSE
 
@@ -37,7 +38,8 @@ def check_kernel(
             raise LayoutError("CK's host check rejects these arguments, so there is nothing to audit")
         launch = launch.assuming(accepted)
     inputs = assumed([Input(launch.name, launch)], assume or ())
-    raise typer.Exit(report_on(inputs, questions, output_format, certificate))
+    outcome = check_inputs(inputs, questions, certificate is not None)
+    raise typer.Exit(publish([outcome], [], output_format, certificate))
 
 
 app = make_app(check_kernel)

@@ -9,14 +9,15 @@ from layoutalg import verify
 from layoutalg.algebra.comparison import Conversion, Undecided, compare_distributions
 from layoutalg.cli import options
 from layoutalg.cli.inputs import load
+from layoutalg.cli.output import say
 from layoutalg.cli.pairs import PAIR_HELP, load_pair
+from layoutalg.cli.reporting import EXIT_STATUS
 from layoutalg.errors import LayoutError
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.verify.trusted.verdict import Status
 
 app = options.new_app()
-_EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}
 
 
 @app.command()
@@ -47,8 +48,8 @@ def diff(
         status, text = verdict.status, repr(verdict)
     else:
         status, text = _compare(a.layout, b.layout)
-    print(f"first:  {a.name}    {a.place}\nsecond: {b.name}    {b.place}\n{text}")
-    raise typer.Exit(_EXIT_STATUS[status])
+    say(f"first:  {a.name}    {a.place}", f"second: {b.name}    {b.place}", *text.split("\n"))
+    raise typer.Exit(EXIT_STATUS[status])
 
 
 def _compare(a: TileDistribution, b: TileDistribution) -> tuple[Status, str]:

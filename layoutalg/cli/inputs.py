@@ -47,6 +47,7 @@ class Input:
     case: tuple[tuple[str, int], ...] = ()
     branches: Condition = TRUE
     provisos: tuple[str, ...] = ()
+    is_case: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Source:
         if not loaded.inputs:
             wanted = "public layout, window or launch" if self._is_python else "descriptor or distribution"
             lines = [f"{self.name} holds no {wanted}{'' if self._is_python else self._inheritance_hint()}"]
-            raise LayoutError("\n".join([*lines, *loaded.remarks]))
+            raise LayoutError(*lines, *loaded.remarks)
         return loaded
 
     @property
@@ -186,9 +187,6 @@ def _symbols(each: Input) -> dict[str, Symbol]:
 
 
 def _from_reading(reading: Reading) -> Input:
-    def place_of(where: tuple[str, int] | None) -> Place | None:
-        return None if where is None else Place(*where)
-
     findings, relies_on = [], []
     if (error := reading.error) is not None:
         summary, *details = error.reason.splitlines()
@@ -197,21 +195,15 @@ def _from_reading(reading: Reading) -> Input:
         else:
             name, status = getattr(error, "rule", "compiles"), Status.REFUTED
             details.append("CK does not compile with these sizes.")
-        findings.append(
-            Finding(name, "requirement", status, summary, tuple(details), place=place_of(error.place))
-        )
+        findings.append(Finding(name, "requirement", status, summary, tuple(details), place=error.place))
     for text, where, condition in dict.fromkeys(reading.trail):
         if condition is None:
-            findings.append(Finding("remainder", "note", None, text, place=place_of(where)))
+            findings.append(Finding("remainder", "note", None, text, place=where))
         else:
             advice = (f'The rest holds only if {condition}. If that is so, say --assume "{condition}".',)
-            doubt = Finding(
-                "division_sign", "requirement", Status.UNKNOWN, text, advice, place=place_of(where)
-            )
+            doubt = Finding("division_sign", "requirement", Status.UNKNOWN, text, advice, place=where)
             relies_on.append((condition, doubt))
-    findings += [
-        Finding("reading", "note", None, note.text, place=place_of(note.place)) for note in reading.notes
-    ]
+    findings += [Finding("reading", "note", None, note.text, place=note.place) for note in reading.notes]
     if reading.layout is not None and reading.layout.size_symbols and not reading.compiler:
         summary = "each run-time value is any integer from its minimum up, and is taken not to overflow"
         findings.append(Finding("symbols", "note", None, summary))
@@ -223,7 +215,7 @@ def _from_reading(reading: Reading) -> Input:
     return Input(
         reading.name,
         reading.layout,
-        Place(*reading.place),
+        reading.place,
         tuple(findings),
         reading.is_intermediate,
         tuple(relies_on),
@@ -231,6 +223,7 @@ def _from_reading(reading: Reading) -> Input:
         reading.case,
         reading.branches,
         reading.provisos,
+        reading.is_case,
     )
 
 
@@ -260,12 +253,8 @@ def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
             if values and FALSE in read:
                 continue
             facts = [fact for condition in read for fact in conjuncts(condition)]
-            if any(other.case for other in inputs if other.place == each.place) and _is_ruled_out(
-                each, facts
-            ):
-                continue
             has_rivals = any(other.place == each.place and other is not each for other in inputs)
-            if facts and each.minimums and has_rivals and _rule_out(facts, each):
+            if facts and each.minimums and (has_rivals or each.case) and _is_ruled_out(each, facts):
                 continue
             if each.layout is not None:
                 each = _assuming(each, _connected(facts, set(_symbols(each).values())))
@@ -275,20 +264,12 @@ def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
     return results
 
 
-def _rule_out(facts: Sequence[Condition], case: Input) -> bool:
+def _is_ruled_out(case: Input, facts: Sequence[Condition]) -> bool:
+    """Whether `facts` contradict the branches that it took, or the minimums that decided them."""
     known = (*facts, case.branches)
     with suppress(Exhausted):
         return find_sizes(symbols_in(known), known, Budget(units=LONG)) == "unsat"
     return False
-
-
-def _is_ruled_out(each: Input, facts: Sequence[Condition]) -> bool:
-    """Whether `facts` put a run-time value that decided a branch below its minimum."""
-    from layoutalg.verify.search.reasoning import implies
-
-    free = {symbol: Symbol.size(symbol.name, None).expr for symbol in each.minimums}
-    unbounded = [fact.substitute(Substitution(free)) for fact in facts]
-    return any(facts and implies(unbounded, value < (symbol.minimum or 0)) for symbol, value in free.items())
 
 
 def _connected(facts: Sequence[Condition], symbols: set[Symbol]) -> list[Condition]:
@@ -333,5 +314,5 @@ def load(
     usable = [each for each in inputs if each.layout is not None]
     if not usable:
         why = inputs[0].findings[0]
-        raise LayoutError("\n".join([f"{why.place}: {inputs[0].name}: {why.summary}", *why.details]))
+        raise LayoutError(f"{why.place}: {inputs[0].name}: {why.summary}", *why.details)
     return [each for each in usable if not each.is_intermediate] or usable

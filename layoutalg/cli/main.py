@@ -1,94 +1,106 @@
-"""The `layoutalg` command. Each subcommand is a module with a Typer `app`, imported only when it runs."""
+"""The `layoutalg` process: its streams, its signals and how it ends.
+
+Status 1 means "refuted", and Python and Typer both give it for other failures, so every way out passes here.
+Nothing slow is imported before Ctrl-C is in hand.
+"""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from contextlib import suppress
 
-from layoutalg.errors import LayoutError
-
-BAD_INPUT = 2
+INTERNAL_ERROR = 70
 INTERRUPTED = 130
 PIPE_CLOSED = 141
-_KERNELS = ("image-to-column", "permute")
-_COMMANDS = {
-    "check": "Prove or refute the layouts in Python or C++ files, or a built-in kernel.",
-    "run": "Run a C++ file or a built-in kernel on the CPU, and show what goes wrong.",
-    "show": "Draw a layout as SVG, as HTML or in the terminal.",
-    "diff": "Compare two descriptors or two distributions.",
-    "suggest": "Find an LDS layout without bank conflicts.",
-    "replay": "Re-check saved certificates.",
-}
-# For files, and for a built-in kernel.
-_MODULES = {"check": ("check", "check_kernel"), "show": ("show", "show_kernel"), "run": ("run_file", "run")}
-_USAGE = "\n".join(
-    [
-        "Usage: layoutalg COMMAND [ARGS]...",
-        "",
-        *(f"  {name:<9}{purpose}" for name, purpose in _COMMANDS.items()),
-        "",
-        "layoutalg COMMAND --help describes one; layoutalg --version prints the version.",
-    ]
-)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
+    """Run one command and return its exit status. Given `arguments`, it leaves the process as it is."""
+    presses: list[int] = []
     try:
-        status = _dispatch(*(sys.argv[1:] if arguments is None else arguments))
+        if arguments is not None:
+            return _run(arguments, presses)
+        _watch_for_ctrl_c(presses)
+        _open_streams()
+        status = _run(sys.argv[1:], presses)
+        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing is left to tidy
+    except BaseException as error:
+        if not presses and not isinstance(error, KeyboardInterrupt):
+            raise
+        status = INTERRUPTED
+    if arguments is None:
+        _drop_unwritten_output()
+    return INTERRUPTED if presses else status
+
+
+def _run(arguments: Sequence[str], presses: list[int]) -> int:
+    from layoutalg.cli.commands import dispatch
+    from layoutalg.cli.output import BAD_INPUT, refuse
+    from layoutalg.errors import LayoutError
+
+    status = BAD_INPUT
+    try:
+        done = dispatch(*arguments)
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except LayoutError as error:
-        return _refuse(str(error))
-    except MemoryError:
-        return _refuse("there is not enough memory for this input")
+        return done
     except BrokenPipeError:
-        _drop_output()
         return PIPE_CLOSED
+    except LayoutError as error:
+        refusal = error
+    except MemoryError:
+        refusal = LayoutError("there is not enough memory for this input")
     except OSError as error:
-        _drop_output()
-        return _refuse(f"the command could not finish: {error}")
+        refusal = LayoutError(f"the command could not finish: {error}")
+    except Exception:
+        from traceback import format_exc
+
+        status, refusal = (
+            INTERNAL_ERROR,
+            LayoutError("this is a bug in layoutalg", *format_exc().splitlines()),
+        )
+    if not presses:
+        with suppress(OSError):
+            refuse(refusal)
     return status
 
 
-def _refuse(message: str) -> int:
-    print(f"error: {message}", file=sys.stderr)
-    return BAD_INPUT
+def _watch_for_ctrl_c(presses: list[int]) -> None:
+    """An import can turn KeyboardInterrupt into another error, and a finaliser can swallow it."""
+    owner, usual_hook = os.getpid(), sys.unraisablehook
+
+    def interrupt(number: int, _: object) -> None:
+        if os.getpid() != owner:  # a worker that has only just been forked
+            os._exit(INTERRUPTED)
+        presses.append(number)
+        raise KeyboardInterrupt
+
+    sys.unraisablehook = lambda lost: os._exit(INTERRUPTED) if presses else usual_hook(lost)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
+        signal.signal(signal.SIGINT, interrupt)
 
 
-def _drop_output() -> None:
-    """Python flushes standard output as it exits, which must not fail once more."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _open_streams() -> None:
+    """A stream that the shell closed must not leave its number to the next file that is opened."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            if name == "stdout":  # as if its reader had left
+                reading, opened = os.pipe()
+                os.close(reading)
+            else:
+                opened = os.open(os.devnull, os.O_RDWR)
+            os.dup2(opened, number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r", closefd=False))
+        if number and hasattr(stream := getattr(sys, name), "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
 
 
-def _dispatch(command: str = "", *rest: str) -> int:
-    if command == "--version":
-        print(f"layoutalg {import_module('importlib.metadata').version('layoutalg')}")
-        return 0
-    if command in ("--help", "-h"):
-        print(_USAGE)
-        return 0
-    if command not in _COMMANDS:
-        print(f"error: there is no command {command!r}\n\n{_USAGE}" if command else _USAGE, file=sys.stderr)
-        return BAD_INPUT
-    module = _MODULES[command][_names_a_kernel(command, rest)] if command in _MODULES else command
-    try:
-        import_module(f"layoutalg.cli.{module}").app(list(rest), prog_name=f"layoutalg {command}")
-    except SystemExit as stop:
-        if isinstance(stop.__context__, BrokenPipeError):  # Typer's status for it, 1, would say "refuted"
-            raise stop.__context__ from None
-        return int(stop.code or 0)
-    return 0
-
-
-def _names_a_kernel(command: str, rest: Sequence[str]) -> bool:
-    if rest and rest[0] in _KERNELS:
-        return True
-    if any(argument.partition("=")[0] == "--shape" for argument in rest):
-        forms = " or ".join(f"`layoutalg {command} {kernel}`" for kernel in _KERNELS)
-        raise LayoutError(f"--shape describes a built-in kernel, whose name comes first: {forms}")
-    return False
+def _drop_unwritten_output() -> None:
+    """Python flushes both streams as it exits, which must not fail once more."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

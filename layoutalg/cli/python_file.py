@@ -21,6 +21,7 @@ from layoutalg.place import Place
 from layoutalg.program.launch import Launch
 from layoutalg.program.view import TensorView
 from layoutalg.program.window import TileWindow
+from layoutalg.text import printable
 
 _CHECKABLE = (TensorDescriptor, TileDistribution, TileDistributionEncoding, TileWindow, Launch)
 _NOT_CHECKED = (TensorAdaptor, TensorView)
@@ -71,10 +72,10 @@ def _failure(error: BaseException, file: str, path: Path) -> LayoutError:
     place = f"{file}:{lines[-1]}" if lines else file
     if isinstance(error, SystemExit):
         return LayoutError(f'{place}: the file exits; put that under `if __name__ == "__main__":`')
-    kind = "" if isinstance(error, LayoutError) else f"{type(error).__name__}: "
-    return LayoutError(
-        str(error) if f"{path.name}:" in str(error) and not kind else f"{place}: {kind}{error}"
-    )
+    if not isinstance(error, LayoutError):
+        return LayoutError(f"{place}: {type(error).__name__}: {error}")
+    first, *rest = str(error).split("\n")
+    return LayoutError(first if printable(f"{path.name}:") in str(error) else f"{place}: {first}", *rest)
 
 
 @contextmanager

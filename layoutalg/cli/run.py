@@ -11,6 +11,7 @@ import typer
 from layoutalg.cli import arrays, options
 from layoutalg.cli.arrays import Array, StridedBuffer, bits
 from layoutalg.cli.kernel_options import Flags, ImageToColumnFlags, Job, make_app
+from layoutalg.cli.output import say
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import FALSE
 from layoutalg.expr.sizes import as_integers
@@ -92,12 +93,12 @@ def _run_job(job: Job, program: ir.Program, data: Array | None, seed: int, outpu
         advance(blocks)
     output = " x ".join(map(str, shown.shape))
     grid = f"{blocks} block{'s' * (blocks != 1)}"
-    typer.echo(f"{program.name}: {grid} of {program.block} threads wrote {output} {shown.dtype}")
-    typer.echo("\n".join(faults) or f"all {shown.size} elements equal the plain operation")
+    say(f"{program.name}: {grid} of {program.block} threads wrote {output} {shown.dtype}")
+    say(*faults or [f"all {shown.size} elements equal the plain operation"])
     if program.host_check is FALSE:
-        typer.echo("CK's host check rejects these arguments, so a caller that asks it never launches them")
+        say("CK's host check rejects these arguments, so a caller that asks it never launches them")
     if faults:
-        typer.echo("`layoutalg check` with the same kernel flags names the cause")
+        say("`layoutalg check` with the same kernel flags names the cause")
     return not faults
 
 

@@ -9,6 +9,7 @@ import typer
 from layoutalg import cpp
 from layoutalg.cli import arrays, options, python_file
 from layoutalg.cli.comparison import Comparison
+from layoutalg.cli.output import say
 from layoutalg.cli.trial import Trial
 from layoutalg.cpp.costs import Costs
 from layoutalg.cpp.launch import CompiledLaunch
@@ -133,7 +134,7 @@ def run(
 
 def _show(lines: Sequence[str]) -> None:
     if lines:
-        typer.echo("\n".join(printable(line, 1000) for line in lines) + "\n")
+        say(*(printable(line, 1000) for line in lines), "")
 
 
 def _pairs(flag: str, given: Sequence[str] | None, names: Collection[str] | None = None) -> dict[str, str]:

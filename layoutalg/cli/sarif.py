@@ -8,8 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from layoutalg.checks.report import Finding, Report
-from layoutalg.cli.reporting import Outcome
+from layoutalg.cli.outcomes import Outcome
 from layoutalg.place import Place
+from layoutalg.text import printable
 from layoutalg.verify.trusted.verdict import Status
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -36,10 +37,11 @@ def _location(place: Place) -> dict[str, Any]:
 def _result(report: Report, finding: Finding, bindings: dict[str, str]) -> dict[str, Any]:
     setting = "".join(f" {name}={value}" for name, value in bindings.items())
     place = finding.place or report.place
+    lines = [f"{report.name}{setting}: {finding.summary}", *finding.details]
     return {
         "ruleId": finding.name,
         "level": _level(finding),
-        "message": {"text": "\n".join([f"{report.name}{setting}: {finding.summary}", *finding.details])},
+        "message": {"text": "\n".join(map(printable, lines))},
         "locations": [_location(place)] if place else [],
     }
 
@@ -54,7 +56,7 @@ def sarif_log(outcomes: Sequence[Outcome], notes: Sequence[str]) -> dict[str, An
     ]
     names = sorted({result["ruleId"] for result in results})
     rules = [{"id": name, "shortDescription": {"text": name.replace("_", " ")}} for name in names]
-    notifications = [{"level": "note", "message": {"text": note}} for note in notes]
+    notifications = [{"level": "note", "message": {"text": printable(note)}} for note in notes]
     run = {
         "tool": {"driver": {"name": "layoutalg", "version": version("layoutalg"), "rules": rules}},
         "invocations": [{"executionSuccessful": True, "toolConfigurationNotifications": notifications}],

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from layoutalg.cli import options
 from layoutalg.cli.inputs import Input, load
-from layoutalg.cli.reporting import Questions, check_inputs
+from layoutalg.cli.outcomes import Questions, check_inputs
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import choose_dialect
 from layoutalg.show import picture

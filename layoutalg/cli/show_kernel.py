@@ -3,7 +3,7 @@
 from layoutalg.cli import options, show
 from layoutalg.cli.inputs import Input, assumed
 from layoutalg.cli.kernel_options import Flags, make_app
-from layoutalg.cli.reporting import Questions
+from layoutalg.cli.outcomes import Questions
 
 
 def show_kernel(

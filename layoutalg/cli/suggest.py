@@ -8,6 +8,7 @@ import typer
 from layoutalg import cpp, hardware
 from layoutalg.cli import options
 from layoutalg.cli.inputs import load
+from layoutalg.cli.output import say
 from layoutalg.cli.pairs import PAIR_HELP, load_pair
 from layoutalg.layout.dialect import choose_target
 from layoutalg.layout.distribution import TileDistribution
@@ -47,6 +48,6 @@ def suggest(
     )
     writer, consumer = load_pair(write, read, reader, (TileDistribution,))
     found = hardware.suggest_lds_layout(writer.layout, consumer.layout, dtype, target, lengths, dialect)
-    print(f"written by {writer.name}, read by {consumer.name}\n{found!r}\n")
-    print(cpp.emit(found.descriptor, name="lds_desc"))
+    code = cpp.emit(found.descriptor, name="lds_desc")
+    say(f"written by {writer.name}, read by {consumer.name}", *f"{found!r}\n\n{code}".split("\n"))
     raise typer.Exit(0 if found.is_conflict_free else 1)

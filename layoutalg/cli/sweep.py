@@ -17,7 +17,7 @@ from layoutalg import limits
 from layoutalg.checks.report import Finding, Report
 from layoutalg.cli.inputs import Input, Loaded, Source, assumed, combined
 from layoutalg.cli.options import parse_tile
-from layoutalg.cli.reporting import Outcome, Questions, check_inputs
+from layoutalg.cli.outcomes import Outcome, Questions, check_inputs
 from layoutalg.errors import LayoutError
 from layoutalg.verify.trusted.verdict import Status
 
@@ -49,7 +49,7 @@ class Sweep:
         try:
             loaded = self.load(bindings)
         except LayoutError as error:
-            failure = LayoutError(str(error))
+            failure = LayoutError(*str(error).splitlines())
             summary, *details = f"not checked: {error}".splitlines()
             finding = Finding("evaluated", "requirement", Status.UNKNOWN, summary, tuple(details))
             name = ", ".join(self.sources[0].functions) or self.sources[0].file

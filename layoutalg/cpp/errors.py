@@ -7,6 +7,7 @@ from shlex import quote
 
 from layoutalg.errors import LayoutError
 from layoutalg.place import Place
+from layoutalg.text import printable
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_TOKENS = 2_000_000  # of a file with all that it includes
@@ -26,7 +27,7 @@ class CppError(LayoutError):
 
     def __init__(self, reason: str, place: Place | None = None) -> None:
         super().__init__(reason)
-        self.reason = reason
+        self.reason = "\n".join(map(printable, reason.split("\n")))
         self.place = place
 
     def __str__(self) -> str:

@@ -37,6 +37,7 @@ class Reading:
     case: tuple[tuple[str, int], ...] = ()  # run-time values for which some branch goes the other way
     branches: Condition = TRUE  # those that compiled code took on the way; the layout assumes them
     is_below_defaults: bool = False  # one of them needs a run-time value below its default minimum
+    is_case: bool = False  # it is one side of a branch, and its name says which
     provisos: tuple[str, ...] = ()  # assumptions that are no condition on the sizes
     fitting: tuple[tuple[Expr, int], ...] = ()  # each is taken to fit a signed integer of that many bits
     compiler: str = ""  # that it comes from

@@ -139,4 +139,5 @@ class Blocks:
             "if it does end, raise the limit with --patience, or patience= in Python",
         )
         fault = next(iter(self.machine.log.faults.values()), None)
-        return LayoutError(f"{refusal}\nThe cause may be this earlier fault.\n{fault}") if fault else refusal
+        cause = ["The cause may be this earlier fault.", *str(fault).splitlines()] if fault else []
+        return LayoutError(*refusal.args, *cause)

@@ -122,7 +122,7 @@ class Machine:
 
     def refusal(self, site: Site, reason: str, kind: type[LayoutError] = LayoutError) -> LayoutError:
         lines = [reason, *(f"  {line}" for line in described(site.places))]
-        return kind("\n".join(printable(line, 1000) for line in lines))
+        return kind(*(printable(line, 1000) for line in lines))
 
     def unsupported(self, waves: Waves, at: Instruction, what: str) -> LayoutError:
         if waves.is_host and runtime.is_giving_up(waves, at):

@@ -131,7 +131,7 @@ def _check_and_run(launch: la.Launch, source: NDArray[Any], shape: Sequence[int]
         return np.zeros(shape, result_type)
     report = la.check(launch)
     if report.status == "refuted":
-        raise la.LayoutError(f"CK's kernel would go wrong on this input:\n{report}")
+        raise la.LayoutError("CK's kernel would go wrong on this input:", *str(report).splitlines())
     if report.status == "unknown":
         warnings.warn(f"the launch runs without a proof:\n{report}", stacklevel=3)
     result = np.zeros(shape, result_type)

@@ -74,11 +74,11 @@ class Module:
             raise self._placed(error, start, text) from None
 
     def _placed(self, error: IrError, start: int, text: str) -> IrError:
-        if "\n" in str(error):  # it was found in a named type, whose place it has
+        if len(error.args) > 1:  # it was found in a named type, whose place it has
             return error
         line = self._text.count("\n", 0, max(self._text.find(text[:40], start), start)) + 1
         return IrError(
-            f"cannot read line {line} of {self._origin}: {error}\n  {printable(text.strip(), 200)}"
+            f"cannot read line {line} of {self._origin}: {error}", f"  {printable(text.strip(), 200)}"
         )
 
     def _reader(self, text: str, depth: int = 0) -> InstructionReader:

@@ -32,6 +32,7 @@ from layoutalg.show.region import Options
 from layoutalg.show.report import report_blocks
 from layoutalg.show.window import window_blocks
 from layoutalg.targets.gpus import get_target
+from layoutalg.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console, ConsoleOptions
@@ -180,7 +181,7 @@ def _draw(name: str, subject: Any, options: Options) -> list[Block]:
     try:
         drawn = _drawer(subject)(subject, options)
     except LayoutError as error:
-        raise LayoutError(f"{name}: {error}" if name else str(error)) from None
+        raise LayoutError(*(f"{printable(name)}: " * bool(name) + str(error)).split("\n")) from None
     if name in ("", getattr(subject, "name", "")):
         return drawn
     return [blocks.heading(f"{name}: {document.title_of(drawn)}"), *drawn[1:]]

@@ -102,3 +102,11 @@ def test_ctrl_c_ends_a_sweep_that_shows_its_progress(tmp_path):
     assert b"Traceback" not in shown + os.read(screen, 65536)
     os.close(screen)
     assert os.listdir(tmp_path) == ["d.py"]
+
+
+def test_a_bracket_in_a_name_does_not_make_it_a_case(capfd, tmp_path):
+    (tmp_path / "a.py").write_text(
+        "import layoutalg as la\nd = {'a [b]': la.make_naive_tensor_descriptor_packed(la.symbols('M N'))}"
+    )
+    assert main(["check", str(tmp_path / "a.py"), "-DM=2,4"]) == 0
+    assert capfd.readouterr().out.splitlines()[0] == "d['a [b]']    for gfx942, CK 2024, assuming N >= 1"

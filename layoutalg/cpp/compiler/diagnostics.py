@@ -41,7 +41,7 @@ def compile_error(output: str, source: str, compiler: str) -> CompileError:
             "  layoutalg has no stand-in for it" if is_hip else "  give the folder that holds it with -I"
         )
     lines.append(f"  compiled by {compiler}")
-    return CompileError("\n".join(printable(line, _LONGEST) for line in lines if line.strip()))
+    return CompileError(*(printable(line, _LONGEST) for line in lines if line.strip()))
 
 
 def _is_same(path: str, source: str) -> bool:

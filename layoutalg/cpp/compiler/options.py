@@ -11,7 +11,6 @@ from layoutalg.cpp.compiler.driver import Build
 from layoutalg.cpp.compiler.toolchain import find_compiler
 from layoutalg.errors import LayoutError
 from layoutalg.targets.gpus import get_target
-from layoutalg.text import printable
 
 _MACRO = re.compile(r"[^\W\d]\w*(\([\w\s,.]*\))?")
 
@@ -28,10 +27,12 @@ def make_build(
     file, target = _path(source, "the source"), get_target(target).name
     if not os.path.isfile(file):
         reason = "it is not a file" if os.path.exists(file) else "there is no such file"
-        raise LayoutError(f"cannot read {printable(file, 300)}: {reason}")
+        raise LayoutError(f"cannot read {file}: {reason}")
     folders = [_path(folder, "an include folder") for folder in include_dirs]
     if absent := [folder for folder in folders if not os.path.isdir(folder)]:
-        raise LayoutError(f"there is no include folder {printable(absent[0], 300)}")
+        raise LayoutError(f"there is no include folder {absent[0]}")
+    if broken := [path for path in (file, *folders) if "\n" in path]:
+        raise LayoutError(f"clang cannot report on {broken[0]}, whose path holds a line break; rename it")
     listed: Mapping[str, object] = {}
     if compile_commands is not None:
         more, listed = read_compile_commands(_path(compile_commands, "compile_commands"), file)

@@ -34,6 +34,7 @@ from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.parser.syntax import Declaration, Name, Node, Parameter
 from layoutalg.cpp.handwritten.source.lexer import Token, tokenize
 from layoutalg.cpp.handwritten.unit import Unit
+from layoutalg.text import printable
 
 _BUILDS_A_LAYOUT = re.compile(
     r"make_naive_tensor_\w+|transform_tensor_\w+|\w*tile_distribution(_encoding\w*)?|\w*2DStaticTileDistribution"
@@ -209,7 +210,7 @@ def qualified(path: list[Name], everything: list[Entry], file: str) -> list[Name
     if len(distinct) > 1 and len(path) == 1:
         choices = [entry.name for entry in distinct.values()]
         choices = choices if len(set(choices)) == len(choices) else list(distinct)
-        raise CppError(f"{name} is ambiguous in {file}; name one of {', '.join(choices)}")
+        raise CppError(f"{name} is ambiguous in {printable(file)}; name one of {', '.join(choices)}")
     if distinct:
         first = min(distinct.values(), key=lambda entry: len(entry.outer))
         inside = [entry for entry in everything if first.declaration in entry.outer[-1:]]
@@ -222,7 +223,9 @@ def qualified(path: list[Name], everything: list[Entry], file: str) -> list[Name
     if not names and len(owners) == 1 and isinstance(owners[0].declaration, syntax.Class | syntax.Alias):
         return [*owners[0].path, replace(path[0], at=owners[0].declaration.at)]  # its base was not included
     hints = get_close_matches(name, names) or names[:20]
-    raise CppError(f"{file} declares no {name}" + (f"; it has {', '.join(hints)}" if hints else ""))
+    raise CppError(
+        f"{printable(file)} declares no {name}" + (f"; it has {', '.join(hints)}" if hints else "")
+    )
 
 
 def _inherited(name: str, own: list[Entry], everything: list[Entry]) -> list[Entry]:

@@ -39,6 +39,7 @@ from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import require_dialect
 from layoutalg.place import Place
 from layoutalg.targets.gpus import get_target
+from layoutalg.text import printable
 
 _MOST_CASES = 32
 _UNTOLD = "untold"
@@ -146,7 +147,7 @@ class Reader:
             each for each in numbered(readings) if name in (None, each.name.partition(" [")[0]) or each.error
         ]
         if not chosen and name is not None:
-            raise CppError(f"{name} in {self._file} is not a descriptor or a distribution")
+            raise CppError(printable(f"{name} in {self._file} is not a descriptor or a distribution"))
         return chosen if name is None else [replace(each, is_intermediate=False) for each in chosen]
 
     def _macro(self, name: str) -> str | None:
@@ -170,7 +171,9 @@ class Reader:
     def _holds(self, unit: Unit, tokens: list[Token]) -> bool:
         """Evaluate the condition of an #if, in which every integer is 64 bits wide."""
         if not tokens:
-            raise Unsupported(f"an #if in {self._file} has no condition once its macros are expanded")
+            raise Unsupported(
+                f"an #if in {printable(self._file)} has no condition once its macros are expanded"
+            )
         wide = [
             token._replace(text=re.sub(r"^(\d.*?)[lL]*([uU]?)[lL]*$", r"\1\2L", token.text))
             for token in tokens
@@ -201,7 +204,7 @@ class Reader:
                 if isinstance(each.error, Rejected) and each.error.rule != "static_assert":
                     self.remarks.append(f"{name} was not checked at {label}: {each.error.reason}")
                 else:
-                    readings.append(replace(each, name=f"{each.name} [{label}]", case=case))
+                    readings.append(replace(each, name=f"{each.name} [{label}]", case=case, is_case=True))
         return readings
 
     def _evaluate_case(

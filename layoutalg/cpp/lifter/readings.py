@@ -31,11 +31,11 @@ def readings_of(unit: Unit, answer: Answer, seen: dict[str, Seen], dialect: str 
     for case in cases:
         name = answer.entry.name + case.subscript
         has_rivals = sum(other.subscript == case.subscript for other in cases) > 1
+        is_case = case.condition is not TRUE and (has_rivals or case.is_below_defaults)
         reading = Reading(
-            name
-            + f" [{case.condition}]"
-            * (case.condition is not TRUE and (has_rivals or case.is_below_defaults)),
+            name + f" [{case.condition}]" * is_case,
             place,
+            is_case=is_case,
             error=case.error and _placed(unit, case.error, place),
             trail=tuple(
                 note._replace(place=note.place and unit.shown(note.place)) for note in case.relied_on

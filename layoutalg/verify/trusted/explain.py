@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.distribution import TileDistribution
+from layoutalg.text import printable
 from layoutalg.verify.trusted.claims import Failure
 from layoutalg.verify.trusted.counterexample_table import show_index, steps_around, trace_table
 from layoutalg.verify.trusted.mapping import Layout, graph_of, is_valid, mapping_of
@@ -16,7 +17,7 @@ _MAX_LANES_COUNTED = 4096
 
 
 def failure(indices: Sequence[Index], *lines: str) -> Failure:
-    return Failure(tuple(indices), "\n".join(lines))
+    return Failure(tuple(indices), "\n".join(map(printable, lines)))
 
 
 def _named(graph: TensorAdaptor, values: Sequence[int]) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.sizes import public_condition
+from layoutalg.text import printable
 
 if TYPE_CHECKING:
     from layoutalg.verify.trusted.certificate import Certificate
@@ -36,7 +37,7 @@ class Counterexample:
     explanation: str
 
     def __str__(self) -> str:
-        sizes = " ".join(f"{name}={value}" for name, value in self.sizes.items())
+        sizes = " ".join(f"{printable(name)}={value}" for name, value in self.sizes.items())
         return f"smallest failing sizes: {sizes}\n{self.explanation}" if sizes else self.explanation
 
 
@@ -74,4 +75,4 @@ class Verdict:
 
     def __repr__(self) -> str:
         heading = f"{self.status}: {self.claim}" + (f" (by {self.tier})" if self.tier else "")
-        return "\n  ".join([heading, *self.details()])
+        return "\n  ".join(map(printable, [heading, *self.details()]))

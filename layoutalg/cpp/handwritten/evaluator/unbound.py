@@ -11,6 +11,7 @@ from layoutalg.cpp.handwritten.evaluator.values import Int, Unbound, Value
 from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.source.lexer import Token, tokenize
 from layoutalg.cpp.reading import Note
+from layoutalg.text import printable
 
 T = TypeVar("T")
 _FLAG = re.compile(r"(k?([Ii]s|[Hh]as|Use|Pad|Do|Fixed|Transpose|Async|Store)[A-Z]).*")
@@ -25,9 +26,8 @@ def bound(run: Run, name: str) -> Value:
         node = parse_expression(tokens, Token("", file, 1, False), run.unit.known)
         value = run.namespace(run.unit.root).evaluate(node)
         if isinstance(value, Unbound):
-            raise Unsupported(
-                f"-D {name}={run.bindings.texts[name]}: {value} is not declared. {_advice(str(value))}"
-            )
+            given = printable(run.bindings.texts[name])
+            raise Unsupported(f"-D {name}={given}: {value} is not declared. {_advice(str(value))}")
         if isinstance(value, Int):
             run.bindings.values.add(name)
         return value

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from layoutalg.cpp.errors import MAX_FILE_BYTES, LimitExceeded, Unsupported
 from layoutalg.errors import LayoutError
 from layoutalg.place import Place
+from layoutalg.text import printable
 
 
 class Token(NamedTuple):
@@ -78,7 +79,8 @@ def spell(tokens: Iterable[Token]) -> str:
 
 def check_size(size: int, file: str) -> None:
     if size > MAX_FILE_BYTES:
-        raise LimitExceeded(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB for C++ text")
+        most = MAX_FILE_BYTES // 2**20
+        raise LimitExceeded(f"{printable(file)} is larger than the limit of {most} MiB for C++ text")
 
 
 def locate(header: str | os.PathLike[str], include_dirs: Iterable[str | os.PathLike[str]]) -> str:

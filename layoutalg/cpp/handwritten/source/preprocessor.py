@@ -13,6 +13,7 @@ from layoutalg.cpp.handwritten.source.headers import HeaderIndex, original
 from layoutalg.cpp.handwritten.source.lexer import Token, logical_lines, read_source, spell, tokenize
 from layoutalg.cpp.handwritten.source.macros import Macros
 from layoutalg.place import Place
+from layoutalg.text import printable
 
 PRELUDE = "<built-in>"
 _CORE = re.compile(
@@ -35,7 +36,7 @@ def is_library(file: str) -> bool:
 
 
 def _identity(path: Path) -> Path:
-    return original(path.resolve())
+    return original(Path(os.path.realpath(path)))
 
 
 @dataclass
@@ -95,7 +96,7 @@ class Preprocessor:
     def _process(self, lines: list[list[Token]], file: str) -> list[Token]:
         self._size += 100 + sum(map(len, lines))
         if self._size > MAX_TOKENS:
-            raise LimitExceeded(f"{file} and its includes pass the limit of {MAX_TOKENS:,} tokens")
+            raise LimitExceeded(f"{printable(file)} and its includes pass the limit of {MAX_TOKENS:,} tokens")
         output: list[Token] = []
         text: list[Token] = []
         conditionals: list[_Conditional] = []
