@@ -17,7 +17,6 @@ from layoutalg.kernels import GridwisePermute, ImageToColumn
 from layoutalg.verify.trusted.certificate import save_all
 
 CERTIFICATES = Path(__file__).with_name("certificates")
-_TIMEOUT = 120
 
 G, N, C, H, W, Y, X = la.symbols("G N C H W Y X")
 STRIDES, DILATIONS = la.symbols("Sh Sw"), la.symbols("Dh Dw")
@@ -52,28 +51,28 @@ def permute() -> la.Launch:
 
 def image_to_column_is_right() -> list[la.Finding]:
     """ImageToColumn gives the right result for every shape with C a multiple of 8."""
-    return _requirements(la.check(image_to_column().assuming(REPAIR), timeout=_TIMEOUT))
+    return _requirements(la.check(image_to_column().assuming(REPAIR)))
 
 
 def permute_is_right() -> list[la.Finding]:
     """GridwisePermute gives the right result for every shape with W even."""
-    return _requirements(la.check(permute().assuming("W % 2 == 0"), timeout=_TIMEOUT))
+    return _requirements(la.check(permute().assuming("W % 2 == 0")))
 
 
 def permute_needs_no_barrier() -> list[la.Finding]:
     """At every shape, odd W included, each thread reads only LDS cells that it wrote and no other touches."""
-    findings = _requirements(la.check(permute(), timeout=_TIMEOUT))
+    findings = _requirements(la.check(permute()))
     return [finding for finding in findings if finding.name in ("lds_race_free", "lds_written_first")]
 
 
 def repaired_support_check_is_safe() -> list[la.Finding]:
     """With the repair added, CK's im2col support check accepts no shape that goes wrong."""
-    return _requirements(la.audit(image_to_column().assuming(REPAIR), timeout=_TIMEOUT))
+    return _requirements(la.audit(image_to_column().assuming(REPAIR)))
 
 
 def shape_that_ck_wrongly_accepts() -> Any:
     """CK's im2col support check, as it is, accepts a shape that goes wrong. This returns it."""
-    return la.audit(image_to_column(), timeout=_TIMEOUT).counterexample
+    return la.audit(image_to_column()).counterexample
 
 
 THEOREMS: tuple[Callable[[], list[la.Finding]], ...] = (

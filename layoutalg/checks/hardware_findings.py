@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from layoutalg.checks.report import Finding, Role
 from layoutalg.errors import LayoutError
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.hardware.coalescing import survey_traffic
 from layoutalg.hardware.conflicts import BankConflicts, survey_conflicts
 from layoutalg.hardware.packing import pairs_stay_together
@@ -15,18 +16,22 @@ from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 
 def hardware_findings(
-    access: Access, program: Program | None, target: str, require_conflict_free: bool
+    access: Access,
+    program: Program | None,
+    target: str,
+    require_conflict_free: bool,
+    budget: Budget | None = None,
 ) -> list[Finding]:
     """A lone generic window may be meant for either memory: requiring it to be conflict-free says which."""
     place = access.place if program else None
 
     def ask(name: str, role: Role, topic: str, question: Callable[[Survey, Role], list[Finding]]) -> None:
         try:
-            answers = question(Survey(access, program, target, QUICK_LANES), role)
+            answers = question(Survey(access, program, target, QUICK_LANES, budget), role)
             if role == "requirement" and answers[0].status is Status.UNKNOWN:
-                answers = question(Survey(access, program, target, THOROUGH_LANES), role)
+                answers = question(Survey(access, program, target, THOROUGH_LANES, budget), role)
             findings.extend(answers)
-        except LayoutError as error:
+        except (LayoutError, Exhausted) as error:
             findings.append(Finding(name, role, Status.UNKNOWN, f"{topic} not worked out: {error}"))
 
     findings: list[Finding] = []

@@ -43,11 +43,8 @@ class LaunchCheck:
 
     def run(self) -> None:
         with stating_until(self._session.budget):
-            try:
+            with self._session.until_exhausted():
                 self._check_requirements()
-            except Exhausted as reason:
-                summary = "the remaining requirements"
-                self._session.state("time_limit", "requirement", Status.UNKNOWN, summary, str(reason))
             with contextlib.suppress(Exhausted):
                 self._state_facts()
 
@@ -202,7 +199,7 @@ class LaunchCheck:
         session, wanted = self._session, "conflict_free" in self._session.required
         session.budget.check()
         session.findings += hardware_findings(
-            self._accesses[number], self._program, session.target.name, wanted
+            self._accesses[number], self._program, session.target.name, wanted, session.budget
         )
 
     def _state_facts(self) -> None:

@@ -38,14 +38,19 @@ def check_descriptor(session: Session, d: TensorAdaptor) -> None:
     session.graphs = [d]
     if not check_not_empty(session, d):
         return
+    session.budget.check()  # stating a question about a long chain takes time too
     session.require(properties.padding_valid(d))
+    session.budget.check()
     if isinstance(d, TensorDescriptor):
         check_claimed_vectors(session, d)
+    session.budget.check()
     require_fit(session, properties.fits_index_type(d, 32), properties.operands_nonnegative(d))
     observe_overlap(session, d)
 
 
 def observe_overlap(session: Session, d: TensorAdaptor) -> None:
+    if not session.budget.seconds_left and not {"injective", "bijective"} & set(session.required):
+        return
     injective = session.observe(properties.injective(d), "indices overlap (fine to read, not to write)")
     if "bijective" in session.required or (injective and isinstance(d, TensorDescriptor)):
         session.observe(properties.bijective(d), "its offsets are not exactly the element space")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from layoutalg.checks.report import Finding, Role, minimums
-from layoutalg.expr.budget import BRIEF, TINY, Budget
+from layoutalg.expr.budget import BRIEF, TINY, Budget, Exhausted
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.terms import Symbol
 from layoutalg.layout.adaptor import TensorAdaptor
@@ -42,7 +43,15 @@ class Session:
 
     def briefly(self, claims: int = 0) -> Budget:
         """The allowance for what the status does not depend on."""
-        return self.budget.allow((BRIEF + TINY * claims) * self.budget.scale, share_of_time=0.5)
+        return self.budget.allow((2 * BRIEF + TINY * claims) * self.budget.scale, share_of_time=0.5)
+
+    @contextmanager
+    def until_exhausted(self) -> Iterator[None]:
+        """If the budget ends the work inside, whatever was not asked counts as unknown."""
+        try:
+            yield
+        except Exhausted as reason:
+            self.state("time_limit", "requirement", Status.UNKNOWN, "the remaining requirements", str(reason))
 
     def _note(self, question: Question) -> None:
         self.assumptions = self.assumptions or question.assumptions

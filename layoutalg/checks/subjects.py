@@ -25,18 +25,21 @@ def examine(
     """Adds the findings to the session; returns the subject's kind, its shape and its own assumptions."""
     assumptions = x.assumptions
     if isinstance(x, TensorAdaptor):
-        layouts.check_descriptor(session, x)
+        with session.until_exhausted():
+            layouts.check_descriptor(session, x)
         is_named = any(dim in x.top for dim, _ in x.labels)
         lengths = [f"{name}={length}" for name, length in zip(x.top_names, x.lengths)]
         kind, shape = "descriptor", _shape(lengths if is_named else x.lengths)
     elif isinstance(x, TileDistribution):
-        layouts.check_distribution(session, x)
+        with session.until_exhausted():
+            layouts.check_distribution(session, x)
         session.record("wave_size", layouts.wave_verdict(x, session.target))
         kind, shape = "distribution", _shape(x.encoding.x_lengths)
     elif isinstance(x, TileWindow):
         from layoutalg.checks.windows import check_window
 
-        check_window(session, x)
+        with session.until_exhausted():
+            check_window(session, x)
         kind, shape = "window", f"{_shape(x.window_lengths)} at {_shape(x.origin)}"
     else:
         from layoutalg.checks.launches import LaunchCheck

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 
 from layoutalg.checks import layouts
 from layoutalg.checks.hardware_findings import hardware_findings
-from layoutalg.checks.report import Role
 from layoutalg.checks.session import Session, example_lines, worded
 from layoutalg.checks.size_limit import require_fit
 from layoutalg.expr.sizes import as_integer, as_integers
@@ -15,7 +14,6 @@ from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.layout.transforms import Offset
 from layoutalg.place import Place
-from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import THREAD, Access, Program
 from layoutalg.program.window import TileWindow
 from layoutalg.verify.api import widest_vector
@@ -92,6 +90,7 @@ def check_window(session: Session, window: TileWindow) -> None:
     session.graphs, session.widths, session.assumptions = [_from_origin(access)], [access.width], ()
     _check_elements(session, program, access)
     _check_instruction(session, program, access)
+    session.budget.check()
     require_fit(session, accesses.offsets_fit(program), accesses.window_operands_nonnegative(program))
     if "padding_valid" in session.required:
         session.require(properties.padding_valid(d))
@@ -99,11 +98,8 @@ def check_window(session: Session, window: TileWindow) -> None:
         session.require(accesses.vectors_aligned(program, 0), "aligned")
     layouts.observe_overlap(session, d)
     wanted = "conflict_free" in session.required
-    if t is not None and session.budget.seconds_left:
-        session.findings += hardware_findings(access, None, session.target.name, wanted)
-    elif t is not None:
-        role: Role = "requirement" if wanted or bits_of(access.buffer.dtype) < 8 else "note"
-        session.state("time_limit", role, Status.UNKNOWN, "the time limit left out the hardware's findings")
+    if t is not None:
+        session.findings += hardware_findings(access, None, session.target.name, wanted, session.budget)
     elif wanted:
         session.state("conflict_free", "requirement", Status.UNKNOWN, "bank conflicts need a distribution")
 
@@ -131,10 +127,12 @@ def _one_load(session: Session, window: TileWindow, lengths: tuple[int, ...]) ->
 def _check_elements(session: Session, program: Program, access: Access) -> None:
     overhang = None
     for name, ask in access_properties(access):
+        session.budget.check()
         question = ask(program, 0)
         verdict = session.decide(question)
         session.record(name, verdict, worded(question, verdict), *_widest(session, access, name, verdict))
         overhang = verdict.counterexample if name == "overhang" else overhang
+    session.budget.check()
     question = accesses.in_bounds(program)
     verdict = session.decide(question)
     outside = verdict.counterexample

@@ -1,12 +1,13 @@
 """Finding sizes that satisfy conditions, smallest first."""
 
+import contextlib
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count, islice
 from typing import Literal
 
-from layoutalg.expr.budget import Budget
+from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import Condition, all_of, at_least, conjuncts
 from layoutalg.expr.conditions import Literal as Comparison
 from layoutalg.expr.evaluate import Evaluator
@@ -64,8 +65,10 @@ def ascending_sizes(
     Not exhaustive: it gives up after `patience` misses in a row.
     """
     ordered = sorted(symbols, key=by_key)
-    budget.spend(len(ordered) * len(conditions))
-    values = [candidate_values(symbol, conditions, _VALUES_EACH) for symbol in ordered]
+    values = []
+    for symbol in ordered:
+        budget.spend(20 + len(conditions))
+        values.append(candidate_values(symbol, conditions, _VALUES_EACH))
     joint = all_of(part for part in conjuncts(all_of(conditions)) if len(part.symbols) != 1)
     if not all(values):
         return
@@ -109,6 +112,34 @@ def find_sizes(
         return answer
     sizes = {symbol: answer.get(symbol, 0) for symbol in symbols}
     return sizes if Evaluator(sizes).holds(all_of(everything)) else "unknown"
+
+
+def preferred_sizes(
+    sizes: Sizes,
+    conditions: Sequence[Condition],
+    preferences: Iterable[Condition],
+    budget: Budget,
+    alone: bool = False,
+) -> Sizes:
+    """From one solution to one that also meets each preference in turn, where small sizes can.
+
+    The smallest sizes are seldom typical: a length of 1 makes strides tie, and hides what a transform does.
+    With `alone`, a preference may move only the sizes that it speaks of.
+
+    >>> m, n = Symbol.size("M"), Symbol.size("N")
+    >>> preferred_sizes({m: 1, n: 1}, [m.expr + n.expr <= 5], [m.expr >= 3, n.expr >= 3], Budget())
+    {M: 3, N: 1}
+    """
+    kept = list(conditions)
+    with contextlib.suppress(Exhausted):
+        for preference in dict.fromkeys(preferences):
+            if preference.atoms and not Evaluator(sizes).holds(preference):
+                fixed = {s: value for s, value in sizes.items() if alone and s not in preference.symbols}
+                wanted = [condition.substitute(fixed) for condition in (*kept, preference)]
+                sizes = sizes | next(ascending_sizes(sizes.keys() - fixed, wanted, budget, patience=150), {})
+            if Evaluator(sizes).holds(preference):
+                kept.append(preference)
+    return sizes
 
 
 def scattered_sizes(

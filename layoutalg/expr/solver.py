@@ -7,6 +7,7 @@ killed. That also keeps the user's time limit, and lets Ctrl-C end a run at once
 
 import atexit
 import contextlib
+import math
 import os
 import re
 import subprocess
@@ -33,6 +34,7 @@ _MEMORY_MEGABYTES = 2048
 # With these, glibc keeps z3's tables between problems, and `(reset)` takes 5 ms in place of 23.
 _KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 _VALUE = re.compile(r"\((v\d+)\s+(\(-\s+)?(\d+)")
+_COEFFICIENT = re.compile(r"\(\* (?:\(- )?(\d+)")
 _idle: dict[int, list["subprocess.Popen[str]"]] = {}  # by process id: a fork must not share its parent's
 
 
@@ -51,13 +53,14 @@ def solve(
 ) -> dict[Symbol, int] | Literal["unsat", "unknown"]:
     """A solution, "unsat" if there is none, or "unknown", with the reason in `budget.stops`."""
     budget.charge(_UNITS_TO_START + len(problem.text) // 10)
-    rlimit = int(min(budget.remaining * _RLIMIT_PER_UNIT, 2**32 - 1))
+    rate = _rlimit_per_unit(problem)
+    rlimit = int(min(budget.remaining * rate, 2**32 - 1))
     if not (rlimit and budget.seconds_left):  # to z3, a limit of 0 is no limit
         budget.stop(WORK_SPENT if budget.seconds_left else TIME_PASSED)
         return "unknown"
     body = problem.text.removesuffix("(check-sat)")
     process, is_done = _take_process(), threading.Event()
-    safety = _SAFETY_SECONDS + _SAFETY_FACTOR * rlimit / _RLIMIT_PER_UNIT / UNITS_PER_SECOND
+    safety = _SAFETY_SECONDS + _SAFETY_FACTOR * rlimit / rate / UNITS_PER_SECOND
     watchdog = threading.Thread(target=_watch, args=(process, budget, safety, is_done), daemon=True)
     answer, values, used, is_reusable = "", "", rlimit, False
     try:
@@ -78,7 +81,7 @@ def solve(
             _idle[os.getpid()].append(process)
         else:
             _stop(process)
-    budget.charge(-(-used // _RLIMIT_PER_UNIT))
+    budget.charge(math.ceil(used / rate))
     if answer == "unsat":
         return "unsat"
     if answer != "sat":
@@ -91,6 +94,12 @@ def solve(
     except (KeyError, ValueError):  # an error in place of the values, or more digits than Python reads
         budget.stop(GAVE_UP)
         return "unknown"
+
+
+def _rlimit_per_unit(problem: Problem) -> float:
+    """z3 counts a pivot as one step, but its cost grows with the square of the coefficients' length."""
+    digits = max(map(len, _COEFFICIENT.findall(problem.text)), default=0)
+    return _RLIMIT_PER_UNIT / max(1, digits / 5) ** 2
 
 
 def _watch(process: "subprocess.Popen[str]", budget: Budget, safety: float, is_done: threading.Event) -> None:

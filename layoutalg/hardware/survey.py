@@ -24,7 +24,7 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr.budget import BRIEF, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, all_of, at_least, conjuncts, equal, within
 from layoutalg.expr.evaluate import Evaluator, Intervals, exact_dtype
-from layoutalg.expr.models import Sizes, ascending_sizes, candidate_values, minimums
+from layoutalg.expr.models import Sizes, ascending_sizes, minimums, preferred_sizes
 from layoutalg.expr.sizes import Size, as_integers, ceil_div, symbols_in
 from layoutalg.expr.terms import Atom, Expr, Operation, Symbol, as_expr, by_key
 from layoutalg.hardware.banks import ADDRESS_LIMIT
@@ -78,9 +78,15 @@ class Waves:
 
 class Survey:
     def __init__(
-        self, access: Access, program: Program | None, target: str, lane_budget: int = QUICK_LANES
+        self,
+        access: Access,
+        program: Program | None,
+        target: str,
+        lane_budget: int = QUICK_LANES,
+        budget: Budget | None = None,
     ) -> None:
         self.access, self.target, self.lane_budget = access, target, lane_budget
+        self.budget = budget or Budget()
         self.wave_size = get_target(target).wave_size
         self.bits = bits_of(access.buffer.dtype)
         self.vector_bytes = ceil_div(access.width * self.bits, 8)
@@ -181,6 +187,7 @@ class Survey:
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """At the starts of the vectors, or at `ys` in their place. An idle lane gets offset 0."""
         shape = (len(cases), *self.shape)
+        self.budget.spend(math.prod(shape) // 20)
         threads = np.arange(self.shape[0] * self.wave_size).reshape(-1, 1, self.wave_size)
         values = {THREAD: threads} | {
             y: at[:, None] for y, at in zip(self.access.ys, ys or self.vector_starts)
@@ -205,7 +212,7 @@ class Survey:
 
         ranges = [within(index.expr, count) for index, count in self.counts.items()]
         facts = [*self.size_facts, *ranges, *given]
-        return implies([*facts, *minimums(symbols_in((claim, *facts)))], claim)
+        return implies([*facts, *minimums(symbols_in((claim, *facts)))], claim, self.budget)
 
     @property
     def _case_budget(self) -> int:
@@ -217,20 +224,15 @@ class Survey:
         symbols = [symbol for symbol in mentioned if not symbol.has_index]
         smallest: list[Sizes] = []
         with contextlib.suppress(Exhausted):
-            found = ascending_sizes(symbols, self.size_facts, Budget(units=BRIEF))
+            found = ascending_sizes(symbols, self.size_facts, self.budget.allow(BRIEF))
             smallest.extend(islice(found, 1 if roomy_first else _SMALL_SIZE_SAMPLES))
+        self.budget.check()
         if not roomy_first or not symbols:
             yield from smallest
         if smallest and symbols:
-            yield self._roomy(smallest[0])
-
-    def _roomy(self, sizes: Sizes) -> Sizes:
-        """Enlarge the tensor's own lengths and strides, as far as the facts allow."""
-        for symbol in sorted(symbols_in(self.access.descriptor.base.arguments) & sizes.keys(), key=by_key):
-            for value in candidate_values(symbol, [*self.size_facts, at_least(symbol.expr, _ROOMY_SIZE)], 1):
-                if symbol.minimum and Evaluator(sizes | {symbol: value}).holds(all_of(self.size_facts)):
-                    sizes = sizes | {symbol: value}
-        return sizes
+            own = sorted(symbols_in(self.access.descriptor.base.arguments).intersection(symbols), key=by_key)
+            roomy = [at_least(symbol.expr, _ROOMY_SIZE) for symbol in own if symbol.minimum]
+            yield preferred_sizes(smallest[0], self.size_facts, roomy, self.budget.allow(BRIEF), alone=True)
 
     def _varies_by_lane(self, atom: Atom) -> bool:
         return atom in self.inner or not self.inner.isdisjoint(atom.inner)

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -10,9 +11,9 @@ import numpy as np
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import Sized
-from layoutalg.expr.budget import BRIEF, Budget, Exhausted
+from layoutalg.expr.budget import LONG, Budget, Exhausted
 from layoutalg.expr.conditions import Condition, at_least
-from layoutalg.expr.models import find_sizes
+from layoutalg.expr.models import find_sizes, preferred_sizes
 from layoutalg.expr.sizes import as_integers
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.tables import digits
@@ -169,12 +170,9 @@ def at_sample_sizes(
     free = [symbol for name, symbol in symbols.items() if name not in given]
     facts = [fact.substitute(values) for fact in (*subject.assumptions, *needs)]
     roomy = [at_least(symbol.expr, 3 if (symbol.minimum or 0) > 0 else 2) for symbol in free]
-    for wishes in (roomy, []):  # sizes of 1 would hide what most transforms do
-        try:
-            found = find_sizes(free, [*facts, *wishes], Budget(units=BRIEF))
-        except Exhausted:
-            continue
-        if not isinstance(found, str):
-            sizes = {name: (values | found)[symbol] for name, symbol in symbols.items()}
+    with suppress(Exhausted):
+        if not isinstance(found := find_sizes(free, facts, budget := Budget(units=LONG)), str):
+            values |= preferred_sizes(found, facts, roomy, budget)
+            sizes = {name: values[symbol] for name, symbol in symbols.items()}
             return subject.subs(sizes), f" at the sample sizes {assigned(list(sizes), list(sizes.values()))}"
     return None, "No sizes were found at which to draw this; give some with sizes= or -D."

@@ -72,7 +72,11 @@ def widest_vector(d: TensorDescriptor, dim: int, budget: Budget) -> int:
     length = d.lengths[dim]
     limit = length if isinstance(length, int) else _WIDEST_SYMBOLIC_VECTOR
     width = 1
-    while 2 * width <= limit and decide(properties.vector_safe(d, dim, 2 * width), budget):
+    while (
+        2 * width <= limit
+        and budget.seconds_left
+        and decide(properties.vector_safe(d, dim, 2 * width), budget)
+    ):
         width *= 2
     return width
 

@@ -120,6 +120,27 @@ def test_a_z3_that_overruns_is_killed(started):
     assert solve([x >= 1, x <= 0]) == "unsat"
 
 
+def test_the_work_on_a_problem_does_not_depend_on_earlier_problems():
+    problem, results = Problem([x * y >= 8, x <= 2], Encoding()), set()
+    for _ in range(3):
+        budget = Budget()
+        results.add((str(solver.solve(problem, budget)), budget.spent))
+        solver.solve(TOO_HARD, Budget(units=2000))
+    assert len(results) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads a child's processor time")
+def test_the_safety_stop_goes_by_processor_time(started, monkeypatch):
+    assert solve([x >= 1, x <= 0]) == "unsat"
+    monkeypatch.setattr(solver, "_SAFETY_FACTOR", 0)
+    monkeypatch.setattr(solver, "_SAFETY_SECONDS", 0.2)
+    started[0].send_signal(signal.SIGSTOP)  # as on a machine with no core to spare
+    threading.Timer(0.5, started[0].send_signal, [signal.SIGCONT]).start()
+    assert solve([x >= 1, x <= 0]) == "unsat"
+    assert solver.solve(TOO_HARD, budget := Budget()) == "unknown"
+    assert list(budget.stops) == [solver.OVERRAN]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="uses signals")
 def test_an_interrupt_stops_z3(started):
     assert solve([x >= 1, x <= 0]) == "unsat"

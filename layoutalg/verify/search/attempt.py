@@ -31,7 +31,7 @@ class Attempt:
         self.coordinates: list[Expr] = []  # likewise, until they have been given names
         self.may_name = True  # off when `terms` must come out in the caller's own symbols
         self.tried: set[tuple[str, object]] = set()
-        self.wishes: list[Condition] = []  # premises that were missed, worth a case split
+        self.missed_premises: list[Condition] = []  # each is worth a case split
         self._counter, self._effort = itertools.count(), effort
         self._strides: dict[Literal, Strides | None] = {}
         self._samples = Samples()
@@ -133,7 +133,7 @@ class Attempt:
 
     def _follow(self, change: Substitution) -> None:
         self.hints = [test for hint in self.hints for test in hint.substitute(change).literals()]
-        self.wishes = [wish.substitute(change) for wish in self.wishes]
+        self.missed_premises = [premise.substitute(change) for premise in self.missed_premises]
         self.terms = list(map(change, self.terms))
         self.coordinates = list(map(change, self.coordinates))
         self._samples = self._samples.copy()
@@ -156,7 +156,7 @@ class Attempt:
     def branch(self, case: Literal) -> Attempt:
         other = copy.copy(self)
         other.sequent, other.steps, other._signs = self.sequent.branch(case), [], None
-        other.tried, other.wishes = set(self.tried), list(self.wishes)
+        other.tried, other.missed_premises = set(self.tried), list(self.missed_premises)
         other.hints, other._samples = list(self.hints), self._samples.copy()
         return other
 

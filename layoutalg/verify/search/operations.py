@@ -1,4 +1,8 @@
-"""Removing divisions and xors where the facts allow, and bounding those that stay."""
+"""Removing divisions and xors where the facts allow, and bounding those that stay.
+
+With `0 <= lane < 8`, `(8*i + lane) // (8*C)` becomes `i // C` (`_pass_lanes`). With `0 <= i < C` too, that
+becomes 0 (`_cancel`). Each rewrite applies a rule of `trusted/rules.py`.
+"""
 
 import math
 from collections.abc import Iterator
@@ -27,7 +31,7 @@ def work_on(attempt: Attempt, atom: Operation, others: list[Operation]) -> bool:
         return False
     x, d = atom.left, atom.right
     if not attempt.can_show(d >= 1):
-        attempt.wishes.append(d >= 1)
+        attempt.missed_premises.append(d >= 1)
         return False
     if recombine(attempt, x) or _cancel(attempt, x, d) or _pass_lanes(attempt, x, d):
         return True
@@ -88,6 +92,7 @@ def _leaving_a_digit(attempt: Attempt, x: Expr, d: Expr) -> Iterator[Expr]:
 
 
 def _cancel(attempt: Attempt, x: Expr, d: Expr) -> bool:
+    """`(d*q + r) // d == q + r // d`, which is q if `0 <= r < d`."""
     for q in _leaving_a_digit(attempt, x, d):
         return attempt.apply("quotient", x, d, q) and _rewrite(attempt, x, d, q, x - d * q)
     whole = split_multiples(x, d)[0]
@@ -99,6 +104,7 @@ def _cancel(attempt: Attempt, x: Expr, d: Expr) -> bool:
 
 
 def _pass_lanes(attempt: Attempt, x: Expr, d: Expr) -> bool:
+    """`(g*a + lane) // (g*e) == a // e` if `0 <= lane < g`."""
     strides = [stride for index, stride in by_index(x).items() if index or not x.has_index]
     strides += [Expr({m: c}) for stride in strides if len(stride.terms) > 1 for m, c in stride.terms.items()]
     factors = {common_factor([stride, d]) for stride in strides}
@@ -112,7 +118,7 @@ def _pass_lanes(attempt: Attempt, x: Expr, d: Expr) -> bool:
 
 
 def _nest(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> bool:
-    """Where one value is divided by c and by a multiple of c, divide in two steps, so the two agree."""
+    """`z // (c*b) == z // c // b`. Used where one value is divided by both c and c*b, so the two agree."""
     divisions = [(other.left, other.right) for other in others if other.operator in ("//", "%")]
     pairs = [(inner.left, inner.right, d) for inner in outer_operations(x, "%") if x.atom is inner]
     for y, e in divisions:

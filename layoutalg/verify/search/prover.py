@@ -8,9 +8,9 @@ from functools import cached_property
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.budget import Budget, Exhausted
-from layoutalg.expr.conditions import FALSE, Condition
-from layoutalg.expr.evaluate import Evaluator, Intervals
-from layoutalg.expr.models import ascending_sizes
+from layoutalg.expr.conditions import Condition
+from layoutalg.expr.evaluate import Intervals
+from layoutalg.expr.models import preferred_sizes
 from layoutalg.expr.terms import Operation, Substitution
 from layoutalg.verify.search import tableau
 from layoutalg.verify.search.attempt import FULL_EFFORT, Attempt
@@ -51,14 +51,7 @@ class Prover:
                     n for n in exists.recipe.layout.dimension_lengths.values() if not isinstance(n, int)
                 ]
         wanted = [symbol.expr >= 2 for symbol in sizes] + [length >= 2 for length in lengths]
-        kept: list[Condition] = []
-        for wish in dict.fromkeys(wanted):
-            if wish is not FALSE and not Evaluator(sizes).holds(wish):
-                larger = ascending_sizes(sizes, [*self.facts, *kept, wish], self._budget, patience=150)
-                sizes = next(larger, sizes)
-            if wish is not FALSE and Evaluator(sizes).holds(wish):
-                kept.append(wish)
-        return sizes
+        return preferred_sizes(sizes, self.facts, wanted, self._budget)
 
     def _attempt(self, budget: Budget, effort: int = FULL_EFFORT) -> Attempt:
         budget.check()

@@ -1,10 +1,12 @@
-"""Points that meet some facts. An inequality that fails at one is not worth trying to prove."""
+"""Points that meet some facts. An inequality that fails at one is not worth trying to prove.
+
+From `0 <= i < N`, the point N = 2, i = 1 shows at once that no proof of `i <= N - 2` will be found.
+"""
 
 from __future__ import annotations
 
 import random
 from collections.abc import Collection
-from typing import NamedTuple
 
 from layoutalg.expr.conditions import Literal
 from layoutalg.expr.evaluate import Evaluator
@@ -14,15 +16,10 @@ from layoutalg.expr.terms import Expr, Symbol
 _WANTED = 12
 _DRAWS = 30
 _RETRIES = 4
-_LEANINGS = ((12, 1, 1), (1, 30, 1), (1, 8, 1), (1, 1, 1))  # weights of low, high and between
-
-
-class _Mood(NamedTuple):
-    """Bounds are tight where all indices are low or all are high, so one point leans one way."""
-
-    choose: random.Random
-    reach: int  # of a symbol with no upper bound
-    leaning: tuple[int, int, int]
+# The odds of a range's low end, its high end, and a value between. Bounds are tight where all indices are
+# low or all are high, so the symbols of one point share their odds.
+_WEIGHTS = ((12, 1, 1), (1, 30, 1), (1, 8, 1), (1, 1, 1))
+_SPANS = (1, 2, 5, 300, 300)  # how far above its lower bound a symbol with no upper bound may lie
 
 
 class Samples:
@@ -32,7 +29,7 @@ class Samples:
         self._is_worth_drawing = True
 
     def copy(self) -> Samples:
-        """The same points, with new hope of drawing more."""
+        """The same points, and drawing more is tried again even if it failed here."""
         other = Samples()
         other._points, other._checked = list(self._points), set(self._checked)
         return other
@@ -67,9 +64,9 @@ def _draw(facts: Collection[Literal], count: int) -> list[Evaluator]:
     choose, points = random.Random(len(facts)), []
     for _ in range(_DRAWS):
         point: Evaluator | None = Evaluator({})
-        mood = _Mood(choose, choose.choice((1, 2, 5, 300, 300)), choose.choice(_LEANINGS))
+        span, weights = choose.choice(_SPANS), choose.choice(_WEIGHTS)
         for symbol in order:
-            point = point and _extend(point, symbol, linear[symbol], others[symbol], mood)
+            point = point and _extend(point, symbol, linear[symbol], others[symbol], choose, span, weights)
         points += [point] if point else []
         if len(points) == count:
             break
@@ -81,19 +78,21 @@ def _extend(
     symbol: Symbol,
     linear: list[tuple[Expr, Expr]],
     others: list[Literal],
-    mood: _Mood,
+    choose: random.Random,
+    span: int,
+    weights: tuple[int, int, int],
 ) -> Evaluator | None:
     lines = [(point(slope), point(rest)) for slope, rest in linear]
     highs = [rest // -slope for slope, rest in lines if slope < 0]
     low = max((-(rest // slope) for slope, rest in lines if slope > 0), default=min(highs, default=2) - 4)
-    high = min(highs, default=low + mood.reach)
+    high = min(highs, default=low + span)
     if not symbol.has_index:  # a size at a distant upper bound would leave the others no room
-        high = min(high, low + mood.reach)
+        high = min(high, low + span)
     if low > high or any(slope == 0 and rest < 0 for slope, rest in lines):
         return None
     for _ in range(_RETRIES):
-        choices = (low, high, mood.choose.randint(low, high))
-        (value,) = mood.choose.choices(choices, mood.leaning if highs else (1, 1, 2))
+        choices = (low, high, choose.randint(low, high))
+        (value,) = choose.choices(choices, weights if highs else (1, 1, 2))
         extended = Evaluator(point.values | {symbol: value})
         if all(map(extended.holds, others)):
             return extended

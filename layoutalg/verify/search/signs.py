@@ -1,4 +1,27 @@
-"""Showing `p >= 0` by subtracting multiples of known facts until what is left is plainly not negative."""
+"""Showing `p >= 0` by subtracting multiples of known facts until what is left is plainly not negative.
+
+A polynomial is *plainly* not negative if, with each atom measured from its minimum, no coefficient is
+negative. Over the integers `p >= 0` is `p + 1 > 0`, so the search starts from `rest = p + 1`. Each move is
+
+    rest' = scale * rest - multiplier * fact
+
+with a plain scale, and either `fact >= 0` with a plain multiplier or `fact == 0`. Then `rest' > 0` gives
+`rest > 0`, and the search ends when `rest - 1` is plain. A move is chosen to cancel one term, the *pivot*.
+
+To show `N*i + j <= M*N - 1` from `i <= M - 1` and `j <= N - 1`:
+
+    rest = M*N - N*i - j        pivot -j:    subtract 1 * (N - 1 - j)
+    rest = M*N - N*i - N + 1    pivot -N*i:  subtract N * (M - 1 - i)
+    rest = 1                    and 1 - 1 is plain
+
+>>> from layoutalg.expr.budget import Budget
+>>> from layoutalg.expr.terms import Symbol
+>>> m, n, i, j = (s.expr for s in (*map(Symbol.size, "MN"), *map(Symbol.index, "ij")))
+>>> sequent = Sequent([m >= 1, n >= 1, i >= 0, j >= 0, i < m, j < n], Budget())
+>>> shown = Signs(sequent, {}, Samples(), lambda: None).show(m * n - 1 - n * i - j)
+>>> shown.scale, [multiplier for multiplier, _ in reversed(shown.parts)]
+(1, [1, N])
+"""
 
 from __future__ import annotations
 
@@ -40,6 +63,7 @@ class _Node(NamedTuple):
     moves: tuple[Move, ...] = ()
 
     def as_sum(self) -> Sum:
+        """`s2*(s1*p - m1*f1) - m2*f2 == s1*s2*p - (s2*m1*f1 + m2*f2)`, for any number of moves."""
         product, parts = ONE, []
         for scale, multiplier, fact in reversed(self.moves):
             parts.append((multiplier * product, fact))
@@ -72,7 +96,7 @@ class Signs:
         """For each atom, the facts about it that no other plainly implies."""
         rivals: dict[object, list[Literal]] = {}
         for literal in self._usable:
-            if not self._is_idle(literal):
+            if not self._is_redundant(literal):
                 p = literal.expr
                 shape = (index_part(p) if p.has_index else p - p.terms.get((), 0), literal.relation)
                 group = rivals.setdefault(shape, [])
@@ -85,7 +109,7 @@ class Signs:
                 facts.setdefault(atom, []).append((literal, self._strides[literal] or {}))
         return facts
 
-    def _is_idle(self, literal: Literal) -> bool:
+    def _is_redundant(self, literal: Literal) -> bool:
         """Whether it says no more than the atoms' minimums, which `is_plain` uses anyway."""
         minimum, terms = self._sequent.minimum, literal.expr.terms
         if literal.relation != ">=" or any(c < 0 for monomial, c in terms.items() if monomial):
@@ -114,7 +138,10 @@ class Signs:
         return self._answers[p]
 
     def upper_bounds(self, x: Expr) -> list[Expr]:
-        """Likely bounds on x in sizes alone, none plainly above another. They are guesses until shown."""
+        """Likely bounds on x in sizes alone, none plainly above another. They are guesses until shown.
+
+        Moves from `-x` keep `-scale*x >= rest`, so `x <= -rest / scale` with rest's indices at their least.
+        """
         bounds: dict[Expr, None] = {}
         for node in self._explore(-x, 2 + 2 * len(x.terms), bounds_only=True):
             indices = index_part(node.rest)
@@ -142,13 +169,13 @@ class Signs:
             yield from self._best_first(root, expansions, bounds_only, narrow=False)
 
     def _best_first(self, root: _Node, expansions: int, bounds_only: bool, narrow: bool) -> Iterator[_Node]:
-        """The node with the fewest troublesome terms is taken further."""
+        """The node with the fewest negative terms is taken further."""
         order = itertools.count()
-        queue = [(0, 0, next(order), root, self._troubles(root.rest))]
+        queue = [(0, 0, next(order), root, self._negative_terms(root.rest))]
         seen, done = {root.rest}, 0
         while queue and done < expansions:
             self._spend()
-            *_, node, troubles = heapq.heappop(queue)
+            *_, node, negatives = heapq.heappop(queue)
             if not (bounds_only or narrow) and (
                 done >= _EXPANSIONS_BEFORE_SAMPLING or "_points" in vars(self)
             ):
@@ -157,19 +184,23 @@ class Signs:
                 if not self._can_be_positive(node.rest):
                     continue
             done += 1
-            for move in self._moves(node, troubles, bounds_only, narrow):
+            for move in self._moves(node, negatives, bounds_only, narrow):
                 rest = node.rest * move[0] - move[1] * move[2].expr
+                self._sequent.budget.spend(sum(map(len, rest.terms)) // 4)
                 if rest not in seen and len(rest.terms) <= len(root.rest.terms) + _MAX_GROWTH:
                     seen.add(rest)
                     child = _Node(rest, (*node.moves, move))
                     yield child
-                    left = self._troubles(rest)
-                    is_short = not bounds_only and rest.terms.get((), 0) < min(0, node.rest.terms.get((), 0))
+                    left = self._negative_terms(rest)
+                    loses_constant = not bounds_only and rest.terms.get((), 0) < min(
+                        0, node.rest.terms.get((), 0)
+                    )
                     heapq.heappush(
-                        queue, (len(left) + 2 * is_short, len(rest.terms), next(order), child, left)
+                        queue, (len(left) + 2 * loses_constant, len(rest.terms), next(order), child, left)
                     )
 
     def _recombined(self, p: Expr) -> _Node:
+        """`k*d*(x // d) + k*(x % d) == k*x`: subtracts k times the division's definition."""
         moves = []
         while (remainder := recombinable(p)) is not None:
             x, d = remainder.left, remainder.right
@@ -181,8 +212,8 @@ class Signs:
             p -= multiplier * definition.expr
         return _Node(p, tuple(moves))
 
-    def _troubles(self, p: Expr) -> list[Monomial]:
-        """Terms that only a fact can remove; the one to start with comes last."""
+    def _negative_terms(self, p: Expr) -> list[Monomial]:
+        """Terms that may be negative, and that only a fact can remove. The next pivot comes last."""
         minimum = self._sequent.minimum
         larger = [set(m) for m, c in p.terms.items() if c > 0 and len(m) > 1]
         found = [
@@ -194,20 +225,22 @@ class Signs:
         return sorted(found, key=lambda m: (max((atom.has_index, atom.key) for atom in m), len(m)))
 
     def _outweighs(self, larger: set[Atom], monomial: Monomial) -> bool:
+        """`N*t - t >= 0` for a size `N >= 1` and `t >= 0`, so such a `-t` needs no fact."""
         minimum, extra = self._sequent.minimum, larger.difference(monomial)
         return larger.issuperset(monomial) and all(minimum.get(a, 0) > 0 and not a.has_index for a in extra)
 
     def _moves(
-        self, node: _Node, troubles: list[Monomial], bounds_only: bool, narrow: bool
+        self, node: _Node, negatives: list[Monomial], bounds_only: bool, narrow: bool
     ) -> Iterator[Move]:
+        """Indices are cancelled first, the outermost first, since their bounds bring in sizes."""
         p, used = node.rest, {fact for _, _, fact in node.moves}
-        if troubles and any(atom.has_index for atom in troubles[-1]):
-            pivots = troubles[-1:]
+        if negatives and any(atom.has_index for atom in negatives[-1]):
+            pivots = negatives[-1:]
         elif bounds_only:
             return
         else:  # what is missing may come from a lower bound on an index as well as from the sizes
-            pivots = troubles[-1:] + [
-                m for m in p.terms if m and (not troubles or any(a.has_index for a in m))
+            pivots = negatives[-1:] + [
+                m for m in p.terms if m and (not negatives or any(a.has_index for a in m))
             ]
         may_scale = sum(scale.constant is None for scale, _, _ in node.moves) < _MAX_SYMBOLIC_SCALINGS
         strides = by_index(p)
@@ -221,6 +254,7 @@ class Signs:
                     yield move
 
     def _only_removes(self, fact: Literal, strides: Strides) -> bool:
+        """Whether `k*(a*i + b*j) + r`, less k times the fact `a*i + b*j + c`, has neither i nor j."""
         own = self._strides[fact] or {}
         indices = [index for index in own if index]
         if fact.relation == "==" or not all(index in strides for index in indices):
@@ -229,7 +263,10 @@ class Signs:
         return len(indices) < 2 or (len(ratios) == 1 and None not in ratios)
 
     def _matches(self, p: Expr, p_strides: Strides, pivot: Monomial) -> Iterator[tuple[Expr, Expr, Literal]]:
-        """Each (part of p, part of a fact, that fact) whose parts could cancel and so remove the pivot."""
+        """Each (part of p, part of a fact, that fact) whose parts could cancel and so remove the pivot.
+
+        An index cancels by its whole stride, as in `-(N + 1)*i + (N + 1)*i`, and a size by a single term.
+        """
         index = tuple(atom for atom in pivot if atom.has_index)
         sign = 1 if p.terms[pivot] > 0 else -1
         if index:
@@ -249,6 +286,7 @@ class Signs:
                             yield Expr({pivot: p.terms[pivot]}), Expr({monomial: coefficient}), literal
 
     def _move(self, wanted: Expr, offered: Expr, fact: Literal, may_scale: bool) -> Move | None:
+        """`(offered/g)*wanted - (wanted/g)*offered == 0`, where g is their common factor."""
         a, b = wanted.constant, offered.constant
         if a is not None and b is not None:
             shared = math.gcd(a, b) * (1 if b > 0 else -1)

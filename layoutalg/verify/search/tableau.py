@@ -216,9 +216,9 @@ def _case_of_width(attempt: Attempt) -> Literal | None:
 
 def _case_to_split(attempt: Attempt) -> Literal | None:
     sequent = attempt.sequent
-    for wish in attempt.wishes:
-        if isinstance(wish, Literal) and not {wish, ~wish} & sequent.literals.keys():
-            return ~wish
+    for premise in attempt.missed_premises:
+        if isinstance(premise, Literal) and not {premise, ~premise} & sequent.literals.keys():
+            return ~premise
     if not sequent.clauses:
         for fact in sequent.literals:
             if fact.relation == "!=" and attempt.first_time("sides", fact):

@@ -78,7 +78,7 @@ class Decision:
             ("rules", lambda: self._rules(long, _USUAL_EFFORT, least=BRIEF)),
             ("exact", lambda: self._enumerate(long, SMALL)),
             ("exact", lambda: self._try_sizes(long, _FIRST_SIZES)),
-            ("rules", lambda: self._rules(long)),
+            ("rules", lambda: self._rules(2 * long)),
             ("exact", lambda: self._exact_rules(long)),
             ("z3", lambda: self._solver(BRIEF)),
             ("exact", lambda: self._enumerate(3 * long, math.inf)),
