@@ -55,18 +55,10 @@ from layoutalg.layout.transforms import (
 from layoutalg.program.conversions import type_convert
 from layoutalg.program.gpu import Gpu
 from layoutalg.program.launch import Kernel, Launch, buffer, kernel
+from layoutalg.program.registers import get_slice_tile, set_slice_tile, set_tile_if, shuffle_tile, sweep_tile
 from layoutalg.program.specification import Specification
-from layoutalg.program.tile import (
-    Tile,
-    cast_tile,
-    load_tile,
-    make_static_distributed_tensor,
-    shuffle_tile,
-    store_tile,
-    sweep_tile,
-    tile_elementwise,
-    update_tile,
-)
+from layoutalg.program.tile import Tile, cast_tile, make_static_distributed_tensor, tile_elementwise
+from layoutalg.program.transfers import async_load_tile, load_tile, store_tile, update_tile
 from layoutalg.program.view import (
     TensorView,
     make_naive_tensor_view,
@@ -75,6 +67,7 @@ from layoutalg.program.view import (
     pad_tensor_view,
     transform_tensor_view,
 )
+from layoutalg.program.waves import block_gemm, block_tile_reduce, broadcast_tile
 from layoutalg.program.window import TileWindow, make_tile_window, move_tile_window
 
 __all__ = [
@@ -93,7 +86,11 @@ __all__ = [
     "TileDistribution",
     "TileDistributionEncoding",
     "TileWindow",
+    "async_load_tile",
     "audit",
+    "block_gemm",
+    "block_tile_reduce",
+    "broadcast_tile",
     "buffer",
     "cast_tile",
     "chain_tensor_adaptors",
@@ -104,6 +101,7 @@ __all__ = [
     "compose",
     "coordinate_has_valid_offset",
     "from_cute",
+    "get_slice_tile",
     "inverse",
     "kernel",
     "load_tile",
@@ -145,6 +143,8 @@ __all__ = [
     "move_tile_window",
     "pad_tensor_view",
     "runtime",
+    "set_slice_tile",
+    "set_tile_if",
     "shuffle_tile",
     "simplify",
     "slice_distribution_from_x",

@@ -11,3 +11,7 @@ class LayoutError(ValueError):
 
     def __str__(self) -> str:
         return "\n".join(printable(str(line)) for line in self.args)
+
+
+class UnknownToPython(LayoutError):
+    """Python was asked to decide something that only the device knows."""

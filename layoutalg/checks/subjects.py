@@ -45,7 +45,10 @@ def examine(
         from layoutalg.checks.launches import LaunchCheck
 
         program = x.program(session.target.name, session.dialect)
+        x.require_checkable(program)
         LaunchCheck(session, program).run()
+        if program.doubts:
+            session.state("traced", "requirement", Status.UNKNOWN, "the trace is the kernel", *program.doubts)
         kind, shape = "launch", f"grid {_shape(program.grid)} of {program.block} threads"
         assumptions = program.assumptions
     if tile is not None:

@@ -11,7 +11,8 @@ import typer
 
 from layoutalg.cli.options import new_app
 from layoutalg.expr.budget import UNITS_PER_SECOND, Budget, Exhausted
-from layoutalg.verify.trusted.certificate import Rejected, read_records, replay
+from layoutalg.verify.trusted.certificate import read_records
+from layoutalg.verify.trusted.replay import Rejected, replay
 from layoutalg.verify.trusted.verdict import Status, worst
 
 _EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}

@@ -8,7 +8,7 @@ from layoutalg.expr.budget import BRIEF, Budget, Exhausted
 from layoutalg.expr.conditions import FALSE, Condition, all_of, at_least, conjuncts
 from layoutalg.expr.models import find_sizes
 from layoutalg.expr.parse import parse_condition
-from layoutalg.expr.sizes import Size, as_size, is_sympy
+from layoutalg.expr.sizes import Size, TracedCondition, as_size, as_test, is_sympy
 from layoutalg.expr.terms import Substitution, Symbol, by_key
 
 
@@ -88,14 +88,10 @@ def read_assumption(assumption: Any, known: Mapping[str, Symbol]) -> Condition:
             raise _no_such_size(name, known)
         return _with_short_names(known)[name]
 
-    if isinstance(assumption, Condition):
-        return assumption
     if isinstance(assumption, str):
         return parse_condition(assumption, symbol_named)
-    if is_sympy(assumption):
-        from layoutalg.expr.sympy_bridge import condition_from_sympy
-
-        return condition_from_sympy(assumption)
+    if isinstance(assumption, Condition | TracedCondition) or is_sympy(assumption):
+        return as_test(assumption, "an assumption")
     raise LayoutError(
         f"an assumption must be a string or a SymPy relation, not {assumption!r}. Python's == and != "
         'compare at once and give True or False: write "C % 8 == 0" in quotes, or sympy.Eq(C % 8, 0)'

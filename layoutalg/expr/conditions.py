@@ -10,6 +10,7 @@ N <= 2 or N % 8 != 0
 
 from collections.abc import Callable
 
+from layoutalg.errors import LayoutError
 from layoutalg.expr.terms import (
     FALSE,
     POWERS_OF_TWO,
@@ -23,7 +24,9 @@ from layoutalg.expr.terms import (
     any_of,
     as_condition,
     as_expr,
+    is_positive,
     literal,
+    total,
 )
 
 __all__ = [
@@ -43,6 +46,7 @@ __all__ = [
     "equal",
     "literal",
     "power_of_two",
+    "select",
     "within",
 ]
 
@@ -66,6 +70,28 @@ def within(value: Expr | int, length: Expr | int) -> Condition:
 
 def power_of_two(value: Expr | int) -> Condition:
     return literal("pow2", as_expr(value))
+
+
+def select(condition: Condition, then: Expr, otherwise: Expr) -> Expr:
+    """`then if condition else otherwise`.
+
+    >>> select(equal(3, 3), as_expr(5), as_expr(7))
+    5
+    """
+    return otherwise + (then - otherwise) * _indicator(condition)
+
+
+def _indicator(condition: Condition) -> Expr:
+    if isinstance(condition, Junction):
+        count = total(map(_indicator, condition.parts))
+        return is_positive(count - len(condition.parts) + 1 if condition.needs_all else count)
+    assert isinstance(condition, Literal)
+    if condition.relation == ">=":
+        return is_positive(condition.expr + 1)
+    if condition.relation.endswith("pow2"):
+        raise LayoutError(f"a value cannot be chosen by `{condition}`; compare with <, == and their kin")
+    differs = is_positive(condition.expr) + is_positive(-condition.expr)
+    return differs if condition.relation == "!=" else 1 - differs
 
 
 COMPARISONS: dict[str, Callable[[Expr, Expr], Condition]] = {

@@ -6,6 +6,7 @@ from functools import reduce
 from operator import and_, or_
 from typing import Any
 
+from layoutalg import limits
 from layoutalg.expr.conditions import RELATIONS, Condition, Junction, Literal
 from layoutalg.expr.terms import Atom, Expr, Operation, by_key
 
@@ -78,6 +79,8 @@ class Intervals:
 
 
 def _enclose(atom: Operation, left: Interval, right: Interval) -> Interval:
+    if atom.operator == "@":
+        raise KeyError(atom)
     if atom.operator == "[]":
         return min(atom.table), max(atom.table)
     if atom.operator == "^":
@@ -99,3 +102,9 @@ def exact_dtype(exprs: Iterable[Expr], ranges: Mapping[Any, Interval]) -> str:
         intervals(expr)
     widest = max((abs(bound) for pair in intervals.ranges.values() for bound in pair), default=0)
     return "int64" if max(widest, intervals.magnitude) < 2**62 else "object"
+
+
+def lower_bound(size: Expr) -> int:
+    """A bound that the symbols' minimums give. It is hugely negative if they give none."""
+    huge = 2 ** (4 * limits.MAX_INTEGER_BITS)
+    return Intervals({s: (-huge if s.minimum is None else s.minimum, huge) for s in size.symbols})(size)[0]

@@ -7,17 +7,17 @@ or an `Expr`. `as_size` converts on the way in and `public` on the way out.
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from layoutalg import limits
-from layoutalg.errors import LayoutError
+from layoutalg.errors import LayoutError, UnknownToPython
 from layoutalg.expr.conditions import Condition, as_condition, equal
-from layoutalg.expr.terms import Expr, Substitution, Symbol, as_expr
+from layoutalg.expr.terms import ESCAPES, Expr, Substitution, Symbol, as_expr
 
 Size = int | Expr
 _ARITHMETIC = ("add", "sub", "mul", "floordiv", "mod", "xor")
@@ -62,13 +62,58 @@ def symbols(names: str, minimum: int | None = 1) -> Any:
 
     >>> N, C = symbols("N C")
     """
-    from layoutalg.expr.sympy_bridge import to_sympy
-
     if not isinstance(names, str) or not (words := names.replace(",", " ").split()):
         raise LayoutError(f'symbols takes names in one string, such as "N H W C", not {names!r}')
     least = None if minimum is None else as_integer(minimum, "minimum")
-    made = tuple(to_sympy(Symbol.size(word, least).expr) for word in words)
+    made = tuple(public(Symbol.size(word, least).expr) for word in words)
     return made if len(made) > 1 else made[0]
+
+
+class TracedCondition:
+    """A comparison of traced values. Every operator gives another, so that none is decided by Python."""
+
+    __slots__ = ("condition",)
+    __array_ufunc__ = None
+
+    def __init__(self, condition: Condition) -> None:
+        self.condition = condition
+
+    def __and__(self, other: object) -> TracedCondition:
+        return TracedCondition(self.condition & as_test(other, "each side of &"))
+
+    def __or__(self, other: object) -> TracedCondition:
+        return TracedCondition(self.condition | as_test(other, "each side of |"))
+
+    def __invert__(self) -> TracedCondition:
+        return TracedCondition(~self.condition)
+
+    def __ne__(self, other: object) -> TracedCondition:  # type: ignore[override]
+        a, b = self.condition, as_test(other, "what a condition is compared with")
+        return TracedCondition((a & ~b) | (~a & b))
+
+    def __eq__(self, other: object) -> TracedCondition:  # type: ignore[override]
+        return ~(self != other)
+
+    __rand__, __ror__, __xor__, __rxor__ = __and__, __or__, __ne__, __ne__
+
+    def __bool__(self) -> bool:
+        return bool(self.condition)
+
+    def __repr__(self) -> str:
+        return repr(self.condition)
+
+
+def as_test(value: Any, what: str) -> Condition:
+    """Accept a comparison of traced values, a SymPy relation or a bool. `~True` is -2, and so refused."""
+    if isinstance(value, TracedCondition):
+        return value.condition
+    if isinstance(value, Condition | bool) or (getattr(value, "dtype", None) == "bool" and not value.ndim):
+        return as_condition(value)
+    if is_sympy(value):
+        from layoutalg.expr.sympy_bridge import condition_from_sympy
+
+        return condition_from_sympy(_noted(value))
+    raise LayoutError(f"{what} must be a comparison such as `gpu.thread_id < 64`, not {value!r}")
 
 
 class Traced:
@@ -83,14 +128,17 @@ class Traced:
     def __init__(self, expr: Expr) -> None:
         self.expr = expr
 
-    def __eq__(self, other: object) -> Condition:  # type: ignore[override]
-        return equal(self.expr, as_size(other, "a compared value"))
+    def __eq__(self, other: object) -> TracedCondition:  # type: ignore[override]
+        return TracedCondition(equal(self.expr, as_size(other, "a compared value")))
 
-    def __ne__(self, other: object) -> Condition:  # type: ignore[override]
+    def __ne__(self, other: object) -> TracedCondition:  # type: ignore[override]
         return ~(self == other)
 
     def __neg__(self) -> Traced:
         return Traced(-self.expr)
+
+    def __pow__(self, power: int) -> Traced:
+        return Traced(as_expr(math.prod([self.expr] * _shift(power, "a power"))))
 
     def __lshift__(self, bits: int) -> Traced:
         return Traced(self.expr * (1 << _shift(bits)))
@@ -108,7 +156,9 @@ class Traced:
         divisor = as_size(other, "a divisor")
         return Traced(self.expr // divisor), Traced(self.expr % divisor)
 
-    def __truediv__(self, other: object) -> NoReturn:
+    def __truediv__(self, other: object) -> Any:
+        if getattr(other, "takes_traced_operands", False):
+            return NotImplemented
         raise LayoutError(f"`{self}` is an integer; to divide, write //")
 
     __rand__ = __and__
@@ -118,22 +168,26 @@ class Traced:
         return bool(self != 0)
 
     def __index__(self) -> NoReturn:
-        raise LayoutError(f"`{self}` is not known to Python; to repeat that often, use `gpu.loop({self})`")
+        raise UnknownToPython(
+            f"`{self}` is not known to Python; to repeat that often, use `gpu.loop({self})`"
+        )
 
     def __repr__(self) -> str:
         return repr(self.expr)
 
 
-def _shift(bits: int) -> int:
-    if as_integer(bits, "a shift") not in range(64):
-        raise LayoutError(f"a shift must be from 0 to 63, not {bits}")
+def _shift(bits: int, what: str = "a shift") -> int:
+    if as_integer(bits, what) not in range(64):
+        raise LayoutError(f"{what} must be from 0 to 63, not {bits}")
     return bits
 
 
 def _tracing_through(method: str) -> Callable[[Traced, object], Any]:
     def traced(self: Traced, other: object) -> Any:
+        if getattr(other, "takes_traced_operands", False):  # a tile or a pointer
+            return NotImplemented
         result = getattr(self.expr, method)(as_size(other, "an operand"))
-        return Traced(result) if isinstance(result, Expr) else result
+        return Traced(result) if isinstance(result, Expr) else TracedCondition(result)
 
     return traced
 
@@ -141,17 +195,21 @@ def _tracing_through(method: str) -> Callable[[Traced, object], Any]:
 for _name in (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), "lt", "le", "gt", "ge"):
     setattr(Traced, f"__{_name}__", _tracing_through(f"__{_name}__"))
 
-_is_tracing = ContextVar("is_tracing", default=False)
-
 
 @contextmanager
-def tracing() -> Iterator[None]:
-    """Inside this block `public` hands out `Traced` values instead of SymPy expressions."""
-    token = _is_tracing.set(True)
+def tracing(escapes: list[str]) -> Iterator[None]:
+    """Inside this block `public` hands out `Traced` values, and SymPy's that come in count as escapes."""
+    token = ESCAPES.set(escapes)
     try:
         yield
     finally:
-        _is_tracing.reset(token)
+        ESCAPES.reset(token)
+
+
+def _noted(sympy_value: Any) -> Any:
+    if (escapes := ESCAPES.get()) is not None and sympy_value.free_symbols:
+        escapes.append(str(sympy_value))
+    return sympy_value
 
 
 def is_sympy(value: object) -> bool:
@@ -165,7 +223,7 @@ def as_size(value: Any, what: str) -> Size:
     elif type(value) is not int and is_sympy(value):
         from layoutalg.expr.sympy_bridge import from_sympy
 
-        value = from_sympy(value, what)
+        value = from_sympy(_noted(value), what)
     if isinstance(value, Expr):
         if value.constant is None:
             return value
@@ -213,7 +271,7 @@ def public(size: Size) -> Any:
         return size
     if size.constant is not None:
         return Runtime(size.constant)
-    if _is_tracing.get() or size.has_index:
+    if ESCAPES.get() is not None or size.has_index:
         return Traced(size)
     from layoutalg.expr.sympy_bridge import to_sympy
 
@@ -225,12 +283,12 @@ def public_sizes(sizes: Iterable[Size]) -> tuple[Any, ...]:
 
 
 def public_condition(condition: Condition | bool) -> Any:
-    """A condition as users see it: a bool or SymPy, and inside a kernel body the condition itself."""
+    """A condition as users see it: a bool or SymPy, and inside a kernel body a `TracedCondition`."""
     condition = as_condition(condition)
     if not condition.atoms:
         return bool(condition)
-    if _is_tracing.get() or any(atom.has_index for atom in condition.atoms):
-        return condition
+    if ESCAPES.get() is not None or any(atom.has_index for atom in condition.atoms):
+        return TracedCondition(condition)
     from layoutalg.expr.sympy_bridge import condition_to_sympy
 
     return condition_to_sympy(condition)

@@ -12,17 +12,29 @@ from __future__ import annotations
 
 import hashlib
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from operator import attrgetter
 from typing import Any, ClassVar, Self
 from weakref import WeakValueDictionary
 
 from layoutalg import limits
-from layoutalg.errors import LayoutError
+from layoutalg.errors import UnknownToPython
 from layoutalg.expr.printing import format_sum
 
 by_key = attrgetter("key")
+# While a kernel is traced: the symbolic sizes that Python was seen to hold in a form that it can branch on.
+ESCAPES: ContextVar[list[str] | None] = ContextVar("escapes", default=None)
+_LIBRARIES = sys.stdlib_module_names | {"layoutalg", "numpy", "sympy", "ml_dtypes"}
+
+
+def is_library(namespace: Mapping[str, Any]) -> bool:
+    """Whether a module's globals are those of code that is not the user's."""
+    return str(namespace.get("__name__")).partition(".")[0] in _LIBRARIES
+
+
 _LARGE = 2**15 - 1  # a number this large is printed as a limit, alone on its side
 _MAX_PRINTED_DEPTH = 8  # shared atoms make the full text exponential in the depth
 
@@ -85,7 +97,7 @@ class Symbol(Atom):
 
 
 class Operation(Atom):
-    """`left // right`, `left % right`, `left ^ right`, or `table[left]` (operator `[]`)."""
+    """`left // right`, `left % right`, `left ^ right`, `table[left]` (operator `[]`), or an `entry` (`@`)."""
 
     __slots__ = ("left", "operator", "right", "table")
     operator: str
@@ -101,7 +113,7 @@ class Operation(Atom):
             atom.operator, atom.left, atom.right, atom.table = identity
             atom.inner = left.atoms | right.atoms
             atom.depth = 1 + max((inner.depth for inner in atom.inner), default=0)
-            atom.has_index = left.has_index or right.has_index
+            atom.has_index = left.has_index or right.has_index or operator == "@"
             digest = hashlib.blake2b(f"{left.key}|{right.key}|{table}".encode(), digest_size=12)
             atom.key = f"{atom.depth:04}{digest.hexdigest()}{operator}"
             return atom._intern(identity)
@@ -109,6 +121,10 @@ class Operation(Atom):
 
     def apply(self, left: Any, right: Any) -> Any:
         """This operation on other operands: integers, arrays or expressions."""
+        if self.operator == "@":
+            if not isinstance(left, Expr):
+                raise KeyError(self)  # like a symbol, it has a value only if it is given one
+            return Operation("@", left, ZERO, self.table).expr
         return lookup(self.table, left) if self.operator == "[]" else OPERATORS[self.operator](left, right)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -191,6 +207,10 @@ class Expr:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
+        if ESCAPES.get() is not None and self.atoms and not is_library(sys._getframe(1).f_globals):
+            raise UnknownToPython(
+                f"`{self}` is an internal value; read it with a getter such as get_lengths()"
+            )
         return isinstance(other, Expr) and self.terms == other.terms
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -300,6 +320,8 @@ def _format_atom(atom: Atom, depth: int, stands_alone: bool) -> str:
     assert isinstance(atom, Operation)
     if atom.operator == "[]":
         return f"table[{_format(atom.left, depth + 1)}]"
+    if atom.operator == "@":
+        return f"{entries_in([atom])[atom]}[{_format(atom.left, depth + 1)}]"
     text = f"{_format_operand(atom.left, depth)} {atom.operator} {_format_operand(atom.right, depth)}"
     return text if stands_alone else f"({text})"
 
@@ -366,6 +388,30 @@ def lookup(table: tuple[int, ...], index: Any) -> Any:
     import numpy as np
 
     return np.array(table, dtype=index.dtype)[np.clip(index, 0, len(table) - 1).astype(np.intp)]
+
+
+def entry(buffer: str, offset: Expr) -> Expr:
+    """The integer at `offset` of a buffer that never changes."""
+    return Operation("@", offset, ZERO, tuple(map(ord, buffer))).expr
+
+
+def entries_in(atoms: Iterable[Atom]) -> dict[Operation, str]:
+    """The entries among some atoms, inner ones first, each with the name of its buffer."""
+    found = {atom for atom in atoms if isinstance(atom, Operation) and atom.operator == "@"}
+    return {atom: "".join(map(chr, atom.table)) for atom in sorted(found, key=by_key)}
+
+
+def is_positive(value: Expr) -> Expr:
+    """1 or 0. A lookup clamps its index."""
+    return as_expr(lookup((0, 1), value))
+
+
+def maximum(a: Expr, b: Expr) -> Expr:
+    return b + (a - b) * is_positive(a - b)
+
+
+def minimum(a: Expr, b: Expr) -> Expr:
+    return a + b - maximum(a, b)
 
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {"//": floor_div, "%": modulo, "^": lambda a, b: a ^ b}
@@ -457,7 +503,7 @@ class Condition:
     def __bool__(self) -> bool:
         if self is TRUE or self is FALSE:
             return self is TRUE
-        raise LayoutError(
+        raise UnknownToPython(
             f"Python cannot branch on `{self}`, which is not known yet; in a kernel write "
             "`with gpu.when(...)`, and join conditions with &, | and ~"
         )

@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.sizes import ceil_div
 from layoutalg.expr.terms import as_expr
 from layoutalg.hardware.survey import Survey, Waves
 from layoutalg.hardware.tables import BANK_BYTES, WIDEST_ACCESS_BYTES, memory_table, natural_alignment
+from layoutalg.program.meaning import passes_range_check
 from layoutalg.program.window import TileWindow
 
 _INFERRED = "lines are counted over a whole wave, since the lanes that coalesce are inferred, not documented"
@@ -83,7 +85,7 @@ def survey_traffic(survey: Survey) -> GlobalTraffic:
         raise LayoutError("no sizes were found at which the access runs; fill them in with .subs()")
     line_bytes = memory_table(survey.target).line_bytes
     starts, active = waves.rows(survey.bits)
-    ends = np.minimum(starts + survey.vector_bytes, _range_end(survey, waves))
+    ends = starts + ceil_div(_elements_moved(survey, waves) * survey.bits, 8)
     active = active & (starts < ends)
     used, lines = bytes_and_lines(starts, ends, active, survey.target)
     most = int(lines.max(initial=0))
@@ -108,16 +110,16 @@ def bytes_and_lines(
     return _union_lengths(starts, ends, active), lines
 
 
-def _range_end(survey: Survey, waves: Waves) -> Any:
-    """For each lane, the byte at which the buffer range check cuts its vector short."""
-    access = survey.access
-    if access.space != "global":
-        return -_IDLE
-    pointer = access.pointer.substitute(waves.sizes)
-    size = Evaluator(waves.sizes)(as_expr(access.descriptor.element_space_size))
-    pointers, _ = survey.evaluate(pointer, survey.is_active.substitute(waves.sizes), waves.cases)
-    ends = np.where(waves.offsets < pointers, waves.offsets, pointers + min(size, 2**54))
-    return (ends * survey.bits // 8).reshape(-1, survey.wave_size)
+def _elements_moved(survey: Survey, waves: Waves) -> Any:
+    """For each lane, how much of its vector the buffer range check lets through."""
+    width, bound = survey.access.width, survey.start.bound
+    if bound is None:
+        return width
+    offset, is_active = survey.start.offset.substitute(waves.sizes), survey.is_active.substitute(waves.sizes)
+    starts = survey.evaluate(offset, is_active, waves.cases)[0].reshape(-1, survey.wave_size, 1)
+    return passes_range_check(
+        min(Evaluator(waves.sizes)(as_expr(bound)), 2**62), starts, np.arange(width)
+    ).sum(2)
 
 
 def _union_lengths(starts: NDArray[Any], ends: NDArray[Any], active: NDArray[Any]) -> NDArray[Any]:

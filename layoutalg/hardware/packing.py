@@ -85,7 +85,7 @@ def _aliased_slot(survey: Survey, waves: Waves) -> Counterexample | None:
     for place in places:
         at = Evaluator({**_any_values(survey), **waves.sizes, **waves.cases[case], THREAD: thread})
         at.values.update(zip(access.ys, digits(place, lengths)))
-        indices.append(tuple(at(as_expr(entry)) for entry in access.index))
+        indices.append(tuple(at(as_expr(entry)) for entry in survey.start.index))
         bytes_.append(at(survey.offset) // 2)
     explanation = (
         f"in thread {thread}, elements {indices[0]} (byte {bytes_[0]}) and {indices[1]} (byte {bytes_[1]}) "
@@ -97,7 +97,7 @@ def _aliased_slot(survey: Survey, waves: Waves) -> Counterexample | None:
 
 def _any_values(survey: Survey) -> dict[Symbol, int]:
     """For what the index depends on and the offset does not."""
-    return {symbol: symbol.minimum or 0 for symbol in symbols_in(survey.access.index)}
+    return {symbol: symbol.minimum or 0 for symbol in symbols_in(survey.start.index)}
 
 
 def _split_vector(survey: Survey, waves: Waves) -> Counterexample | None:

@@ -26,7 +26,7 @@ from layoutalg.expr.conditions import FALSE, Condition, all_of, at_least, conjun
 from layoutalg.expr.evaluate import Evaluator, Intervals, exact_dtype
 from layoutalg.expr.models import Sizes, ascending_sizes, minimums, preferred_sizes
 from layoutalg.expr.sizes import Size, as_integers, ceil_div, symbols_in
-from layoutalg.expr.terms import Atom, Expr, Operation, Symbol, as_expr, by_key
+from layoutalg.expr.terms import Atom, Expr, Operation, Symbol, as_expr, by_key, entries_in
 from layoutalg.hardware.banks import ADDRESS_LIMIT
 from layoutalg.hardware.tables import WIDEST_ACCESS_BYTES, require_operation
 from layoutalg.layout.adaptor import require_type
@@ -34,6 +34,7 @@ from layoutalg.layout.dialect import choose_target
 from layoutalg.layout.tables import digits
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import BLOCK, THREAD, Access, Program
+from layoutalg.program.meaning import Transfer
 from layoutalg.program.window import TileWindow
 from layoutalg.targets.gpus import get_target
 
@@ -90,8 +91,10 @@ class Survey:
         self.wave_size = get_target(target).wave_size
         self.bits = bits_of(access.buffer.dtype)
         self.vector_bytes = ceil_div(access.width * self.bits, 8)
-        self.offset: Expr = access.pointer + access.walk.bottom[0]
-        self.is_active: Condition = access.guard & access.walk.unmasked
+        self.start = Transfer.of(access)
+        self.offset, self.is_active = self.start.address, self.start.is_unmasked
+        for name in entries_in(self.offset.atoms | self.is_active.atoms).values():
+            raise LayoutError(f"the addresses depend on what {name} holds")
         self.counts: dict[Symbol, Size] = {}  # of the blocks along each axis, and of the loops around
         facts = [*access.descriptor.assumptions, *access.descriptor.existence()]
         if program is None:
@@ -115,10 +118,7 @@ class Survey:
 
     def _inputs(self) -> tuple[Any, ...]:
         """All that decides what the lanes do."""
-        access = self.access
-        range_check = (
-            (access.pointer, access.descriptor.element_space_size) if access.space == "global" else ()
-        )
+        range_check = () if self.start.bound is None else (self.start.offset, self.start.bound)
         return self.offset, self.is_active, range_check
 
     @classmethod

@@ -8,7 +8,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -254,8 +256,9 @@ class ImageToColumn:
         def read(*index: Any) -> Any:
             return dot((index[0], index[1], index[-1], *pixel(index)), a.image_g_n_c_wis_strides)
 
-        def inside(*index: Any) -> Condition:
-            return all_of((at >= 0) & (at < n) for at, n in zip(pixel(index), a.input_spatial_lengths))
+        def inside(*index: Any) -> Any:
+            sides = zip(pixel(index), a.input_spatial_lengths)
+            return functools.reduce(operator.and_, ((at >= 0) & (at < n) for at, n in sides))
 
         lengths = (a.G, *rows, *columns)
         return la.Specification(

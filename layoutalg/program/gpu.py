@@ -1,22 +1,25 @@
-"""The first argument of a kernel's body: ids, LDS, barriers, guards and loops."""
+"""The first argument of a kernel's body: ids, LDS, barriers, guards, loops, and choices between values."""
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any
 
-from layoutalg.errors import LayoutError
+from layoutalg.errors import LayoutError, UnknownToPython
 from layoutalg.expr import sizes as size
-from layoutalg.expr.assumptions import read_assumption
-from layoutalg.expr.conditions import Condition, as_condition
-from layoutalg.expr.sizes import Size, Traced
+from layoutalg.expr.conditions import TRUE, Condition, select
+from layoutalg.expr.sizes import Size, Traced, as_test
+from layoutalg.expr.terms import Expr, as_expr, maximum, minimum
 from layoutalg.program import ir
 from layoutalg.program.dtypes import dtype_name
-from layoutalg.program.loops import trace_loop
+from layoutalg.program.loops import Rounds
 from layoutalg.program.recorder import Recorder, Scope, active_recorder, user_place
+from layoutalg.program.tile import Tile, combined
 from layoutalg.program.view import Pointer
+from layoutalg.program.waves import shuffled
 
 
 class _Axes:
@@ -31,27 +34,49 @@ class _BlockNumber(_Axes, Traced):
 class _BlockIndex(_Axes, tuple[Traced, ...]):
     """The id in a grid that was given as a sequence: one entry for each of its lengths."""
 
+    def __eq__(self, other: Any) -> Any:
+        others = other if isinstance(other, tuple | list) else (other,)
+        if len(others) != len(self):
+            raise LayoutError(
+                f"the block id has {len(self)} entries, so it cannot be compared with {other!r}"
+            )
+        return functools.reduce(operator.and_, map(operator.eq, self, others))
 
-@dataclass
-class _When(AbstractContextManager[None]):
-    recorder: Recorder
-    scope: Scope
+    def __ne__(self, other: Any) -> Any:
+        return ~(self == other)
 
-    def __enter__(self) -> None:
-        self._outer = self.recorder.scopes
-        self.recorder.scopes += (self.scope,)
-
-    def __exit__(self, *exception: object) -> None:
-        self.recorder.scopes = self._outer
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        return _BlockIndex(part) if isinstance(index, slice) else part
 
     def __bool__(self) -> bool:
-        raise LayoutError(f"{self.scope.place}: write `with gpu.when(...):`, not `if`")
+        raise UnknownToPython("Python cannot branch on the block id; write `with gpu.when(...)`")
+
+
+class _When(AbstractContextManager[None]):
+    __slots__ = ("_condition", "_guarded", "_outer", "_recorder", "_scope")
+
+    def __init__(self, recorder: Recorder, condition: Condition) -> None:
+        self._recorder, self._condition, self._scope = recorder, condition, Scope(user_place())
+
+    def __enter__(self) -> None:
+        self._recorder.require_known(self._condition.atoms)
+        self._outer, self._guarded = self._recorder.scopes, self._recorder.when(self._condition)
+        self._recorder.scopes += (self._scope,)
+        self._guarded.__enter__()
+
+    def __exit__(self, *exception: Any) -> None:
+        self._recorder.scopes = self._outer
+        self._guarded.__exit__(None, None, None)
+
+    def __bool__(self) -> bool:
+        raise LayoutError(f"{self._scope.place}: write `with gpu.when(...):`, not `if`")
 
 
 class Gpu:
     """`block_id` is one value if the grid is, and else a tuple like the grid. Both have `.x`, `.y`, `.z`."""
 
-    def __init__(self, recorder: Recorder, grid_rank: int | None, block_size: int) -> None:
+    def __init__(self, recorder: Recorder, grid_rank: int | None) -> None:
         self._recorder = recorder
         self.block_id: Any = (
             _BlockNumber(ir.BLOCK[0].expr)
@@ -59,8 +84,7 @@ class Gpu:
             else _BlockIndex((_Axes.x, _Axes.y, _Axes.z)[:grid_rank])
         )
         self.thread_id: Any = Traced(ir.THREAD.expr)
-        self.block_size = block_size
-        self.wave_size = recorder.wave_size
+        self.block_size, self.wave_size, self.target = recorder.block, recorder.wave_size, recorder.target
 
     @property
     def _active(self) -> Recorder:
@@ -70,31 +94,60 @@ class Gpu:
 
     def lds(self, size: Any, dtype: Any, name: str | None = None) -> Any:
         """A pointer to `size` elements of LDS, of which each block has its own. `name` is for reports."""
-        recorder = self._active
-        if recorder.in_loop:
+        if self._active.in_loop:
             raise LayoutError(f"{user_place()}: LDS is allocated once; call gpu.lds before the gpu.loop")
         elements = _uniform(size, "the size of LDS")
-        if isinstance(elements, int) and elements < 0:
-            raise LayoutError(f"{user_place()}: the size of LDS cannot be negative, as {elements} is")
-        taken = [buffer.name for buffer in recorder.buffers]
-        if name is None:
-            name = next(n for n in ("lds", *(f"lds{k + 2}" for k in range(len(taken)))) if n not in taken)
-        elif not isinstance(name, str) or name in taken:
-            raise LayoutError(f"{user_place()}: {name!r} must be a string and none of {', '.join(taken)}")
-        recorder.buffers.append(ir.Buffer(name, dtype_name(dtype), True, elements))
-        return Pointer(recorder.buffers[-1])
+        return Pointer(self._active.allocate(elements, dtype_name(dtype), name, user_place()))
 
     def block_sync_lds(self) -> None:
-        """A barrier for the threads of a block."""
-        self._active.record(ir.Barrier(self._active.guard, user_place()))
+        """A barrier for the threads of a block. It does not wait for asynchronous loads."""
+        self._active.add(ir.Barrier(TRUE, user_place()))
+
+    def async_load_fence(self, count: int = 0) -> None:
+        """Wait until at most `count` vectors of this thread's asynchronous loads are unfinished."""
+        self._active.add(ir.Wait(size.as_integer(count, "a wait's count"), TRUE, user_place()))
 
     def when(self, condition: Any) -> AbstractContextManager[None]:
-        """In this `with` block, only threads for which the condition holds make accesses."""
-        return _When(self._active, Scope(user_place(), guard=as_test(condition, "gpu.when's condition")))
+        """In this `with` block, only threads for which the condition holds make accesses or change tiles."""
+        return _When(self._active, as_test(condition, "gpu.when's condition"))
 
     def loop(self, count: Any) -> Iterator[Any]:
         """Like `range(count)`, but traced as one loop, so that the count may be large or symbolic."""
-        return trace_loop(self._active, _uniform(count, "a gpu.loop's count"), user_place())
+        return Rounds(self._active, _uniform(count, "a gpu.loop's count"), user_place())
+
+    def min(self, a: Any, b: Any) -> Any:
+        """Of two integers, or elementwise if one is a tile."""
+        return combined("minimum", a, b) if _has_tile(a, b) else _public(minimum, a, b)
+
+    def max(self, a: Any, b: Any) -> Any:
+        return combined("maximum", a, b) if _has_tile(a, b) else _public(maximum, a, b)
+
+    def select(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        """`then if condition else otherwise`, of integers or of tiles."""
+        test = as_test(condition, "gpu.select's condition")
+        if _has_tile(then, otherwise):
+            self._active.require_known(test.atoms)
+            return combined(test, then, otherwise)
+        return _public(functools.partial(select, test), then, otherwise)
+
+    def index_t(self, value: Any) -> Any:
+        """The value, which the C++ holds in 32 bits. `check` requires it to fit. Other sums have 64 bits."""
+        self._active.add(ir.Narrowing(as_expr(size.as_size(value, "an index_t")), 32, TRUE, user_place()))
+        return value
+
+    def warp_shuffle(self, tile: Tile, lane: Any) -> Tile:
+        """The tile that lane `lane` of this thread's wave holds."""
+        return shuffled(self._active, tile, as_expr(size.as_size(lane, "the lane")))
+
+
+def _has_tile(*operands: Any) -> bool:
+    return any(isinstance(operand, Tile) for operand in operands)
+
+
+def _public(choose: Any, *operands: Any) -> Any:
+    sizes = [size.as_size(operand, "an operand") for operand in operands]
+    chosen: Expr = choose(*map(as_expr, sizes))
+    return chosen.constant if size.is_static(*sizes) and not chosen.atoms else size.public(chosen)
 
 
 def _uniform(value: Any, what: str) -> Size:
@@ -105,12 +158,3 @@ def _uniform(value: Any, what: str) -> Size:
             "use the largest, and leave out the rest with gpu.when"
         )
     return checked
-
-
-def as_test(value: Any, what: str) -> Condition:
-    """Accept a comparison of traced values, a SymPy relation or a bool."""
-    if isinstance(value, Condition | bool) or (getattr(value, "dtype", None) == "bool" and not value.ndim):
-        return as_condition(value)
-    if size.is_sympy(value):
-        return read_assumption(value, {})
-    raise LayoutError(f"{what} must be a comparison such as `gpu.thread_id < 64`, not {value!r}")

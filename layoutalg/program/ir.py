@@ -1,29 +1,39 @@
-"""A traced kernel: a short list of accesses, each a map from (block, thread, loop counters, y) to memory.
+"""The grammar of a kernel program. `meaning.py` says what each part does, and `wellformed.py` what is legal.
 
-The interpreter, the trace and the verifier all read this and nothing else, so what is proved is what runs.
+    program   = grid, block, buffers, statement*, specification*
+    statement = Access | Barrier | Wait | Narrowing | Assign | Shuffle | MatrixMultiply | Loop
+    value     = Register | Constant | Integer | Converted | Applied | Computed | Selected
+    formula   = Input | Reduced | Constant | Integer | Computed | Selected
+
+Every thread of every block runs the statements in order. A value is one element of a thread's tile, written
+in the Y symbols of the statement that uses it. Values never change: a loop lists those that it carries. An
+`if` is a guard on each statement inside it, and a `Selected` for each value that it changes.
+
+Certificates store the fields in their order, so a new one goes last and has a default.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Expr, Symbol
-from layoutalg.layout.adaptor import Walk
 from layoutalg.layout.curve import SpaceFillingCurve
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.dialect import DEFAULT_DIALECT, DEFAULT_TARGET, require_dialect
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.place import Place
-from layoutalg.program.dtypes import does_nothing, implements
+from layoutalg.program.dtypes import bits_of, does_nothing, implements
 
 BLOCK = tuple(Symbol.index(f"block.{axis}") for axis in "xyz")
 THREAD = Symbol.index("thread")
+
 AddressSpace = Literal["generic", "global", "lds"]
+Operator = Literal["add", "subtract", "multiply", "divide", "maximum", "minimum", "negative", "exp", "sqrt"]
+UNARY_OPERATORS = ("negative", "exp", "sqrt")
 
 
 def y_symbols(count: int) -> tuple[Symbol, ...]:
@@ -33,25 +43,43 @@ def y_symbols(count: int) -> tuple[Symbol, ...]:
 
 @dataclass(frozen=True)
 class Buffer:
-    """A kernel argument, or an LDS allocation. Different buffers never overlap."""
+    """A kernel argument, or an LDS allocation. Buffers of different names never overlap."""
 
-    name: str  # unique in a program
+    name: str
     dtype: str  # a key of the table in dtypes.py
     is_lds: bool
     size: Size | None  # in elements; None for an argument whose size was not declared
 
+    def as_type(self, dtype: str) -> Buffer:
+        """The same bytes of LDS, as elements of another type."""
+        if dtype == self.dtype or self.size is None:
+            return self
+        return Buffer(self.name, dtype, self.is_lds, self.size * bits_of(self.dtype) // bits_of(dtype))
+
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
-    """The element that a load left at `ys`, given in the Y symbols of whoever uses this value."""
+class Register:
+    """The element at `ys` of the tile that `source` last left in this thread."""
 
-    load: Access
+    source: Source
     ys: tuple[Expr, ...]
+
+    @staticmethod
+    def of(source: Source) -> Register:
+        return Register(source, tuple(y.expr for y in y_symbols(len(source.lengths))))
 
 
 @dataclass(frozen=True, eq=False)
 class Constant:
     value: int | float
+    dtype: str
+
+
+@dataclass(frozen=True, eq=False)
+class Integer:
+    """An id, a counter or a size, as a number to compute with."""
+
+    expr: Expr
     dtype: str
 
 
@@ -69,34 +97,45 @@ class Applied:
     operands: tuple[Value, ...]
 
 
-Value = Loaded | Constant | Converted | Applied
-Result = TypeVar("Result")
+@dataclass(frozen=True, eq=False)
+class Computed:
+    operator: Operator
+    operands: tuple[Value, ...]
+    dtype: str
 
 
-def fold(value: Value, combine: Callable[[Value, list[Result]], Result]) -> Result:
-    """Call `combine` once on each value under this one, with the results of its operands."""
-    results: dict[Value, Result] = {}
-    pending = [value]
-    while pending:  # no recursion: an unrolled sum nests as deep as it has rounds
-        top = pending[-1]
-        operands = (top.operand,) if isinstance(top, Converted) else getattr(top, "operands", ())
-        if missing := [operand for operand in operands if operand not in results]:
-            pending += missing
-        elif pending.pop() not in results:
-            results[top] = combine(top, [results[operand] for operand in operands])
-    return results[value]
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """The first operand where the condition holds, and the second elsewhere."""
+
+    condition: Condition
+    operands: tuple[Value, Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """In a formula: an element of an argument, as it was before the launch."""
+
+    buffer: Buffer
+    offset: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """In a formula: the operand's sum, maximum or minimum over `index` from 0 to below `length`."""
+
+    operator: Literal["add", "maximum", "minimum"]
+    index: Symbol
+    length: Expr
+    operand: Value
+
+
+Value = Register | Constant | Integer | Converted | Applied | Computed | Selected | Input | Reduced
 
 
 @dataclass(frozen=True, eq=False)
 class Access:
-    """One `load_tile`, `store_tile` or `update_tile`.
-
-    Each thread for which `guard` holds visits the starts of `curve`. At a start y it moves `width`
-    consecutive elements from `pointer + offset(index(y))`, to or from y, y + 1, ... along `vector_dim`.
-    Only the start is tested against the pads. In a global view, an offset below 0 drops the vector, and
-    each element at or past the descriptor's element space size is dropped. A masked or dropped load gives
-    0. What the curve or the guard leaves out of a load is undefined (the interpreter leaves 0 there).
-    """
+    """One `load_tile`, `store_tile` or `update_tile`: each thread's vectors, along `curve`."""
 
     op: Literal["load", "store", "update"]
     buffer: Buffer
@@ -114,6 +153,7 @@ class Access:
     place: Place
     old_ck: bool = False  # the vector was given explicitly, as in old CK's transfers
     dialect: str = DEFAULT_DIALECT
+    is_async: bool = False  # half of an asynchronous copy: a load, then at once the store of it to LDS
     target: str = field(default=DEFAULT_TARGET, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -138,18 +178,12 @@ class Access:
         return self.curve.scalars_per_access[self.vector_dim]
 
     @property
+    def lengths(self) -> tuple[int, ...]:
+        return tuple(self.curve.lengths)
+
+    @property
     def ys(self) -> tuple[Symbol, ...]:
-        return y_symbols(len(self.curve.lengths))
-
-    @cached_property
-    def index(self) -> tuple[Expr, ...]:
-        """The descriptor's top index, in block, thread, loop counter and Y symbols."""
-        xs = self.distribution.adaptor.walk((*self.partition, *(y.expr for y in self.ys))).bottom
-        return tuple(start + x for start, x in zip(self.origin, xs))
-
-    @cached_property
-    def walk(self) -> Walk:
-        return self.descriptor.walk(self.index)
+        return y_symbols(len(self.lengths))
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,27 +193,95 @@ class Barrier:
 
 
 @dataclass(frozen=True, eq=False)
-class Loop:
-    """Runs `body` with `counter` at 0, 1, ... below `count`. No tile passes from one round to the next."""
+class Wait:
+    """Until at most `count` of the thread's asynchronous vectors are unfinished. They finish in order."""
 
-    counter: Symbol  # an index symbol, unique in a program
-    count: Size  # of sizes alone, so every thread makes the same rounds; 0 or less means none
-    body: tuple[Statement, ...]
+    count: int
+    guard: Condition
     place: Place
 
 
-Statement = Access | Barrier | Loop
+@dataclass(frozen=True, eq=False)
+class Narrowing:
+    """The kernel holds this integer in `bits` signed bits, so it must fit them."""
+
+    value: Expr
+    bits: int
+    guard: Condition
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
+class Assign:
+    """Names a tile with these Y lengths."""
+
+    lengths: tuple[int, ...]
+    value: Value
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffle:
+    """Each thread gets the tile of lane `lane % wave size` of its own wave."""
+
+    lengths: tuple[int, ...]
+    value: Value
+    lane: Expr
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixMultiply:
+    """Each wave computes `c + a b`, by one matrix instruction for each of `counts`, which are (m, n, k).
+
+    Read row-major, a thread's registers are [m][k][slot] of `a`, [n][k][slot] of `b` and [m][n][slot] of `c`.
+    Which element a slot of a lane is comes from AMD's tables, whatever distribution the kernel meant.
+    """
+
+    instruction: str
+    counts: tuple[int, int, int]
+    a: Assign
+    b: Assign
+    c: Assign
+    place: Place
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        return self.c.lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    """A tile that starts as `initial`. Each round of its loop replaces it, and it outlives the loop."""
+
+    lengths: tuple[int, ...]
+    initial: Value
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """Runs `body` with `counter` at 0, 1, ... below `count`."""
+
+    counter: Symbol
+    count: Size  # of sizes alone, so every thread makes the same rounds; 0 or less means none
+    body: tuple[Statement, ...]
+    place: Place
+    carried: tuple[tuple[Carried, Value], ...] = ()  # each with what it becomes at the end of a round
+
+
+Source = Access | Assign | Shuffle | MatrixMultiply | Carried
+Simple = Access | Barrier | Wait | Narrowing | Assign | Shuffle | MatrixMultiply
+Statement = Simple | Loop
 
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    """A traced specification.
+    """For every index below `lengths`, `destination[write]` ends as `function(source[read])`.
 
-    For every index below `lengths`, `destination[write]` ends as `function(source[read])` where `where`
-    holds, and as `function(0)` elsewhere. With no function the element is copied.
+    Where `where` is false, 0 takes the source element's place. With no function the element is copied.
     """
 
-    indices: tuple[Symbol, ...]  # index symbols, unique in a program
+    indices: tuple[Symbol, ...]
     lengths: tuple[Size, ...]
     destination: Buffer
     write: Expr
@@ -188,6 +290,27 @@ class Expectation:
     where: Condition
     function: Callable[..., Any] | None
     requires: tuple[tuple[Condition, str], ...]  # what the arguments must satisfy, each with its wording
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """For every index below `lengths`, `destination[write]` ends as the formula, in real arithmetic."""
+
+    indices: tuple[Symbol, ...]
+    lengths: tuple[Size, ...]
+    destination: Buffer
+    write: Expr
+    formula: Value
+
+
+@dataclass(frozen=True)
+class EntryRange:
+    """The caller's promise: the first `count` entries of an index table are from `low` to below `high`."""
+
+    buffer: str
+    count: Size
+    low: Size
+    high: Size
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,20 +324,59 @@ class Program:
     expectations: tuple[Expectation, ...]
     assumptions: tuple[Condition, ...]
     host_check: Condition | None  # when CK's host-side check accepts the arguments, if there is one
+    target: str = DEFAULT_TARGET
+    definitions: tuple[Definition, ...] = ()
+    entry_ranges: tuple[EntryRange, ...] = ()
+    doubts: tuple[str, ...] = field(default=(), kw_only=True)  # why this may not be what the source does
+
+    @property
+    def specifications(self) -> tuple[Expectation | Definition, ...]:
+        return (*self.expectations, *self.definitions)
+
+    @property
+    def written(self) -> set[str]:
+        """The names of the arguments and the LDS that some statement writes."""
+        return {access.buffer.name for access in self.accesses() if access.op != "load"}
 
     def accesses(self) -> list[Access]:
         return [statement for statement, _ in self.statements() if isinstance(statement, Access)]
 
-    def statements(self) -> Iterator[tuple[Access | Barrier, tuple[Loop, ...]]]:
-        """Every access and barrier in source order, each with the loops around it, outermost first."""
-        return _flatten(self.body, ())
+    def statements(self) -> Iterator[tuple[Statement, tuple[Loop, ...]]]:
+        return nested(self.body)
 
 
-def _flatten(
-    body: tuple[Statement, ...], loops: tuple[Loop, ...]
-) -> Iterator[tuple[Access | Barrier, tuple[Loop, ...]]]:
+def nested(
+    body: Sequence[Statement], loops: tuple[Loop, ...] = ()
+) -> Iterator[tuple[Statement, tuple[Loop, ...]]]:
+    """Every statement in source order, each with the loops around it, outermost first."""
     for statement in body:
+        yield statement, loops
         if isinstance(statement, Loop):
-            yield from _flatten(statement.body, (*loops, statement))
-        else:
-            yield statement, loops
+            yield from nested(statement.body, (*loops, statement))
+
+
+def operands_of(value: Value) -> tuple[Value, ...]:
+    return (value.operand,) if isinstance(value, Converted | Reduced) else getattr(value, "operands", ())
+
+
+Result = TypeVar("Result")
+
+
+def fold(value: Value, combine: Callable[[Value, list[Result]], Result]) -> Result:
+    """Call `combine` once on each value under this one, with the results of its operands."""
+    results: dict[Value, Result] = {}
+    pending = [value]
+    while pending:  # no recursion: an unrolled sum nests as deep as it has rounds
+        top = pending[-1]
+        if missing := [operand for operand in operands_of(top) if operand not in results]:
+            pending += missing
+        elif pending.pop() not in results:
+            results[top] = combine(top, [results[operand] for operand in operands_of(top)])
+    return results[value]
+
+
+def parts_of(value: Value) -> list[Value]:
+    """Every value under this one, each after its operands."""
+    parts: list[Value] = []
+    fold(value, lambda part, _: parts.append(part))
+    return parts

@@ -21,7 +21,6 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
 
 from layoutalg import limits
@@ -30,14 +29,17 @@ from layoutalg.expr import sizes as size
 from layoutalg.expr.assumptions import Sized, by_name, merge_assumptions, read_assumption
 from layoutalg.expr.conditions import Condition, all_of
 from layoutalg.expr.sizes import Size
-from layoutalg.expr.terms import Expr, Substitution, Symbol
+from layoutalg.expr.terms import Substitution, Symbol
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.dialect import Build, Built, choose_dialect, choose_target
 from layoutalg.notebook import Pictured
 from layoutalg.program import ir, rewrite
+from layoutalg.program.aliases import overlapping, run_in_place
 from layoutalg.program.dtypes import dtype_name, find_dtype
+from layoutalg.program.escapes import trace_call
 from layoutalg.program.gpu import Gpu
 from layoutalg.program.recorder import Recorder, recording
+from layoutalg.program.reference_reader import Reading, read_reference
 from layoutalg.program.specification import Specification, trace_specification
 from layoutalg.program.view import Pointer, is_array
 from layoutalg.targets.gpus import get_target
@@ -91,14 +93,15 @@ class Kernel:
         *arguments: Any,
         grid: Any,
         block: int | Callable[[int], int],
-        specification: Specification | Sequence[Specification] = (),
+        specification: Specification | Sequence[Specification] | Callable[..., None] = (),
         host_check: Any = None,
         **named: Any,
     ) -> Launch:
         """Bind the arguments after `gpu`. A dtype, an array or `la.buffer(...)` stands for a buffer.
 
         `grid` is a count of blocks or up to three; `block` a count of threads, or a function from the wave
-        size to one. `host_check` is the condition, or several, under which the host accepts the sizes.
+        size to one. `specification` may be a reference: a plain function that computes the result.
+        `host_check` is the condition, or several, under which the host accepts the sizes.
         """
         try:
             bound = self.signature.bind(None, *arguments, **named)
@@ -123,6 +126,7 @@ class Launch(Sized, Built, Pictured):
     """A kernel with its arguments, grid and block. Made by `Kernel.launch`."""
 
     build = Build()
+    assumes_views = True  # that they can be built; an audit must show that instead
 
     def __init__(
         self,
@@ -143,9 +147,11 @@ class Launch(Sized, Built, Pictured):
         self._grid = x, y, z
         declared = {name: _declaration(value) for name, value in bound.arguments.items()}
         self._buffers = [ir.Buffer(name, d.dtype, False, d.size) for name, d in declared.items() if d]
-        for spec in (specs := _listed(specs)):
-            require_type(spec, Specification, "the specification")
-        self._expectations = tuple(trace_specification(s, n, self._buffers) for n, s in enumerate(specs))
+        self._overlaps = overlapping({n: value for n, value in bound.arguments.items() if is_array(value)})
+        self._doubts: list[str] = []
+        self._bare_requirements: list[str] = []
+        self._specified = self._read_specification(specs)
+        self._buffers = self._specified.buffers
         self._traces: dict[tuple[str, str], ir.Program] = {}  # shared with what `assuming` and `subs` make
         self._programs: dict[tuple[str, str], ir.Program] = {}
         self._edits: tuple[tuple[Substitution, tuple[Condition, ...]], ...] = ()
@@ -154,6 +160,36 @@ class Launch(Sized, Built, Pictured):
             self._host_check = _read_host_check(_listed(host_check), by_name(self._own_symbols()))
             self._programs.clear()
         self.assumptions = self.program().assumptions
+        if not self._own_symbols():
+            self._bare_requirements = []
+
+    def _read_specification(self, specs: Any) -> Reading:
+        if callable(specs):
+            names = {buffer.name for buffer in self._buffers}
+            others = {
+                name: value for name, value in list(self._bound.arguments.items())[1:] if name not in names
+            }
+            return read_reference(specs, self._buffers, others)
+        traced = []
+        for number, spec in enumerate(_listed(specs)):
+            require_type(spec, Specification, "the specification, if it is not a function,")
+            traced.append(trace_specification(spec, number, self._buffers, self._doubts))
+            tests = (spec.requires or {}).items()
+            self._bare_requirements += [words for words, test in tests if _is_bool(test)]
+        return Reading(self._buffers, tuple(traced))
+
+    def require_checkable(self, program: ir.Program) -> None:
+        """Refuses what can be run, but would be checked as another launch than the one that was meant."""
+        for words in self._bare_requirements:
+            raise LayoutError(
+                f"the requirement {words!r} is a plain True or False. Python's == and != compare symbols at "
+                "once: write sympy.Eq or sympy.Ne, or leave out what does not depend on the sizes"
+            )
+        for first, second in (pair for pair in self._overlaps if program.written.intersection(pair)):
+            raise LayoutError(
+                f"the arrays given for {first} and {second} overlap, and one is written, but a proof takes "
+                "arguments to be apart; give the kernel one argument, and use it for both"
+            )
 
     def program(self, target: str | None = None, dialect: str | None = None) -> ir.Program:
         """The traced program, for the target's wave size and instructions."""
@@ -176,35 +212,35 @@ class Launch(Sized, Built, Pictured):
         if block < 1:
             raise LayoutError(f"a block must have at least 1 thread, not {block}")
         limits.require_at_most(block, _MAX_BLOCK, "threads in a block")
-        recorder = Recorder(wave_size, dialect, target, list(self._buffers))
-        values = {name: _traced(value) for name, value in self._bound.arguments.items()}
-        values |= {buffer.name: Pointer(buffer) for buffer in self._buffers}
-        values[next(iter(values))] = Gpu(recorder, self._grid_rank, block)
-        bound = inspect.BoundArguments(self._bound.signature, values)
-        with recording(recorder):
-            self._kernel.body(*bound.args, **bound.kwargs)
-        recorder.finish()
-        program = ir.Program(
-            name=self.name,
-            grid=self._grid,
-            block=block,
-            wave_size=wave_size,
-            buffers=tuple(recorder.buffers),
-            body=tuple(recorder.body),
-            expectations=self._expectations,
-            assumptions=(),
-            host_check=None,
-        )
-        facts = merge_assumptions(*(access.descriptor.assumptions for access in program.accesses()))
-        return dataclasses.replace(program, assumptions=facts)
+
+        def record(given: dict[str, Any]) -> Recorder:
+            recorder = Recorder(target, dialect, self._buffers, block)
+            values = {**self._bound.arguments, **given, **{b.name: Pointer(b) for b in self._buffers}}
+            body = values.pop("the body")
+            values[next(iter(values))] = Gpu(recorder, self._grid_rank)
+            bound = inspect.BoundArguments(self._bound.signature, values)
+            with recording(recorder):
+                body(*bound.args, **bound.kwargs)
+                recorder.finish()
+            return recorder
+
+        doubts, names = list(self._doubts), {buffer.name for buffer in self._buffers}
+        inputs = {name: value for name, value in self._bound.arguments.items() if name not in names}
+        recorder = trace_call(record, inputs | {"the body": self._kernel.body}, doubts)
+        parts = self._specified._asdict()
+        del parts["buffers"]
+        doubts = list(dict.fromkeys(doubts + recorder.doubts))
+        return recorder.program(self.name, self._grid, block, doubts=tuple(doubts), **parts)
 
     def _own_symbols(self) -> frozenset[Symbol]:
-        return rewrite.size_symbols(self.program())
+        return rewrite.sizes_among(rewrite.all_atoms(self.program()))
 
     def _rebuilt(self, replace: Substitution, assumptions: tuple[Condition, ...]) -> Self:
         twin = copy.copy(self)
         twin.assumptions, twin._programs = assumptions, {}
         twin._edits = (*self._edits, (replace, assumptions))
+        if any(access.descriptor.assumptions for access in self.program().accesses()):
+            twin.program()  # sizes that break them are refused now
         return twin
 
     def _with_build(self, build: Build) -> Self:
@@ -225,7 +261,9 @@ class Launch(Sized, Built, Pictured):
                 f"{self.name} needs one array for each of: {', '.join(names)}; got {len(arrays)} in order"
                 + (f" and by name {', '.join(named)}" if named else "")
             )
-        run(self.program(target, dialect), dict(zip(names, arrays)) | named)
+        program, by_name = self.program(target, dialect), dict(zip(names, arrays)) | named
+        is_aliased = any(map(program.written.intersection, overlapping(by_name)))
+        run_in_place(run, program, by_name) if is_aliased else run(program, by_name)
 
     def trace(self, target: str | None = None, dialect: str | None = None) -> NDArray[Any]:
         """Every vector access in run order, as a structured array. docs/kernels.md lists its fields."""
@@ -258,24 +296,5 @@ def _declaration(argument: Any) -> _Declared | None:
     return _Declared(dtype, None) if dtype else None
 
 
-def _traced(argument: Any) -> Any:
-    """An argument with each symbolic size in it made `Traced`, so that Python cannot branch on one."""
-    if isinstance(argument, Expr) or size.is_sympy(argument):
-        value = size.as_size(argument, "a kernel's argument")
-        return size.Traced(value) if isinstance(value, Expr) else value
-    if isinstance(argument, tuple) and hasattr(argument, "_make"):
-        return argument._make(map(_traced, argument))
-    if type(argument) in (tuple, list):
-        return type(argument)(map(_traced, argument))
-    if type(argument) is dict:
-        return {key: _traced(value) for key, value in argument.items()}
-    is_record = dataclasses.is_dataclass(argument) or isinstance(argument, SimpleNamespace)
-    if (
-        is_record
-        and not isinstance(argument, type)
-        and not type(argument).__module__.startswith("layoutalg.")
-    ):
-        argument = copy.copy(argument)
-        for name in list(vars(argument)) if hasattr(argument, "__dict__") else argument.__slots__:
-            object.__setattr__(argument, name, _traced(getattr(argument, name)))
-    return argument
+def _is_bool(value: Any) -> bool:
+    return isinstance(value, bool) or getattr(value, "dtype", None) == "bool"

@@ -1,68 +1,108 @@
 """Tracing `gpu.loop`, by induction on the counter.
 
-The body runs three times. At counter 0 it shows how far each window moves. At a symbolic counter i, with
-windows moved by i such steps, it gives the loop's statements. Then it runs straight on at i + 1. The loop
-is accepted only if the second pass at i = 0 equals the first, and at i + 1 equals the third: in its
-statements, in where it leaves every window, and in the Python variables that it leaves behind.
+At counter 0 the body shows how far each window moves. At a symbolic counter i, with windows moved by i such
+steps, it gives the loop's statements. Then it runs straight on at i + 1. The loop is accepted only if the
+second pass at i = 0 equals the first, and at i + 1 equals the third: in its statements, in where it leaves
+every window and tile, and in all the Python state that it can reach. State that cannot be seen is a doubt,
+which no proof survives.
 """
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Generator, Iterator
+import dis
+import inspect
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.conditions import Condition, literal
-from layoutalg.expr.evaluate import Intervals
+from layoutalg.expr.evaluate import lower_bound
 from layoutalg.expr.sizes import Size, Traced
-from layoutalg.expr.terms import ZERO, Expr, Operation, Substitution, Symbol, as_expr, by_key, lookup
+from layoutalg.expr.terms import ZERO, Expr, Operation, Substitution, as_expr, by_key, is_positive
 from layoutalg.place import Place
 from layoutalg.program import ir
+from layoutalg.program.python_state import MADE_IN_LOOP, Snapshot, flatten, variables_of
 from layoutalg.program.recorder import UNROLL, Recorder, Scope, user_frame
-from layoutalg.program.snapshot import MADE_IN_LOOP, Snapshot, take_snapshot
+from layoutalg.program.rewrite import fields_of
+from layoutalg.program.tile import Tile
 from layoutalg.program.window import TileWindow
 
 Position = tuple[Expr, ...]  # a window's pointer, then its origin
-_HUGE = 2 ** (4 * limits.MAX_INTEGER_BITS)
+_FURTHER_PASSES = 6  # of an outermost loop, for state that lies outside Python, as in a file
+_UNCHANGED = Substitution({})
 
 
 @dataclass(frozen=True)
 class _Pass:
-    body: list[ir.Statement]
+    body: tuple[ir.Statement, ...]
     positions: list[Position]
-    variables: Snapshot
+    contents: list[ir.Value]
+    state: Snapshot
 
 
-def trace_loop(recorder: Recorder, count: Size, place: Place) -> Iterator[Traced]:
-    frame = user_frame()
-    counter = Symbol.index(f"loop{recorder.loop_count}")
-    loop = _LoopTracer(recorder, counter, place, frame)
-    before = _Pass([], loop.positions(), take_snapshot(frame, recorder.scopes))
+class Rounds(Iterator[Traced]):
+    """What `gpu.loop` returns. An iterator wrapped around it would hold state where no snapshot looks."""
+
+    __slots__ = ("_doubts", "_passes", "_place", "_takers")
+
+    def __init__(self, recorder: Recorder, count: Size, place: Place) -> None:
+        self._doubts, self._place, self._takers = recorder.doubts, place, list[bool]()
+        self._passes = _trace(recorder, count, place)
+
+    def __iter__(self) -> Rounds:
+        caller = inspect.currentframe().f_back  # type: ignore[union-attr]
+        self._takers.append(caller is not None and _starts_a_for_loop(caller))
+        return self
+
+    def __next__(self) -> Traced:
+        if not self._takers or not all(self._takers):
+            self._doubts.append(
+                f"{self._place}: this gpu.loop runs through another iterator, whose state cannot be seen. "
+                "Write `for i in gpu.loop(count):` in a plain function."
+            )
+        return next(self._passes)
+
+
+def _starts_a_for_loop(frame: FrameType) -> bool:
+    steps = (op.opname for op in dis.get_instructions(frame.f_code) if op.offset >= frame.f_lasti)
+    coming = (name for name in steps if name != "EXTENDED_ARG")
+    is_plain = not frame.f_code.co_flags & inspect.CO_GENERATOR
+    return is_plain and (next(coming), next(coming, "")) == ("GET_ITER", "FOR_ITER")
+
+
+def _trace(recorder: Recorder, count: Size, place: Place) -> Iterator[Traced]:
+    loop = _LoopTracer(recorder, place, user_frame())
+    i = loop.counter.expr
+    before = _Pass((), loop.positions(), [], loop.snapshot())
     first = yield from loop.run_pass(ZERO)
-    loop.move_windows(before.positions, first.positions, counter.expr)
-    general = yield from loop.run_pass(counter.expr)
-    following = yield from loop.run_pass(counter.expr + 1)
+    loop.move_windows(before.positions, first.positions, i)
+    general = yield from loop.run_pass(i)
     loop.require_agreement(general, first, ZERO)
-    loop.require_agreement(general, following, counter.expr + 1)
-    if not general.body and general.positions == before.positions:
-        raise LayoutError(
-            f"{place}: this gpu.loop does nothing; write `for i in gpu.loop(count):` around accesses"
+    for later in range(1, 2 + (0 if recorder.in_loop else _FURTHER_PASSES)):
+        loop.require_agreement(general, (yield from loop.run_pass(i + later)), i + later)
+    for path in general.state.opaque[:1]:
+        recorder.doubts.append(
+            f"{place}: `{path[0]}` holds state that cannot be seen; keep it out of the kernel."
         )
-    loop.leave(before, general, as_expr(count))
-    recorder.body.append(ir.Loop(counter, count, tuple(general.body), place))
+    loop.leave(before, general, count)
 
 
 class _LoopTracer:
-    def __init__(self, recorder: Recorder, counter: Symbol, place: Place, frame: FrameType) -> None:
-        self.recorder, self.counter, self.place, self.frame = recorder, counter, place, frame
-        self.windows = list(recorder.windows)
+    def __init__(self, recorder: Recorder, place: Place, frame: FrameType) -> None:
+        self.recorder, self.place, self.frame = recorder, place, frame
+        self.counter, self.loops_before = recorder.new_counter(), recorder.loop_count
+        alive = [each for each in recorder.objects.values() if recorder.is_alive(each.born_in)]
+        self.windows = [each for each in alive if isinstance(each, TileWindow)]
         self.buffers = [window.view.pointer.buffer for window in self.windows]
-        self.loops_before = recorder.loop_count
+        self.tiles = [each for each in alive if isinstance(each, Tile)]
+        self.carried = [ir.Carried(tile.y_lengths, tile.content) for tile in self.tiles]
+
+    def snapshot(self) -> Snapshot:
+        return flatten(variables_of(self.frame), self.recorder.scopes)
 
     def positions(self) -> list[Position]:
         return [(window.view.pointer.offset, *map(as_expr, window.origin)) for window in self.windows]
@@ -70,13 +110,18 @@ class _LoopTracer:
     def move_windows(self, starts: list[Position], ends: list[Position], times: Expr) -> None:
         """Put each window `times` steps from its start, a step being the way from start to end."""
         for window, start, end in zip(self.windows, starts, ends):
-            _place_window(window, tuple(a + (b - a) * times for a, b in zip(start, end)))
+            offset, *origin = (a + (b - a) * times for a, b in zip(start, end))
+            pointer = dataclasses.replace(window.view.pointer, offset=offset)
+            window.view = dataclasses.replace(window.view, pointer=pointer)
+            window.origin = size.as_sizes(origin, "the origin")
 
     def run_pass(self, value: Expr) -> Generator[Traced, None, _Pass]:
         recorder = self.recorder
-        outer_body, outer_scopes, body = recorder.body, recorder.scopes, list[ir.Statement]()
-        recorder.body, recorder.scopes = body, (*outer_scopes, Scope(self.place, counter=self.counter))
-        recorder.loop_count = self.loops_before + 1  # inner loops get the same counters in every pass
+        for tile, carried in zip(self.tiles, self.carried):
+            tile._content = ir.Register.of(carried)
+        outer_body, outer_scopes = recorder.begin_body(), recorder.scopes
+        recorder.scopes = own_scopes = (*outer_scopes, Scope(self.place, self.counter))
+        recorder.loop_count = self.loops_before  # inner loops get the same counters in every pass
         recorder.open_loops.append(self.place)
         try:
             yield Traced(value)
@@ -84,108 +129,102 @@ class _LoopTracer:
             recorder.left_early = self.place
             raise
         recorder.require_whole_loops()
-        if recorder.open_loops.pop() is not self.place or recorder.body is not body:
+        if recorder.open_loops.pop() is not self.place or recorder.scopes != own_scopes:
             raise LayoutError(f"{self.place}: a gpu.loop inside this one is not run to its end. {UNROLL}")
-        recorder.body, recorder.scopes, recorder.windows = outer_body, outer_scopes, list(self.windows)
-        if any(window.view.pointer.buffer is not old for window, old in zip(self.windows, self.buffers)):
+        body, recorder.scopes = recorder.end_body(outer_body), outer_scopes
+        if any(window.view.pointer.buffer != old for window, old in zip(self.windows, self.buffers)):
             raise self._refusal("a window is left pointing into another buffer")
-        return _Pass(body, self.positions(), take_snapshot(self.frame, outer_scopes))
+        return _Pass(body, self.positions(), [tile.content for tile in self.tiles], self.snapshot())
 
     def require_agreement(self, general: _Pass, special: _Pass, value: Expr) -> None:
         """Refuse unless the general pass, with `value` for the counter, is the special one."""
         replace = Substitution({self.counter: value})
 
         def differ(expected: Any, found: Any) -> bool:
-            return bool(_normal(expected, replace) != _normal(found, Substitution({})))
+            return bool(_normal(expected, replace) != _normal(found, _UNCHANGED))
 
-        for path in [*general.variables, *special.variables]:
-            if differ(general.variables.get(path), special.variables.get(path)):
-                raise self._refusal(
-                    f"the variable `{path[0]}` carries a value from one round to the next; compute it from "
-                    "the counter"
-                )
+        expected, found = general.state.labels, special.state.labels
+        for path in (path for path in expected | found if differ(expected.get(path), found.get(path))):
+            raise self._refusal(
+                f"the variable `{path[0]}` carries a value between rounds; compute it from the counter"
+            )
         if differ(general.positions, special.positions):
             raise self._refusal(
                 "a window does not move by the same step in every round; set its origin instead"
             )
-        if differ(_outline(general.body, {}), _outline(special.body, {})):
+        if differ(*(_Outline().of((each.body, tuple(each.contents))) for each in (general, special))):
             raise self._refusal(
                 "its accesses differ from round to round in a way that the counter and constant window steps "
                 "do not explain"
             )
 
-    def leave(self, before: _Pass, general: _Pass, count: Expr) -> None:
-        """Put the windows where the last round leaves them, or where they were if there is no round."""
+    def leave(self, before: _Pass, general: _Pass, count: Size) -> None:
+        """Put windows and tiles where the last round leaves them, or where they were if there is no round."""
 
         def after_round(number: Expr) -> list[Position]:
             replace = Substitution({self.counter: number})
             return [tuple(map(replace, position)) for position in general.positions]
 
-        fewest = _lower_bound(count)
-        if fewest >= 1 or (fewest == 0 and after_round(as_expr(-1)) == before.positions):
-            has_run = as_expr(1)
-        else:
-            has_run = lookup((0, 1), count)  # a lookup clamps its index
-        self.move_windows(before.positions, after_round(count - 1), has_run)
-        if fewest >= 1:
-            return
-        for path, old in before.variables.items():
-            new = general.variables.get(path, MADE_IN_LOOP)
+        following = dict(zip(self.carried, general.contents))
+        final = self.recorder.add_loop(self.counter, count, general.body, following, self.place)
+        for tile, carried in zip(self.tiles, self.carried):
+            tile._content = final[carried]
+        if not general.body and general.positions == before.positions and not self.recorder.body[-1].carried:  # type: ignore[union-attr]
+            raise LayoutError(
+                f"{self.place}: this gpu.loop does nothing; write `for i in gpu.loop(count):` around accesses"
+            )
+        rounds = as_expr(count)
+        fewest = lower_bound(rounds)
+        is_exact = fewest >= 1 or (fewest == 0 and after_round(as_expr(-1)) == before.positions)
+        self.move_windows(
+            before.positions, after_round(rounds - 1), as_expr(1) if is_exact else is_positive(rounds)
+        )
+        for path, old in before.state.labels.items() if fewest < 1 else ():
+            new = general.state.labels.get(path, MADE_IN_LOOP)
             is_unusable = new is MADE_IN_LOOP or self.counter in size.symbols_in(new)
-            if not is_unusable and _normal(new, Substitution({})) != _normal(old, Substitution({})):
+            if not is_unusable and _normal(new, _UNCHANGED) != _normal(old, _UNCHANGED):
                 raise self._refusal(f"it changes `{path[0]}`, yet may run no round; use a new name inside it")
 
     def _refusal(self, reason: str) -> LayoutError:
         return LayoutError(f"{self.place}: this gpu.loop cannot be traced: {reason}. {UNROLL}")
 
 
-def _place_window(window: TileWindow, position: Position) -> None:
-    pointer = dataclasses.replace(window.view.pointer, offset=position[0])
-    window.view = dataclasses.replace(window.view, pointer=pointer)
-    window.origin = size.as_sizes(position[1:], "the origin")
+class _Outline:
+    """Statements as plain nested values, in which a tile that they make is known by its number."""
 
+    def __init__(self) -> None:
+        self._numbers: dict[Any, int] = {}
+        self._steps: list[Any] = []
 
-def _lower_bound(count: Expr) -> int:
-    ranges = {
-        symbol: (-_HUGE if symbol.minimum is None else symbol.minimum, _HUGE) for symbol in count.symbols
-    }
-    return Intervals(ranges)(count)[0]
+    def of(self, parts: tuple[Sequence[ir.Statement], tuple[ir.Value, ...]]) -> list[Any]:
+        for statement, _ in ir.nested(parts[0]):
+            for tile, _ in getattr(statement, "carried", ()):
+                self._add(tile)
+            self._add(statement, without=("body", "carried"))
+        carried = tuple(getattr(statement, "carried", ()) for statement, _ in ir.nested(parts[0]))
+        return [
+            self._steps,
+            [len(loops) for _, loops in ir.nested(parts[0])],
+            self._plain((carried, parts[1])),
+        ]
 
+    def _add(self, node: Any, without: Sequence[str] = ()) -> None:
+        fields = [self._plain(part) for name, part in fields_of(node).items() if name not in without]
+        self._numbers[node] = len(self._steps)
+        self._steps.append([type(node), fields])
 
-def _outline(body: list[ir.Statement] | tuple[ir.Statement, ...], numbers: dict[ir.Access, int]) -> list[Any]:
-    """Statements as plain nested values, in which a load of this body is known by its number."""
-    outline: list[Any] = []
-    for statement in body:
-        if isinstance(statement, ir.Loop):
-            outline.append([statement.counter, statement.count, _outline(statement.body, numbers)])
-            continue
-        fields = {field.name: getattr(statement, field.name) for field in dataclasses.fields(statement)}
-        if isinstance(statement, ir.Access):
-            numbers[statement] = len(numbers)
-            fields["value"] = statement.value and _value_outline(statement.value, numbers)
-        outline.append(list(fields.values()))
-    return outline
-
-
-def _value_outline(value: ir.Value, numbers: dict[ir.Access, int]) -> list[Any]:
-    steps: list[Any] = []
-
-    def add(part: ir.Value, operands: list[int]) -> int:
-        if isinstance(part, ir.Loaded):
-            steps.append([numbers.get(part.load, part.load), part.ys])
-        elif isinstance(part, ir.Applied):
-            steps.append([_function_outline(part.function), operands])
-        else:
-            steps.append([part.dtype, repr(getattr(part, "value", None)), operands])
-        return len(steps)
-
-    ir.fold(value, add)
-    return steps
-
-
-def _function_outline(function: Callable[..., Any]) -> Any:
-    """A lambda in the body is a new object in every pass, but has the same code."""
-    return getattr(function, "__code__", None) or getattr(function, "__name__", type(function))
+    def _plain(self, part: Any) -> Any:
+        if type(part) is tuple:
+            return list(map(self._plain, part))
+        if isinstance(part, ir.Value) and part not in self._numbers:
+            for each in ir.parts_of(part):
+                if each not in self._numbers:
+                    self._add(each)
+        if isinstance(part, ir.Value | ir.Source):
+            return self._numbers.get(part, part)
+        if callable(part):  # a lambda in the body is a new object in every pass, but sees the same
+            return list(flatten([((), part)]).labels.values())
+        return repr(part) if isinstance(part, float) else part
 
 
 def _normal(value: Any, replace: Substitution) -> Any:

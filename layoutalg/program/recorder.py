@@ -1,24 +1,29 @@
-"""What is written down while a kernel's body runs, and the scopes that keep a trace faithful to it."""
+"""The builder that a Python kernel drives, with the scopes that keep a trace faithful to the kernel."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import TRUE, Condition, all_of
-from layoutalg.expr.sizes import symbols_in, tracing
-from layoutalg.expr.terms import Symbol
+from layoutalg.expr.conditions import TRUE
+from layoutalg.expr.sizes import symbols_in
+from layoutalg.expr.terms import ZERO, Atom, Expr, Symbol, entries_in, entry
+from layoutalg.layout.curve import SpaceFillingCurve
+from layoutalg.layout.descriptor import make_naive_tensor_descriptor_packed
+from layoutalg.layout.distribution import TileDistribution
+from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.place import Place
-from layoutalg.program.ir import BLOCK, THREAD, Access, Barrier, Buffer, Statement
-
-if TYPE_CHECKING:
-    from layoutalg.program.window import TileWindow
+from layoutalg.program import ir
+from layoutalg.program.builder import Builder, Made
+from layoutalg.program.rewrite import atoms_of
 
 _NOT_THE_USER = ("layoutalg.program.", "contextlib")
 UNROLL = "Python's range() unrolls a loop of known length, and has none of these limits"
@@ -29,48 +34,64 @@ class Scope:
     """One `with gpu.when(...)`, or one pass through the body of a `gpu.loop`."""
 
     place: Place
-    guard: Condition = TRUE
     counter: Symbol | None = None
 
 
 Scopes = tuple[Scope, ...]
 
 
-@dataclass(eq=False)
-class Recorder:
-    wave_size: int
-    dialect: str
-    target: str
-    buffers: list[Buffer]
-    body: list[Statement] = field(default_factory=list)
-    scopes: Scopes = ()
-    windows: list[TileWindow] = field(default_factory=list)
-    loop_count: int = 0
-    open_loops: list[Place] = field(default_factory=list)
-    late_checks: list[Callable[[], None]] = field(default_factory=list)  # for when the body has returned
-    left_early: Place | None = None  # a loop that Python left before its end
+class Scoped:
+    """A tile or a window: a mutable object, whose changes a loop must know of."""
 
-    @property
-    def guard(self) -> Condition:
-        return all_of(scope.guard for scope in self.scopes)
+    followed_by_loops: ClassVar[tuple[str, ...]]  # the attributes that may change from round to round
+
+    def _register(self) -> None:
+        self.recorder = active_recorder()
+        self.born_in = self.recorder.scopes if self.recorder else ()
+        if self.recorder:
+            self.recorder.objects[next(self.recorder.serial_numbers)] = self
+
+
+class Recorder(Builder):
+    def __init__(self, target: str, dialect: str, arguments: Sequence[ir.Buffer], block: int) -> None:
+        super().__init__(target, arguments)
+        self.dialect, self.block = dialect, block
+        self.scopes: Scopes = ()
+        self.objects: WeakValueDictionary[int, Scoped] = WeakValueDictionary()
+        self.serial_numbers = itertools.count()
+        self.open_loops: list[Place] = []
+        self.late_checks: list[Callable[[], None]] = []  # for when the body has returned
+        self.left_early: Place | None = None  # a loop that Python left before its end
+        self.doubts: list[str] = []
+        self._entries: dict[Atom, list[Scopes]] = {}  # where each was loaded
 
     @property
     def in_loop(self) -> bool:
         return any(scope.counter for scope in self.scopes)
 
-    def record(self, statement: Access | Barrier) -> None:
-        self.require_whole_loops()
-        used = statement.guard.symbols
-        if isinstance(statement, Access):
-            self._require_traceable(statement)
-            used |= symbols_in((statement.pointer, statement.origin, statement.partition))
-        known = {*BLOCK, THREAD, *(scope.counter for scope in self.scopes)}
-        if any(symbol.has_index and symbol not in known for symbol in used):
-            raise LayoutError(f"{statement.place}: a gpu.loop's counter is used outside that loop. {UNROLL}")
-        self.body.append(statement)
+    def is_alive(self, born_in: Scopes) -> bool:
+        return all(scope in self.scopes for scope in born_in if scope.counter)
 
-    def _require_traceable(self, access: Access) -> None:
-        if not any(access.buffer is buffer for buffer in self.buffers):
+    def add(self, statement: Made) -> Any:
+        self.require_whole_loops()
+        if isinstance(statement, ir.Access):
+            self._require_traceable(statement)
+        self.require_known(atoms_of(statement) | self.guard.atoms)
+        return super().add(statement)
+
+    def require_known(self, atoms: frozenset[Atom]) -> None:
+        counters = {atom for atom in atoms if isinstance(atom, Symbol) and atom.name.startswith("loop")}
+        if any(counter.has_index for counter in counters - {scope.counter for scope in self.scopes}):
+            raise LayoutError(f"{user_place()}: a gpu.loop's counter is used outside that loop. {UNROLL}")
+        for atom in entries_in(atoms):
+            if not any(set(scopes) <= set(self.scopes) for scopes in self._entries.get(atom, ())):
+                raise LayoutError(
+                    f"{user_place()}: {atom} is used outside the gpu.when or loop that loads it"
+                )
+
+    def _require_traceable(self, access: ir.Access) -> None:
+        names = [buffer.name for buffer in self.buffers if buffer.is_lds]
+        if not any(access.buffer is buffer for buffer in self.buffers) and access.buffer.name not in names:
             raise LayoutError(
                 f"{access.place}: inside a kernel, a view's data must be one of the kernel's buffers or "
                 "come from gpu.lds(); pass the array or the dtype to .launch() instead"
@@ -81,6 +102,21 @@ class Recorder:
                 f"{access.place}: the descriptor depends on a block, a thread or a loop counter; put that "
                 "part in the window's origin, or add it to the pointer"
             )
+
+    def load_entry(self, buffer: ir.Buffer, offset: Expr) -> Expr:
+        """The load is an ordinary one of one element, so that it is held to the buffer's bounds."""
+        if buffer.is_lds or "int" not in buffer.dtype:
+            raise LayoutError(
+                f"{user_place()}: an index is loaded from an argument of an integer type, which "
+                f"{buffer.name} is not; load other data through a window"
+            )
+        alone = TileDistribution(TileDistributionEncoding((1,), ((1,),), ((0,),), ((0,),), (1,), (0,)))
+        view = "generic", offset, make_naive_tensor_descriptor_packed((1,))
+        window = (ZERO,), (1,), alone, (ZERO,), SpaceFillingCurve((1,), (0,), (1,)), 0
+        self.add(ir.Access("load", buffer, *view, *window, TRUE, None, user_place(), dialect=self.dialect))  # type: ignore[arg-type]
+        loaded = entry(buffer.name, offset)
+        self._entries.setdefault(loaded.atom, []).append(self.scopes)  # type: ignore[arg-type]
+        return loaded
 
     def finish(self) -> None:
         self.left_early = self.left_early or next(iter(self.open_loops), None)
@@ -99,29 +135,37 @@ class Recorder:
             if scope.counter and scope not in self.scopes:
                 raise LayoutError(
                     f"{user_place()}: {what} made in the gpu.loop at {scope.place} is carried to the next "
-                    f"round or out of the loop. {UNROLL}"
+                    "round or out of the loop. Make it before the loop and change it in place, as with "
+                    f"`+=`, `tile.assign(...)` or `window.move(...)`. {UNROLL}"
                 )
+
+    def guards_since(self, born_in: Scopes) -> list[Scope]:
+        return [scope for scope in self.scopes if scope not in born_in and scope.counter is None]
 
     def require_unconditional(self, born_in: Scopes, what: str) -> None:
         """Refuse a change that only some threads would make: Python holds one object for all of them."""
-        for scope in self.scopes:
-            if scope not in born_in and scope.counter is None:
-                raise LayoutError(
-                    f"{user_place()}: {what} made outside the gpu.when at {scope.place} cannot be changed "
-                    "inside it; change it outside, or make a new one inside"
-                )
+        for scope in self.guards_since(born_in):
+            raise LayoutError(
+                f"{user_place()}: {what} made outside the gpu.when at {scope.place} cannot be changed "
+                "inside it; change it outside, or make a new one inside"
+            )
 
 
 _active: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
 active_recorder = _active.get
 
 
+def require_recorder(what: str) -> Recorder:
+    if (recorder := active_recorder()) is None:
+        raise LayoutError(f"{what} works only inside a kernel")
+    return recorder
+
+
 @contextmanager
 def recording(recorder: Recorder) -> Iterator[None]:
     token = _active.set(recorder)
     try:
-        with tracing():
-            yield
+        yield
     finally:
         _active.reset(token)
 

@@ -1,96 +1,159 @@
-"""Copies of a traced program with other expressions in it."""
+"""Walks over a program that rebuild it, or list what it mentions."""
+
+from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import merge_assumptions
-from layoutalg.expr.conditions import Condition
-from layoutalg.expr.sizes import substitute_sizes, symbols_in
-from layoutalg.expr.terms import Substitution, Symbol
+from layoutalg.expr.conditions import FALSE, TRUE, Condition
+from layoutalg.expr.sizes import as_size
+from layoutalg.expr.terms import Atom, Expr, Substitution, Symbol
+from layoutalg.layout.descriptor import TensorDescriptor, make_naive_tensor_descriptor_packed
 from layoutalg.program import ir
 
+_VALUE_FIELDS = ("operand", "operands")
 
-def with_loaded(value: ir.Value, change: Callable[[ir.Loaded], ir.Value]) -> ir.Value:
-    """The same computation on other loaded elements."""
 
-    def rebuild(part: ir.Value, operands: list[ir.Value]) -> ir.Value:
-        if isinstance(part, ir.Converted):
-            return ir.Converted(operands[0], part.dtype)
-        if isinstance(part, ir.Applied):
-            return ir.Applied(part.function, tuple(operands))
-        return change(part) if isinstance(part, ir.Loaded) else part
+def fields_of(node: Any) -> dict[str, Any]:
+    return {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
 
-    return ir.fold(value, rebuild)
+
+def _rebuilt(value: ir.Value, operands: list[ir.Value], change: Callable[[Any], Any]) -> ir.Value:
+    own = {name: change(field) for name, field in fields_of(value).items() if name not in _VALUE_FIELDS}
+    if operands:
+        own |= {"operand": operands[0]} if hasattr(value, "operand") else {"operands": tuple(operands)}
+    return type(value)(**own)
+
+
+def at_ys(value: ir.Value, ys: Sequence[Expr]) -> ir.Value:
+    """The value's element at another Y index."""
+    return Rewriter(Substitution(dict(zip(ir.y_symbols(len(ys)), ys))))(value)  # type: ignore[no-any-return]
+
+
+class Rewriter:
+    """Substitutes in statements, given in source order, and in values.
+
+    A tile in `inlined` gives way to that value wherever it is read.
+    """
+
+    def __init__(self, replace: Substitution, inlined: Mapping[Any, ir.Value] | None = None) -> None:
+        self._replace, self._inlined = replace, inlined or {}
+        self._images: dict[Any, Any] = {}
+
+    def __call__(self, node: Any) -> Any:
+        if isinstance(node, Expr):
+            return self._replace(node)
+        if isinstance(node, Condition):
+            return node.substitute(self._replace)
+        if type(node) is tuple:
+            return tuple(map(self, node))
+        if isinstance(node, ir.Value):
+            return ir.fold(node, self._value)
+        if isinstance(node, ir.Buffer):
+            return dataclasses.replace(node, size=self._size(node.size))
+        if isinstance(node, ir.Source):  # where it is read; `statement` rewrites it where it stands
+            return self._images.get(node, node)
+        return node
+
+    def _size(self, size: Any) -> Any:
+        """What was symbolic stays a run-time value to CK, so that vector widths stay too."""
+        if isinstance(size, tuple):
+            return tuple(map(self._size, size))
+        return as_size(self._replace(size), "a size") if isinstance(size, Expr) else size
+
+    def _value(self, value: ir.Value, operands: list[ir.Value]) -> ir.Value:
+        if value not in self._images:
+            if isinstance(value, ir.Register) and value.source in self._inlined:
+                self._images[value] = at_ys(self._inlined[value.source], self(value.ys))
+            else:
+                self._images[value] = _rebuilt(value, operands, self)
+        return self._images[value]  # type: ignore[no-any-return]
+
+    def statement(self, old: Any, is_conditional: bool = False) -> Any:
+        fields = fields_of(old)
+        if isinstance(old, ir.Loop):
+            for tile, _ in old.carried:
+                self.statement(tile)
+            count = self._size(old.count)
+            is_conditional |= isinstance(count, Expr) or count < 1
+            body = tuple(self.statement(each, is_conditional) for each in old.body)
+            return ir.Loop(old.counter, count, body, old.place, self(old.carried))
+        sized = {"lengths", "count", "low", "high"}
+        fields = {name: (self._size if name in sized else self)(field) for name, field in fields.items()}
+        if isinstance(old, ir.Access) and self._replace.replaced:
+            fields |= self._view(old, is_conditional or old.guard is not TRUE)
+        self._images[old] = type(old)(**fields)
+        return self._images[old]
+
+    def _view(self, access: ir.Access, may_be_unused: bool) -> dict[str, Any]:
+        d = access.descriptor
+        try:
+            for fact in (fact for fact in d.assumptions if self(fact) is FALSE):
+                raise LayoutError(f"{access.place}: these sizes break the view's assumption {fact}")
+            return {"descriptor": d._rebuilt(self._replace, merge_assumptions(self(d.assumptions)))}
+        except LayoutError:
+            if not may_be_unused:
+                raise
+            # It cannot be built at these sizes, which is no fault unless it is used: the assumption says so.
+            stand_in = make_naive_tensor_descriptor_packed([0] * len(d.top))
+            return {"descriptor": dataclasses.replace(stand_in, assumptions=(FALSE,))}
 
 
 def substituted(program: ir.Program, replace: Substitution) -> ir.Program:
-    """The program with sizes filled in. Vector widths stay, since a symbol is a run-time value to CK."""
-    buffers = {b: dataclasses.replace(b, size=substitute_sizes(b.size, replace)) for b in program.buffers}
-    loads: dict[ir.Access, ir.Access] = {}
-
-    def condition(old: Condition) -> Condition:
-        return old.substitute(replace)
-
-    def statement(old: ir.Statement) -> ir.Statement:
-        if isinstance(old, ir.Loop):
-            count = substitute_sizes(old.count, replace)
-            return dataclasses.replace(old, count=count, body=tuple(map(statement, old.body)))
-        if isinstance(old, ir.Barrier):
-            return dataclasses.replace(old, guard=condition(old.guard))
-        facts = merge_assumptions(map(condition, old.descriptor.assumptions))
-        loads[old] = dataclasses.replace(
-            old,
-            buffer=buffers[old.buffer],
-            pointer=replace(old.pointer),
-            descriptor=old.descriptor._rebuilt(replace, facts),
-            origin=tuple(map(replace, old.origin)),
-            partition=tuple(map(replace, old.partition)),
-            guard=condition(old.guard),
-            value=old.value and with_loaded(old.value, lambda part: ir.Loaded(loads[part.load], part.ys)),
-        )
-        return loads[old]
-
-    def expectation(old: ir.Expectation) -> ir.Expectation:
-        return dataclasses.replace(
-            old,
-            lengths=substitute_sizes(old.lengths, replace),
-            destination=buffers[old.destination],
-            write=replace(old.write),
-            source=buffers[old.source],
-            read=replace(old.read),
-            where=condition(old.where),
-            requires=tuple((condition(test), wording) for test, wording in old.requires),
-        )
-
+    rewrite = Rewriter(replace)
+    lists = ("body", "expectations", "definitions", "entry_ranges")
     return dataclasses.replace(
         program,
-        grid=substitute_sizes(program.grid, replace),
-        buffers=tuple(buffers.values()),
-        body=tuple(map(statement, program.body)),
-        expectations=tuple(map(expectation, program.expectations)),
-        assumptions=merge_assumptions(map(condition, program.assumptions)),
-        host_check=None if program.host_check is None else condition(program.host_check),
+        grid=rewrite._size(program.grid),
+        buffers=rewrite(program.buffers),
+        assumptions=merge_assumptions(rewrite(program.assumptions)),
+        host_check=rewrite(program.host_check),
+        **{name: tuple(map(rewrite.statement, getattr(program, name))) for name in lists},  # type: ignore[arg-type]
     )
 
 
-def body_symbols(program: ir.Program) -> frozenset[Symbol]:
-    """The sizes that running the program needs."""
-    parts: list[Any] = [program.grid, *(buffer.size for buffer in program.buffers)]
-    for statement, loops in program.statements():
-        parts += [statement.guard, *(loop.count for loop in loops)]
-    for access in program.accesses():
-        parts += [access.pointer, access.origin, access.partition]
-        parts += [step.transform.arguments for step in access.descriptor.steps]
-    return _sizes_in(parts)
+def values_of(statement: Any) -> list[ir.Value]:
+    """Those that a statement or a specification computes."""
+    if isinstance(statement, ir.Loop):
+        return [value for tile, following in statement.carried for value in (tile.initial, following)]
+    return [field for field in fields_of(statement).values() if isinstance(field, ir.Value)]
 
 
-def size_symbols(program: ir.Program) -> frozenset[Symbol]:
-    """The sizes anywhere in the program, its specification and its host check."""
-    parts: list[Any] = [program.assumptions, program.host_check]
-    parts += [(e.lengths, e.write, e.read, e.where, e.requires) for e in program.expectations]
-    return body_symbols(program) | _sizes_in(parts)
+def _expressions(node: Any) -> Iterator[Expr | Condition]:
+    if isinstance(node, Expr | Condition):
+        yield node
+    elif isinstance(node, ir.Buffer):
+        yield from _expressions(node.size)
+    elif isinstance(node, TensorDescriptor):
+        yield from _expressions((node.assumptions, *(step.transform.arguments for step in node.steps)))
+    elif type(node) is tuple:
+        for item in node:
+            yield from _expressions(item)
 
 
-def _sizes_in(parts: Iterable[Any]) -> frozenset[Symbol]:
-    return frozenset(symbol for symbol in symbols_in(tuple(parts)) if not symbol.has_index)
+def atoms_of(node: Any) -> frozenset[Atom]:
+    """Those of one statement or value, without the statements or values inside it."""
+    return frozenset().union(*(each.atoms for each in _expressions(tuple(fields_of(node).values()))))
+
+
+def _atoms_under(nodes: Sequence[Any]) -> frozenset[Atom]:
+    parts = {part: None for node in nodes for value in values_of(node) for part in ir.parts_of(value)}
+    return frozenset().union(*map(atoms_of, [*nodes, *parts]))
+
+
+def body_atoms(program: ir.Program) -> frozenset[Atom]:
+    outer = _expressions((program.grid, program.buffers))
+    return _atoms_under([statement for statement, _ in program.statements()]).union(*(e.atoms for e in outer))
+
+
+def all_atoms(program: ir.Program) -> frozenset[Atom]:
+    """Those of the body, the specifications, the assumptions and the host check."""
+    others = _atoms_under([*program.specifications, *program.entry_ranges])
+    return body_atoms(program) | others | atoms_of(program)
+
+
+def sizes_among(atoms: frozenset[Atom]) -> frozenset[Symbol]:
+    return frozenset(atom for atom in atoms if isinstance(atom, Symbol) and not atom.has_index)

@@ -9,9 +9,10 @@ from typing import Any
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.conditions import TRUE
+from layoutalg.expr.sizes import as_test
 from layoutalg.expr.terms import Expr, Symbol, as_expr
 from layoutalg.program import ir
-from layoutalg.program.gpu import as_test
+from layoutalg.program.escapes import trace_call
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,9 @@ class Specification:
             raise LayoutError(f"requires must map wordings to conditions, not be {self.requires!r}")
 
 
-def trace_specification(spec: Specification, number: int, buffers: Sequence[ir.Buffer]) -> ir.Expectation:
+def trace_specification(
+    spec: Specification, number: int, buffers: Sequence[ir.Buffer], doubts: list[str]
+) -> ir.Expectation:
     """`number` keeps the index symbols of a launch's specifications apart."""
     lengths = size.as_sizes(spec.lengths, "the specification's lengths")
     if any(isinstance(length, int) and length < 0 for length in lengths):
@@ -55,8 +58,8 @@ def trace_specification(spec: Specification, number: int, buffers: Sequence[ir.B
 
     def call(name: str) -> Any:
         try:
-            with size.tracing():
-                return getattr(spec, name)(*(size.Traced(index.expr) for index in indices))
+            index = [size.Traced(each.expr) for each in indices]
+            return trace_call(lambda given: given[name](*index), {name: getattr(spec, name)}, doubts)
         except TypeError as error:
             raise LayoutError(
                 f"the specification's {name} must take {len(indices)} indices, one for each length, and use "

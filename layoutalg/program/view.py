@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
+from layoutalg.expr.conditions import equal
 from layoutalg.expr.terms import ZERO, Expr
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.descriptor import (
@@ -26,8 +27,9 @@ from layoutalg.layout.descriptor import (
 from layoutalg.layout.dialect import Build, Built
 from layoutalg.layout.transform import Transform
 from layoutalg.layout.transforms import PassThrough, RightPad
-from layoutalg.program.dtypes import dtype_name
+from layoutalg.program.dtypes import bits_of, dtype_name
 from layoutalg.program.ir import AddressSpace, Buffer
+from layoutalg.program.recorder import require_recorder, user_place
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -40,7 +42,8 @@ class Pointer:
     buffer: Buffer
     offset: Expr = ZERO
     array: NDArray[Any] | None = None  # the data, outside a kernel
-    __array_ufunc__ = None
+    __array_ufunc__ = __iter__ = None
+    takes_traced_operands = True
 
     @property
     def dtype(self) -> str:
@@ -53,6 +56,38 @@ class Pointer:
         return self + -size.as_size(elements, "a pointer's step")
 
     __radd__ = __add__
+
+    def __eq__(self, other: object) -> Any:
+        is_comparable = (
+            isinstance(other, Pointer) and self.buffer == other.buffer and self.array is other.array
+        )
+        return size.public_condition(is_comparable and equal(self.offset, other.offset))  # type: ignore[attr-defined]
+
+    def __ne__(self, other: object) -> Any:
+        return size.public_condition(~size.as_test(self == other, "a comparison"))
+
+    def __hash__(self) -> int:
+        return hash(self.buffer)
+
+    def __getitem__(self, index: Any) -> Any:
+        """In a kernel, loads one integer, which can then be used as an id can."""
+        offset = self.offset + size.as_size(index, "an index into a buffer")
+        return size.Traced(require_recorder("loading an index").load_entry(self.buffer, offset))
+
+    def cast(self, dtype: Any) -> Pointer:
+        """The same place in LDS, holding elements of another type."""
+        recorder, name = require_recorder("casting a pointer"), dtype_name(dtype)
+        old, new = bits_of(self.dtype), bits_of(name)
+        if not self.buffer.is_lds or min(old, new) < 8:
+            raise LayoutError(
+                f"{user_place()}: only a pointer to LDS can be cast, between types of whole bytes"
+            )
+        if (self.offset * old % new).terms:
+            raise LayoutError(
+                f"{user_place()}: offset {self.offset} may not be aligned for {name}; cast first"
+            )
+        home = next(buffer for buffer in recorder.buffers if buffer.name == self.buffer.name)
+        return Pointer(home.as_type(name), self.offset * old // new)
 
 
 def is_array(value: object) -> bool:

@@ -31,12 +31,14 @@ from layoutalg.layout.transforms import Merge
 from layoutalg.notebook import Pictured
 from layoutalg.program.dtypes import has_buffer_atomic
 from layoutalg.program.ir import THREAD, Access
-from layoutalg.program.recorder import active_recorder, user_place
+from layoutalg.program.recorder import Scoped, active_recorder, user_place
 from layoutalg.program.view import TensorView, as_pointer
 
 
-class TileWindow(Sized, Built, Pictured):
+class TileWindow(Sized, Built, Pictured, Scoped):
     """Mutable, as in CK. `make_tile_window` takes the same arguments."""
+
+    followed_by_loops = ("origin", "view")
 
     def __init__(
         self,
@@ -93,13 +95,6 @@ class TileWindow(Sized, Built, Pictured):
                 raise LayoutError(f"access_order must be a permutation of 0..{len(e.ys) - 1}, not {order}")
         if partition is not None:
             self.partition_index = size.as_sizes(partition, "partition_index", len(e.ps))
-
-    def _register(self) -> None:
-        """A kernel's loops need to know every window that they might move."""
-        self.recorder = active_recorder()
-        self.born_in = self.recorder.scopes if self.recorder else ()
-        if self.recorder:
-            self.recorder.windows.append(self)
 
     def __copy__(self) -> Self:
         self._require_alive()

@@ -5,14 +5,18 @@ import dataclasses
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE, at_least
 from layoutalg.expr.sizes import symbols_in
+from layoutalg.expr.terms import entries_in
+from layoutalg.program import ir
 from layoutalg.program.ir import THREAD, Access, Program
 from layoutalg.program.launch import Launch
+from layoutalg.program.rewrite import atoms_of
 from layoutalg.program.view import Pointer, TensorView
 from layoutalg.program.window import TileWindow
 from layoutalg.show import blocks
 from layoutalg.show.blocks import Block
 from layoutalg.show.region import Options, at_sample_sizes
 from layoutalg.show.window import window_drawings
+from layoutalg.text import counted
 
 _MOST_ACCESSES = 8
 _CELLS_EACH = 1024
@@ -64,6 +68,11 @@ def window_of(access: Access) -> TileWindow:
 
 
 def _access_blocks(access: Access, options: Options) -> list[Block]:
+    for name in entries_in(atoms_of(access)).values():
+        return [
+            blocks.heading(_statement(access)),
+            blocks.paragraph(f"Where it lies depends on what {name} holds."),
+        ]
     notes = ["The origin depends on the thread; this is thread 0's."] * (THREAD in symbols_in(access.origin))
     notes += [f"Only threads with {access.guard} take part."] * (access.guard is not TRUE)
     if access.partition not in ((THREAD.expr,), _warp_and_lane(access)):
@@ -80,17 +89,31 @@ def _warp_and_lane(access: Access) -> tuple[object, ...]:
 
 def _statement(access: Access) -> str:
     window = f"{blocks.listed(access.window_lengths)} at {blocks.listed(access.origin)}"
-    return f"{access.op} {access.buffer.name} {window}, in vectors of {access.width}"
+    op = "asynchronous " * access.is_async + access.op
+    return f"{op} {access.buffer.name} {window}, in vectors of {access.width}"
 
 
 def _listing(program: Program) -> list[str]:
-    lines = []
-    entered = set()
-    for statement, loops in program.statements():
-        for depth, loop in enumerate(loops):
-            if loop not in entered:
-                entered.add(loop)
-                lines.append(f"{'  ' * depth}for {loop.counter} below {loop.count}:")
-        text = _statement(statement) if isinstance(statement, Access) else "block_sync_lds"
-        lines.append("  " * len(loops) + text)
-    return lines
+    texts = ((_text(statement), len(loops)) for statement, loops in program.statements())
+    return ["  " * depth + text for text, depth in texts if text]
+
+
+def _text(statement: ir.Statement) -> str:
+    match statement:
+        case ir.Access():
+            return _statement(statement)
+        case ir.Barrier():
+            return "block_sync_lds"
+        case ir.Wait(count):
+            return f"async_load_fence({count})"
+        case ir.Shuffle(lane=lane):
+            return f"warp_shuffle from lane {lane}"
+        case ir.MatrixMultiply(name, (m, n, k)):
+            return f"{name}, {m} x {n} x {k} times"
+        case ir.Loop(counter, count, carried=carried):
+            return (
+                f"for {counter} below {count}"
+                + f", carrying {counted(len(carried), 'tile')}" * bool(carried)
+                + ":"
+            )
+    return ""

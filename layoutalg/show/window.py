@@ -5,6 +5,7 @@ import math
 
 from layoutalg.expr.conditions import at_least
 from layoutalg.expr.sizes import as_integers
+from layoutalg.program.meaning import passes_range_check, range_bound
 from layoutalg.program.window import TileWindow
 from layoutalg.show import blocks
 from layoutalg.show.banks import window_bank_blocks
@@ -61,7 +62,7 @@ class _Scene:
 
     def __init__(self, window: TileWindow, options: Options) -> None:
         self.d, self.options = window.view.descriptor, options
-        self.is_global = window.view.address_space == "global"
+        self.bound = range_bound(window.view.address_space, self.d.element_space_size)
         self.lengths = as_integers(self.d.lengths, "the tensor's lengths")
         self.origin = as_integers(window.origin, "the origin")
         self.extent = as_integers(window.window_lengths, "window_lengths")
@@ -126,7 +127,7 @@ class _Scene:
         has_surroundings = not all(map(self._is_in_window, region.indices))
         is_framed = has_surroundings and self.options.thread is None
         legend += [(FRAMED, "the window")] * is_framed + [
-            (MASKED, "padding, or dropped by the range check" if self.is_global else "padding")
+            (MASKED, "padding" if self.bound is None else "padding, or dropped by the range check")
         ]
         legend += [
             (FAULTY, "unmasked overhang, no owner, or moved wrongly"),
@@ -196,7 +197,7 @@ class _Scene:
         if start is None:
             return None, "" if own_offset is None else "dropped, because its vector starts in padding"
         moved = start + lane
-        if self.is_global and (start < 0 or moved >= self.d.element_space_size):
+        if not passes_range_check(self.bound, start, lane):
             return None, "dropped by the range check"
         reasons = [f"but its vector moves offset {moved}"] * (moved != own_offset)
         return moved, ", ".join(reasons + ["outside the element space"] * (not is_in_space(self.d, moved)))

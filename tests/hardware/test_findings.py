@@ -143,7 +143,7 @@ def test_the_cover_never_understates_a_round(rng):
     program = looping(d, 24, origin, LANES, rng.choice(["fp8", "fp16", "fp32", "fp64"])).program(
         "gfx942", "2024"
     )
-    access = next(program.statements())[0]
+    access = program.accesses()[0]
     every_round, sampled = (
         survey_conflicts(Survey(access, program, "gfx942", budget)) for budget in (2**20, 640)
     )

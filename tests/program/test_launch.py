@@ -53,8 +53,8 @@ def test_sizes_are_found_and_filled_in_everywhere():
     assert (program.grid, program.buffers[0].size, bool(program.host_check)) == ((2, 1, 1), 5, True)
     assert (expectation.lengths, expectation.read, str(expectation.where)) == ((6,), 2 * i.expr, f"{i} != 1")
     assert [(bool(test), words) for test, words in expectation.requires] == [(False, "it fits")]
-    assert expectation.source is program.buffers[0] is program.accesses()[0].buffer
-    assert program.accesses()[1].value.load is program.accesses()[0]
+    assert expectation.source == program.buffers[0] == program.accesses()[0].buffer
+    assert program.accesses()[1].value.source is program.accesses()[0]
 
 
 def test_assumptions_reach_the_program_and_bind_subs():
@@ -181,7 +181,7 @@ def test_bodies_that_cannot_be_traced_are_refused(body, message):
         ({"specification": identity(4, source="input")}, "the buffers are: src, dst"),
         ({"specification": identity(4, read=lambda i, j: i)}, "read must take 1 ind"),
         ({"specification": identity(4, where=lambda i: i)}, "must be a comparison"),
-        ({"specification": print}, "must be a Specification"),
+        ({"specification": [3]}, "must be a Specification"),
         ({"host_check": N % 2 == 0}, "in quotes"),
         ({"host_check": "K > 1"}, "no size named K"),
     ],

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import layoutalg as la
-from tests.support.windows import line, line_window
+from tests.support.windows import line_window
 
 N = la.symbols("N", minimum=0)
 SIZE = 256
@@ -211,12 +211,6 @@ def prefetching(loop, src, dst, n, gpu):
         tile = la.load_tile(line_window(src, SIZE, i + 1))
 
 
-def filling_an_outer_tile(loop, src, dst, n, gpu):
-    tile = la.make_static_distributed_tensor("int64", line(4))
-    for i in loop(n):
-        la.shuffle_tile(tile, la.load_tile(line_window(src, SIZE, i)))
-
-
 def tile_after(loop, src, dst, n, gpu):
     for i in loop(n):
         tile = la.load_tile(line_window(src, SIZE, i))
@@ -372,7 +366,6 @@ def allocating(loop, src, dst, n, gpu):
         (growing_step, "same step in every round"),
         (doubling_origin, "same step in every round"),
         (prefetching, "a tile made in the gpu.loop"),
-        (filling_an_outer_tile, "cannot be changed inside it"),
         (tile_after, "a tile made in the gpu.loop"),
         (window_after, "a window made in the gpu.loop"),
         (counter_after, "counter is used outside"),

@@ -75,9 +75,9 @@ def _access(access, ids, array, registers, written):
 
 
 def _value(value, ys, registers):
-    if isinstance(value, ir.Loaded):
+    if isinstance(value, ir.Register):
         evaluate = Evaluator(dict(zip(ir.y_symbols(len(ys)), ys)))
-        return registers[value.load].get(tuple(map(evaluate, value.ys)), 0)
+        return registers[value.source].get(tuple(map(evaluate, value.ys)), 0)
     if isinstance(value, ir.Applied):
         return value.function(*(_value(operand, ys, registers) for operand in value.operands))
     return value.value if isinstance(value, ir.Constant) else _value(value.operand, ys, registers)

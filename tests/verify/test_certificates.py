@@ -24,9 +24,10 @@ from layoutalg.place import Place
 from layoutalg.program import ir
 from layoutalg.strategies import windows
 from layoutalg.verify.trusted import certificate, properties
-from layoutalg.verify.trusted.certificate import Certificate, Rejected, digest, replay, save_all
+from layoutalg.verify.trusted.certificate import Certificate, digest, save_all
 from layoutalg.verify.trusted.codec import Decoder, Encoder
 from layoutalg.verify.trusted.proof import TIERS, Proof
+from layoutalg.verify.trusted.replay import Rejected, _question, replay
 from layoutalg.verify.trusted.sequent import Apply, Define, Enumerate, Replace, Split
 from tests.support.oracle import distribution_is_bijective
 from tests.support.trees import built, generators, random_test
@@ -365,7 +366,7 @@ def damaged(record, rng):
 
 def question_of(record):
     subjects = Decoder(record["shared"]).decode(record["layout"])
-    return certificate._question(record["claim"]["property"], subjects, record["claim"]["arguments"])
+    return _question(record["claim"]["property"], subjects, record["claim"]["arguments"])
 
 
 def reworded(record):

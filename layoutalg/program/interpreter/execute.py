@@ -7,23 +7,28 @@ barrier, so a phase in which threads pass data through LDS runs thread by thread
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from layoutalg import limits
 from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import FALSE
+from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.sizes import as_integer
-from layoutalg.program import ir
+from layoutalg.expr.terms import Atom, Expr, Substitution, Symbol, entries_in, lookup
+from layoutalg.program import ir, rewrite
 from layoutalg.program.dtypes import numpy_dtype
 from layoutalg.program.interpreter.gather import Held, unchanged
-from layoutalg.program.interpreter.memory import Memory, SharedMemory
-from layoutalg.program.interpreter.schedule import Chunk, Schedule, Step
+from layoutalg.program.interpreter.memory import Memory, shared_memories
+from layoutalg.program.interpreter.schedule import Chunk, Schedule, Step, accesses_in
 from layoutalg.program.interpreter.split import Array
-from layoutalg.program.interpreter.values import Elements
+from layoutalg.program.interpreter.values import Elements, every_element
+from layoutalg.program.meaning import Counters, Defining, defined
+from layoutalg.program.numbers import NUMBERS
 from layoutalg.program.view import require_flat
 
 _KEPT_CELLS = 2**23  # addresses that a thread-by-thread phase keeps, rather than compute for each thread
@@ -34,15 +39,15 @@ def run(
     program: ir.Program, arrays: Mapping[str, Array], advance: Callable[[int], Any] | None = None
 ) -> None:
     """Run on one flat array for each argument buffer. `advance` is told of each batch of finished blocks."""
-    schedule = _prepared(program)
     views = _as_buffer_types(program, arrays)
+    schedule = _prepared(_with_tables(program, views))
     packed = {name: np.ascontiguousarray(view) for name, view in views.items()}
     verdicts: dict[object, bool] = {}
     for chunk in schedule.sorted_chunks():
         _ChunkRun(schedule, chunk, packed, verdicts).run()
         if advance:
             advance(chunk.count)
-    for name in _written(program) & views.keys():
+    for name in program.written & views.keys():
         if not views[name].flags.c_contiguous:
             views[name][:] = packed[name]
 
@@ -53,7 +58,7 @@ def run_access(access: ir.Access, threads: int, array: Array, registers: Array |
     access = dataclasses.replace(access, buffer=buffer)
     if registers is not None:  # stored as if this same access had loaded them
         source = dataclasses.replace(access, op="load")
-        access = dataclasses.replace(access, value=ir.Loaded(source, tuple(y.expr for y in access.ys)))
+        access = dataclasses.replace(access, value=ir.Register.of(source))
     program = ir.Program("window", (1, 1, 1), threads, threads, (buffer,), (access,), (), (), None)
     schedule = Schedule(program)
     packed = np.ascontiguousarray(_as_buffer_types(program, {buffer.name: array})[buffer.name])
@@ -68,8 +73,12 @@ def run_access(access: ir.Access, threads: int, array: Array, registers: Array |
     return None
 
 
-def _written(program: ir.Program) -> set[str]:
-    return {access.buffer.name for access in program.accesses() if access.op != "load"}
+def _with_tables(program: ir.Program, arrays: Mapping[str, Array]) -> ir.Program:
+    """Each index that is loaded from a buffer becomes a lookup in what that holds now."""
+    images: dict[Atom, Expr] = {}
+    for atom, name in entries_in(rewrite.body_atoms(program)).items():
+        images[atom] = lookup(tuple(arrays[name].tolist()) or (0,), atom.left.substitute(images))
+    return rewrite.substituted(program, Substitution(images)) if images else program
 
 
 def _as_buffer_types(program: ir.Program, arrays: Mapping[str, Array]) -> dict[str, Array]:
@@ -77,7 +86,12 @@ def _as_buffer_types(program: ir.Program, arrays: Mapping[str, Array]) -> dict[s
     buffers = [buffer for buffer in program.buffers if not buffer.is_lds]
     for buffer in buffers:
         require_flat(arrays[buffer.name], buffer.name)
-    only_copies = all(a.op != "update" and isinstance(a.value, ir.Loaded | None) for a in program.accesses())
+    values = [value for statement, _ in program.statements() for value in rewrite.values_of(statement)]
+    only_copies = all(isinstance(value, ir.Register) for value in values) and not any(
+        isinstance(each, ir.MatrixMultiply) or getattr(each, "op", "") == "update"
+        for each, _ in program.statements()
+    )
+    only_copies &= not entries_in(rewrite.body_atoms(program))
     takes_bits = only_copies and len({array.dtype for array in arrays.values()}) == 1
     views = {}
     for buffer in buffers:
@@ -89,7 +103,7 @@ def _as_buffer_types(program: ir.Program, arrays: Mapping[str, Array]) -> dict[s
             )
         if buffer.size is not None and array.size < as_integer(buffer.size, "a buffer's size"):
             raise LayoutError(f"{buffer.name} is declared with {buffer.size} elements, but has {array.size}")
-        if not array.flags.writeable and buffer.name in _written(program):
+        if not array.flags.writeable and buffer.name in program.written:
             raise LayoutError(f"{buffer.name} is written to, but its array is read-only; pass a copy")
         views[buffer.name] = array.view(dtype)
     return views
@@ -100,35 +114,71 @@ class _ChunkRun:
         self, schedule: Schedule, chunk: Chunk, arrays: Mapping[str, Array], verdicts: dict[object, bool]
     ) -> None:
         self.schedule, self.chunk, self.verdicts = schedule, chunk, verdicts
-        self.registers: dict[ir.Access, Held] = {}
-        self.memories = {name: Memory(array, array.size, chunk) for name, array in arrays.items()}
-        for buffer in schedule.program.buffers:
-            if buffer.is_lds:
-                size = max(as_integer(buffer.size, "LDS"), 0)
-                limits.require_at_most(size, limits.MAX_ELEMENTS, f"elements in {buffer.name}")
-                self.memories[buffer.name] = SharedMemory(size, numpy_dtype(buffer.dtype), chunk)
+        self.registers: dict[ir.Source, Held] = {}
+        self.memories: dict[ir.Buffer, Memory] = {}
+        used = {access.buffer for access in schedule.plans}
+        for home in schedule.program.buffers:
+            if home.is_lds:
+                self.memories |= shared_memories(home, [b for b in used if b.name == home.name], chunk)
+            else:
+                self.memories[home] = Memory(arrays[home.name], arrays[home.name].size, chunk)
 
     def run(self) -> None:
         for phase in self.schedule.phases(self.chunk):
-            if self._exchanges_data(phase):
-                self._run_by_thread(phase)
-            else:
-                for step in phase:
-                    self._run_step(step)
+            for are_accesses, steps in itertools.groupby(phase, lambda step: isinstance(step, Step)):
+                if are_accesses:
+                    self._run_accesses(accesses_in(list(steps)))
+                else:
+                    for step, counters in steps:
+                        self._define(step, counters)  # type: ignore[arg-type]
+
+    def _run_accesses(self, steps: list[Step]) -> None:
+        for step in (step for step in steps if FALSE in step.plan.access.descriptor.assumptions):
+            access = step.plan.access
+            if step.plan.slots.count and np.any(
+                self.schedule.addresses(step, self.chunk).holds(access.guard)
+            ):
+                raise LayoutError(f"{access.place}: this view cannot be built at these sizes, and it is used")
+        if self._exchanges_data(steps):
+            self._run_by_thread(steps)
+        else:
+            for step in steps:
+                self._run_step(step)
+
+    def _define(self, step: Defining, counters: Counters) -> None:
+        program, blocks = self.schedule.program, self.chunk.count
+
+        def whole(value: ir.Value, lengths: tuple[int, ...]) -> Array:
+            held = self._value_at(value, counters, every_element(program.block, lengths))
+            return held.compute().reshape(blocks, program.block, -1)
+
+        at = Evaluator({**self._outer(counters), ir.THREAD: np.arange(program.block)})
+        for source, tile in defined(step, whole, at, program, NUMBERS).items():
+            self.registers[source] = Held(
+                np.ascontiguousarray(tile.reshape(blocks, -1)), unchanged(tile[0].size)
+            )
 
     def _run_step(self, step: Step) -> None:
         access = step.plan.access
-        memory = self.memories[access.buffer.name]
+        memory = self.memories[access.buffer]
         if not step.plan.slots.count:
             if access.value is None:
                 self.registers[access] = self._nothing_loaded(step)
         elif access.value is None:
             self.registers[access] = memory.load(self.schedule.addresses(step, self.chunk))
         else:
-            memory.store(self.schedule.addresses(step, self.chunk), partial(self._value_at, access.value))
+            value_at = partial(self._value_at, access.value, step.counters)
+            memory.store(self.schedule.addresses(step, self.chunk), value_at)
 
-    def _value_at(self, value: ir.Value, elements: Elements) -> Held:
-        return elements.value(value, self.registers, self.chunk.count)
+    @cached_property
+    def _block_ids(self) -> dict[Symbol, Array]:
+        return {axis: np.reshape(ids, (-1, 1)) for axis, ids in self.chunk.outer_values(np.int64).items()}
+
+    def _outer(self, counters: Counters) -> dict[Symbol, Any]:
+        return {**self._block_ids, **dict(counters)}
+
+    def _value_at(self, value: ir.Value, counters: Counters, elements: Elements) -> Held:
+        return elements.value(value, self.registers, self._outer(counters), self.chunk.count)
 
     def _nothing_loaded(self, step: Step) -> Held:
         rows = np.zeros(
@@ -143,7 +193,7 @@ class _ChunkRun:
         """Whether a thread loads LDS that another thread writes in this phase."""
         shared = [step for step in phase if step.plan.access.buffer.is_lds and step.plan.slots.count]
         for buffer in {step.plan.access.buffer for step in shared}:
-            uses = {_what_matters(step): step for step in shared if step.plan.access.buffer is buffer}
+            uses = {_what_matters(step): step for step in shared if step.plan.access.buffer == buffer}
             loads = [step for step in uses.values() if step.plan.access.op == "load"]
             stores = [step for step in uses.values() if step.plan.access.op != "load"]
             if not loads or not stores:
@@ -158,7 +208,7 @@ class _ChunkRun:
         return False
 
     def _shares_a_cell(self, loads: list[Step], stores: list[Step], blocks: Chunk) -> bool:
-        size = self.memories[loads[0].plan.access.buffer.name].size
+        size = self.memories[loads[0].plan.access.buffer].size
 
         def touches(step: Step) -> tuple[Array, Array]:
             cells, moves = self.schedule.addresses(step, blocks).vectors().cells()
@@ -192,13 +242,13 @@ class _ChunkRun:
 
     def _run_thread(self, step: Step, thread: int, cells: Array, moves: Array) -> None:
         plan, access = step.plan, step.plan.access
-        memory = self.memories[access.buffer.name]
+        memory = self.memories[access.buffer]
         own, elements = plan.elements_of(thread)
         if access.value is None:
             loaded = memory.load_elements(plan, cells[:, own], moves[:, own], elements)
             self.registers[access].rows[:, elements.registers(access.curve.lengths, elements.ys)] = loaded
         elif own.start < own.stop:
-            values = self._value_at(access.value, elements).compute()
+            values = self._value_at(access.value, step.counters, elements).compute()
             memory.store_elements(plan, cells[:, own], moves[:, own], elements, values)
 
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from layoutalg import limits
 from layoutalg.errors import LayoutError
+from layoutalg.expr.sizes import as_integer, ceil_div
+from layoutalg.program.dtypes import bits_of, numpy_dtype
 from layoutalg.program.interpreter.gather import NOTHING, Gather, Held, opaque, unchanged
 from layoutalg.program.interpreter.plan import Addresses, Footprint, Plan, Vectors
 from layoutalg.program.interpreter.schedule import Chunk
 from layoutalg.program.interpreter.split import Array
 from layoutalg.program.interpreter.values import Elements
+from layoutalg.program.ir import Buffer
 
 ValueAt = Callable[[Elements], Held]
 
@@ -81,7 +85,7 @@ class Memory:
         starts = vectors.starts.astype(np.intp, order="C")
         if vectors.effective is not None:
             starts *= vectors.effective
-        if vectors.room is not None or starts.min() < 0 or int(starts.max()) + vectors.plan.width > self.size:
+        if vectors.cut is not None or starts.min() < 0 or int(starts.max()) + vectors.plan.width > self.size:
             return None
         return self._placed(starts)
 
@@ -165,6 +169,20 @@ class SharedMemory(Memory):
             if not forward.holes.size:
                 return values.then(forward)
         return super()._load_footprint(footprint, bases)
+
+
+def shared_memories(home: Buffer, typed: Sequence[Buffer], chunk: Chunk) -> dict[Buffer, Memory]:
+    """One allocation of LDS, as each type in which it is used."""
+    sizes = {buffer: max(as_integer(buffer.size, "LDS"), 0) for buffer in (home, *typed)}
+    limits.require_at_most(sizes[home], limits.MAX_ELEMENTS, f"elements in {home.name}")
+    if len(typed) <= 1:
+        return {each: SharedMemory(sizes[each], numpy_dtype(each.dtype), chunk) for each in typed}
+    arena = np.zeros((chunk.count, ceil_div(sizes[home] * bits_of(home.dtype), 128) * 16), np.uint8)
+    views = {each: arena.view(numpy_dtype(each.dtype)) for each in typed}
+    homes = np.arange(chunk.count)[:, None]
+    return {
+        each: Memory(view.ravel(), sizes[each], chunk, homes * view.shape[1]) for each, view in views.items()
+    }
 
 
 @lru_cache(maxsize=64)

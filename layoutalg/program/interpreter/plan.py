@@ -13,15 +13,16 @@ import numpy as np
 
 from layoutalg import limits
 from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import RELATIONS, Condition, Junction, Literal, all_of, as_condition, conjuncts
+from layoutalg.expr.conditions import RELATIONS, Condition, Junction, Literal, all_of, conjuncts
 from layoutalg.expr.evaluate import Evaluator, Interval, Intervals
 from layoutalg.expr.sizes import as_integer, symbols_in
-from layoutalg.expr.terms import Expr, Symbol, as_expr
+from layoutalg.expr.terms import Expr, Symbol
 from layoutalg.place import Place
 from layoutalg.program import ir
 from layoutalg.program.interpreter.gather import NOTHING, Gather, run_length
 from layoutalg.program.interpreter.split import Array, Slots, SplitEvaluator, Sum
 from layoutalg.program.interpreter.values import Elements
+from layoutalg.program.meaning import Transfer, passes_range_check
 
 _MAX_TILE_ELEMENTS = 2**24
 
@@ -38,10 +39,10 @@ class Plan:
         self.access, self.width = access, access.width
         self.register_count = threads * math.prod(access.curve.lengths)
         limits.require_at_most(self.register_count, _MAX_TILE_ELEMENTS, f"{access.place}: elements in a tile")
-        self.offset = as_expr(access.walk.bottom[0])
-        self.unmasked = as_condition(access.walk.unmasked)
-        self.bound = as_integer(access.descriptor.element_space_size, "the element space size")
-        self.test = access.guard & self.unmasked
+        self.start = start = Transfer.of(access)
+        self.offset, self.unmasked, self.test = start.offset, start.passes_pads, start.is_unmasked
+        self.size = as_integer(access.descriptor.element_space_size, "the element space size")
+        self.bound = None if start.bound is None else self.size
         count = access.curve.get_num_of_access()
         thread, step = np.divmod(np.arange(threads * count), max(count, 1))
         starts = access.curve.index_of(step) if count else [step] * len(access.ys)
@@ -63,7 +64,7 @@ class Plan:
     def _index_dtype(self, ranges: dict[Symbol, Interval]) -> Any:
         ys = {y: (0, length - 1) for y, length in zip(self.access.ys, self.access.curve.lengths)}
         return index_dtype(
-            self.expressions, ranges | ys, self.access.place, abs(self.bound) + self.register_count
+            self.expressions, ranges | ys, self.access.place, abs(self.size) + self.register_count
         )
 
     def _drop_unused_slots(self) -> None:
@@ -131,7 +132,7 @@ class Plan:
         if count <= 1:
             return None
         bundles = order.reshape(-1, count)
-        in_tile = [index - origin for index, origin in zip(self.access.index, self.access.origin)]
+        in_tile = [index - origin for index, origin in zip(self.start.index, self.access.origin)]
         place = [self.slots.parts(x).inner[bundles[:, 0]] for x in reversed(in_tile)]
         bundles = bundles[np.lexsort(place)] if place else bundles  # row-major, as the next access may want
         elements = self._elements_at(self.starts[bundles.reshape(-1)])
@@ -211,10 +212,13 @@ class Addresses:
     def plain_blocks(self) -> Array:
         """For each block, whether no mask and no range check touches the plan's footprint."""
         plain: Array = np.ones(self.shape[0], bool) & self._holds_throughout(self.plan.test)
-        if self.plan.access.space == "global":
-            low, high = self.offset.bounds()
-            plain &= (low >= 0) & (high + self.plan.width <= self.plan.bound)
+        if self.plan.bound is not None:
+            for end in self.offset.bounds():
+                plain &= self._passes(end, self.plan.width - 1)
         return plain
+
+    def _passes(self, start: Any, lane: Any) -> Any:
+        return passes_range_check(self.plan.bound, start, lane)
 
     def _holds_throughout(self, condition: Condition) -> Any:
         """For each block, whether the bounds in it show that the condition holds at every slot."""
@@ -234,27 +238,30 @@ class Addresses:
         """Bundles, unless the range check cuts one: it treats each real vector on its own."""
         if bundled := self.plan.bundled:
             vectors = Addresses(bundled, self._outer, self.shape[0]).vectors()
-            if vectors.room is None:
+            if vectors.cut is None:
                 return vectors
         return self.vectors()
 
     def vectors(self) -> Vectors:
         plan, offsets, issued = self.plan, self.offset.at_slots(), self.holds(self.plan.test)
-        room = None
+        cut, last = None, plan.width - 1
         if issued is not True:
             offsets = offsets * issued  # so that masked ones pass every test below
-        if plan.access.space == "global" and (offsets.min() < 0 or offsets.max() + plan.width > plan.bound):
-            is_cut = (offsets < plan.bound) & (offsets > plan.bound - plan.width)
+        if plan.bound is not None and not (
+            self._passes(offsets.min(), 0) & self._passes(offsets.max(), last)
+        ):
+            passes = self._passes(offsets, 0)
+            is_cut = passes != self._passes(offsets, last)
             if isinstance(plan, _Bundled):
                 is_cut |= (offsets < 0) & (offsets > -plan.width)
             if is_cut.any():
-                room = np.broadcast_to(plan.bound - offsets, self.shape)
-            issued = both(issued, (offsets >= 0) & (offsets < plan.bound))
+                cut = np.broadcast_to(offsets, self.shape)
+            issued = both(issued, passes)
         if plan.access.pointer.terms:
             is_uniform = not self.pointer.tables and self.pointer.inner_range == (0, 0)
             offsets = offsets + (self.pointer.outer[:, None] if is_uniform else self.pointer.at_slots())
         mask = None if issued is True else np.ascontiguousarray(np.broadcast_to(issued, self.shape))
-        return Vectors(plan, np.broadcast_to(offsets, self.shape), mask, room)
+        return Vectors(plan, np.broadcast_to(offsets, self.shape), mask, cut)
 
 
 def both(a: Any, b: Any) -> Any:
@@ -268,7 +275,7 @@ class Vectors:
     plan: Plan
     starts: Array  # in the buffer
     effective: Array | None  # None if every vector is
-    room: Array | None  # elements up to the range check's bound; None if it cuts no effective vector
+    cut: Array | None  # the offsets in the view; None if the range check cuts no vector short
 
     def cells(self) -> tuple[Array, Array]:
         """Each element's place in the buffer and whether it moves, shaped (blocks, slots * width)."""
@@ -277,6 +284,6 @@ class Vectors:
         moves = np.ones(cells.shape, bool)
         if self.effective is not None:
             moves &= self.effective[..., None]
-        if self.room is not None:
-            moves &= lanes < self.room[..., None]
+        if self.cut is not None:
+            moves &= passes_range_check(self.plan.bound, self.cut[..., None], lanes)
         return cells.reshape(len(cells), -1), moves.reshape(len(cells), -1)

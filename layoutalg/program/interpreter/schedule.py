@@ -13,12 +13,13 @@ from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr.evaluate import Evaluator, Interval
 from layoutalg.expr.sizes import as_integer, as_integers
-from layoutalg.expr.terms import Symbol
+from layoutalg.expr.terms import Symbol, entries_in
 from layoutalg.layout.tables import digits
 from layoutalg.program import ir, rewrite
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.interpreter.plan import Addresses, Plan, index_dtype
 from layoutalg.program.interpreter.split import Array
+from layoutalg.program.meaning import Counters, Defining, in_run_order
 
 _CHUNK_BYTES = 2**23  # small enough to stay in cache, large enough to pay for Python's share
 _CHUNK_SLOTS = 2**19  # where an index needs tables, each of its terms may take this many entries
@@ -26,14 +27,19 @@ _TILES_PER_CHUNK = 8  # a kernel that holds more tiles than this gets smaller ch
 _SORTED_BLOCKS = 2**16
 _MAX_BLOCKS = 2**40
 
-Counters = tuple[tuple[Symbol, int], ...]
-
 
 class Step(NamedTuple):
     """One access in one round of the loops around it."""
 
     plan: Plan
     counters: Counters
+
+
+Phase = list[Step | tuple[Defining, Counters]]
+
+
+def accesses_in(phase: Phase) -> list[Step]:
+    return [step for step in phase if isinstance(step, Step)]
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,10 @@ def describe_block(number: int, grid: tuple[int, ...]) -> str:
 
 class Schedule:
     def __init__(self, program: ir.Program, every_slot: bool = False) -> None:
-        if names := sorted(symbol.name for symbol in rewrite.body_symbols(program)):
+        atoms = rewrite.body_atoms(program)
+        for name in entries_in(atoms).values():
+            raise LayoutError(f"the addresses depend on what {name} holds, so they can only be run")
+        if names := sorted(symbol.name for symbol in rewrite.sizes_among(atoms)):
             raise LayoutError(
                 f"to run, sizes must be known, but {', '.join(names)} are symbolic; use .subs()"
             )
@@ -81,6 +90,8 @@ class Schedule:
             return 1  # blocks may differ in their phases
         plans = [plan for plan in self.plans.values() if plan.slots.count]
         tiles = [_bytes(plan.register_count, plan.access.buffer) for plan in self.plans.values()]
+        named = [step for step, _ in self.program.statements() if isinstance(step, Defining)]
+        tiles += [8 * self.program.block * math.prod(step.lengths) for step in named]
         lds = [_bytes(as_integer(b.size, "LDS"), b) for b in self.program.buffers if b.is_lds]
         tables = [(plan.bundled or plan).slots.count for plan in plans if not plan.footprint]
         held = max(*tiles, sum(tiles + lds) // _TILES_PER_CHUNK, 1)
@@ -113,13 +124,15 @@ class Schedule:
             evaluators[dtype] = Evaluator(chunk.outer_values(dtype) | dict(step.counters))
         return Addresses(step.plan, evaluators[dtype], chunk.count)
 
-    def phases(self, chunk: Chunk) -> Iterator[list[Step]]:
-        """The accesses between one barrier and the next, loops unrolled."""
-        phase: list[Step] = []
-        for statement, counters in _unrolled(self.program.body, ()):
-            if isinstance(statement, ir.Access):
-                phase.append(Step(self.plans[statement], counters))
-            elif self._is_reached(statement, dict(counters), chunk):
+    def phases(self, chunk: Chunk) -> Iterator[Phase]:
+        """The steps between one barrier and the next. An asynchronous copy is made at once, as it may be."""
+        phase: Phase = []
+        for step, counters in in_run_order(self.program.body):
+            if isinstance(step, ir.Access):
+                phase.append(Step(self.plans[step], counters))
+            elif isinstance(step, Defining):
+                phase.append((step, counters))
+            elif isinstance(step, ir.Barrier) and self._is_reached(step, dict(counters), chunk):
                 yield phase
                 phase = []
         yield phase
@@ -145,14 +158,3 @@ def _bytes(elements: int, buffer: ir.Buffer) -> int:
 
 def _rounds(loop: ir.Loop) -> int:
     return as_integer(loop.count, "a loop's count")
-
-
-def _unrolled(
-    body: tuple[ir.Statement, ...], counters: Counters
-) -> Iterator[tuple[ir.Access | ir.Barrier, Counters]]:
-    for statement in body:
-        if isinstance(statement, ir.Loop):
-            for value in range(_rounds(statement)):
-                yield from _unrolled(statement.body, (*counters, (statement.counter, value)))
-        else:
-            yield statement, counters

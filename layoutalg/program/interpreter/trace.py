@@ -12,8 +12,9 @@ from layoutalg import limits
 from layoutalg.expr.sizes import as_integer
 from layoutalg.place import Place
 from layoutalg.program import ir
-from layoutalg.program.interpreter.schedule import Chunk, Schedule, Step, describe_block
+from layoutalg.program.interpreter.schedule import Chunk, Schedule, Step, accesses_in, describe_block
 from layoutalg.program.interpreter.split import Array
+from layoutalg.program.meaning import passes_range_check
 
 ROW = np.dtype(
     [
@@ -49,7 +50,7 @@ def list_accesses(program: ir.Program) -> Array:
     for chunk in (
         schedule.chunks(min(schedule.blocks_per_chunk(), _CHUNK_ROWS // per_block + 1)) if per_block else ()
     ):
-        phases = [_phase_rows(schedule, chunk, phase) for phase in schedule.phases(chunk)]
+        phases = [_phase_rows(schedule, chunk, accesses_in(phase)) for phase in schedule.phases(chunk)]
         rows, issued = (np.concatenate(arrays, axis=1) for arrays in zip(*phases))
         parts.append(rows[issued])
     return np.concatenate(parts)
@@ -74,9 +75,9 @@ def _phase_rows(schedule: Schedule, chunk: Chunk, phase: list[Step]) -> tuple[Ar
         )
         part, issued[:, :, start:end] = rows[:, :, start:end], guard
         part["space"], part["op"], part["width"] = access.buffer.is_lds, _OPS.index(access.op), plan.width
-        part["buffer"] = schedule.program.buffers.index(access.buffer)
+        part["buffer"] = [buffer.name for buffer in schedule.program.buffers].index(access.buffer.name)
         part["offset"], part["valid"] = offsets, valid
-        part["in_range"] = (offsets >= 0) & (offsets + plan.width <= plan.bound)
+        part["in_range"] = passes_range_check(plan.size, offsets, plan.width - 1)
     return rows.reshape(chunk.count, -1), issued.reshape(chunk.count, -1)
 
 
@@ -90,15 +91,11 @@ def writers_of(program: ir.Program, buffer: str, offset: int) -> Iterator[Writer
     """Every store that reaches one element of a buffer."""
     schedule = Schedule(program)
     for chunk in schedule.chunks(schedule.blocks_per_chunk()):
-        for step in (step for phase in schedule.phases(chunk) for step in phase):
+        for step in (step for phase in schedule.phases(chunk) for step in accesses_in(phase)):
             plan, access = step.plan, step.plan.access
             if access.op == "load" or access.buffer.name != buffer or not plan.slots.count:
                 continue
-            vectors = schedule.addresses(step, chunk).vectors()
-            lane = offset - vectors.starts.astype(np.int64)
-            hits = (lane >= 0) & (lane < plan.width)
-            hits &= True if vectors.effective is None else vectors.effective
-            hits &= True if vectors.room is None else lane < vectors.room
-            for row, slot in np.argwhere(hits):
+            cells, moves = schedule.addresses(step, chunk).vectors().cells()
+            for row, column in np.argwhere(moves & (cells == offset)):
                 block = describe_block(int(chunk.ids[row]), schedule.grid)
-                yield Writer(block, int(plan.starts.threads[slot]), access.place)
+                yield Writer(block, int(plan.elements.threads[column]), access.place)

@@ -27,7 +27,7 @@ def work_on(attempt: Attempt, atom: Operation, others: list[Operation]) -> bool:
     """Rewrite the atom, or else record what is known of it. True if it was rewritten."""
     if atom.operator == "^":
         return _work_on_xor(attempt, atom)
-    if atom.operator == "[]":
+    if atom.operator in ("[]", "@"):
         return False
     x, d = atom.left, atom.right
     if not attempt.can_show(d >= 1):

@@ -49,7 +49,7 @@ _RECORDS: dict[str, Any] = {
     "barrier": ir.Barrier,
     "loop": ir.Loop,
     "expectation": ir.Expectation,
-    "loaded": ir.Loaded,
+    "loaded": ir.Register,
     "constant": ir.Constant,
     "converted": ir.Converted,
     "applied": ir.Applied,
@@ -66,7 +66,7 @@ _RECORDS: dict[str, Any] = {
     "solve": sequent.Solve,
 }
 _TAGS = {record: tag for tag, record in _RECORDS.items()}
-_SHARED = (Symbol, Operation, Literal, ir.Access, ir.Loaded, ir.Converted, ir.Applied)
+_SHARED = (Symbol, Operation, Literal, ir.Access, ir.Register, ir.Converted, ir.Applied)
 
 
 class Encoder:

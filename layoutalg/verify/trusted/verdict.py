@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.sizes import public_condition
 from layoutalg.text import printable
-
-if TYPE_CHECKING:
-    from layoutalg.verify.trusted.certificate import Certificate
+from layoutalg.verify.trusted.certificate import Certificate
 
 
 class Status(StrEnum):

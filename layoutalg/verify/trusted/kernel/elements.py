@@ -13,7 +13,7 @@ from layoutalg.expr.conditions import TRUE, Condition, all_of, any_of, at_least,
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import ZERO, Atom, Expr, Substitution, Symbol, as_expr, lookup
 from layoutalg.layout.adaptor import Walk
-from layoutalg.program.ir import BLOCK, THREAD, Access, Barrier, Loaded, Loop, Program, Statement
+from layoutalg.program.ir import BLOCK, THREAD, Access, Barrier, Loop, Program, Register, Statement
 from layoutalg.verify.trusted.claims import Exists, Point, Recipe, Variable
 from layoutalg.verify.trusted.counterexample_table import show_index
 from layoutalg.verify.trusted.mapping import mapping_of, unmasked
@@ -55,9 +55,10 @@ class Element:
         _check_time()
         return _any_element(program, access, name, block)
 
-    def source_of(self, loaded: Loaded) -> Element:
+    def source_of(self, loaded: Register) -> Element:
         """The element of an earlier load that this one's register holds."""
-        load = loaded.load
+        load = loaded.source
+        assert isinstance(load, Access)
         own = self._ys(self.lane)
         ys = [y.substitute(dict(zip(self.access.ys, own))) for y in loaded.ys]
         counters = {loop.counter: self.counters[loop.counter] for loop in _loops_around(self.program, load)}

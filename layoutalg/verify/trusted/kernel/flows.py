@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, equal
-from layoutalg.program.ir import Access, Applied, Constant, Converted, Loaded, Program, Value, fold
+from layoutalg.program.ir import Access, Applied, Constant, Converted, Program, Register, Value, fold
 from layoutalg.verify.trusted.claims import Exists
 from layoutalg.verify.trusted.kernel.elements import Element
 from layoutalg.verify.trusted.kernel.swizzles import by_index, meet_by_index, same_cell
@@ -54,7 +54,7 @@ def flows_into(store: Element, name: str, hops: int = 0) -> list[Flow]:
     while isinstance(value, Converted) or (isinstance(value, Applied) and len(value.operands) == 1):
         changes.insert(0, value.dtype if isinstance(value, Converted) else value.function)
         value = value.operand if isinstance(value, Converted) else value.operands[0]
-    if store.access.op == "update" or hops > MAX_LDS_HOPS or not isinstance(value, Constant | Loaded):
+    if store.access.op == "update" or hops > MAX_LDS_HOPS or not isinstance(value, Constant | Register):
         return [Flow(is_opaque=True)]
     if isinstance(value, Constant):
         return [Flow(constant=value.value, changes=(value.dtype, *changes))]
@@ -162,12 +162,13 @@ def _computation(store: Element) -> tuple[list[Any], list[Element]]:
     loads: list[Element] = []
 
     def number(value: Value, operands: list[int]) -> int:
-        if isinstance(value, Loaded):
+        if isinstance(value, Register):
             loads.append(store.source_of(value))
-            steps.append(value.load.buffer.dtype)
+            steps.append(loads[-1].access.buffer.dtype)
         elif isinstance(value, Constant):
             steps.append((value.value, value.dtype))
         else:
+            assert isinstance(value, Converted | Applied)
             steps.append((value.dtype if isinstance(value, Converted) else id(value.function), operands))
         return len(steps)
 
