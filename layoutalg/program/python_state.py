@@ -114,7 +114,9 @@ def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
 
 
 def globals_used(code: CodeType, namespace: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: namespace[name] for name in sorted(_names_in(code)[0]) if name in namespace}
+    """A library's function can hold the user's values in its cells, but its globals are its own."""
+    names = () if is_library(namespace) else sorted(_names_in(code)[0])
+    return {name: namespace[name] for name in names if name in namespace}
 
 
 def _is_from_library(thing: Any) -> bool:
@@ -150,9 +152,7 @@ def _open(value: Any, outside: Scopes, was_opened: bool) -> tuple[Any, Parts]:
 
 def _contents(value: Any, outside: Scopes) -> tuple[Any, Parts]:
     if isinstance(value, FunctionType):
-        return (
-            (id(value.__code__), []) if is_library(value.__globals__) else (value.__code__, _closure(value))
-        )
+        return id(value.__code__) if is_library(value.__globals__) else value.__code__, _closure(value)
     if isinstance(value, Scoped):
         if not all(scope in outside for scope in value.born_in if scope.counter):
             return MADE_IN_LOOP, []  # using it after its round is refused anyway
