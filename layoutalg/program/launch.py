@@ -27,9 +27,9 @@ from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.assumptions import Sized, by_name, merge_assumptions, read_assumption
-from layoutalg.expr.conditions import Condition, all_of
+from layoutalg.expr.conditions import TRUE, Condition, all_of
 from layoutalg.expr.sizes import Size
-from layoutalg.expr.terms import Substitution, Symbol
+from layoutalg.expr.terms import Substitution, Symbol, as_expr
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.dialect import Build, Built, choose_dialect, choose_target
 from layoutalg.notebook import Pictured
@@ -38,11 +38,11 @@ from layoutalg.program.aliases import overlapping, run_in_place
 from layoutalg.program.dtypes import dtype_name, find_dtype
 from layoutalg.program.escapes import trace_call
 from layoutalg.program.gpu import Gpu
-from layoutalg.program.recorder import Recorder, recording
+from layoutalg.program.recorder import Recorder, WrongTarget, recording
 from layoutalg.program.reference_reader import Reading, read_reference
 from layoutalg.program.specification import Specification, trace_specification
 from layoutalg.program.view import Pointer, is_array
-from layoutalg.targets.gpus import get_target
+from layoutalg.targets.gpus import TARGETS, get_target
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -55,11 +55,25 @@ _MAX_BLOCK = 2**16  # far above any target's, so that `check` can still report a
 class _Declared:
     dtype: str
     size: Size | None
+    values: tuple[Size, ...] = ()
 
 
-def buffer(dtype: Any, size: Any = None) -> Any:
-    """A buffer argument of `.launch()` with its size in elements, against which accesses are checked."""
-    return _Declared(dtype_name(dtype), None if size is None else _count(size, "a buffer's size"))
+def buffer(dtype: Any, size: Any = None, *, values: Any = None) -> Any:
+    """A buffer argument of `.launch()` with its size in elements, against which accesses are checked.
+
+    `values=(low, high)` promises that each element of a table of indices is from low to below high.
+    """
+    name, count = dtype_name(dtype), None if size is None else _count(size, "a buffer's size")
+    return _Declared(name, count, () if values is None else _value_range(values, name, count))
+
+
+def _value_range(values: Any, dtype: str, count: Size | None) -> tuple[Size, ...]:
+    low, high = size.as_sizes(values, "values, which is (low, high),", 2)
+    if "int" not in dtype or count is None:
+        raise LayoutError("a buffer with `values` must have an integer type, and its size must be given")
+    if (as_expr(high) <= low) is TRUE:
+        raise LayoutError(f"there is no value from {low} to below {high}")
+    return low, high
 
 
 def _count(value: Any, what: str) -> Size:
@@ -152,16 +166,36 @@ class Launch(Sized, Built, Pictured):
         self._bare_requirements: list[str] = []
         self._specified = self._read_specification(specs)
         self._buffers = self._specified.buffers
+        promises = [
+            ir.EntryRange(name, d.size, *d.values)
+            for name, d in declared.items()
+            if d and d.values and d.size is not None
+        ]
+        self._specified = self._specified._replace(entry_ranges=(*self._specified.entry_ranges, *promises))
         self._traces: dict[tuple[str, str], ir.Program] = {}  # shared with what `assuming` and `subs` make
         self._programs: dict[tuple[str, str], ir.Program] = {}
         self._edits: tuple[tuple[Substitution, tuple[Condition, ...]], ...] = ()
         self._host_check: Condition | None = None
+        self._choose_target()
         if host_check is not None:
             self._host_check = _read_host_check(_listed(host_check), by_name(self._own_symbols()))
             self._programs.clear()
         self.assumptions = self.program().assumptions
         if not self._own_symbols():
             self._bare_requirements = []
+
+    def _choose_target(self) -> None:
+        """A body that only another target can run is built for the first such."""
+        refusals = []
+        for target in (None, *TARGETS):
+            self.build = Build(target=target)
+            try:
+                self.program()
+            except WrongTarget as refusal:
+                refusals.append(refusal)
+            else:
+                return
+        raise refusals[0]
 
     def _read_specification(self, specs: Any) -> Reading:
         if callable(specs):

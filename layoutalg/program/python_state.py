@@ -116,7 +116,7 @@ def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
 def globals_used(code: CodeType, namespace: Mapping[str, Any]) -> dict[str, Any]:
     """A library's function can hold the user's values in its cells, but its globals are its own."""
     names = () if is_library(namespace) else sorted(_names_in(code)[0])
-    return {name: namespace[name] for name in names if name in namespace}
+    return {name: namespace[name] for name in names if name in namespace and name.isidentifier()}
 
 
 def _is_from_library(thing: Any) -> bool:
@@ -124,7 +124,7 @@ def _is_from_library(thing: Any) -> bool:
 
 
 def _is_ours(value: Any) -> bool:
-    return type(value).__module__.startswith("layoutalg.") and not isinstance(value, tuple)
+    return str(type(value).__module__).startswith("layoutalg.") and not isinstance(value, tuple)
 
 
 def _is_immutable(value: Any) -> bool:

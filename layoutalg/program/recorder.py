@@ -14,8 +14,8 @@ from weakref import WeakValueDictionary
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE
-from layoutalg.expr.sizes import symbols_in
-from layoutalg.expr.terms import ZERO, Atom, Expr, Symbol, entries_in, entry
+from layoutalg.expr.sizes import Traced, symbols_in
+from layoutalg.expr.terms import ZERO, Atom, Expr, Symbol, as_expr, entries_in, entry
 from layoutalg.layout.curve import SpaceFillingCurve
 from layoutalg.layout.descriptor import make_naive_tensor_descriptor_packed
 from layoutalg.layout.distribution import TileDistribution
@@ -27,6 +27,10 @@ from layoutalg.program.rewrite import atoms_of
 
 _NOT_THE_USER = ("layoutalg.program.", "contextlib")
 UNROLL = "Python's range() unrolls a loop of known length, and has none of these limits"
+
+
+class WrongTarget(LayoutError):
+    """The body needs an instruction or a wave size that this target lacks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +172,16 @@ def recording(recorder: Recorder) -> Iterator[None]:
         yield
     finally:
         _active.reset(token)
+
+
+def call_at_index(function: Callable[..., Any], index: Sequence[Any], what: str) -> Any:
+    try:
+        return function(*(Traced(as_expr(each)) for each in index))
+    except TypeError as error:
+        raise LayoutError(
+            f"{what} must take {len(index)} indices, one for each length, and use only integer arithmetic: "
+            f"{error}"
+        ) from error
 
 
 def user_frame() -> FrameType:

@@ -10,12 +10,12 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.conditions import all_of, within
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.terms import Expr, as_expr
+from layoutalg.expr.terms import Expr
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.slicing import slice_distribution_from_x
 from layoutalg.program import ir
-from layoutalg.program.recorder import require_recorder, user_place
+from layoutalg.program.recorder import call_at_index, require_recorder, user_place
 from layoutalg.program.rewrite import at_ys
 from layoutalg.program.tile import Tile, combined, require_same_distribution, y_lengths
 
@@ -84,14 +84,11 @@ def set_tile_if(tile: Tile, value: Any, predicate: Callable[..., Any]) -> None:
     """In a kernel, puts `value` where `predicate` holds of the element's index in the tile."""
     recorder = require_recorder("set_tile_if")
     require_type(tile, Tile, "the tile")
-    if not callable(predicate):
-        raise LayoutError(
-            f"{user_place()}: set_tile_if takes a tile, a value and then a function of the index"
-        )
     partition = tile.distribution.get_partition_index(ir.THREAD.expr, recorder.wave_size)
     ps = size.as_sizes(partition, "the partition index")
     index = tile.distribution.adaptor.walk((*ps, *own_ys(tile.distribution))).bottom
-    test = size.as_test(predicate(*(size.Traced(as_expr(x)) for x in index)), "what the predicate returns")
+    answer = call_at_index(predicate, index, f"{user_place()}: set_tile_if's predicate")
+    test = size.as_test(answer, "what the predicate returns")
     recorder.require_known(test.atoms)
     tile.assign(combined(test, value, tile))
 

@@ -13,6 +13,7 @@ from layoutalg.expr.sizes import as_test
 from layoutalg.expr.terms import Expr, Symbol, as_expr
 from layoutalg.program import ir
 from layoutalg.program.escapes import trace_call
+from layoutalg.program.recorder import call_at_index
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +58,8 @@ def trace_specification(
     indices = tuple(Symbol.index(f"spec{number}.i{place}") for place in range(len(lengths)))
 
     def call(name: str) -> Any:
-        try:
-            index = [size.Traced(each.expr) for each in indices]
-            return trace_call(lambda given: given[name](*index), {name: getattr(spec, name)}, doubts)
-        except TypeError as error:
-            raise LayoutError(
-                f"the specification's {name} must take {len(indices)} indices, one for each length, and use "
-                f"only integer arithmetic: {error}"
-            ) from error
+        index, what = [each.expr for each in indices], f"the specification's {name}"
+        return trace_call(lambda f: call_at_index(f[name], index, what), {name: getattr(spec, name)}, doubts)
 
     def offset(name: str) -> Expr:
         return as_expr(size.as_size(call(name), f"what the specification's {name} returns"))

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from layoutalg import limits
 from layoutalg.errors import LayoutError, UnknownToPython
 from layoutalg.expr import sizes as size
-from layoutalg.expr.conditions import Condition
+from layoutalg.expr.conditions import TRUE, Condition, conjuncts
 from layoutalg.expr.terms import as_expr
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.distribution import TileDistribution
@@ -53,6 +53,7 @@ class Tile(Scoped):
 
     def __init__(self, distribution: TileDistribution, dtype: str | None, content: Any) -> None:
         self.distribution, self.dtype, self._content = distribution, dtype, content
+        self.made_under = TRUE  # the guard, for a result of arithmetic
         self._register()
 
     def __copy__(self) -> Tile:
@@ -65,6 +66,11 @@ class Tile(Scoped):
             raise LayoutError("a tile cannot pass into or out of a kernel; use one of the kernel's buffers")
         if self.recorder:
             self.recorder.require_alive(self.born_in, "a tile")
+            if not set(conjuncts(self.made_under)) <= set(conjuncts(self.recorder.guard)):
+                raise LayoutError(
+                    f"{user_place()}: a tile computed in a gpu.when is used outside it, and Python's `=` "
+                    "cannot be conditional. Change a tile in place, as with `+=` or `tile.assign(...)`"
+                )
         return self._content
 
     @property
@@ -126,13 +132,20 @@ class Tile(Scoped):
         return combined("sqrt", self)
 
     def __eq__(self, other: object) -> bool:
-        if self.recorder and other is not self and isinstance(other, Tile | Real):
+        if self.recorder and other is not self and isinstance(other, Tile | Real | size.Traced):
             self._refuse_comparison()
         return other is self
 
     def _refuse_comparison(self, *_: object) -> NoReturn:
         raise UnknownToPython(f"{user_place()}: a tile's elements cannot be compared; use gpu.max or gpu.min")
 
+    def _refuse_operator(self, *_: object) -> NoReturn:
+        raise LayoutError(
+            f"{user_place()}: tiles have + - * /, .exp(), .sqrt(), gpu.max and gpu.min; for anything else "
+            "use tile_elementwise"
+        )
+
+    __pow__ = __rpow__ = __abs__ = __floordiv__ = __rfloordiv__ = __mod__ = __matmul__ = _refuse_operator
     __hash__ = object.__hash__
     __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
 
@@ -198,12 +211,17 @@ def as_tile(value: Any, like: Tile) -> Tile:
         return value
     dtype = typed(like)
     if isinstance(value, Real):
-        if "float" not in dtype and not isinstance(value, Integral):
+        if "int" in dtype and not _is_value_of(dtype, value):
             raise LayoutError(f"{user_place()}: {value} is no {dtype}; convert the tile with cast_tile first")
         return make_static_distributed_tensor(dtype, like.distribution, value)  # type: ignore[arg-type]
     expr = as_expr(size.as_size(value, "what is combined with a tile, if it is no tile or number,"))
     require_recorder("arithmetic with a symbol").require_known(expr.atoms)
     return Tile(like.distribution, dtype, ir.Integer(expr, dtype))
+
+
+def _is_value_of(dtype: str, number: Real) -> bool:
+    least = 0 if dtype.startswith("u") else -(2 ** (bits_of(dtype) - 1))
+    return isinstance(number, Integral) and least <= int(number) < least + 2 ** bits_of(dtype)
 
 
 def combined(operator: ir.Operator | Condition, *operands: Any) -> Tile:
@@ -219,10 +237,12 @@ def combined(operator: ir.Operator | Condition, *operands: Any) -> Tile:
     for tile in tiles:
         require_same_distribution(tile, like.distribution, "the other")
     contents: Any = tuple(tile.content for tile in tiles)
-    if isinstance(operator, Condition):
-        return Tile(like.distribution, dtype, ir.Selected(operator, contents))
     compute: Any = ir.Computed if like.recorder else NUMBERS.compute
-    return Tile(like.distribution, dtype, compute(operator, contents, dtype))
+    is_choice = isinstance(operator, Condition)
+    value = ir.Selected(operator, contents) if is_choice else compute(operator, contents, dtype)  # type: ignore[arg-type]
+    result = Tile(like.distribution, dtype, value)
+    result.made_under = like.recorder.guard if like.recorder else TRUE
+    return result
 
 
 def tile_elementwise(function: Callable[..., Any], *tiles: Tile) -> Tile:

@@ -18,7 +18,7 @@ from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, make_reduce_tile_distribution_encoding
 from layoutalg.layout.transforms import Merge, Unmerge
 from layoutalg.program import ir
-from layoutalg.program.recorder import Recorder, require_recorder, user_place
+from layoutalg.program.recorder import Recorder, WrongTarget, require_recorder, user_place
 from layoutalg.program.registers import own_ys, picked
 from layoutalg.program.tile import Tile, combined, require_same_distribution, typed
 from layoutalg.program.transfers import load_tile, store_tile
@@ -93,7 +93,7 @@ def block_tile_reduce(tile: Tile, dims: Sequence[int], op: str = "sum", lds: Any
     e, join = tile.distribution.encoding, functools.partial(combined, _REDUCTIONS[op])
     distribution, kept = _reduced(tile.distribution, dims)
     if len(e.ps) not in (1, 2) or e.p_lengths[-1] != recorder.wave_size:
-        raise LayoutError(
+        raise WrongTarget(
             f"{user_place()}: P must be (lane) or (warp, lane), with {recorder.wave_size} lanes"
         )
 
@@ -151,10 +151,13 @@ def block_gemm(c: Tile, a: Tile, b: Tile, instruction: str) -> None:
     A distribution that does not match the instruction gives the wrong numbers that the device would give.
     """
     recorder, place = require_recorder("block_gemm"), user_place()
-    mfma, tiles = find_instruction(recorder.target, instruction), (a, b, c)
+    try:
+        mfma, tiles = find_instruction(recorder.target, instruction), (a, b, c)
+    except LayoutError as error:
+        raise WrongTarget(f"{place}: {error}") from None
     given, wanted = tuple(map(typed, tiles)), (mfma.a_dtype, mfma.b_dtype, mfma.d_dtype)
-    if given != wanted:
-        raise LayoutError(
+    if given != wanted:  # what fp8 means depends on the target
+        raise WrongTarget(
             f"{place}: {mfma.name} takes a, b and c of {', '.join(wanted)}, not {', '.join(given)}"
         )
     slots = [mfma.elements(operand).shape[1] for operand in "abd"]

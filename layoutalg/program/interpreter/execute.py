@@ -18,7 +18,7 @@ import numpy as np
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import FALSE
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.sizes import as_integer
+from layoutalg.expr.sizes import as_integer, as_integers
 from layoutalg.expr.terms import Atom, Expr, Substitution, Symbol, entries_in, lookup
 from layoutalg.program import ir, rewrite
 from layoutalg.program.dtypes import numpy_dtype
@@ -75,6 +75,13 @@ def run_access(access: ir.Access, threads: int, array: Array, registers: Array |
 
 def _with_tables(program: ir.Program, arrays: Mapping[str, Array]) -> ir.Program:
     """Each index that is loaded from a buffer becomes a lookup in what that holds now."""
+    for promise in program.entry_ranges:
+        count, low, high = as_integers((promise.count, promise.low, promise.high), "a table's range")
+        table = arrays[promise.buffer][: max(count, 0)]
+        for at in np.flatnonzero((table < low) | (table >= high))[:1]:
+            raise LayoutError(
+                f"{promise.buffer}[{at}] is {table[at]}, but must be from {low} to below {high}"
+            )
     images: dict[Atom, Expr] = {}
     for atom, name in entries_in(rewrite.body_atoms(program)).items():
         images[atom] = lookup(tuple(arrays[name].tolist()) or (0,), atom.left.substitute(images))
