@@ -154,5 +154,6 @@ class PipelinedGemm:
             **sizes,
             grid=(ceil_div(sizes["M"], self.block_tile[0]), ceil_div(sizes["N"], self.block_tile[1])),
             block=self.block_size,
+            specification=gemm,
             host_check=equal(exprs([K])[0] % self.alignment, 0),
         )
