@@ -58,6 +58,10 @@ class Rejected(CppError):
         self.in_constant = False  # it arose in a constant, which is computed even where it is not used
         self.is_selector = False  # the assertion tests flags and types, and no size
 
+    def doubted(self, where: str) -> Unsupported:
+        """For a place where the compiler might let it pass."""
+        return Unsupported(f"{where}: {self.reason}", self.place)
+
 
 @dataclass(frozen=True)
 class Need:

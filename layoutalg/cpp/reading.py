@@ -6,10 +6,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from layoutalg.cpp.errors import CppError, Rejected
+from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE, Condition
-from layoutalg.expr.terms import Expr, Symbol
+from layoutalg.expr.sizes import Runtime, Size
+from layoutalg.expr.terms import Expr, Symbol, as_expr
+from layoutalg.layout.adaptor import Step
 from layoutalg.layout.descriptor import TensorDescriptor
-from layoutalg.layout.distribution import TileDistribution
+from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
+from layoutalg.layout.encoding import TileDistributionEncoding
+from layoutalg.layout.transforms import Embed, Offset, Unmerge
 from layoutalg.place import Place
 from layoutalg.program.window import TileWindow
 
@@ -54,6 +59,28 @@ class Reading:
             raise self.error or CppError(f"{self.name} is not a layout")
         conditions = [note.condition for note in self.trail if note.condition is not None]
         return self.layout.assuming(*conditions) if conditions else self.layout
+
+
+def distribution_of(encoding: TileDistributionEncoding) -> TileDistribution:
+    try:
+        return make_static_tile_distribution(encoding)
+    except LayoutError as error:
+        if 0 in encoding.p_lengths:  # a fault of the sizes, such as a division that came out as 0
+            raise Rejected(str(error)) from None
+        raise
+
+
+def base_of(steps: Sequence[Step]) -> Embed | Unmerge | None:
+    """The transform that lies on memory, if the steps start as make_naive_tensor_descriptor's do."""
+    has_offset = isinstance(steps[0].transform, Offset)
+    transform, lower, _ = steps[has_offset] if len(steps) > has_offset else steps[0]
+    is_on_memory = steps[0].lower == (0,) and lower == (int(has_offset),)
+    return transform if is_on_memory and isinstance(transform, Embed | Unmerge) else None
+
+
+def at_run_time(size: Size) -> Size:
+    known = as_expr(size).constant
+    return size if known is None else Runtime(known)
 
 
 def numbered(readings: list[Reading]) -> list[Reading]:

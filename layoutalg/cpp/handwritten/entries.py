@@ -21,7 +21,6 @@ from layoutalg.cpp.handwritten.evaluator import (
 from layoutalg.cpp.handwritten.evaluator.scopes import (
     Cell,
     Frame,
-    Functions,
     Instance,
     NamespaceScope,
     Run,
@@ -74,11 +73,7 @@ def entries_of(nodes: Sequence[Node], file: str) -> list[Entry]:
     for entry in entries:
         heir = entry.declaration
         for base in heir.bases if isinstance(heir, syntax.Class) and heir.at.file == file else ():
-            if (
-                isinstance(base, Name)
-                and base.text != heir.name
-                and heir.name in syntax.unqualified_names(base)
-            ):
+            if isinstance(base, Name) and base.text != heir.name and syntax.mentions(base, {heir.name}):
                 heirs.setdefault(base.text, []).append(entry)
     return [each for entry in entries for each in _through_heirs(entry, heirs)]
 
@@ -100,7 +95,7 @@ def makes_layout(node: Node) -> bool:
     """Whether a statement looks as if it gives a layout, so that a failure in it may not be passed over."""
     called = (word for word in syntax.words_in(node) if word != getattr(node, "name", None))
     return mentions_layouts(node) or any(
-        word[0] in "MG" and _LAYOUT_NAME.match(word) for word in called if word
+        word.startswith(("M", "G")) and _LAYOUT_NAME.match(word) for word in called
     )
 
 
@@ -136,11 +131,16 @@ def _returned_words(declaration: Declaration) -> set[str]:
     return returned | {_outer_name(words[start:]) for start in starts}
 
 
+def _by_name(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    named: dict[str, list[Entry]] = {}
+    for entry in entries:
+        named.setdefault(entry.declaration.name, []).append(entry)
+    return named
+
+
 def likely_layouts(everything: Sequence[Entry], own: Sequence[Entry]) -> set[Declaration]:
     """The declarations of `own` that build a layout, are named like one, or hand on one that is."""
-    named: dict[str, list[Entry]] = {}
-    for entry in everything:
-        named.setdefault(entry.declaration.name, []).append(entry)
+    named = _by_name(everything)
 
     def is_likely(entry: Entry, seen: set[Declaration]) -> bool:
         if entry.declaration in seen or isinstance(entry.declaration, syntax.Class | syntax.Enum):
@@ -165,22 +165,12 @@ def may_return_layout(declaration: Declaration) -> bool:
 
 def inherited_layouts(own: list[Entry], everything: list[Entry]) -> list[str]:
     """The layout functions that the classes of a file inherit from other files."""
-    if not any(
-        getattr(entry.declaration, "bases", None) or isinstance(entry.declaration, syntax.Alias)
-        for entry in own
-    ):
+    if not any(getattr(e.declaration, "bases", None) or isinstance(e.declaration, syntax.Alias) for e in own):
         return []
-    names = {entry.name for entry in own}
-    found = [
-        Entry((*entry.outer, entry.declaration), member) for entry, member in _members_of(own, everything)
-    ]
-    chosen = (each for each in found if may_return_layout(each.declaration) and may_be_layout(each))
-    files = {entry.declaration.at.file for entry in own}
-    return list(
-        dict.fromkeys(
-            each.name for each in chosen if each.name not in names and each.declaration.at.file not in files
-        )
-    )
+    names, files = {entry.name for entry in own}, {entry.declaration.at.file for entry in own}
+    foreign = (each for each in _members_of(own, everything) if each.declaration.at.file not in files)
+    chosen = (each.name for each in foreign if may_return_layout(each.declaration) and may_be_layout(each))
+    return [name for name in dict.fromkeys(chosen) if name not in names]
 
 
 def parse_path(written: str, unit: Unit) -> list[Name]:
@@ -230,29 +220,27 @@ def qualified(path: list[Name], everything: list[Entry], file: str) -> list[Name
 
 def _inherited(name: str, own: list[Entry], everything: list[Entry]) -> list[Entry]:
     """The member `name`, as seen from each class of the file that derives from its owner."""
-    found: dict[Entry, Entry] = {}
-    for entry, member in _members_of(own, everything):
-        if member.name == name:
-            found.setdefault(entry, Entry((*entry.outer, entry.declaration), member))
+    found: dict[tuple[Declaration, ...], Entry] = {}
+    for member in _members_of(own, everything):
+        if member.declaration.name == name:
+            found.setdefault(member.outer, member)
     return list(found.values())
 
 
-def _members_of(own: list[Entry], everything: list[Entry]) -> Iterator[tuple[Entry, Declaration]]:
+def _members_of(own: list[Entry], everything: list[Entry]) -> Iterator[Entry]:
     """The members of each class of the file, its own first and then those that it inherits."""
-    by_name: dict[str, list[Declaration]] = {}
-    for entry in everything:
-        by_name.setdefault(entry.declaration.name, []).append(entry.declaration)
+    by_name = _by_name(everything)
     for entry in own:
         lineage = [entry.declaration] if entry.name == entry.declaration.name else []
         for each in lineage:
             parents = [base.text for base in getattr(each, "bases", ()) if isinstance(base, Name)]
             if isinstance(each, syntax.Alias):
                 parents = [token.text for token in each.target.tokens[:1]]
-            lineage += [
-                other for parent in parents for other in by_name.get(parent, ()) if other not in lineage
-            ]
+            bases = (other.declaration for parent in parents for other in by_name.get(parent, ()))
+            lineage += [base for base in bases if base not in lineage]
         members = [member for each in lineage for member in getattr(each, "members", None) or ()]
-        yield from ((entry, member) for member in members if isinstance(member, Declaration))
+        outer = (*entry.outer, entry.declaration)
+        yield from (Entry(outer, member) for member in members if isinstance(member, Declaration))
 
 
 def follow(path: Sequence[Name], run: Run) -> Value:
@@ -267,9 +255,7 @@ def follow(path: Sequence[Name], run: Run) -> Value:
         if isinstance(value, Unbound) and index < len(path) - 1:
             raise CppError(f"{run.file} declares no {value}{lookup.include_advice(run)}")
         if part.arguments is not None:
-            value = expressions.applied(
-                value, expressions.evaluate_all(part.arguments, scope), scope, part.at
-            )
+            value = expressions.applied(value, scope.evaluate_all(part.arguments), scope, part.at)
         elif isinstance(value, Template):
             parameters = _open_parameters(templates.parameters_of(value), {}, value.scope)
             value = templates.instantiate(value, templates.arguments_in(parameters))
@@ -297,10 +283,6 @@ def _open_parameters(parameters: Sequence[Parameter], given: dict[str, Value], h
     return scope
 
 
-def overloads(functions: Functions) -> list[tuple[syntax.Function, Scope]]:
-    return [overload for overload in functions.overloads if overload[0].body is not None]
-
-
 def enter(function: syntax.Function, home: Scope, explicit: Sequence[Value]) -> Scope | None:
     """The scope of a call whose arguments are run-time values, or None if the bindings rule it out."""
     run = home.run
@@ -316,10 +298,10 @@ def enter(function: syntax.Function, home: Scope, explicit: Sequence[Value]) -> 
         if all("enable_if" not in " ".join(syntax.words_in(each)) for each in template):
             raise
         return None
-    body = Scope(run, scope, Frame(function.name, is_entry=True, declared=[]))
+    body = Scope(run, scope, Frame(function.name, is_entry=True))
     for parameter in function.parameters:
-        cell = body.cells[parameter.name] = Cell(compute=partial(_open_argument, parameter, body))
-        cell.is_mutable, cell.is_exact = True, False
+        argument = partial(_open_argument, parameter, body)
+        body.cells[parameter.name] = Cell(compute=argument, is_mutable=True, is_exact=False)
         run.origins[parameter.name] = parameter
     return body
 
@@ -330,11 +312,7 @@ def _open_argument(parameter: Parameter, body: Scope) -> Value:
     value = unbound.resolve(body.run, Unbound(parameter.name, at_run_time=True, type=kind, is_const=is_const))
     with suppress(Unsupported):
         virtuals = body.run.unit.known.virtuals  # with one, the object may be of a derived class
-        if (
-            kind
-            and objects.is_stateless(kind, body)
-            and not any(classes.declares(kind, name) for name in virtuals)
-        ):
+        if kind and objects.is_stateless(kind) and not any(classes.declares(kind, name) for name in virtuals):
             return objects.construct(kind, [], body, parameter.at)
     is_open = isinstance(value, Unbound) or isinstance(kind, Unbound)
     return value if is_open else objects.converted(value, kind, body, parameter.at)

@@ -34,7 +34,7 @@ from layoutalg.cpp.handwritten.source.headers import ck_root
 from layoutalg.cpp.handwritten.source.lexer import Token, check_size
 from layoutalg.cpp.handwritten.stack import on_new_stack
 from layoutalg.cpp.handwritten.unit import Space, Unit
-from layoutalg.cpp.reading import Note, Reading, numbered
+from layoutalg.cpp.reading import Note, Reading, distribution_of, numbered
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import require_dialect
 from layoutalg.place import Place
@@ -111,11 +111,8 @@ class Reader:
         if rules == _UNTOLD:  # headers that have changed again are nearer to the newer CK
             rules, note = "develop", Note("cannot tell which CK these headers are; --ck develop is taken")
             readings = [replace(each, notes=(*each.notes, note)) for each in readings]
-        built = [
-            each.layout and each.layout.built_for(dialect=rules, target=self._target.name)
-            for each in readings
-        ]
-        return [replace(each, layout=layout) for each, layout in zip(readings, built)]
+        build = {"dialect": rules, "target": self._target.name}
+        return [replace(each, layout=each.layout and each.layout.built_for(**build)) for each in readings]
 
     @cached_property
     def _dialect_of_headers(self) -> str | None:
@@ -180,10 +177,8 @@ class Reader:
         ]
         run = self._new_run(unit, Symbols())
         try:
-            value = expressions.evaluate(
-                parse_expression(wide, tokens[-1], unit.known), run.namespace(unit.root)
-            )
-            return integers.is_true(value, run)
+            condition = parse_expression(wide, tokens[-1], unit.known)
+            return integers.is_true(run.namespace(unit.root).evaluate(condition), run)
         except CppError as error:
             raise Unsupported(f"cannot evaluate this #if: {error.reason}", tokens[0].place) from None
 
@@ -219,16 +214,11 @@ class Reader:
                 readings = attempt(run)
         except CppError as error:
             readings = [_failure(name, place, error, run)]
-        guesses = [
-            Note(
-                f"the macro {macro} is taken as undefined{lookup.include_advice(run)}".replace("\n", ". "), at
-            )
-            for macro, at in unit.preprocessor.guesses.items()
-        ]
+        advice = lookup.include_advice(run).replace("\n", ". ")
+        guesses = unit.preprocessor.guesses.items()
+        notes = (*run.notes, *(Note(f"the macro {m} is taken as undefined{advice}", at) for m, at in guesses))
         minimums = tuple(sorted(run.symbols.relied_on, key=str))
-        return [
-            replace(each, notes=(*run.notes, *guesses), minimums=minimums) for each in readings
-        ], run.symbols
+        return [replace(each, notes=notes, minimums=minimums) for each in readings], run.symbols
 
     def _assertions(self, unit: Unit, nodes: list[Node], namespaces: tuple[str, ...]) -> Iterator[Reading]:
         """The assertions of a namespace that fail. No layout leads to them, yet they stop the compiler."""
@@ -266,9 +256,8 @@ class Reader:
             if not entry.outer and _is_statement(declaration):
                 continue
             if declaration not in likely and not entries.may_return_layout(declaration):
-                passed_over += [entry.name] * (
-                    isinstance(declaration, syntax.Unreadable) and bool(declaration.name)
-                )
+                if isinstance(declaration, syntax.Unreadable) and declaration.name:
+                    passed_over.append(entry.name)
                 continue
             found = evaluated(entry)
             error = found[0].error if len(found) == 1 else None
@@ -299,14 +288,13 @@ class Reader:
         value = entries.follow(path, run)
         if isinstance(value, Functions):
             readings = []
-            for function, home in entries.overloads(value):
-                if (only is None or only.at is function.at) and (
-                    body := entries.enter(function, home, value.explicit)
-                ):
+            for function, home in value.overloads:
+                is_wanted = function.body is not None and (only is None or only.at is function.at)
+                if is_wanted and (body := entries.enter(function, home, value.explicit)):
                     readings += _call(name, function, body)
         else:
             readings = _readings(
-                name, path[-1].at, Cell(value), run.namespace(run.unit.root), tuple(run.trail)
+                name, path[-1].at, Cell(value, trail=run.trail), run.namespace(run.unit.root)
             )
         _read_bound(Cell(value), run)
         if not readings and only is None and isinstance(value, Instance):
@@ -322,7 +310,7 @@ class Reader:
 
         def attempt(run: Run) -> list[Reading]:
             run.entry_names = {node.name for node in loose if isinstance(node, syntax.Declaration)}
-            body = Scope(run, run.namespace(unit.root), Frame("", is_entry=True, declared=[]))
+            body = Scope(run, run.namespace(unit.root), Frame("", is_entry=True))
             result = Cell(compute=partial(statements.run_function, syntax.Block(loose[0].at, loose), body))
             return _locals(body, result, loose[-1].at)
 
@@ -341,9 +329,8 @@ def _failure(name: str, place: Place, error: CppError, run: Run) -> Reading:
     if isinstance(error, Missing) and (advice := lookup.include_advice(run)) not in error.reason:
         error.reason += advice
     error.place = error.place or place
-    return Reading(
-        name, place, error=error, trail=tuple(note for note in run.trail if note is not integers.SIZE_TEST)
-    )
+    trail = tuple(note for note in run.trail if note is not integers.SIZE_TEST)
+    return Reading(name, place, error=error, trail=trail)
 
 
 def _call(name: str, function: syntax.Function, body: Scope) -> list[Reading]:
@@ -361,14 +348,13 @@ def _call(name: str, function: syntax.Function, body: Scope) -> list[Reading]:
 def _read_bound(cell: Cell, run: Run) -> None:
     value = cell.read(run)
     if isinstance(value, Unbound):
-        raise unbound.missing(
-            replace(value, path=value.path.partition("::")[0]), "TYPE" if "::" in value.path else "VALUE"
-        )
+        owner, has_member, _ = value.path.partition("::")
+        raise unbound.missing(replace(value, path=owner), "TYPE" if has_member else "VALUE")
 
 
 def _locals(body: Scope, result: Cell, end: Token) -> list[Reading]:
     run = body.run
-    assert body.frame is not None and body.frame.declared is not None
+    assert body.frame is not None
     declared = body.frame.declared
 
     def read_likely_layouts() -> None:
@@ -397,9 +383,8 @@ def _readings(name: str, at: Token, cell: Cell, scope: Scope, trail: Sequence[No
     if isinstance(value, TypeOf):
         value = value.value
     elif isinstance(value, Applied) and value.name == "tile_distribution_encoding":
-        holder = scope.inner()
-        holder.cells["encoding"] = Cell(value)
-        value = expressions.evaluate(syntax.Braces(at, Name(at, "encoding"), []), holder)
+        holder = scope.inner({"encoding": Cell(value)})
+        value = holder.evaluate(syntax.Braces(at, Name(at, "encoding"), []))
     notes = tuple(note for note in (*trail, *cell.trail) if note is not integers.SIZE_TEST)
     if isinstance(value, Tuple):
         items = enumerate(value.items)
@@ -407,6 +392,6 @@ def _readings(name: str, at: Token, cell: Cell, scope: Scope, trail: Sequence[No
     if not isinstance(value, Model) or value.kind in ("transform", "adaptor"):
         return []
     is_encoding = value.kind == "encoding"
-    layout = layouts.distribution_of(value.value) if is_encoding else value.value
+    layout = distribution_of(value.value) if is_encoding else value.value
     is_intermediate = is_encoding and value.value in scope.run.consumed
     return [Reading(name or value.kind, at.place, layout, trail=notes, is_intermediate=is_intermediate)]

@@ -7,7 +7,6 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextvars import copy_context
 from functools import partial, wraps
 from typing import ParamSpec, TypeVar
 
@@ -31,7 +30,7 @@ def on_new_stack(work: Callable[[], T]) -> T:
             outcome.set_exception(error)
 
     # A daemon, unlike a pool's thread, does not keep Ctrl-C waiting.
-    thread = threading.Thread(target=copy_context().run, args=[run], daemon=True)
+    thread = threading.Thread(target=run, daemon=True)
     try:
         thread.start()
     except RuntimeError:

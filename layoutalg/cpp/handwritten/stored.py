@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from layoutalg.cpp.errors import Unsupported
-from layoutalg.cpp.reading import Layout
+from layoutalg.cpp.reading import Layout, at_run_time, base_of
 from layoutalg.expr.conditions import Condition, at_least, equal
-from layoutalg.expr.sizes import Runtime, Size
+from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Symbol
 from layoutalg.layout import transforms
 from layoutalg.layout.adaptor import Step
@@ -18,6 +18,7 @@ from layoutalg.layout.distribution import make_static_tile_distribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.layout.transform import UNKNOWN, Transform
 
+_SYMBOLIC = "a type does not hold run-time sizes: each is a symbol, taken to fit what is below"
 _RUN_TIME = ("int", "long", "unsigned", "index_t", "long_index_t")
 _PLAIN_WORDS = (*_RUN_TIME, "true", "false", "bool", "void", "nullptr")
 
@@ -72,9 +73,7 @@ class _DescriptorBuilder:
     def __init__(self, is_type: bool, is_old: bool) -> None:
         self.is_type, self.is_old = is_type, is_old
         self.lengths: dict[int, Size] = {}
-        self._offset_dim: int | None = (
-            None  # the dimension above a base offset, which has no length of its own
-        )
+        self._offset_dim: int | None = None  # above a base offset, so with no length of its own
         self.facts: list[Condition] = []
         self.notes: dict[str, None] = {}
         if not is_type:
@@ -85,9 +84,7 @@ class _DescriptorBuilder:
         if not self.is_type:
             adaptor = term.inner("tensor_adaptor").items
             items = [*adaptor[:3], *adaptor[4:], *items[1:]]  # without the bottom dimension, which is 0
-        lowers, uppers, top, space, *guarantees = (
-            (_plain(item) for item in items[1:7]) if items[4:] else [[]] * 4
-        )
+        lowers, uppers, top, space, *guarantees = map(_plain, items[1:7]) if items[4:] else [[]] * 4
         steps = []
         unused = {0}
         for stored, lower, upper in zip(items[0].items, lowers, uppers):
@@ -110,29 +107,23 @@ class _DescriptorBuilder:
     def _finished(
         self, steps: list[Step], top: tuple[int, ...], space: Any, guarantees: list[list[int]]
     ) -> TensorDescriptor:
-        has_offset = isinstance(steps[0].transform, transforms.Offset)
-        base = steps[has_offset]
-        is_on_memory = steps[0].lower == (0,) and base.lower == (int(has_offset),)
-        if not is_on_memory or not isinstance(base.transform, transforms.Embed | transforms.Unmerge):
+        if (base := base_of(steps)) is None:
             raise Unsupported("only a descriptor that starts from make_naive_tensor_descriptor is supported")
         promise = Promise(*(int(each[steps[0].upper[-1]]) for each in guarantees))
-        if self.is_old and isinstance(base.transform, transforms.Unmerge):
+        if self.is_old and isinstance(base, transforms.Unmerge):
             promise = Promise(UNKNOWN, 1)
-        if (
-            not self.is_type
-            and promise.vector_length == UNKNOWN
-            and isinstance(steps[0].transform, transforms.Unmerge)
-        ):
+        first = steps[0].transform
+        if not self.is_type and promise.vector_length == UNKNOWN and isinstance(first, transforms.Unmerge):
             # Newer CK claims the last length unless it is a run-time value, which print() does not show.
-            *outer, last = steps[0].transform.up_lengths
-            steps[0] = steps[0]._replace(transform=transforms.Unmerge((*outer, _run_time(last))))
+            *outer, last = first.up_lengths
+            steps[0] = steps[0]._replace(transform=transforms.Unmerge((*outer, at_run_time(last))))
         if promise.vector_length < 1 and promise.vector_length != UNKNOWN:
             raise Unsupported(f"the guaranteed vector length is {promise.vector_length}")
         result = TensorDescriptor(tuple(steps), (0,), top, labels=((0, "offset"),), promise=promise)
         size = result.element_space_size
         if isinstance(space, int) and isinstance(size, int) and space != size:
             raise Unsupported(f"the element space has size {space}, but the lengths and strides span {size}")
-        if has_offset and space in _RUN_TIME and isinstance(first := steps[0].transform, transforms.Offset):
+        if space in _RUN_TIME and isinstance(first, transforms.Offset):
             steps[0] = steps[0]._replace(transform=transforms.Offset(size, first.offset))
             result = TensorDescriptor(tuple(steps), (0,), top, labels=result.labels, promise=promise)
         return result.assuming(*self.facts) if self.facts else result
@@ -174,10 +165,8 @@ class _DescriptorBuilder:
         def sized(value: Any, symbol: str, minimum: int = 1, known: Size | None = None) -> Any:
             if value not in _RUN_TIME:
                 return value
-            self.notes[
-                "a type does not hold run-time sizes: each is a symbol, taken to fit what is below"
-            ] = None
-            return Symbol.size(symbol, minimum).expr if known is None else _run_time(known)
+            self.notes[_SYMBOLIC] = None
+            return Symbol.size(symbol, minimum).expr if known is None else at_run_time(known)
 
         if kind in ("merge", "xor"):
             lengths = [sized(value, "", known=known) for value, known in zip(first, below)]
@@ -193,9 +182,8 @@ class _DescriptorBuilder:
             if is_symbolic and below[0] is not None and lower[0] != self._offset_dim:
                 self.facts.append(at_least(below[0] - 1, sum((n - 1) * s for n, s in zip(lengths, strides))))
             return transforms.Embed(tuple(lengths), tuple(strides))
-        if kind in ("freeze", "slice", "modulo", "offset") and any(
-            value in _RUN_TIME for value in rest or [first]
-        ):
+        is_run_time = any(value in _RUN_TIME for value in rest or [first])
+        if kind in ("freeze", "slice", "modulo", "offset") and is_run_time:
             raise Unsupported(
                 f"a type does not hold the run-time arguments of a {kind}; paste the code instead"
             )
@@ -203,10 +191,6 @@ class _DescriptorBuilder:
             self._offset_dim = upper[0]
         first = sized(first, f"length{label}", known=below[0] if below else None)
         return _KINDS[kind](first, *(sized(value, f"pad{label}_{at}", 0) for at, value in enumerate(rest)))
-
-
-def _run_time(size: Size) -> Size:
-    return Runtime(size) if isinstance(size, int) else size
 
 
 def _maker(kind: str, name: str) -> Callable[..., Transform]:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from layoutalg.cpp.errors import Unsupported
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.cursor import KnownNames
 from layoutalg.cpp.handwritten.parser.statements import parse_file
@@ -49,10 +48,8 @@ class Space:
 
 def _extends_built_in(declaration: Declaration) -> bool:
     """The prelude replaces CK's own definitions, but a user may specialise or overload it."""
-    is_another_case = declaration.pattern is not None or isinstance(
-        declaration, syntax.Function | syntax.Unreadable
-    )
-    return is_another_case and not is_core(declaration.at.file)
+    is_overload = isinstance(declaration, syntax.Function | syntax.Unreadable)
+    return (is_overload or declaration.pattern is not None) and not is_core(declaration.at.file)
 
 
 class Unit:
@@ -68,8 +65,7 @@ class Unit:
         self.known = KnownNames(set(templates))
         self.preprocessor = Preprocessor(include_dirs, binding, lambda tokens: holds(self, tokens))
         self.libraries: Sequence[str] = LIBRARIES[:1]  # whose names pasted code may use unqualified
-        if not re.fullmatch(r"gfx\w+", target):
-            raise Unsupported(f"the target is {target!r}; expected a name such as gfx942")
+
         prelude = predefined.definitions(target)
         prelude += Path(__file__).with_name("builtins").joinpath("prelude.hpp").read_text(encoding="utf-8")
         self._add(self.preprocessor.run(prelude, PRELUDE))

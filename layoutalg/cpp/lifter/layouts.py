@@ -6,17 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from layoutalg.cpp.errors import CppError, Rejected, Unsupported
+from layoutalg.cpp.errors import CppError, Unsupported
 from layoutalg.cpp.lifter.cpp_types import CppType
-from layoutalg.cpp.reading import Layout
-from layoutalg.errors import LayoutError
+from layoutalg.cpp.reading import Layout, at_run_time, base_of, distribution_of
 from layoutalg.expr.conditions import Condition, all_of, at_least
-from layoutalg.expr.sizes import Runtime, Size
+from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Expr, Symbol, as_expr
 from layoutalg.layout import transforms
 from layoutalg.layout.adaptor import Step
 from layoutalg.layout.descriptor import Promise, TensorDescriptor
-from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
+from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.layout.transform import UNKNOWN, Transform
 from layoutalg.program.dtypes import dtype_name
@@ -27,6 +26,11 @@ from layoutalg.program.window import TileWindow
 _CONSTANTS = ("ck_tile::constant", "ck_tile::integral_constant", "ck::integral_constant")
 _SEQUENCES = ("ck_tile::sequence", "ck::Sequence")
 _ADDRESS_SPACES: dict[int, AddressSpace] = {0: "generic", 1: "global", 2: "lds"}
+_PADS: dict[str, tuple[Callable[..., Transform], tuple[str, ...]]] = {
+    "pad": (transforms.Pad, ("left", "right")),
+    "leftpad": (transforms.LeftPad, ("left",)),
+    "rightpad": (transforms.RightPad, ("right",)),
+}
 # CK's bf16_t is an unsigned short, and its 8-bit floats are _BitInts.
 _ELEMENTS = {
     "_Float16": "fp16",
@@ -85,7 +89,7 @@ class Stored:
             return value
         if not self.type.is_integer:
             raise Unsupported(f"cannot follow a size of the type {self.type.name}")
-        return _at_run_time(self.integer(self.type, self.offset))
+        return at_run_time(self.integer(self.type, self.offset))
 
     @property
     def sizes(self) -> Any:
@@ -99,11 +103,6 @@ class Stored:
 
 def _no_object(type: CppType, offset: int) -> Expr:
     raise Unsupported("a type does not hold run-time sizes")
-
-
-def _at_run_time(size: Size) -> Size:
-    known = as_expr(size).constant
-    return size if known is None else Runtime(known)
 
 
 def parts(stored: Stored, suffix: str = "") -> Iterator[tuple[str, Stored]]:
@@ -137,9 +136,6 @@ class Builder:
         shifts = {symbol.name for each in builders for symbol in each._in_shifts}
         return shifts - {symbol.name for each in builders for symbol in each._lengths}
 
-    def layout(self, stored: Stored) -> Layout:
-        return KINDS[stored.type.name](self, stored)
-
     def _strides(self, sizes: tuple[Size, ...]) -> tuple[Size, ...]:
         for terms in (as_expr(size).terms for size in sizes):
             if len(terms) == 1:
@@ -166,32 +162,25 @@ class Builder:
             return make(self._checked(stored["low_lengths_"].sizes))
         if kind == "freeze":
             return transforms.Freeze(self._shift(stored["low_idx_"]))
-        if kind in ("pad", "leftpad", "rightpad"):
+        if kind in _PADS:
             return self._pad(kind, stored)
         if kind == "slice":  # CK keeps the lower length only in the type
             begin, (end,) = self._shift(stored["slice_begin_"]), self._checked((stored["slice_end_"].size,))
             self._checked(stored["up_lengths_"].sizes)
             low = stored.argument(0)
-            return transforms.Slice(
-                low.size if low.is_constant else _at_run_time(end if below[0] is None else below[0]),
-                begin,
-                end,
-            )
+            length = low.size if low.is_constant else at_run_time(end if below[0] is None else below[0])
+            return transforms.Slice(length, begin, end)
         if kind not in _FROM_UPPER_LENGTHS:
             raise Unsupported(f"cannot follow the transform {stored.type.name}")
         return _FROM_UPPER_LENGTHS[kind](self, stored, self._checked(stored["up_lengths_"].sizes))
 
     def _pad(self, kind: str, stored: Stored) -> Transform:
-        sides = {"pad": ("left", "right"), "leftpad": ("left",), "rightpad": ("right",)}[kind]
+        make, sides = _PADS[kind]
         pads = [self._shift(stored[f"{side}_pad_length_"]) for side in sides]
         (upper,), low = stored["up_lengths_"].sizes, stored.argument(0)
-        length = low.size if low.is_constant else _at_run_time(as_expr(upper) - sum(pads))
+        length = low.size if low.is_constant else at_run_time(as_expr(upper) - sum(pads))
         _require_equal(f"the padded length of this {kind}", upper, length + sum(pads))
-        make: Any = {"pad": transforms.Pad, "leftpad": transforms.LeftPad, "rightpad": transforms.RightPad}[
-            kind
-        ]
-        made: Transform = make(*self._checked((length,)), *pads, stored.flag(1 + len(pads)))
-        return made
+        return make(*self._checked((length,)), *pads, stored.flag(1 + len(pads)))
 
     def _unmerge(self, stored: Stored, lengths: tuple[Size, ...]) -> Transform:
         if stored.flag(1):
@@ -205,10 +194,7 @@ class Builder:
         for each, lower, upper in zip(stored["transforms_"].items, lowers, uppers):
             steps.append(Step(self._transform(each, [lengths.get(dim) for dim in lower]), lower, upper))
             lengths.update(zip(upper, steps[-1].transform.upper_lengths))
-        has_offset = isinstance(steps[0].transform, transforms.Offset)
-        base = steps[has_offset] if len(steps) > has_offset else steps[0]
-        is_on_memory = steps[0].lower == (0,) and base.lower == (int(has_offset),)
-        if not is_on_memory or not isinstance(base.transform, transforms.Embed | transforms.Unmerge):
+        if base_of(steps) is None:
             raise Unsupported(
                 "cannot follow a descriptor that does not start from make_naive_tensor_descriptor"
             )
@@ -231,16 +217,7 @@ class Builder:
         return Promise(UNKNOWN if is_own_length else lengths[last], strides[last])
 
     def encoding(self, stored: Stored) -> TileDistribution:
-        encoding = TileDistributionEncoding(*(stored.argument(place).sizes for place in range(6)))
-        try:
-            return make_static_tile_distribution(encoding)
-        except LayoutError as error:
-            if 0 in encoding.p_lengths:  # a fault of the sizes, such as a division that came out as 0
-                raise Rejected(str(error)) from None
-            raise
-
-    def distribution(self, stored: Stored) -> TileDistribution:
-        return self.encoding(stored.argument(2))
+        return distribution_of(TileDistributionEncoding(*(stored.argument(n).sizes for n in range(6))))
 
     def window(self, stored: Stored) -> TileWindow:
         view = stored["bottom_tensor_view_"]
@@ -256,7 +233,7 @@ class Builder:
             make_tensor_view(self._dtype(element), descriptor, _ADDRESS_SPACES[space]),
             self._checked(stored["window_lengths_"].sizes),
             origin,
-            self.distribution(stored.argument(2)) if has_distribution else None,
+            self.encoding(stored.argument(2).argument(2)) if has_distribution else None,
         )
 
     def _dtype(self, element: CppType) -> str:
@@ -298,8 +275,10 @@ KINDS: dict[str, Callable[[Builder, Stored], Layout]] = {
     "ck::TensorDescriptor": Builder.descriptor,
     "ck_tile::tensor_view": lambda builder, stored: builder.descriptor(stored["desc_"]),
     "ck_tile::tile_distribution_encoding": Builder.encoding,
-    "ck_tile::tile_distribution": Builder.distribution,
-    "ck_tile::static_distributed_tensor": lambda builder, stored: builder.distribution(stored.argument(1)),
+    "ck_tile::tile_distribution": lambda builder, stored: builder.encoding(stored.argument(2)),
+    "ck_tile::static_distributed_tensor": lambda builder, stored: builder.encoding(
+        stored.argument(1).argument(2)
+    ),
     "ck_tile::tile_window_with_static_distribution": Builder.window,
     "ck_tile::tile_window_with_static_lengths": Builder.window,
     "ck_tile::tile_window_linear": Builder._linear_window,

@@ -11,7 +11,7 @@ from layoutalg.cpp.errors import CppError, LimitExceeded, Unsupported
 from layoutalg.cpp.lifter import probes
 from layoutalg.cpp.lifter.cases import Path, either, explore
 from layoutalg.cpp.lifter.cpp_types import CppType, template_types
-from layoutalg.cpp.lifter.layouts import Builder, Empty, Stored, parts
+from layoutalg.cpp.lifter.layouts import KINDS, Builder, Empty, Stored, parts
 from layoutalg.cpp.reading import Layout, Note
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE, Condition, all_of
@@ -89,7 +89,7 @@ class Lifter:
     def _built(self, subscript: str, stored: Stored) -> tuple[Case, Builder]:
         builder = Builder(self._target, self.dialect)
         try:
-            return Case(subscript, builder.layout(stored)), builder
+            return Case(subscript, KINDS[stored.type.name](builder, stored)), builder
         except CppError as error:
             return Case(subscript, error=error), builder
         except LayoutError as error:

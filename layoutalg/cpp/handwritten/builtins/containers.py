@@ -32,17 +32,17 @@ TABLE.with_arguments |= {"make_array", "to_array", "at", "get", "At"}
 
 
 def integers_of(context: Context, values: Iterable[Value]) -> tuple[int, ...]:
-    exact = (partial(integers.exactly, value, INT, context.scope.run) for value in values)
+    exact = (partial(integers.exactly, value, INT, context.run) for value in values)
     return tuple(each.value for each in unbound.gather(exact))
 
 
 def _count(context: Context, value: Value) -> int:
-    count = integers.concrete(value, context.scope.run)
+    count = integers.concrete(value, context.run)
     if count < 0:
         raise Rejected(f"a container cannot have {count} items")
     if count > MAX_PARTS:
         raise LimitExceeded(f"{count:,} items are more than the limit of {MAX_PARTS:,}")
-    context.scope.run.step(count)
+    context.run.step(count)
     return count
 
 
@@ -62,24 +62,20 @@ def sequence_type(context: Context, *values: Value) -> Value:
     return Applied("sequence", tuple(map(Int, integers_of(context, values))))
 
 
-def _tuple_type(origin: str, context: Context, *kinds: Value) -> Value:
-    return Applied("tuple", kinds, origin)
+def _register_containers(origin: str, namespace: str) -> None:
+    TABLE.template("tuple Tuple", namespace)(lambda context, *kinds: Applied("tuple", kinds, origin))
+    TABLE.template("array Array", namespace)(partial(_array_type, origin))
+    TABLE.function("make_tuple make_pair", namespace)(lambda context, *items: Tuple(items, origin=origin))
 
 
 def _array_type(origin: str, context: Context, kind: Value, length: Value) -> Value:
     return Applied("array", (plain(kind), Int(_count(context, length))), origin)
 
 
-def _tuple(origin: str, context: Context, *items: Value) -> Value:
-    return Tuple(items, origin=origin)
-
-
-for _origin, _namespace in (("", SHARED), ("std", "std")):
-    TABLE.template("tuple Tuple", _namespace)(partial(_tuple_type, _origin))
-    TABLE.template("array Array", _namespace)(partial(_array_type, _origin))
-    TABLE.function("make_tuple make_pair", _namespace)(partial(_tuple, _origin))
+_register_containers("", SHARED)
+_register_containers("std", "std")
 TABLE.template("built_in_array", "std")(partial(_array_type, "built-in"))
-TABLE.function("tie forward_as_tuple", _EVERYWHERE)(partial(_tuple, "tie"))
+TABLE.function("tie forward_as_tuple", _EVERYWHERE)(lambda context, *items: Tuple(items, origin="tie"))
 
 
 @TABLE.template("statically_indexed_array StaticallyIndexedArray")
@@ -96,11 +92,8 @@ def _make_sequence(kind: Applied, items: Items[Value], scope: Scope, at: Token) 
 
 @TABLE.constructor("tuple")
 def _make_tuple(kind: Applied, items: Items[Value], scope: Scope, at: Token) -> Value:
-    if (
-        items
-        and any(map(is_reference, kind.arguments))
-        and not all(objects.is_stateless(plain(each), scope) for each in kind.arguments)
-    ):
+    has_reference = any(map(is_reference, kind.arguments))
+    if items and has_reference and not all(objects.is_stateless(plain(each)) for each in kind.arguments):
         raise Unsupported("a tuple of references is not supported")
     if not items:
         made = unbound.gather(partial(objects.construct, each, [], scope, at) for each in kind.arguments)
@@ -130,28 +123,21 @@ def _array(context: Context, element: Value, items: Iterable[Value]) -> Value:
     )
 
 
-@TABLE.function("make_multi_index")
-def make_multi_index(context: Context, *items: Value) -> Value:
-    return _array(context, INT, items)
+TABLE.function("make_multi_index")(lambda context, *items: _array(context, INT, items))
+TABLE.function("to_multi_index")(lambda context, container: _array(context, INT, items_of(container)))
+TABLE.function("sequence_to_tuple_of_number")(lambda context, container: Tuple(items_of(container)))
 
 
 @TABLE.function("make_array")
 def make_array(context: Context, *items: Value) -> Value:
     if context.explicit:
         return _array(context, plain(context.explicit[0]), items)
-    values = [
-        integers.as_int(each, context.scope.run) if isinstance(each, Unbound) else each for each in items
-    ]
+    values = [integers.as_int(each, context.run) if isinstance(each, Unbound) else each for each in items]
     kinds = set(map(objects.type_of, values))
     if len(kinds) == 1:
         return _array(context, kinds.pop(), values)
-    numbers = [integers.as_int(each, context.scope.run).type for each in values]
+    numbers = [integers.as_int(each, context.run).type for each in values]
     return _array(context, reduce(integers.common_type, numbers, INT), values)
-
-
-@TABLE.function("to_multi_index")
-def to_multi_index(context: Context, container: Value) -> Value:
-    return _array(context, INT, items_of(container))
 
 
 @TABLE.function("to_array")
@@ -162,19 +148,12 @@ def to_array(context: Context, container: Value) -> Value:
     return _array(context, plain(element), items_of(container)[: _count(context, length)])
 
 
-@TABLE.function("make_sequence")
-def make_sequence(context: Context, *items: Value) -> Value:
-    return Sequence(integers_of(context, items))
+TABLE.function("make_sequence")(lambda context, *items: Sequence(integers_of(context, items)))
 
 
 @TABLE.function("to_sequence")
 def to_sequence(context: Context, container: Value) -> Value:
-    return make_sequence(context, *items_of(container))
-
-
-@TABLE.function("sequence_to_tuple_of_number")
-def sequence_to_tuple(context: Context, container: Value) -> Value:
-    return Tuple(items_of(container))
+    return Sequence(integers_of(context, items_of(container)))
 
 
 @TABLE.function("range_sequence")
@@ -225,11 +204,6 @@ def transform(context: Context, function: Value, first: Value, *others: Value) -
     return Tuple(results) if isinstance(first, Tuple) else _like(context, first, results)
 
 
-@TABLE.method("sequence", "transform Transform")
-def transform_method(context: Context, container: Sequence, function: Value) -> Value:
-    return transform(context, function, container)
-
-
 @TABLE.function("container_reduce")
 def container_reduce(
     context: Context, container: Value, function: Value, result: Value, *span: Value
@@ -246,8 +220,8 @@ def container_reduce(
 def reduce_on_sequence(context: Context, container: Value, function: Value, start: Value) -> Value:
     result = Int(integers_of(context, [start])[0])
     for item in integers_of(context, items_of(container)):
-        step = integers.as_int(_call(context, function, result, Int(item)), context.scope.run)
-        result = integers.convert(step, INT, context.scope.run, context.at)
+        step = integers.as_int(_call(context, function, result, Int(item)), context.run)
+        result = integers.convert(step, INT, context.run, context.at)
     return result
 
 
@@ -267,51 +241,14 @@ def at(context: Context, container: Value, *indices: Value) -> Value:
     indices = indices or context.explicit
     if len(indices) != 1:
         raise Unsupported(f"expected one index, found {len(indices)}")
-    index = number(integers.concrete(indices[0], context.scope.run)) if context.explicit else indices[0]
+    index = number(integers.concrete(indices[0], context.run)) if context.explicit else indices[0]
     return members.element(container, index, context.scope, context.at)
-
-
-@TABLE.method(_CONTAINERS, "Size GetSize")
-def old_size(context: Context, container: Value) -> Value:
-    return Int(len(items_of(container)))
 
 
 @TABLE.method(_CONTAINERS, "size")
 def size(context: Context, container: Value) -> Value:
-    is_unsigned = isinstance(container, Tuple) and (
-        container.element_type is None or container.origin == "std"
-    )
+    is_unsigned = isinstance(container, Tuple) and (not container.element_type or container.origin == "std")
     return Int(len(items_of(container)), SIZE_T if is_unsigned else INT)
-
-
-@TABLE.method("tuple", "IsTuple")
-def is_tuple(context: Context, container: Value) -> Value:
-    return boolean(True)
-
-
-@TABLE.method(_CONTAINERS, "front Front")
-def front(context: Context, container: Value) -> Value:
-    return at(context, container, number(0))
-
-
-@TABLE.method(_CONTAINERS, "back Back")
-def back(context: Context, container: Value) -> Value:
-    return at(context, container, number(len(items_of(container)) - 1))
-
-
-@TABLE.method("sequence", "reverse Reverse")
-def reverse(context: Context, container: Sequence) -> Value:
-    return Sequence(container.values[::-1])
-
-
-@TABLE.method("sequence", "pop_front PopFront")
-def pop_front(context: Context, container: Sequence) -> Value:
-    return Sequence(container.values[1:])
-
-
-@TABLE.method("sequence", "pop_back PopBack")
-def pop_back(context: Context, container: Sequence) -> Value:
-    return Sequence(container.values[:-1])
 
 
 def _spread(context: Context, items: Items[Value]) -> tuple[int, ...]:
@@ -320,14 +257,17 @@ def _spread(context: Context, items: Items[Value]) -> tuple[int, ...]:
     )
 
 
-@TABLE.method("sequence", "push_front PushFront")
-def push_front(context: Context, container: Sequence, *items: Value) -> Value:
-    return Sequence(_spread(context, items) + container.values)
-
-
-@TABLE.method("sequence", "push_back PushBack")
-def push_back(context: Context, container: Sequence, *items: Value) -> Value:
-    return Sequence(container.values + _spread(context, items))
+_of_any, _of_sequence = partial(TABLE.method, _CONTAINERS), partial(TABLE.method, "sequence")
+TABLE.method("tuple", "IsTuple")(lambda context, own: boolean(True))
+_of_any("Size GetSize")(lambda context, own: Int(len(items_of(own))))
+_of_any("front Front")(lambda context, own: at(context, own, number(0)))
+_of_any("back Back")(lambda context, own: at(context, own, number(len(items_of(own)) - 1)))
+_of_sequence("reverse Reverse")(lambda context, own: Sequence(own.values[::-1]))
+_of_sequence("pop_front PopFront")(lambda context, own: Sequence(own.values[1:]))
+_of_sequence("pop_back PopBack")(lambda context, own: Sequence(own.values[:-1]))
+_of_sequence("push_front PushFront")(lambda context, own, *new: Sequence(_spread(context, new) + own.values))
+_of_sequence("push_back PushBack")(lambda context, own, *new: Sequence(own.values + _spread(context, new)))
+_of_sequence("transform Transform")(lambda context, own, function: transform(context, function, own))
 
 
 @TABLE.method("sequence", "extract Extract reorder_new_to_old ReorderGivenNew2Old")
@@ -335,7 +275,7 @@ def push_back(context: Context, container: Sequence, *items: Value) -> Value:
 def extract(context: Context, container: Value, *indices: Value) -> Value:
     places = map(number, _spread(context, indices))
     return _like(
-        context, container, [members.element(container, at, context.scope, context.at) for at in places]
+        context, container, [members.element(container, n, context.scope, context.at) for n in places]
     )
 
 

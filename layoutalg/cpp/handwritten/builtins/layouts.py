@@ -32,6 +32,7 @@ from layoutalg.cpp.handwritten.evaluator.values import (
     plain,
 )
 from layoutalg.cpp.handwritten.source.lexer import Token
+from layoutalg.cpp.reading import distribution_of
 from layoutalg.expr.sizes import Runtime, Size, as_integer, as_size
 from layoutalg.expr.terms import Expr
 from layoutalg.layout import patterns
@@ -41,35 +42,35 @@ TABLE.with_arguments |= {"make_xor_transform", "make_static_distributed_tensor"}
 
 
 def size(context: Context, value: Value) -> Size:
-    number = integers.as_int(value, context.scope.run)
+    number = integers.as_int(value, context.run)
     return as_size(number.value if number.is_number or number.symbols else Runtime(number.value), "a size")
 
 
 def stride(context: Context, value: Value) -> Size:
     result = size(context, value)
-    context.scope.run.symbols.use_as_length(result)
+    context.run.symbols.use_as_length(result)
     return result
 
 
 def length(context: Context, value: Value) -> Size:
     result = stride(context, value)
-    if context.scope.run.symbols.case and bounds(result)[1] < 1:
+    if context.run.symbols.case and bounds(result)[1] < 1:
         raise Rejected(f"a length is {result}", rule="empty")
     return result
 
 
 def shift(context: Context, value: Value) -> Size:
     result = size(context, value)
-    context.scope.run.symbols.use_as_shift(result)
+    context.run.symbols.use_as_shift(result)
     return result
 
 
 def integer(context: Context, value: Value) -> int:
-    return integers.concrete(value, context.scope.run)
+    return integers.concrete(value, context.run)
 
 
 def flag(context: Context, value: Value) -> bool:
-    return integers.is_true(value, context.scope.run)
+    return integers.is_true(value, context.run)
 
 
 def each(convert: Converter) -> Converter:
@@ -91,13 +92,13 @@ def consumed(kind: str) -> Converter:
 
     def convert(context: Context, value: Value) -> Any:
         layout = model(kind)(context, value)
-        context.scope.run.consumed.add(layout)
+        context.run.consumed.add(layout)
         return layout
 
     return convert
 
 
-def as_value(result: Size, kind: IntType = INT) -> Value:
+def as_value(result: Size, kind: IntType = INT) -> Int:
     if isinstance(result, Expr) and result.constant is None:
         names = frozenset(symbol.name for symbol in result.symbols)
         return Int(result, kind, symbols=names, weight=len(result.terms) + len(result.atoms))
@@ -127,15 +128,6 @@ def _unmerge(up_lengths: tuple[Size, ...], uses_24_bits: bool = False) -> Any:
     if uses_24_bits:
         raise Unsupported("an unmerge in 24-bit arithmetic is not supported")
     return la.make_unmerge_transform(up_lengths)
-
-
-def distribution_of(encoding: la.TileDistributionEncoding) -> la.TileDistribution:
-    try:
-        return la.make_static_tile_distribution(encoding)
-    except la.LayoutError as error:
-        if 0 in encoding.p_lengths:  # a fault of the sizes, such as a division that came out as 0
-            raise Rejected(str(error)) from None
-        raise
 
 
 def _same_name(kind: str, name: str, *converters: Converter, also: str = "") -> None:
@@ -178,21 +170,18 @@ _same_name("encoding", "make_reduce_tile_distribution_encoding", consumed("encod
 _register("make_static_distributed_tensor", "tile", lambda distribution: distribution, model("distribution"))
 
 
-def _xor(context: Context, lengths: Value, apply_modulo: bool) -> Value:
-    return Model("transform", la.make_xor_transform(_lengths(context, lengths), apply_modulo))
-
-
 @TABLE.function("make_xor_transform", "ck_tile")
 @TABLE.function("make_xor_with_modulo_transform", "ck")
 def xor_with_modulo(context: Context, lengths: Value) -> Value:
     """Newer CK turns the modulo off with its last template argument."""
     flags = [each for each in context.explicit if isinstance(each, Int)]
-    return _xor(context, lengths, not flags or flag(context, flags[-1]))
+    apply_modulo = not flags or flag(context, flags[-1])
+    return Model("transform", la.make_xor_transform(_lengths(context, lengths), apply_modulo))
 
 
 @TABLE.function("make_xor_transform", "ck")
 def xor_without_modulo(context: Context, lengths: Value) -> Value:
-    return _xor(context, lengths, False)
+    return Model("transform", la.make_xor_transform(_lengths(context, lengths), False))
 
 
 @TABLE.function("chain_tensor_adaptors")
@@ -233,26 +222,19 @@ def _sizes(sizes: Items[Size]) -> Value:
     return Tuple(tuple(map(as_value, sizes)))
 
 
-_getter("descriptor", "get_lengths GetLengths", lambda d: _sizes(d.lengths))
-_getter(
-    "descriptor", "get_element_space_size GetElementSpaceSize", lambda d: as_value(d.element_space_size, LONG)
-)
-_getter("descriptor", "get_element_size GetElementSize", lambda d: as_value(math.prod(d.lengths)))
-_getter("descriptor", "get_num_of_dimension GetNumOfDimension", lambda d: Int(len(d.top)))
-_getter("descriptor", "get_tensor_descriptor", lambda d: Model("descriptor", d))
-_getter(
-    "descriptor adaptor",
-    "is_static is_known_at_compile_time IsKnownAtCompileTime",
-    lambda d: boolean(d.is_static()),
-)
-_getter("distribution", "get_lengths", lambda t: _sizes(t.encoding.x_lengths))
-_getter("distribution", "get_ys_to_d_descriptor", lambda t: Model("descriptor", t.get_ys_to_d_descriptor()))
-_getter("distribution", "get_ps_ys_to_xs_adaptor", lambda t: Model("adaptor", t.adaptor))
-_getter("distribution", "get_static_tile_distribution_encoding", lambda t: Model("encoding", t.encoding))
-_getter(
-    "distribution", "DstrEncode", lambda t: objects.type_of(Model("encoding", t.encoding)), is_property=True
-)
-_getter("tile", "get_lengths", lambda t: _sizes(t.encoding.x_lengths))
+_of_descriptor, _of_distribution = partial(_getter, "descriptor"), partial(_getter, "distribution")
+_of_descriptor("get_lengths GetLengths", lambda d: _sizes(d.lengths))
+_of_descriptor("get_element_space_size GetElementSpaceSize", lambda d: as_value(d.element_space_size, LONG))
+_of_descriptor("get_element_size GetElementSize", lambda d: as_value(math.prod(d.lengths)))
+_of_descriptor("get_num_of_dimension GetNumOfDimension", lambda d: Int(len(d.top)))
+_of_descriptor("get_tensor_descriptor", lambda d: Model("descriptor", d))
+for _spelling in ("is_static", "is_known_at_compile_time", "IsKnownAtCompileTime"):
+    _getter("descriptor adaptor", _spelling, lambda d: boolean(d.is_static()))
+_of_distribution("get_ys_to_d_descriptor", lambda t: Model("descriptor", t.get_ys_to_d_descriptor()))
+_of_distribution("get_ps_ys_to_xs_adaptor", lambda t: Model("adaptor", t.adaptor))
+_of_distribution("get_static_tile_distribution_encoding", lambda t: Model("encoding", t.encoding))
+_of_distribution("DstrEncode", lambda t: objects.type_of(Model("encoding", t.encoding)), is_property=True)
+_getter("distribution tile", "get_lengths", lambda t: _sizes(t.encoding.x_lengths))
 _getter("tile", "get_tile_distribution", lambda t: Model("distribution", t))
 _getter("tile", "get_thread_buffer_size", lambda t: Int(math.prod(t.encoding.y_lengths)))
 _getter("tile", "StaticTileDistribution", lambda t: TypeOf(Model("distribution", t)), is_property=True)
@@ -289,23 +271,17 @@ def get_length(context: Context, descriptor: Model, dim: Value) -> Value:
 
 @TABLE.method("descriptor", "calculate_offset CalculateOffset")
 def calculate_offset(context: Context, descriptor: Model, index: Value) -> Value:
-    (offset,) = descriptor.value.walk(_index(context, descriptor, index)).bottom
-    value = as_value(offset)
-    return replace(value, is_number=False) if isinstance(value, Int) else value
-
-
-def _index(context: Context, layout: Model, index: Value) -> tuple[int, ...]:
-    values = integers_of(context, items_of(index))
-    if len(values) != len(layout.value.top) or min(values, default=0) < 0:
-        raise Unsupported(f"expected {len(layout.value.top)} indices that are not negative, found {values}")
-    return values
+    values, rank = integers_of(context, items_of(index)), len(descriptor.value.top)
+    if len(values) != rank or min(values, default=0) < 0:
+        raise Unsupported(f"expected {rank} indices that are not negative, found {values}")
+    return replace(as_value(*descriptor.value.walk(values).bottom), is_number=False)
 
 
 def _raking(context: Context, arguments: Items[Value]) -> patterns.Raking:
     threads, rows, columns, vector, pattern, groups = integers_of(context, arguments)
     name = dict(enumerate(patterns.ROW_FACTORS)).get(pattern, str(pattern))
     try:
-        return patterns.rake(threads, rows, columns, vector, name, groups, context.scope.run.wave_size)
+        return patterns.rake(threads, rows, columns, vector, name, groups, context.run.wave_size)
     except la.LayoutError as error:
         raise Rejected(str(error), rule="static_assert") from None
 

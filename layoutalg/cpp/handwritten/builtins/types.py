@@ -92,32 +92,12 @@ def _constant(value: Int) -> Value:
     return Applied("constant", (Int(value.value, value.type),))
 
 
-@TABLE.template("constant")
-def constant(context: Context, value: Value) -> Value:
-    return _constant(integers.known(value, context.scope.run))
-
-
 @TABLE.template("integral_constant")
 def integral_constant(context: Context, kind: Value, value: Value) -> Value:
     kind = unbound.require(plain(kind), "TYPE")
     if not isinstance(kind, IntType):
         raise Unsupported(f"an integral constant cannot be of type {kind}")
-    return _constant(integers.exactly(value, kind, context.scope.run))
-
-
-@TABLE.template("number Number")
-def number(context: Context, value: Value) -> Value:
-    return integral_constant(context, INT, value)
-
-
-@TABLE.template("long_number LongNumber")
-def long_number(context: Context, value: Value) -> Value:
-    return integral_constant(context, LONG, value)
-
-
-@TABLE.template("bool_constant")
-def bool_constant(context: Context, value: Value) -> Value:
-    return _constant(boolean(integers.is_true(value, context.scope.run)))
+    return _constant(integers.exactly(value, kind, context.run))
 
 
 @TABLE.constructor("constant")
@@ -125,42 +105,31 @@ def _make_constant(kind: Applied, items: Sequence[Value], scope: Scope, at: Toke
     return replace(integers.as_int(kind.arguments[0], scope.run), is_number=True)
 
 
-@TABLE.method("number", "value", is_property=True)
-def _value(context: Context, receiver: Int) -> Value:
-    return Int(receiver.value, receiver.type)
+TABLE.template("constant")(lambda context, value: _constant(integers.known(value, context.run)))
+TABLE.template("number Number")(lambda context, value: integral_constant(context, INT, value))
+TABLE.template("long_number LongNumber")(lambda context, value: integral_constant(context, LONG, value))
+TABLE.template("bool_constant")(lambda context, flag: _constant(boolean(integers.is_true(flag, context.run))))
+TABLE.method("number", "value", is_property=True)(lambda context, own: Int(own.value, own.type))
 
 
-@TABLE.template("remove_cvref_t decay_t", _EVERYWHERE)
-def remove_cvref(context: Context, kind: Value) -> Value:
-    return plain(kind)
+def _without(modifiers: Sequence[str], context: Context, kind: Value) -> Value:
+    return kind.base if isinstance(kind, Modified) and kind.modifier in modifiers else kind
 
 
-@TABLE.template("remove_cv_t remove_const_t", _EVERYWHERE)
-def remove_const(context: Context, kind: Value) -> Value:
-    return kind.base if isinstance(kind, Modified) and kind.modifier == "const" else kind
-
-
-@TABLE.template("remove_reference_t", _EVERYWHERE)
-def remove_reference(context: Context, kind: Value) -> Value:
-    return kind.base if isinstance(kind, Modified) and kind.modifier in ("&", "&&") else kind
-
-
-@TABLE.template("is_same")
-def is_same(context: Context, left: Value, right: Value) -> Value:
-    return _constant(boolean(equality.same(left, right)))
-
-
-@TABLE.template("is_same_v", _EVERYWHERE)
-def is_same_value(context: Context, left: Value, right: Value) -> Value:
-    return boolean(equality.same(left, right))
+TABLE.template("remove_cvref_t decay_t", _EVERYWHERE)(lambda context, kind: plain(kind))
+TABLE.template("remove_cv_t remove_const_t", _EVERYWHERE)(partial(_without, ["const"]))
+TABLE.template("remove_reference_t", _EVERYWHERE)(partial(_without, ["&", "&&"]))
+TABLE.template("is_same")(lambda context, left, right: _constant(boolean(equality.same(left, right))))
+TABLE.template("is_same_v", _EVERYWHERE)(lambda context, left, right: boolean(equality.same(left, right)))
+TABLE.function("get_warp_size")(lambda context: Int(context.run.wave_size))
 
 
 @TABLE.function("declval", "std")
 def declval(context: Context) -> Value:
     kind = plain(context.explicit[0]) if context.explicit else VOID
-    if isinstance(kind, Applied) and not objects.is_stateless(kind, context.scope):
-        return Inert(f"a value of type {kind}", kind)
-    if isinstance(kind, Instance) and (classes.declares(kind, CONSTRUCTOR) or objects.fields(kind)):
+    if isinstance(kind, Applied | Instance) and (
+        classes.declares(kind, CONSTRUCTOR) or not objects.is_stateless(kind)
+    ):
         return Inert(f"a value of type {kind}", kind)
     return objects.construct(kind, [], context.scope, context.at)
 
@@ -175,7 +144,7 @@ def is_base_of(context: Context, base: Value, derived: Value) -> Value:
 
 @TABLE.template("conditional_t", "std")
 def conditional(context: Context, test: Value, yes: Value, no: Value) -> Value:
-    return yes if integers.is_true(test, context.scope.run) else no
+    return yes if integers.is_true(test, context.run) else no
 
 
 @TABLE.template("tuple_element_t", _EVERYWHERE)
@@ -188,25 +157,19 @@ def tuple_element(context: Context, index: Value, kind: Value) -> Value:
     return qualified(element, INEXACT) if is_qualified else element
 
 
-@TABLE.function("get_warp_size")
-def get_warp_size(context: Context) -> Value:
-    return Int(context.scope.run.wave_size)
-
-
 def _operands(context: Context, values: Sequence[Value]) -> list[Int]:
     if len(values) == 1 and isinstance(values[0], Tuple) and values[0].element_type is objects.BRACED:
         values = values[0].items
     if not values:
         raise Unsupported("this function needs at least one argument")
     if context.explicit:
-        values = [
-            objects.converted(each, plain(context.explicit[0]), context.scope, context.at) for each in values
-        ]
-    return unbound.gather(partial(integers.as_int, value, context.scope.run) for value in values)
+        kind = plain(context.explicit[0])
+        values = [objects.converted(each, kind, context.scope, context.at) for each in values]
+    return unbound.gather(partial(integers.as_int, value, context.run) for value in values)
 
 
-def _extreme(context: Context, comparison: str, values: Sequence[Value]) -> Value:
-    run, at = context.scope.run, context.at
+def _extreme(comparison: str, context: Context, *values: Value) -> Value:
+    run, at = context.run, context.at
 
     def pick(left: Int, right: Int) -> Int:
         operators.refuse_overloaded(["<", ">"], [left, right], context.scope)
@@ -217,18 +180,12 @@ def _extreme(context: Context, comparison: str, values: Sequence[Value]) -> Valu
     return reduce(pick, _operands(context, values))
 
 
-@TABLE.function("min", _EVERYWHERE)
-def minimum(context: Context, *values: Value) -> Value:
-    return _extreme(context, "<=", values)
-
-
-@TABLE.function("max", _EVERYWHERE)
-def maximum(context: Context, *values: Value) -> Value:
-    return _extreme(context, ">=", values)
+TABLE.function("min", _EVERYWHERE)(partial(_extreme, "<="))
+TABLE.function("max", _EVERYWHERE)(partial(_extreme, ">="))
 
 
 def _known_operands(context: Context, values: Sequence[Value]) -> tuple[list[int], bool]:
-    known = [integers.known(each, context.scope.run) for each in _operands(context, values)]
+    known = [integers.known(each, context.run) for each in _operands(context, values)]
     return [each.value for each in known], all(each.is_number for each in known)
 
 
@@ -239,7 +196,7 @@ def gcd(context: Context, *values: Value) -> Value:
 
 
 def _in_common_type(function: Callable[..., int], context: Context, *values: Value) -> Value:
-    run = context.scope.run
+    run = context.run
     known = [integers.known(each, run) for each in _operands(context, values)]
     kinds = {each.type for each in known}
     if any(each.value < 0 for each in known) or any(kind.bits < 32 for kind in kinds):
@@ -258,7 +215,7 @@ def next_power_of_two(context: Context, *values: Value) -> Value:
     (value, *_), is_number = _known_operands(replace(context, explicit=()), values or context.explicit)
     if value < 1:
         raise Unsupported(f"next_power_of_two({value}) is undefined")
-    power = integers.exactly(Int(1 << (value - 1).bit_length()), INT, context.scope.run)
+    power = integers.exactly(Int(1 << (value - 1).bit_length()), INT, context.run)
     return replace(power, is_number=is_number or not values)
 
 

@@ -11,6 +11,7 @@ from layoutalg.cpp.handwritten.evaluator.values import Model, Value
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.syntax import Node
 
+_TEMPORARIES = (syntax.Literal, syntax.Lambda, syntax.Braces)
 _WRITES = re.compile(r"([-+*/%&|^]|<<)?=|\+\+|--|swap|exchange|mem(cpy|set|move)")
 _READS_LAYOUTS = re.compile(
     r"(make|get|load|store|transform|pad|calculate|is|generate)_\w+|(Get|Calculate)\w+"
@@ -69,9 +70,8 @@ def _store(target: Node, value: Value, scope: Scope) -> None:
                 "a side effect in an assignment's target or an unevaluated operand is not supported"
             )
         scope.run.writes += 1
-        _end_borrows(
-            cell, Unsupported("reading a reference into a variable that has changed is not supported")
-        )
+        stale = Unsupported("reading a reference into a variable that has changed is not supported")
+        _end_borrows(cell, stale)
         cell.value = value
         cell.trail.update(scope.run.trail)
 
@@ -94,14 +94,11 @@ def alias(cell: Cell) -> Cell:
 def borrow(copy: Cell, written: Sequence[Node], scope: Scope, kind: Node | None = None) -> Cell:
     """Let `copy` stand for a reference to what `written` gives, until a variable behind it is written."""
     copy.is_mutable = copy.is_exact = False
-    lvalues = [
-        node for node in written if not isinstance(node, syntax.Literal | syntax.Lambda | syntax.Braces)
-    ]
+    lvalues = [node for node in written if not isinstance(node, _TEMPORARIES)]
+    may_write = kind is not None and not objects.mentions_const(kind)
     for cell in scopes.reachable(lvalues, scope):
         cell.borrowers.append(copy)
-        copy.is_view |= (
-            (cell.is_mutable or cell.is_view) and kind is not None and not objects.mentions_const(kind)
-        )
+        copy.is_view |= may_write and (cell.is_mutable or cell.is_view)
     return copy
 
 
@@ -136,10 +133,8 @@ def spoil(statement: Node, error: CppError, scope: Scope) -> None:
     # Pasted code goes on to make windows and tiles of its layouts, which only reads them.
     only_reads = not runs_users_code(words, cells, scope) and all(map(_READS_LAYOUTS.fullmatch, called))
     only_reads &= words[:1] != ["{"]  # the arguments of a constructor
-    is_tied = any(getattr(cell.value, "origin", "") == "tie" for cell in cells)
-    if not only_reads and (
-        is_tied or any(cell.is_view for cell in cells) or (scope.frame and scope.frame.may_write_receiver)
-    ):
+    is_tied = any(cell.is_view or getattr(cell.value, "origin", "") == "tie" for cell in cells)
+    if not only_reads and (is_tied or (scope.frame and scope.frame.may_write_receiver)):
         raise error
     for cell in cells:
         if cell.is_mutable and cell.error is None and not (only_reads and isinstance(cell.value, Model)):

@@ -43,6 +43,8 @@ from layoutalg.cpp.handwritten.evaluator.values import (
 from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.source.lexer import Token
 
+_GIVE_REFERENCES = ("get", "min", "max", "get_lengths")
+
 
 def call(
     callee: Value, arguments: Sequence[Value], scope: Scope, at: Token, written: Sequence[syntax.Node] = ()
@@ -84,8 +86,7 @@ def _call_functions(
             raise Unsupported(f"testing whether the method {function.name} can be called is not supported")
     if function.name != "lambda" and inner.frame is None and not function.parameters and not receiver:
         key = (function, home, *(cell.value for cell in inner.cells.values()))
-        cell = Cell(compute=lambda: run_body(function, _frame_for(function, inner, None)))
-        return run.memo.setdefault(key, cell).read(run)
+        return run.once(key, lambda: run_body(function, _frame_for(function, inner, None)))
     body = _frame_for(function, inner, receiver)
     for cell in scopes.reachable(written, scope) if isinstance(receiver, Object) else ():
         if _holds(cell.value, receiver):
@@ -105,16 +106,13 @@ def _frame_for(function: syntax.Function, scope: Scope, receiver: Value | None) 
     body = Scope(scope.run, scope, frame)
     if receiver is not None and isinstance(home, ClassScope):
         frame.receiver = receiver
-        frame.may_write_receiver = bool(getattr(receiver, "fields", ())) and function.specifiers.isdisjoint(
-            ("const", "static")
-        )
+        may_write = function.specifiers.isdisjoint(("const", "static"))
+        frame.may_write_receiver = may_write and bool(getattr(receiver, "fields", ()))
         for field, owner in objects.fields(home.instance):
             if owner is not home and not classes.inherited(field.name, home, dependent=False):
                 continue  # a dependent base is searched only through `this`
-            body.cells[field.name] = Cell(
-                compute=partial(members.member, receiver, field.name, body, field.at, ".")
-            )
-            body.cells[field.name].is_exact = False
+            read = partial(members.member, receiver, field.name, body, field.at, ".")
+            body.cells[field.name] = Cell(compute=read, is_exact=False)
     return body
 
 
@@ -166,9 +164,8 @@ def _converted_pack(parameter: syntax.Parameter, pack: Pack, body: Scope, at: To
     if isinstance(written, syntax.Auto) or not pack.items:
         return pack
     kinds = body.evaluate_all([syntax.Expansion(at, written)])
-    return Pack(
-        tuple(objects.converted(item, plain(kind), body, at) for item, kind in zip(pack.items, cycle(kinds)))
-    )
+    items = (objects.converted(item, plain(kind), body, at) for item, kind in zip(pack.items, cycle(kinds)))
+    return Pack(tuple(items))
 
 
 def run_body(function: syntax.Function, body: Scope) -> Value:
@@ -190,9 +187,7 @@ def returns_plain_value(callee: Value) -> bool:
             for function, _ in callee.overloads
         )
     if isinstance(callee, Builtin):
-        return not isinstance(callee.receiver, Tuple) and not re.fullmatch(
-            r"get|min|max|get_lengths", callee.name
-        )
+        return not isinstance(callee.receiver, Tuple) and callee.name not in _GIVE_REFERENCES
     return isinstance(callee, Type)
 
 

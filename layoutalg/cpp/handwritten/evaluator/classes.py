@@ -111,7 +111,7 @@ def inherited(name: str, scope: ClassScope, dependent: bool | None) -> Cell | No
     """A member of a base class. `dependent` keeps to the bases that depend on template parameters, or not."""
     run = scope.run
     for written, cell in zip(scope.definition.bases, scope.bases):
-        is_dependent = not scope.template_parameters.isdisjoint(syntax.unqualified_names(written))
+        is_dependent = syntax.mentions(written, scope.template_parameters)
         if cell.is_busy or dependent not in (None, is_dependent):
             continue
         base = plain(cell.read(run))

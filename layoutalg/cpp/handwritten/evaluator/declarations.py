@@ -1,6 +1,6 @@
 """Give declarations their values, or the values that -D puts in their place."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from layoutalg.cpp.errors import Missing, Rejected, Unsupported
@@ -82,11 +82,10 @@ def _meaning(name: str, declarations: Sequence[Declaration], scope: Scope) -> Va
     if isinstance(first, syntax.Class):
         return classes.instance(Template(list(declarations), scope), ())
     if isinstance(first, syntax.Enum):
-        made = Cell(compute=lambda: _enumeration(first, scope))
-        kind = scope.run.memo.setdefault((first, scope), made).read(scope.run)
+        kind = scope.run.once((first, scope), lambda: _enumeration(first, scope))
         assert isinstance(kind, IntType)
         return kind if name == first.name else (kind.enumerators or {})[name]
-    return _overridden(first, scope, lambda: value_of(first, scope))
+    return _overridden(first, scope)
 
 
 def _overloads(declarations: Sequence[Declaration], scope: Scope) -> Value:
@@ -177,9 +176,7 @@ def value_of(declaration: Declaration, scope: Scope) -> Value:
     except Rejected as error:
         error.in_constant |= "constexpr" in declaration.specifiers
         raise
-    has_state = isinstance(value, Int | Tuple | Object) and not objects.is_stateless(
-        objects.type_of(value), scope
-    )
+    has_state = isinstance(value, Int | Tuple | Object) and not objects.is_stateless(objects.type_of(value))
     if scope.frame is None and has_state and declaration.specifiers.isdisjoint(_CONSTANT):
         raise Unsupported(f"reading {declaration.name}, a global that is not const, is not supported")
     if "constexpr" in declaration.specifiers and isinstance(value, Int):
@@ -211,7 +208,7 @@ def _field(declaration: syntax.Variable, scope: ClassScope) -> Value:
     return unbound.declared(run, Unbound(path, at_run_time=True, type=kind), declaration)
 
 
-def _overridden(declaration: Declaration, scope: Scope, compute: Callable[[], Value]) -> Value:
+def _overridden(declaration: Declaration, scope: Scope) -> Value:
     """Apply -D to a local or a constant of the checked file.
 
     A bare name sets that of the checked function or its struct. It reaches into another function
@@ -231,16 +228,16 @@ def _overridden(declaration: Declaration, scope: Scope, compute: Callable[[], Va
     binding = run.bindings.first_of(f"{owner}::{name}", *[name] * (is_ours and is_direct))
     if binding is None:
         try:
-            return compute()
+            return value_of(declaration, scope)
         except Missing:
             if not is_ours or name not in run.bindings.texts:
                 raise
             binding = name
     run.bindings.overrides.add(binding)
-    return _in_place_of(declaration, unbound.bound(run, binding), scope, compute)
+    return _in_place_of(declaration, unbound.bound(run, binding), scope)
 
 
-def _in_place_of(declaration: Declaration, value: Value, scope: Scope, compute: Callable[[], Value]) -> Value:
+def _in_place_of(declaration: Declaration, value: Value, scope: Scope) -> Value:
     """A binding keeps the type of what it replaces, so that a `number<>` stays one."""
     if not isinstance(declaration, syntax.Variable):
         return value
@@ -251,7 +248,7 @@ def _in_place_of(declaration: Declaration, value: Value, scope: Scope, compute: 
         return value
     try:
         with scope.run.aside():
-            original = compute()
+            original = value_of(declaration, scope)
     except (Missing, Unsupported):
         is_number = declaration.value.tokens[0].text in ("number", "Number")
         return replace(value, is_number=value.is_number or is_number)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import takewhile
 from typing import Any
 
 from layoutalg.cpp.errors import CppError, Missing, NoMatch, Rejected, Unsupported
@@ -171,10 +170,9 @@ def _member(node: syntax.Member, scope: Scope) -> Value:
     owner = evaluate(node.owner, scope)
     if isinstance(owner, Unbound) and owner.path == "this":  # the member, and no local of that name
         home = next((level for level in scope.outwards() if isinstance(level, ClassScope)), None)
-        if home is not None:
-            owner = home.instance
-        else:
+        if home is None:
             return _name(node.name, scope.run.namespace(scope.run.unit.root))
+        owner = home.instance
     value = members.member(owner, node.name.text, scope, node.at, ".")
     return _with_arguments(value, node.name, scope, owner)
 
@@ -182,10 +180,11 @@ def _member(node: syntax.Member, scope: Scope) -> Value:
 def _call(node: syntax.Call, scope: Scope) -> Value:
     run = scope.run
     writes = run.writes
-    found: list[Any] = unbound.gather(
-        [partial(_callee, node.callee, scope), partial(evaluate_all, node.arguments, scope)]
-    )
-    callee, arguments = found
+    parts: list[Callable[[], Any]] = [
+        lambda: _callee(node.callee, scope),
+        lambda: evaluate_all(node.arguments, scope),
+    ]
+    callee, arguments = unbound.gather(parts)
     if run.writes != writes:
         _require_unchanged(node.arguments[:-1], arguments, scope)
         if isinstance(node.callee, syntax.Member) and (receiver := getattr(callee, "receiver", None)):
@@ -203,9 +202,9 @@ def _call(node: syntax.Call, scope: Scope) -> Value:
 
 def _require_unchanged(written: Sequence[Node], arguments: Sequence[Value], scope: Scope) -> None:
     """Whether a callee sees what a later argument wrote depends on whether it takes a reference."""
-    for node, value in zip(
-        takewhile(lambda node: not isinstance(node, syntax.Expansion), written), arguments
-    ):
+    for node, value in zip(written, arguments):
+        if isinstance(node, syntax.Expansion):
+            return
         if isinstance(node, syntax.Name | syntax.Index | syntax.Member):
             with scope.run.without_effects():
                 if evaluate(node, scope) != value and not isinstance(value, Functions):
@@ -215,8 +214,8 @@ def _require_unchanged(written: Sequence[Node], arguments: Sequence[Value], scop
 def _with_associated(callee: Value, name: syntax.Name, arguments: Sequence[Value], scope: Scope) -> Value:
     """Add the overloads that argument-dependent lookup finds."""
     run = scope.run
-    is_function = isinstance(callee, Functions | Unbound) or (
-        isinstance(callee, Builtin) and not callee.is_type
+    is_function = (
+        not callee.is_type if isinstance(callee, Builtin) else isinstance(callee, Functions | Unbound)
     )
     if not is_function or name.text not in run.unit.known.functions or scopes.local(name.text, scope):
         return callee
@@ -260,7 +259,7 @@ def _query(node: syntax.Query, scope: Scope) -> Value:
         except Rejected as error:  # the compiler computes no value here
             if error.rule != "compiles" or error.in_constant:
                 raise
-            raise Unsupported(f"in the operand of {node.keyword}: {error.reason}", error.place) from None
+            raise error.doubted(f"in the operand of {node.keyword}") from None
         if node.keyword == "decltype":
             return _declared_type(node.operand, value, scope)
     if node.keyword == "sizeof":
@@ -293,24 +292,21 @@ def _expanded(node: syntax.Expansion, scope: Scope) -> list[Scope] | None:
     counted = [each for each in syntax.walk(node) if isinstance(each, syntax.Query | syntax.Expansion)]
     inner = [each for each in counted[1:] if getattr(each, "keyword", "sizeof...") == "sizeof..."]
     expanded_inside = {id(name) for each in inner for name in syntax.walk(each)}
-    words = set()
-    for name in syntax.walk(node):
-        if isinstance(name, syntax.Name) and name.qualifier is None and id(name) not in expanded_inside:
-            words.add(name.text)
+    words = {
+        name.text
+        for name in syntax.walk(node)
+        if isinstance(name, syntax.Name) and name.qualifier is None and id(name) not in expanded_inside
+    }
     packs = {}
     for word in sorted(words):
         cell = next((level.cells[word] for level in scope.outwards() if word in level.cells), None)
-        if cell is not None and isinstance(cell.value, Pack):
-            packs[word] = cell
-    if len({len(getattr(cell.read(scope.run), "items", ())) for cell in packs.values()}) > 1:
+        if cell is not None and isinstance(pack := cell.value, Pack):
+            cell.read(scope.run)
+            packs[word] = [Cell(item, is_exact=cell.is_exact) for item in pack.items]
+    if len(set(map(len, packs.values()))) > 1:
         raise NoMatch(f"the packs {', '.join(packs)} differ in length")
-    scopes = []
-    for row in zip(*(getattr(cell.value, "items", ()) for cell in packs.values())):
-        scopes.append(scope.inner())
-        for (word, pack), item in zip(packs.items(), row):
-            cell = scopes[-1].cells[word] = Cell(item)
-            cell.is_exact = pack.is_exact
-    return scopes if packs else None
+    rows = (dict(zip(packs, row)) for row in zip(*packs.values()))
+    return [scope.inner(row) for row in rows] if packs else None
 
 
 def _expansion(node: syntax.Expansion, scope: Scope) -> Value:
@@ -347,14 +343,14 @@ def _fold(node: syntax.Fold, scope: Scope) -> Value:
 
 def _lambda(node: syntax.Lambda, scope: Scope) -> Value:
     """A variable captured by value is copied now, so that later assignments do not reach the lambda."""
-    captured = scope.snapshot().inner()
+    captured, is_mutable = scope.snapshot().inner(), "mutable" in node.function.specifiers
     for name in syntax.words_in(node.function):
         is_copied = name in node.captures or ("=" in node.captures and f"&{name}" not in node.captures)
         cell = scopes.local(name, scope) if is_copied else None
         if cell is not None and cell.is_mutable:
-            copy = captured.cells[name] = Cell(cell.value)
-            copy.error, copy.trail, copy.is_exact = cell.error, dict(cell.trail), False
-            copy.is_mutable = "mutable" in node.function.specifiers
+            captured.cells[name] = Cell(
+                cell.value, None, cell.error, dict(cell.trail), is_mutable, is_exact=False
+            )
     return Functions([(node.function, captured)])
 
 
@@ -369,10 +365,10 @@ _EVALUATORS: dict[type, Callable[[Any, Scope], Value]] = {
     syntax.Call: _call,
     syntax.Braces: _braces,
     syntax.Index: _index,
-    syntax.Unary: lambda node, scope: operators.unary(node, scope),
-    syntax.Binary: lambda node, scope: operators.binary(node, scope),
-    syntax.Ternary: lambda node, scope: operators.ternary(node, scope),
-    syntax.Assignment: lambda node, scope: assignments.assign(node, scope),
+    syntax.Unary: operators.unary,
+    syntax.Binary: operators.binary,
+    syntax.Ternary: operators.ternary,
+    syntax.Assignment: assignments.assign,
     syntax.Cast: _cast,
     syntax.Query: _query,
     syntax.Modified: lambda node, scope: qualified(evaluate(node.type, scope), node.modifier),

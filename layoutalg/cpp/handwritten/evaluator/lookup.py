@@ -70,9 +70,7 @@ def find(name: str, scope: Scope, order: int = LAST) -> Cell:
             return cell
     libraries = _implied_libraries(name, run, namespaces)
     # A header that is read without what includes it may use a name before its declaration.
-    if (
-        cell := _in_namespaces(name, libraries, order) or _in_namespaces(name, [*namespaces, *libraries])
-    ) is not None:
+    if cell := _in_namespaces(name, libraries, order) or _in_namespaces(name, [*namespaces, *libraries]):
         return cell
     if name in run.bindings.texts:
         return Cell(unbound.bound(run, name))
@@ -80,13 +78,12 @@ def find(name: str, scope: Scope, order: int = LAST) -> Cell:
         return cell
     if name in _INDEX_NAMES:  # every CK struct declares these, and pasted code leaves them behind
         return Cell(number(_INDEX_NAMES[name]))
-    if _in_named_namespace(scope) or name.startswith("CK_") or predefined.is_the_compilers(name):
+    is_in_namespace = any(
+        isinstance(level, NamespaceScope) and level.space.path for level in scope.outwards()
+    )
+    if is_in_namespace or name.startswith("CK_") or predefined.is_the_compilers(name):
         return Cell(Unbound(name))
     return Cell(compute=lambda: unbound.declared(run, Unbound(name, at_run_time=True), None))
-
-
-def _in_named_namespace(scope: Scope) -> bool:
-    return any(isinstance(level, NamespaceScope) and level.space.path for level in scope.outwards())
 
 
 def _implied_libraries(name: str, run: Run, namespaces: Sequence[NamespaceScope]) -> list[NamespaceScope]:
@@ -172,16 +169,12 @@ def merged(meanings: Sequence[Value], order: int, run: Run) -> Value:
     """One set of overloads from several. Stand-ins lack CK's signatures, so they cannot be ranked."""
     sets = [each for each in meanings if isinstance(each, Functions)]
     overloads = [pair for each in sets for pair in each.overloads if pair[0].order <= order]
-    own = list(
-        {(id(pair[0].at), pair[0].body): pair for pair in overloads if pair[0].at.file != PRELUDE}.values()
-    )
+    own = {(id(pair[0].at), pair[0].body): pair for pair in overloads if pair[0].at.file != PRELUDE}
     if not own:
         return Functions(list(dict(overloads).items())) if overloads else meanings[0]
     has_stand_in = len(sets) < len(meanings) or any(function.at.file == PRELUDE for function, _ in overloads)
-    has_rivals = any(each.has_rivals for each in sets) or (
-        has_stand_in and bool(run.unit.preprocessor.libraries)
-    )
-    return Functions(own, has_rivals=has_rivals)
+    hides_library = has_stand_in and bool(run.unit.preprocessor.libraries)
+    return Functions(list(own.values()), has_rivals=hides_library or any(each.has_rivals for each in sets))
 
 
 def _declared(name: str, namespace: NamespaceScope, order: int) -> bool:
@@ -221,11 +214,8 @@ def by_arguments(name: str, arguments: Sequence[Value], scope: Scope) -> list[Va
         elif isinstance(kind, Applied | TypeOf):
             libraries = ["std"] if getattr(kind, "origin", "") == "std" else run.unit.libraries
             homes += [run.namespace(run.unit.root.child(library)) for library in libraries]
-            kinds += [
-                inner
-                for inner in getattr(kind, "arguments", ())
-                if isinstance(inner, Type) and inner not in kinds
-            ]
+            parts = getattr(kind, "arguments", ())
+            kinds += [inner for inner in parts if isinstance(inner, Type) and inner not in kinds]
     spaces = [next(level for level in home.outwards() if isinstance(level, NamespaceScope)) for home in homes]
     cells = [_among(name, [space], LAST) for space in dict.fromkeys(spaces)]
     meanings = [cell.read(run) for cell in cells if cell is not None]
@@ -237,9 +227,7 @@ def _is_replaced(name: str, space: Space, run: Run) -> bool:
     if space.path[:1] not in (("ck_tile",), ("ck",)) or space.path[1:] not in ((), ("math",)):
         return False
     built_in = TABLE.names.get((SHARED, name))
-    if built_in is not None and (
-        getattr(built_in, "is_type", True) or name.startswith(("make_", "transform_"))
-    ):
+    if built_in and (getattr(built_in, "is_type", True) or name.startswith(("make_", "transform_"))):
         return True
     has_stand_in = built_in is not None or name in run.unit.root.child(SHARED).declarations
     return has_stand_in and all(is_core(each.at.file) for each in space.declarations[name])

@@ -91,13 +91,11 @@ def _of_unbound(owner: Unbound, name: str, scope: Scope, separator: str) -> Valu
         raise unbound.missing(Unbound(owner.path.partition("::")[0]), "TYPE")
     path = unbound.extended(owner, separator + name)
     value = unbound.resolve(run, path)
-    if isinstance(value, Unbound) and isinstance(owner.type, Instance):
+    if not isinstance(value, Unbound):
+        return value
+    if isinstance(owner.type, Instance):
         return _of_open_object(owner, owner.type, name, value, scope)
-    if (
-        isinstance(value, Unbound)
-        and run.is_probing
-        and not run.bindings.mentions([path.path, *path.aliases])
-    ):
+    if run.is_probing and not run.bindings.mentions([path.path, *path.aliases]):
         run.notes[Note(f"the code tests whether {path} exists; with no -D for it, it does not")] = None
         raise NoMatch(f"{path} is not bound")
     return value
@@ -143,9 +141,8 @@ def built_in(owner: Value, name: str, scope: Scope, at: Token) -> Value | None:
     elif isinstance(owner, Type):
         return None
     found = TABLE.members.get((kind_of(owner), name))
-    if found is None or (
-        name == "IsTuple" and isinstance(owner, Tuple) and (owner.element_type or owner.origin == "std")
-    ):
+    is_other_tuple = isinstance(owner, Tuple) and (owner.element_type or owner.origin == "std")
+    if found is None or (name == "IsTuple" and is_other_tuple):
         return None
     found = replace(found, receiver=owner)
     return table.run_built_in(found, [], scope, at) if found.is_type else found

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence as Items
 from dataclasses import replace
+from inspect import signature
 
 from layoutalg.cpp.errors import Missing, NoMatch, Unsupported
 from layoutalg.cpp.handwritten.evaluator import (
@@ -44,16 +45,10 @@ from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.declarations import CONSTRUCTOR
 from layoutalg.cpp.handwritten.source.lexer import Token
 from layoutalg.cpp.handwritten.stack import recursive
+from layoutalg.layout.encoding import TileDistributionEncoding
 
 BRACED = Inert("a braced list")  # the element type of `{1, 2}` until its use gives it one
-ENCODING_PARTS = (
-    "rs_lengths",
-    "hs_lengthss",
-    "ps_to_rhss_major",
-    "ps_to_rhss_minor",
-    "ys_to_rhs_major",
-    "ys_to_rhs_minor",
-)
+ENCODING_PARTS = tuple(signature(TileDistributionEncoding).parameters)
 
 
 def bare(written: syntax.Node) -> syntax.Node:
@@ -97,9 +92,8 @@ def mentions_const(written: syntax.Node | None) -> bool:
 def binds_reference(written: syntax.Node | None, scope: Scope) -> bool:
     """Whether a declared type is or may be a reference, be it through an alias."""
     if isinstance(written, syntax.Modified):
-        return (
-            binds_reference(written.type, scope) if written.modifier == "const" else written.modifier != "*"
-        )
+        is_const = written.modifier == "const"
+        return binds_reference(written.type, scope) if is_const else written.modifier != "*"
     if written is None or is_plainly_written(written):
         return False
     try:
@@ -167,11 +161,8 @@ def construct(kind: Value, items: Items[Value], scope: Scope, at: Token) -> Valu
     if isinstance(kind, Builtin) and kind.name in ("tuple", "array"):
         element = type_of(items[0]) if items and kind.name == "array" else None
         return Tuple(tuple(items), element, "std" * (kind is TABLE.names["std", kind.name]))
-    if (
-        len(items) == 1
-        and isinstance(items[0], Object | Model | Sequence | Tuple)
-        and type_of(items[0]) == kind
-    ):
+    is_one_object = len(items) == 1 and isinstance(items[0], Object | Model | Sequence | Tuple)
+    if is_one_object and type_of(items[0]) == kind:
         return items[0]
     if isinstance(kind, Instance):
         return _aggregate(kind, items, scope, at)
@@ -229,11 +220,8 @@ def _aggregate(kind: Instance, items: Items[Value], scope: Scope, at: Token) -> 
                 earlier = Scope(
                     scope.run, home, Frame(str(kind), receiver=Object(kind, tuple(values.items())))
                 )
-                earlier.cells.update(
-                    (name, Cell(value))
-                    for name, value in values.items()
-                    if classes.member(name, home.instance)
-                )
+                visible = (name for name in values if classes.member(name, home.instance))
+                earlier.cells.update((name, Cell(values[name])) for name in visible)
                 written = field.value.syntax if field.value else syntax.Braces(field.at, None, [])
                 with scope.run.instantiating():
                     values[field.name] = initialised(field.type, written, earlier)
@@ -243,19 +231,16 @@ def _aggregate(kind: Instance, items: Items[Value], scope: Scope, at: Token) -> 
 @recursive
 def initialises_itself(kind: Value, scope: Scope) -> bool:
     """Whether `kind x;` leaves some part of x with a value that the type decides."""
-    if isinstance(kind, Instance):
-        with scope.run.deeper():
-            parts = [(field, type_if_known(field.type, home)) for field, home in fields(kind)]
-            return (
-                not parts
-                or classes.declares(kind, CONSTRUCTOR)
-                or any(
-                    field.value
-                    or (isinstance(part, Instance) and fields(part) and initialises_itself(part, scope))
-                    for field, part in parts
-                )
-            )
-    return is_stateless(kind, scope)
+    if not isinstance(kind, Instance):
+        return is_stateless(kind)
+    with scope.run.deeper():
+        parts = [(field, type_if_known(field.type, home)) for field, home in fields(kind)]
+        if not parts or classes.declares(kind, CONSTRUCTOR):
+            return True
+        return any(
+            field.value or (isinstance(part, Instance) and fields(part) and initialises_itself(part, scope))
+            for field, part in parts
+        )
 
 
 def is_fundamental(value: Value) -> bool:
@@ -264,12 +249,12 @@ def is_fundamental(value: Value) -> bool:
     return isinstance(value, Unbound | Inert)
 
 
-def is_stateless(kind: Value, scope: Scope) -> bool:
+def is_stateless(kind: Value) -> bool:
     """Whether the type alone tells the value."""
     if isinstance(kind, Instance):
         return not fields(kind)
     if isinstance(kind, Applied) and kind.name == "tuple":
-        return all(is_stateless(plain(each), scope) for each in kind.arguments)
+        return all(is_stateless(plain(each)) for each in kind.arguments)
     return isinstance(kind, TypeOf) or (isinstance(kind, Applied) and kind.name != "array")
 
 
@@ -296,14 +281,10 @@ def type_of(value: Value) -> Value:
 
 
 def encoding_parts(encoding: Model) -> list[Value]:
-    parts: list[Value] = []
-    for name in ENCODING_PARTS:
-        part = getattr(encoding.value, name)
-        is_nested = "ss" in name
-        parts.append(
-            Tuple(tuple(Sequence(tuple(row)) for row in part)) if is_nested else Sequence(tuple(part))
-        )
-    return parts
+    parts = {name: getattr(encoding.value, name) for name in ENCODING_PARTS}
+    return [
+        Tuple(tuple(map(Sequence, part))) if "ss" in name else Sequence(part) for name, part in parts.items()
+    ]
 
 
 def size_of(kind: Value, scope: Scope) -> int:

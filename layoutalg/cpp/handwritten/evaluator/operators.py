@@ -104,9 +104,8 @@ def binary(node: syntax.Binary, scope: Scope) -> Value:
 def _note_remainder(node: syntax.Binary, left: Int, right: Int, result: Value, scope: Scope) -> None:
     if left.symbols or right.symbols or left.value % right.value == 0 or is_library(node.at.file):
         return
-    dividend, _, divisor = "".join(token.text for token in node.written if token.text not in "()").rpartition(
-        "/"
-    )
+    unbracketed = "".join(token.text for token in node.written if token.text not in "()")
+    dividend, _, divisor = unbracketed.rpartition("/")
     if dividend.endswith(f"+{divisor}-1"):  # rounds up on purpose
         return
     equation = " = ".join(dict.fromkeys([spell(node.written), f"{left} / {right}", str(result)]))
@@ -135,11 +134,8 @@ def combine(symbol: str, left: Value, right: Value, scope: Scope, at: Token) -> 
     if len(lefts) != len(rights) or symbol not in "+-*/%":
         raise Unsupported(f"`{symbol}` on {left} and {right} is not supported")
     items = tuple(combine(symbol, *pair, scope, at) for pair in zip(lefts, rights))
-    if isinstance(containers[0], Tuple):
-        first = containers[0]
-        if first.element_type is not None or not all(
-            isinstance(each, Tuple) and not each.element_type for each in (left, right)
-        ):
+    if isinstance(first := containers[0], Tuple):
+        if not all(isinstance(each, Tuple) and not each.element_type for each in (left, right)):
             items = tuple(objects.assigned(old, new, scope, at) for old, new in zip(first.items, items))
         return Tuple(items, first.element_type)
     return Sequence(tuple(integers.concrete(item, run) for item in items))
@@ -248,12 +244,9 @@ def _peek(node: syntax.Node, scope: Scope) -> Int | None:
             return None
         # Such as `min(n, 8u)` or `integer_divide_ceil(n, 0)`, whose type is that of their operands.
         kinds = [(_integer_like(each, scope) or Int(0)).type for each in node.arguments]
-        is_users = (
-            getattr(getattr(node.callee, "name", node.callee), "text", "") in scope.run.unit.known.functions
-        )
-        if (is_users and isinstance(error, Rejected)) or not all(
-            integers.promoted(each).signed for each in kinds
-        ):
+        name = getattr(getattr(node.callee, "name", node.callee), "text", "")
+        is_doubtful = name in scope.run.unit.known.functions and isinstance(error, Rejected)
+        if is_doubtful or not all(integers.promoted(each).signed for each in kinds):
             raise Unsupported(
                 "the type of the branch of this `?:` that is not taken cannot be told"
             ) from None
@@ -271,7 +264,7 @@ def _declared_result(callee: Value) -> IntType | None:
     kinds = set()
     for function, home in callee.overloads:
         names = {parameter.name for parameter in (*(function.template or ()), *function.parameters)}
-        if function.returns is None or not names.isdisjoint(syntax.unqualified_names(function.returns)):
+        if function.returns is None or syntax.mentions(function.returns, names):
             return None
         kinds.add(objects.declared_type(function.returns, home))
     kind = kinds.pop()

@@ -52,7 +52,7 @@ def resolve(callee: Functions, arguments: Sequence[Value], scope: Scope) -> Cand
             refusals.append(error)
         except Rejected as error:
             if is_choice and error.rule == "compiles":  # it may only rule this overload out
-                raise Unsupported(f"in the signature of {callee}: {error.reason}", error.place) from None
+                raise error.doubted(f"in the signature of {callee}") from None
             raise
     if not viable:
         is_certain = not callee.has_rivals and primaries[0][0].at.file != PRELUDE
@@ -79,9 +79,9 @@ def is_viable(callee: Value, arguments: Sequence[Value]) -> bool:
 
 
 def _is_template(function: syntax.Function) -> bool:
-    patterns = [
+    patterns = (
         objects.bare(each.type) for each in function.parameters if each.type and each.at.text != "..."
-    ]
+    )
     return function.template is not None or any(isinstance(each, syntax.Auto) for each in patterns)
 
 
@@ -142,16 +142,11 @@ def _candidate(
             return Candidate(function, scope, [], [])
         conversions = _conversions(function, arguments, open_names, scope)
         if function.returns is not None and _is_template(function):
-            signature = scope.inner()
-            signature.cells.update((name, Cell(value)) for name, value in passed.items())
+            signature = scope.inner({name: Cell(value) for name, value in passed.items()})
             objects.declared_type(function.returns, signature)
     patterns += patterns[-1:] * len(arguments)
-    return Candidate(
-        function,
-        scope,
-        conversions,
-        [templates.specificity(each, names) for each in patterns[: len(arguments)]],
-    )
+    specificity = [templates.specificity(each, names) for each in patterns[: len(arguments)]]
+    return Candidate(function, scope, conversions, specificity)
 
 
 def _deduce(
@@ -209,45 +204,46 @@ def _conversion(expected: Value, value: Value, is_deduced: bool) -> int:
     bases = classes.ancestors(actual) if isinstance(actual, Instance) else []
     if expected in bases:
         return _CONVERTED
-    is_pointer = isinstance(expected, Modified) or isinstance(actual, Modified)
-    if not is_deduced:
-        if is_pointer or classes.declares(expected, CONSTRUCTOR) or classes.declares(actual, CONVERSION):
-            raise Unsupported(f"telling whether {value} converts to {expected} is not supported")
-        if isinstance(expected, IntType | Scalar) and not getattr(expected, "enumeration", None):
-            if isinstance(actual, IntType) and not (
-                actual.enumeration and actual.enumeration.declaration.scoped
-            ):
-                if actual.enumeration and actual.enumeration.declaration.underlying:
-                    raise Unsupported(f"ranking the conversions of {actual} is not supported")
-                return _PROMOTED if expected == integers.promoted(actual) else _CONVERTED
-            if any(isinstance(each, Applied) and each.name == "constant" for each in (actual, *bases)):
-                return _BY_CLASS
-            if isinstance(actual, Scalar):
-                raise Unsupported(f"ranking the conversions of {actual} is not supported")
-        if isinstance(expected, Applied) and expected.name == "tuple" and len(expected.arguments) == 1:
-            raise Unsupported(f"telling whether {value} converts to {expected} is not supported")
-        if isinstance(expected, Applied) and expected.origin == "std" == getattr(actual, "origin", ""):
-            raise Unsupported(f"telling whether {value} converts to {expected} is not supported")
+    if not is_deduced and _may_convert(actual, expected):
+        raise Unsupported(f"telling whether {value} converts to {expected} is not supported")
+    if (
+        not is_deduced
+        and isinstance(expected, IntType | Scalar)
+        and not getattr(expected, "enumeration", None)
+    ):
+        enum = actual.enumeration.declaration if isinstance(actual, IntType) and actual.enumeration else None
+        if isinstance(actual, Scalar) or (enum and enum.underlying and not enum.scoped):
+            raise Unsupported(f"ranking the conversions of {actual} is not supported")
+        if isinstance(actual, IntType) and not (enum and enum.scoped):
+            return _PROMOTED if expected == integers.promoted(actual) else _CONVERTED
+        if any(isinstance(each, Applied) and each.name == "constant" for each in (actual, *bases)):
+            return _BY_CLASS
     raise NoMatch(f"{value} is not of type {expected}")
+
+
+def _may_convert(actual: Value, expected: Value) -> bool:
+    """Whether C++ may have a conversion that the reader does not know."""
+    return (
+        isinstance(expected, Modified)
+        or isinstance(actual, Modified)
+        or classes.declares(expected, CONSTRUCTOR)
+        or classes.declares(actual, CONVERSION)
+        or (isinstance(expected, Applied) and expected.name == "tuple" and len(expected.arguments) == 1)
+        or (isinstance(expected, Applied) and expected.origin == "std" == getattr(actual, "origin", ""))
+    )
 
 
 def _specialised(best: Candidate, callee: Functions, primaries: int) -> Candidate:
     """The explicit specialisation for the chosen template's arguments, if there is one."""
-    template = best.function.template
+    template, patterns = best.function.template or [], list(map(_pattern, best.function.parameters))
+    names = {parameter.name for parameter in template}
     for function, home in callee.overloads:
-        if (
-            not template
-            or function.template != []
-            or len(function.parameters) != len(best.function.parameters)
-        ):
+        if not template or function.template != [] or len(function.parameters) != len(patterns):
             continue
-        names = {parameter.name for parameter in template}
         try:
             given = templates.positional(template, home.evaluate_all(function.pattern or []), function.name)
             kinds = [objects.declared_type(each.type, home) or Int(0) for each in function.parameters]
-            templates.deduce_list(
-                [_pattern(each) for each in best.function.parameters], kinds, names, given, home
-            )
+            templates.deduce_list(patterns, kinds, names, given, home)
             theirs = templates.arguments_in(templates.bind(template, given, home, function.name))
         except NoMatch:
             continue

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,23 +24,22 @@ if TYPE_CHECKING:
 _CLOCK = count(1)
 
 
+@dataclass(eq=False, repr=False)
 class Cell:
     """A name's value, computed once. A failure is kept, and stops only those who read the cell."""
 
-    def __init__(self, value: Value | None = None, compute: Callable[[], Value] | None = None) -> None:
-        self.value = value
-        self.error: CppError | None = None
-        self.trail: dict[Note, None] = {}  # the divisions on the way to the value
-        self.is_mutable = False
-        self.is_const = False
-        self.is_busy = False
-        self.is_exact = True  # whether `is_const` tells all the qualifiers of its declared type
-        self.is_view = False  # C++ could write through it to something else, and the reader cannot
-        self.born = next(_CLOCK)
-        self.borrowers: list[
-            Cell
-        ] = []  # references into it, which hold copies and so must not outlive a write
-        self._compute = compute
+    value: Value | None = None
+    compute: Callable[[], Value] | None = None
+    error: CppError | None = None
+    trail: dict[Note, None] = field(default_factory=dict)  # the divisions on the way to the value
+    is_mutable: bool = False
+    is_const: bool = False
+    is_busy: bool = False
+    is_exact: bool = True  # whether `is_const` tells all the qualifiers of its declared type
+    is_view: bool = False  # C++ could write through it to something else, and the reader cannot
+    born: int = field(default_factory=_CLOCK.__next__)
+    # References into it, which hold copies and so must not outlive a write.
+    borrowers: list[Cell] = field(default_factory=list)
 
     @property
     def conditions(self) -> list[Note]:
@@ -49,15 +48,15 @@ class Cell:
     def read(self, run: Run) -> Value:
         if self.is_busy:
             raise Unsupported("this is defined in terms of itself")
-        if self._compute is not None:
+        if self.compute is not None:
             self.is_busy = True
             outer, run.trail = run.trail, self.trail
             try:
-                self.value = self._compute()
+                self.value = self.compute()
             except CppError as error:
                 self.error = error
             finally:
-                self.is_busy, self._compute, run.trail = False, None, outer
+                self.is_busy, self.compute, run.trail = False, None, outer
         if self.trail:
             run.trail.update(self.trail)
         if self.error is not None:
@@ -75,7 +74,7 @@ class Frame:
     receiver: Value | None = None
     may_write_receiver: bool = False
     missing: Missing | None = None  # met so far; the call goes on only to find more
-    declared: list[tuple[Declaration, Cell]] | None = None  # kept for pasted statements
+    declared: list[tuple[Declaration, Cell]] = field(default_factory=list)  # an entry's may be layouts
 
 
 class Scope(Value):
@@ -92,8 +91,14 @@ class Scope(Value):
     def evaluate_all(self, nodes: Sequence[Node]) -> list[Value]:
         return self.run.evaluator.evaluate_all(nodes, self)
 
-    def inner(self) -> Scope:
-        return Scope(self.run, self, self.frame)
+    def record(self, declaration: Declaration, cell: Cell) -> None:
+        if self.frame is not None:
+            self.frame.declared.append((declaration, cell))
+
+    def inner(self, cells: Mapping[str, Cell] | None = None) -> Scope:
+        scope = Scope(self.run, self, self.frame)
+        scope.cells.update(cells or ())
+        return scope
 
     def snapshot(self) -> Scope:
         """The locals in sight now, without those that will be declared later."""
@@ -255,42 +260,35 @@ class Run:
             self.depth -= 1
 
     @contextmanager
-    def substituting(self, is_probing: bool = False) -> Iterator[None]:
-        outer = self.is_substituting, self.is_probing
-        self.is_substituting, self.is_probing = True, is_probing
+    def _with(self, **settings: object) -> Iterator[None]:
+        outer = {name: vars(self)[name] for name in settings}
+        vars(self).update(settings)
         try:
             yield
         finally:
-            self.is_substituting, self.is_probing = outer
+            vars(self).update(outer)
+
+    def substituting(self, is_probing: bool = False) -> AbstractContextManager[None]:
+        return self._with(is_substituting=True, is_probing=is_probing)
 
     @contextmanager
     def instantiating(self) -> Iterator[None]:
         """Inside a body, a class or an initialiser, an error is an error and no substitution failure."""
-        outer = self.is_substituting, self.is_probing
-        self.is_substituting = self.is_probing = False
         try:
-            yield
+            with self._with(is_substituting=False, is_probing=False):
+                yield
         except NoMatch as error:
             raise Unsupported(error.reason, error.place) from None
-        finally:
-            self.is_substituting, self.is_probing = outer
 
-    @contextmanager
-    def without_effects(self) -> Iterator[None]:
-        outer, self.frozen = self.frozen, next(_CLOCK)
-        try:
-            yield
-        finally:
-            self.frozen = outer
+    def without_effects(self) -> AbstractContextManager[None]:
+        return self._with(frozen=next(_CLOCK))
 
-    @contextmanager
-    def aside(self) -> Iterator[None]:
+    def aside(self) -> AbstractContextManager[None]:
         """Evaluate something that no layout is built from, so that its divisions are not reported."""
-        outer, self.trail = self.trail, {}
-        try:
-            yield
-        finally:
-            self.trail = outer
+        return self._with(trail={})
+
+    def once(self, key: object, compute: Callable[[], Value]) -> Value:
+        return self.memo.setdefault(key, Cell(compute=compute)).read(self)
 
 
 def local(name: str, scope: Scope) -> Cell | None:

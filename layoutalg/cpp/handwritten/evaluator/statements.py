@@ -1,6 +1,6 @@
 """Run statements."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -89,16 +89,12 @@ def _declare(declaration: syntax.Declaration, scope: Scope) -> None:
     if isinstance(declaration, syntax.Variable) and objects.binds_reference(declaration.type, scope):
         cell = _reference(declaration, cell, scope)
     if earlier and isinstance(earlier.value, Functions) and isinstance(cell.value, Functions):
-        cell = Cell(
-            lookup.merged([earlier.value, cell.value], syntax.LAST, scope.run)
-        )  # two using-declarations
+        cell = Cell(lookup.merged([earlier.value, cell.value], syntax.LAST, scope.run))  # using-declarations
     scope.cells[declaration.name] = cell
     if isinstance(declaration, syntax.Enum) and not declaration.scoped:
-        scope.cells.update(
-            (name, declarations.cell_for(name, [declaration], home)) for name in declaration.enumerators
-        )
-    if scope.frame is not None and scope.frame.declared is not None:
-        scope.frame.declared.append((declaration, cell))
+        for name in declaration.enumerators:
+            scope.cells[name] = declarations.cell_for(name, [declaration], home)
+    scope.record(declaration, cell)
 
 
 def _reference(declaration: syntax.Variable, copy: Cell, scope: Scope) -> Cell:
@@ -122,14 +118,13 @@ def _settle(cell: Cell, statement: Node, scope: Scope) -> None:
             cell.read(scope.run)
     except (Missing, Unsupported) as error:
         expressions.blame(error, statement.at)
-        if "constexpr" not in getattr(statement, "specifiers", ()) and not isinstance(
-            statement, syntax.Alias | syntax.Class
-        ):
+        is_constant = "constexpr" in getattr(statement, "specifiers", ())
+        if not is_constant and not isinstance(statement, syntax.Alias | syntax.Class):
             assignments.spoil(statement, error, scope)
 
 
 def _unpack(statement: syntax.Unpacking, scope: Scope) -> None:
-    whole = Cell(compute=lambda: expressions.evaluate(statement.value.syntax, scope))
+    whole = Cell(compute=lambda: scope.evaluate(statement.value.syntax))
     _settle(whole, statement, scope)
     sources = scopes.reachable([statement], scope) if statement.is_reference else []
 
@@ -143,14 +138,11 @@ def _unpack(statement: syntax.Unpacking, scope: Scope) -> None:
         return items[index]
 
     for index, name in enumerate(statement.names):
-        scope.cells[name] = Cell(compute=partial(part, index))
-        scope.cells[name].is_exact = False
+        cell = scope.cells[name] = Cell(compute=partial(part, index), is_exact=False)
         for source in sources:
-            scope.cells[name].is_view |= source.is_mutable or source.is_view
-            source.borrowers.append(scope.cells[name])
-        if scope.frame is not None and scope.frame.declared is not None:
-            variable = syntax.Alias(statement.at, name, statement.value)
-            scope.frame.declared.append((variable, scope.cells[name]))
+            cell.is_view |= source.is_mutable or source.is_view
+            source.borrowers.append(cell)
+        scope.record(syntax.Alias(statement.at, name, statement.value), cell)
 
 
 def test_assertion(assertion: syntax.Assertion, scope: Scope) -> None:
@@ -158,10 +150,7 @@ def test_assertion(assertion: syntax.Assertion, scope: Scope) -> None:
         value = expressions.evaluate(assertion.condition.syntax, scope)
         if integers.is_true(value, scope.run):
             return
-        is_selector = integers.SIZE_TEST not in scope.run.trail and getattr(value, "type", BOOL) not in (
-            INT,
-            SIZE_T,
-        )
+        tests_size = integers.SIZE_TEST in scope.run.trail or getattr(value, "type", BOOL) in (INT, SIZE_T)
         reason = f"static_assert({spell(assertion.condition.tokens)}) fails"
         if assertion.message:
             reason += f": {assertion.message}"
@@ -171,9 +160,8 @@ def test_assertion(assertion: syntax.Assertion, scope: Scope) -> None:
         expressions.evaluate(assertion.condition.syntax, scope)
     failure = Rejected(reason, assertion.at.place, "static_assert")
     is_outermost = scope.frame is not None and scope.parent is not None and scope.parent.frame is None
-    failure.is_selector = (
-        is_selector and is_outermost and syntax.words_in(assertion).isdisjoint(("%", "/", "&"))
-    )
+    tests_size |= not syntax.words_in(assertion).isdisjoint(("%", "/", "&"))
+    failure.is_selector = is_outermost and not tests_size
     raise failure
 
 
@@ -212,8 +200,7 @@ def _effect(statement: syntax.Effect, scope: Scope) -> None:
     if isinstance(value, Unbound) and value.is_result and value.at_run_time and not value.is_const:
         raise Unsupported(f"{value}() may change its object, and its body was not found", statement.at.place)
     scope.run.trail.update(dict.fromkeys(cell.conditions))  # what it assigned to may depend on them
-    if scope.frame is not None and scope.frame.declared is not None:
-        scope.frame.declared.append((syntax.Alias(statement.at, "", statement.expression), cell))
+    scope.record(syntax.Alias(statement.at, "", statement.expression), cell)
 
 
 def _holds(condition: Node, scope: Scope) -> bool:
@@ -245,36 +232,29 @@ def _try_both(statement: syntax.If, missing: Missing, scope: Scope) -> None:
     frame.missing = operators.also_needed(before, *branches)
 
 
-def _repeat(body: Node, scope: Scope) -> tuple[bool, Exit | None]:
-    """Run a loop's body once: whether the loop ends, and the `return` that ended it."""
-    leaving = execute(body, scope)
-    if leaving is None or leaving.keyword == "continue":
-        return False, None
-    return True, leaving if leaving.keyword == "return" else None
-
-
-def _loop(statement: syntax.Loop, scope: Scope) -> Exit | None:
-    while statement.condition is None or _holds(statement.condition, scope):
-        ends, leaving = _repeat(statement.body, scope)
-        if ends:
-            return leaving
-        if statement.step is not None:
-            expressions.evaluate(statement.step, scope)
+def _repeat(body: Node, rounds: Iterator[Scope]) -> Exit | None:
+    for scope in rounds:
+        leaving = execute(body, scope)
+        if leaving is not None and leaving.keyword != "continue":
+            return leaving if leaving.keyword == "return" else None
     return None
 
 
-def _each(statement: syntax.Each, scope: Scope) -> Exit | None:
-    written = [statement.items]
-    items = assignments.borrow(Cell(expressions.evaluate(statement.items, scope)), written, scope)
+def _rounds_while(statement: syntax.Loop, scope: Scope) -> Iterator[Scope]:
+    while statement.condition is None or _holds(statement.condition, scope):
+        yield scope
+        if statement.step is not None:
+            scope.evaluate(statement.step)
+
+
+def _rounds_for_each(statement: syntax.Each, scope: Scope) -> Iterator[Scope]:
+    items = assignments.borrow(Cell(scope.evaluate(statement.items)), [statement.items], scope)
+    element = [syntax.Index(statement.at, statement.items, statement.items)]
     for index in range(len(members.items_of(items.read(scope.run)))):
         item, inner = members.items_of(items.read(scope.run))[index], scope.inner()
-        element = [syntax.Index(statement.at, statement.items, statement.items)]
         cell = calls.parameter_cell(statement.variable, item, element, scope, inner, statement.at)
         inner.cells[statement.variable.name] = cell
-        ends, leaving = _repeat(statement.body, inner)
-        if ends:
-            return leaving
-    return None
+        yield inner
 
 
 def _switch(statement: syntax.Switch, scope: Scope) -> Exit | None:
@@ -287,10 +267,6 @@ def _switch(statement: syntax.Switch, scope: Scope) -> Exit | None:
     return None if leaving is not None and leaving.keyword == "break" else leaving
 
 
-def _jump(statement: syntax.Jump, scope: Scope) -> Exit:
-    return Exit(statement.at.text, expressions.evaluate(statement.value, scope) if statement.value else VOID)
-
-
 def _unreadable(statement: syntax.Unreadable, scope: Scope) -> None:
     if not isinstance(statement.parsed, syntax.Variable | syntax.Alias):
         raise statement.error
@@ -300,13 +276,13 @@ def _unreadable(statement: syntax.Unreadable, scope: Scope) -> None:
 _STATEMENTS: dict[type, Callable[[Any, Scope], Exit | None]] = {
     syntax.Block: lambda block, scope: _run_all(block.statements, scope.inner()),
     syntax.If: _if,
-    syntax.Loop: _loop,
-    syntax.Each: _each,
+    syntax.Loop: lambda loop, scope: _repeat(loop.body, _rounds_while(loop, scope)),
+    syntax.Each: lambda loop, scope: _repeat(loop.body, _rounds_for_each(loop, scope)),
     syntax.Switch: _switch,
-    syntax.Jump: _jump,
+    syntax.Jump: lambda jump, scope: Exit(jump.at.text, scope.evaluate(jump.value) if jump.value else VOID),
     syntax.Effect: _effect,
     syntax.Unpacking: _unpack,
     syntax.Assertion: _assertion,
-    syntax.UsingNamespace: lambda using, scope: lookup.use_namespace(using, scope),
+    syntax.UsingNamespace: lookup.use_namespace,
     syntax.Unreadable: _unreadable,
 }

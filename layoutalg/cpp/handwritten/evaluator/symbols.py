@@ -83,8 +83,5 @@ class Symbols:
 
     def may_be_zero(self) -> set[str]:
         """The pads and offsets, but for those whose 0 is a case of its own."""
-        return (
-            self._in_shifts
-            - self._lengths
-            - {name for case in self.other_cases for name, n in case if n == 0}
-        )
+        with_own_case = {name for case in self.other_cases for name, n in case if n == 0}
+        return self._in_shifts - self._lengths - with_own_case

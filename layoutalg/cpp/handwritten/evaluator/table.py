@@ -9,7 +9,7 @@ from inspect import Signature, signature
 from typing import TypeVar
 
 from layoutalg.cpp.errors import CppError, Unsupported
-from layoutalg.cpp.handwritten.evaluator.scopes import Scope
+from layoutalg.cpp.handwritten.evaluator.scopes import Run, Scope
 from layoutalg.cpp.handwritten.evaluator.values import Builtin, Value, listed
 from layoutalg.cpp.handwritten.source.lexer import Token
 from layoutalg.errors import LayoutError
@@ -26,6 +26,10 @@ class Context:
     scope: Scope
     at: Token
     explicit: tuple[Value, ...] = ()
+
+    @property
+    def run(self) -> Run:
+        return self.scope.run
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import TypeVar
 
 from layoutalg.cpp.errors import NoMatch, Rejected, Unsupported
@@ -117,8 +116,7 @@ def instantiate(template: Template, arguments: Sequence[Value]) -> Value:
         return classes.instance(template, full)
     run = template.scope.run
     key = (template, full, run.is_probing, run.is_substituting)
-    cell = Cell(compute=lambda: declarations.value_of(*specialisation(template, full)))
-    return run.memo.setdefault(key, cell).read(run)
+    return run.once(key, lambda: declarations.value_of(*specialisation(template, full)))
 
 
 def specialisation(template: Template, arguments: tuple[Value, ...]) -> tuple[Declaration, Scope]:
@@ -164,7 +162,7 @@ def specificity(pattern: Node, names: set[str]) -> int:
         return 0
     if isinstance(pattern, syntax.Auto) or parameter_named(objects.bare(pattern), names):
         return 1
-    return 3 if names.isdisjoint(syntax.unqualified_names(pattern)) else 2
+    return 2 if syntax.mentions(pattern, names) else 3
 
 
 def parameter_named(node: Node, names: set[str]) -> str | None:
@@ -180,10 +178,10 @@ def _match(declaration: Declaration, template: Template, arguments: tuple[Value,
     names = {parameter.name for parameter in parameters}
     try:
         with run.aside(), run.substituting(any("void_t" in syntax.words_in(each) for each in pattern)):
-            for written, actual in zip(takewhile(_is_single, pattern), arguments):
-                is_fixed = isinstance(actual, Modified) and names.isdisjoint(
-                    syntax.unqualified_names(written)
-                )
+            for written, actual in zip(pattern, arguments):
+                if isinstance(written, syntax.Expansion):
+                    break
+                is_fixed = isinstance(actual, Modified) and not syntax.mentions(written, names)
                 if is_fixed and not equality.same(template.scope.evaluate(written), actual):
                     return None  # whatever the qualifiers of the other arguments are
             deduce_list(pattern, arguments, names, deduced, template.scope)
@@ -195,14 +193,8 @@ def _match(declaration: Declaration, template: Template, arguments: tuple[Value,
         return None
     except Rejected as error:
         if error.rule == "compiles":  # such as a division by zero, which may only rule this one out
-            raise Unsupported(
-                f"in the signature of {declaration.name}: {error.reason}", error.place
-            ) from None
+            raise error.doubted(f"in the signature of {declaration.name}") from None
         raise
-
-
-def _is_single(pattern: Node) -> bool:
-    return not isinstance(pattern, syntax.Expansion)
 
 
 def _require_same_types(parameters: Sequence[Parameter], deduced: Deduced, scope: Scope) -> None:
@@ -253,9 +245,8 @@ def deduce(pattern: Node, actual: Value, names: set[str], deduced: Deduced, scop
         if isinstance(actual, Modified) and actual.modifier == pattern.modifier:
             deduce(pattern.type, actual.base, names, deduced, scope)
     elif isinstance(pattern, syntax.Name) and pattern.arguments is not None:
-        outer = pattern.qualifier
-        is_member = outer is not None and not names.isdisjoint(syntax.unqualified_names(outer))
-        if not is_member and not names.isdisjoint(syntax.unqualified_names(pattern)):
+        is_member = pattern.qualifier is not None and syntax.mentions(pattern.qualifier, names)
+        if not is_member and syntax.mentions(pattern, names):
             _deduce_arguments(pattern, pattern.arguments, actual, names, deduced, scope)
 
 
@@ -311,7 +302,6 @@ def _is_made_from(kind: Value, template: Value | None) -> bool:
 
 # The built-in templates from which arguments can be deduced, with the class that each gives.
 _CLASS_TEMPLATES = {name: name for name in ("sequence", "tuple", "array", "tile_distribution_encoding")}
-_CLASS_TEMPLATES |= dict.fromkeys(
-    ("constant", "integral_constant", "number", "long_number", "bool_constant"), "constant"
-)
+_CONSTANTS = ("constant", "integral_constant", "number", "long_number", "bool_constant")
+_CLASS_TEMPLATES |= dict.fromkeys(_CONSTANTS, "constant")
 _CLASS_TEMPLATES["static_distributed_tensor"] = ""

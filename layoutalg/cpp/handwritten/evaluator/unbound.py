@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from layoutalg.cpp.errors import Missing, Need, Unsupported
-from layoutalg.cpp.handwritten.evaluator.scopes import Cell, Run
+from layoutalg.cpp.handwritten.evaluator.scopes import Run
 from layoutalg.cpp.handwritten.evaluator.table import TABLE
 from layoutalg.cpp.handwritten.evaluator.values import Int, Unbound, Value
 from layoutalg.cpp.handwritten.parser.statements import parse_expression
@@ -32,7 +32,7 @@ def bound(run: Run, name: str) -> Value:
             run.bindings.values.add(name)
         return value
 
-    return run.memo.setdefault(("-D", name), Cell(compute=compute)).read(run)
+    return run.once(("-D", name), compute)
 
 
 def _advice(undeclared: str) -> str:
@@ -46,21 +46,16 @@ def _advice(undeclared: str) -> str:
     )
 
 
-def binding_for(run: Run, path: Unbound) -> str | None:
-    name = run.bindings.first_of(path.path, *path.aliases)
-    if name is None:
-        name = run.bindings.ending(path.path, run.abbreviations)
-        if name is not None and name in run.entry_names | run.origins.keys():
-            run.notes[Note(f"-D {name} was also taken for {path}")] = None
-    if name is not None:
-        run.bindings.paths[path.path] = name
-    return name
-
-
 def resolve(run: Run, path: Unbound) -> Value:
     """The value bound to `path` if there is one, else `path` itself."""
-    name = binding_for(run, path)
-    return path if name is None else bound(run, name)
+    name = run.bindings.first_of(path.path, *path.aliases)
+    if name is None:
+        if (name := run.bindings.ending(path.path, run.abbreviations)) is None:
+            return path
+        if name in run.entry_names | run.origins.keys():
+            run.notes[Note(f"-D {name} was also taken for {path}")] = None
+    run.bindings.paths[path.path] = name
+    return bound(run, name)
 
 
 def declared(run: Run, value: Unbound, origin: object) -> Value:

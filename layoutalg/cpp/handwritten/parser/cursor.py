@@ -1,5 +1,7 @@
 """A position in a list of tokens, and what the parser knows about names."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from layoutalg.cpp.errors import MAX_NESTING, CppError, LimitExceeded, Unsupported
@@ -71,27 +73,25 @@ class Cursor:
     def unsupported(self, construct: str) -> Unsupported:
         return Unsupported(f"{construct} is not supported", self.token.place)
 
-    def descend(self) -> None:
-        """Count one level of nesting. Whoever calls this lowers `depth` again."""
+    @contextmanager
+    def nested(self) -> Iterator[None]:
         self.depth += 1
-        if self.depth > MAX_NESTING:
-            raise LimitExceeded(f"this nests deeper than the limit of {MAX_NESTING}", self.token.place)
+        try:
+            if self.depth > MAX_NESTING:
+                raise LimitExceeded(f"this nests deeper than the limit of {MAX_NESTING}", self.token.place)
+            yield
+        finally:
+            self.depth -= 1
 
     def skip_brackets(self) -> list[Token]:
         """Pass the bracket at the cursor and its partner, and return the tokens between them."""
-        start = self.position
-        opener = self.word
-        closer = CLOSERS[opener]
+        start, opener, closer = self.position, self.word, CLOSERS[self.word]
         depth = 0
         for index in range(start, len(self.tokens)):
-            word = self.words[index]
-            if word == opener:
-                depth += 1
-            elif word == closer:
-                depth -= 1
-                if depth == 0:
-                    self.position = index + 1
-                    return self.tokens[start + 1 : index]
+            depth += (self.words[index] == opener) - (self.words[index] == closer)
+            if depth == 0:
+                self.position = index + 1
+                return self.tokens[start + 1 : index]
         raise self.unclosed(self.token)
 
     def unclosed(self, opener: Token) -> CppError:

@@ -7,25 +7,17 @@ from itertools import pairwise
 
 from layoutalg.cpp.errors import CppError, Unsupported
 from layoutalg.cpp.handwritten.parser import syntax
-from layoutalg.cpp.handwritten.parser.expressions import ExpressionParser, is_name
+from layoutalg.cpp.handwritten.parser.expressions import ExpressionParser, is_name, with_qualifiers
 from layoutalg.cpp.handwritten.parser.syntax import Declaration, Deferred, Name, Node, Parameter
 from layoutalg.cpp.handwritten.source.lexer import Token
 from layoutalg.cpp.handwritten.source.preprocessor import UNDECIDED, is_library
 from layoutalg.cpp.handwritten.stack import recursive
 
+_QUALIFIERS = ("const", "__restrict__", "__restrict")
 _SPECIFIERS = {"static", "constexpr", "consteval", "constinit", "inline", "extern", "explicit", "virtual"}
-_SPECIFIERS |= {
-    "friend",
-    "mutable",
-    "const",
-    "volatile",
-    "__restrict__",
-    "__restrict",
-    "__host__",
-    "__device__",
-}
+_SPECIFIERS |= {"friend", "mutable", *_QUALIFIERS, "volatile", "__host__", "__device__"}
 _ATTRIBUTES = {"__attribute__", "__launch_bounds__", "alignas", "__declspec"}
-_OUTSIDE = "a member defined or specialised outside its class or namespace"
+_TAKE_BRACKETS = {*_ATTRIBUTES, "decltype"}
 CONSTRUCTOR = "(constructor)"
 CONVERSION = "(conversion)"
 
@@ -41,20 +33,17 @@ class DeclarationParser(ExpressionParser):
     def deferred_body(self) -> Deferred[syntax.Block]: ...
 
     @recursive
-    def members(self) -> list[Node]:
-        """The declarations between the braces at the cursor."""
+    def braced(self, parse: Callable[[], list[Node]]) -> list[Node]:
+        """The declarations or the statements between the braces at the cursor."""
         opener = self.token
         self.expect("{")
-        self.descend()
-        try:
-            members: list[Node] = []
+        members: list[Node] = []
+        with self.nested():
             while not self.accept("}"):
                 if not self.word:
                     raise self.unclosed(opener)
-                members += self.recovering(self.declaration)
-            return members
-        finally:
-            self.depth -= 1
+                members += self.recovering(parse)
+        return members
 
     def recovering(self, parse: Callable[[], list[Node]]) -> list[Node]:
         """Parse one declaration or statement. One that cannot be read stops only those who use it."""
@@ -76,9 +65,8 @@ class DeclarationParser(ExpressionParser):
                 self.known.functions.add(name)
             names = ["" if qualifier else name]
             if tokens[0].text == "enum":
-                names += [
-                    after.text for before, after in pairwise(tokens) if before.text in ("{", ",", "(", ")")
-                ]
+                listing = ("{", ",", "(", ")")
+                names += [after.text for before, after in pairwise(tokens) if before.text in listing]
             return [syntax.Unreadable(tokens[0], each, error, tokens) for each in names]
 
     def undecided(self) -> list[Node]:
@@ -115,7 +103,7 @@ class DeclarationParser(ExpressionParser):
             return []
         if self.word == "extern" and self.peek().startswith('"'):
             self.position += 2
-            return self.members() if self.word == "{" else []
+            return self.braced(self.declaration) if self.word == "{" else []
         if self.word == "namespace" or (self.word == "inline" and self.peek() == "namespace"):
             return self._namespace()
         if self.accept("static_assert"):
@@ -137,7 +125,7 @@ class DeclarationParser(ExpressionParser):
         if path and self.accept("="):
             self.known.aliases.add(path[0])
             return [syntax.Alias(at, path[0], self._until_semicolon())]
-        members = self.members()
+        members = self.braced(self.declaration)
         for name in reversed([] if is_inline else path):
             members = [syntax.Namespace(at, name, members)]
         return members
@@ -174,16 +162,13 @@ class DeclarationParser(ExpressionParser):
         self.expect(opener)
         if self.word == "void" and self.peek() == closer:
             self.advance()
-        self.descend()
-        try:
-            parameters = []
+        parameters = []
+        with self.nested():
             while not self.accept(closer):
                 parameters.append(self.parameter(of_template=closer == ">"))
                 if self.word != closer:
                     self.expect(",")
-            return parameters
-        finally:
-            self.depth -= 1
+        return parameters
 
     def parameter(self, of_template: bool) -> Parameter:
         at = self.token
@@ -224,11 +209,10 @@ class DeclarationParser(ExpressionParser):
 
     def _specified_type(self, specifiers: frozenset[str]) -> Node:
         kind = self.simple_type(declaring=True)
-        kind = syntax.Modified(kind.at, kind, syntax.INEXACT) if "volatile" in specifiers else kind
-        return syntax.Modified(kind.at, kind, "const") if "const" in specifiers else kind
+        return with_qualifiers(kind, specifiers, kind.at)
 
     def _modifiers(self, kind: Node) -> Node:
-        while self.word in ("*", "&", "&&", "const", "__restrict__", "__restrict"):
+        while self.word in ("*", "&", "&&", *_QUALIFIERS):
             at = self.advance()
             kind = kind if at.text.startswith("__") else syntax.Modified(at, kind, at.text)
         return kind
@@ -297,9 +281,12 @@ class DeclarationParser(ExpressionParser):
             start = self.position
             self.skip_brackets() if self.word == "(" else self.skip_until("(")
             return Name(at, "operator" + "".join(self.words[start : self.position]))
+        return self._own_name()
+
+    def _own_name(self) -> Name:
         name = self.name_part(None, declaring=True)
         if self.word == "::":
-            raise self.unsupported(_OUTSIDE)
+            raise self.unsupported("a member defined or specialised outside its class or namespace")
         return name
 
     def _variable(self, name: Name, kind: Node, specifiers: frozenset[str]) -> Node:
@@ -375,9 +362,7 @@ class DeclarationParser(ExpressionParser):
         start = self.position
         self.advance()
         self.specifiers(only_attributes=True)
-        name = self.name_part(None, declaring=True)
-        if self.word == "::":
-            raise self.unsupported(_OUTSIDE)
+        name = self._own_name()
         self.accept("final")
         bases = []
         while self.accept(":", ","):
@@ -388,7 +373,7 @@ class DeclarationParser(ExpressionParser):
         if self.word == "{":
             owner, self._owner = self._owner, name.text
             try:
-                members = self.members()
+                members = self.braced(self.declaration)
             finally:
                 self._owner = owner
         self.end_statement()
@@ -401,16 +386,15 @@ class DeclarationParser(ExpressionParser):
         name = self.advance().text if is_name(self.word) else f"(enum at line {at.line})"
         underlying = self.simple_type(declaring=True) if self.accept(":") else None
         enumerators: dict[str, Node | None] = {}
-        if self.accept(";"):
-            return [syntax.Enum(at, name, scoped, enumerators, underlying)]
-        self.expect("{")
-        while not self.accept("}"):
-            if not is_name(self.word):
-                raise self.unexpected("an enumerator")
-            enumerator = self.advance().text
-            enumerators[enumerator] = self.angled(False) if self.accept("=") else None
-            self.accept(",")
-        self.end_statement()
+        if not self.accept(";"):
+            self.expect("{")
+            while not self.accept("}"):
+                if not is_name(self.word):
+                    raise self.unexpected("an enumerator")
+                enumerator = self.advance().text
+                enumerators[enumerator] = self.angled(False) if self.accept("=") else None
+                self.accept(",")
+            self.end_statement()
         return [syntax.Enum(at, name, scoped, enumerators, underlying)]
 
     def _until_semicolon(self, is_type: bool = False) -> Deferred[Node]:
@@ -460,10 +444,7 @@ def _declared_name(head: list[Token]) -> tuple[str, str]:
         brackets += token.text in ("(", "[")
     words = ["", "", *words, ";"]
     for index, (before, word, after) in enumerate(zip(words, words[1:], words[2:])):
-        is_candidate = (is_name(word) or word.startswith("operator")) and word not in (
-            *_ATTRIBUTES,
-            "decltype",
-        )
+        is_candidate = (is_name(word) or word.startswith("operator")) and word not in _TAKE_BRACKETS
         is_class = before in ("struct", "class", "union", "using", "concept") and after != "::"
         if is_candidate and before != "~" and (is_class or after in ("(", "=", ";", ":", "[", "final")):
             return words[index - 1] if before == "::" and "using" not in words else "", word

@@ -1,7 +1,8 @@
 """Expressions and types."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from layoutalg.cpp.errors import Unsupported
 from layoutalg.cpp.handwritten.parser import syntax
@@ -52,8 +53,7 @@ class ExpressionParser(Cursor, ABC):
 
     @recursive
     def assignment(self) -> Node:
-        self.descend()
-        try:
+        with self.nested():
             node = self.binary(1)
             at = self.token
             if self.accept("?"):
@@ -65,8 +65,6 @@ class ExpressionParser(Cursor, ABC):
                 self.position += width
                 return syntax.Assignment(at, operator[:-1], node, self.assignment())
             return node
-        finally:
-            self.depth -= 1
 
     def _operator(self) -> tuple[str, int]:
         """The operator at the cursor, and how many tokens it takes."""
@@ -97,11 +95,8 @@ class ExpressionParser(Cursor, ABC):
         if operator not in ("+", "-", "!", "~", "*", "&", "++", "--"):
             return self._postfix(self._primary())
         at = self.advance()
-        self.descend()
-        try:
+        with self.nested():
             operand = self.unary()
-        finally:
-            self.depth -= 1
         return _step(at, operand, False) if operator in ("++", "--") else syntax.Unary(at, operator, operand)
 
     def _postfix(self, node: Node) -> Node:
@@ -112,8 +107,7 @@ class ExpressionParser(Cursor, ABC):
             elif isinstance(node, Name | syntax.Query | syntax.Modified) and self.accept("{"):
                 node = syntax.Braces(node.at, node, self.items("}"))
             elif self.accept("["):
-                node = syntax.Index(at, node, self._enclosed_expression())
-                self.expect("]")
+                node = syntax.Index(at, node, self._enclosed("]"))
             elif self.accept(".", "->"):
                 node = syntax.Member(at, node, self.name_part(None))
             elif self.accept("++", "--"):
@@ -125,8 +119,7 @@ class ExpressionParser(Cursor, ABC):
 
     def items(self, closer: str) -> list[Node]:
         """A list with commas, whose opening bracket has been passed."""
-        outer, self._in_angles = self._in_angles, closer == ">"
-        try:
+        with self._angles(closer == ">"):
             items: list[Node] = []
             while not self.accept(closer):
                 if self.word == "." or self.word == "...":
@@ -136,28 +129,30 @@ class ExpressionParser(Cursor, ABC):
                 if self.word != closer and not self.accept(","):
                     raise self.unexpected(f"`,` or `{closer}`")
             return items
+
+    @contextmanager
+    def _angles(self, inside: bool) -> Iterator[None]:
+        outer, self._in_angles = self._in_angles, inside
+        try:
+            yield
         finally:
             self._in_angles = outer
 
     def angled(self, inside: bool) -> Node:
         """One expression, which a `>` ends if it stands `inside` angle brackets."""
-        return self._with_angles(inside, self.assignment)
+        with self._angles(inside):
+            return self.assignment()
 
-    def _enclosed_expression(self) -> Node:
-        return self._with_angles(False, self.expression)
-
-    def _with_angles(self, inside: bool, parse: Callable[[], Node]) -> Node:
-        outer, self._in_angles = self._in_angles, inside
-        try:
-            return parse()
-        finally:
-            self._in_angles = outer
+    def _enclosed(self, closer: str) -> Node:
+        """An expression and its closing bracket."""
+        with self._angles(False):
+            node = self.expression()
+        self.expect(closer)
+        return node
 
     def _parenthesised(self) -> Node:
         self.expect("(")
-        node = self._enclosed_expression()
-        self.expect(")")
-        return node
+        return self._enclosed(")")
 
     def _primary(self) -> Node:
         at, word = self.token, self.word
@@ -189,9 +184,7 @@ class ExpressionParser(Cursor, ABC):
         at = self.advance()
         if self.accept("..."):
             operator = self.advance().text
-            pack = self._enclosed_expression()
-            self.expect(")")
-            return syntax.Fold(at, operator, [syntax.Expansion(at, pack)], from_left=True)
+            return syntax.Fold(at, operator, [syntax.Expansion(at, self._enclosed(")"))], from_left=True)
         node = self.angled(False)
         while self.word == "," and self.peek() != "...":
             node = syntax.Binary(self.advance(), ",", node, self.angled(False), [])
@@ -203,11 +196,8 @@ class ExpressionParser(Cursor, ABC):
             return syntax.Fold(at, operator, [syntax.Expansion(at, each) for each in operands], False)
         self.expect(")")
         if isinstance(node, Name | syntax.Modified) and _is_operand(self.word):
-            self.descend()
-            try:
+            with self.nested():
                 return syntax.Cast(at, node, self.unary())
-            finally:
-                self.depth -= 1
         return node
 
     def simple_type(self, declaring: bool) -> Node:
@@ -223,8 +213,7 @@ class ExpressionParser(Cursor, ABC):
             node = Name(at, self._integer_type())
         else:
             node = self.qualified_name(declaring)
-        node = syntax.Modified(at, node, syntax.INEXACT) if "volatile" in qualifiers else node
-        return syntax.Modified(at, node, "const") if "const" in qualifiers else node
+        return with_qualifiers(node, qualifiers, at)
 
     def _integer_type(self) -> str:
         words = []
@@ -275,14 +264,14 @@ class ExpressionParser(Cursor, ABC):
         A wrong choice cannot pass unseen: evaluation refuses arguments to what is not a template, and
         arithmetic on a template.
         """
-        start, depth = self.position, self.depth
+        start = self.position
         if start not in self._argument_lists:  # remembered, or `a < b < c < ...` would take exponential time
             self.advance()
             try:
                 self._argument_lists[start] = (self.items(">"), self.position)
             except Unsupported as error:
                 self._argument_lists[start] = error
-        self.position, self.depth = start, depth
+        self.position = start
         found = self._argument_lists[start]
         if isinstance(found, Unsupported):
             if is_certain:
@@ -293,6 +282,11 @@ class ExpressionParser(Cursor, ABC):
             return None
         self.position = end
         return arguments
+
+
+def with_qualifiers(kind: Node, words: Collection[str], at: Token) -> Node:
+    kind = syntax.Modified(at, kind, syntax.INEXACT) if "volatile" in words else kind
+    return syntax.Modified(at, kind, "const") if "const" in words else kind
 
 
 def _step(at: Token, target: Node, gives_old_value: bool) -> Node:

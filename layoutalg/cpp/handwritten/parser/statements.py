@@ -90,7 +90,9 @@ class Parser(DeclarationParser):
         if self.word == "{":
             return [self._body()]
         if self.accept("if"):
-            return [self._if(at)]
+            self.accept("constexpr")
+            condition, then = self._condition(), self._body()
+            return [syntax.If(at, condition, then, self._body() if self.accept("else") else None)]
         if self.accept("for"):
             return [self._for(at)]
         if self.accept("while"):
@@ -129,18 +131,12 @@ class Parser(DeclarationParser):
     def _body(self) -> Block:
         """A block, or one statement in place of one."""
         at, values = self.token, self.values
-        self.descend()
         try:
-            if not self.accept("{"):
+            if self.word == "{":
+                return Block(at, self.braced(self._statement))
+            with self.nested():
                 return Block(at, self.recovering(self._statement))
-            statements: list[Node] = []
-            while not self.accept("}"):
-                if not self.word:
-                    raise self.unclosed(at)
-                statements += self.recovering(self._statement)
-            return Block(at, statements)
         finally:
-            self.depth -= 1
             self.values = values
 
     def _condition(self) -> Node:
@@ -152,10 +148,6 @@ class Parser(DeclarationParser):
             return self.deferred_expression(self.skip_brackets()).syntax
         except Unsupported as error:
             return syntax.Unreadable(at, "", error)
-
-    def _if(self, at: Token) -> Node:
-        self.accept("constexpr")
-        return syntax.If(at, self._condition(), self._body(), self._body() if self.accept("else") else None)
 
     def _for(self, at: Token) -> Node:
         start = self.position
@@ -180,8 +172,7 @@ class Parser(DeclarationParser):
     def _switch(self, at: Token) -> Node:
         switch = syntax.Switch(at, self._condition(), [], [])
         self.expect("{")
-        self.descend()
-        try:
+        with self.nested():
             while not self.accept("}"):
                 if self.word.startswith(UNDECIDED):  # it may hold labels
                     raise self.unexpected("a statement")
@@ -192,5 +183,3 @@ class Parser(DeclarationParser):
                 else:
                     switch.statements += self.recovering(self._statement)
             return switch
-        finally:
-            self.depth -= 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, dataclass_transform
 
 from layoutalg.cpp.errors import CppError
 from layoutalg.cpp.handwritten.source.lexer import Token
@@ -31,20 +31,24 @@ class Deferred(Generic[T]):
         return self._syntax
 
 
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
 @dataclass(eq=False)
 class Node:
+    """Each kind of node is a dataclass, and equal only to itself."""
+
     at: Token
+
+    def __init_subclass__(cls) -> None:
+        dataclass(eq=False)(cls)
 
 
 # Expressions and types
 
 
-@dataclass(eq=False)
 class Literal(Node):
     """A number, character, string, `true` or `false`."""
 
 
-@dataclass(eq=False)
 class Name(Node):
     """`qualifier::text<arguments>`. The global namespace has the empty name."""
 
@@ -54,37 +58,31 @@ class Name(Node):
     order: int = LAST  # it sees the declarations of namespaces up to this one
 
 
-@dataclass(eq=False)
 class Member(Node):
     owner: Node
     name: Name
 
 
-@dataclass(eq=False)
 class Call(Node):
     callee: Node
     arguments: list[Node]
 
 
-@dataclass(eq=False)
 class Braces(Node):
     type: Node | None
     items: list[Node]
 
 
-@dataclass(eq=False)
 class Index(Node):
     owner: Node
     index: Node
 
 
-@dataclass(eq=False)
 class Unary(Node):
     operator: str
     operand: Node
 
 
-@dataclass(eq=False)
 class Binary(Node):
     operator: str
     left: Node
@@ -92,7 +90,6 @@ class Binary(Node):
     written: list[Token]  # kept for a division, whose dropped remainder is reported
 
 
-@dataclass(eq=False)
 class Assignment(Node):
     operator: str  # empty for plain `=`
     target: Node
@@ -100,20 +97,17 @@ class Assignment(Node):
     gives_old_value: bool = False
 
 
-@dataclass(eq=False)
 class Ternary(Node):
     condition: Node
     then: Node
     otherwise: Node
 
 
-@dataclass(eq=False)
 class Cast(Node):
     type: Node
     operand: Node
 
 
-@dataclass(eq=False)
 class Query(Node):
     """`sizeof`, `sizeof...` or `decltype`."""
 
@@ -121,7 +115,6 @@ class Query(Node):
     operand: Node
 
 
-@dataclass(eq=False)
 class Modified(Node):
     """A type with `const`, `&`, `&&` or `*`."""
 
@@ -129,24 +122,20 @@ class Modified(Node):
     modifier: str
 
 
-@dataclass(eq=False)
 class Auto(Node):
     """The placeholder type."""
 
 
-@dataclass(eq=False)
 class Expansion(Node):
     pattern: Node
 
 
-@dataclass(eq=False)
 class Fold(Node):
     operator: str
     operands: list[Node]  # the Expansion and the initial value, in written order
     from_left: bool
 
 
-@dataclass(eq=False)
 class Lambda(Node):
     function: Function
     captures: list[str]  # as written: `&`, `=`, `&name` or `name`
@@ -155,26 +144,22 @@ class Lambda(Node):
 # Statements
 
 
-@dataclass(eq=False)
 class Block(Node):
     statements: list[Node]
 
 
-@dataclass(eq=False)
 class If(Node):
     condition: Node
     then: Node
     otherwise: Node | None
 
 
-@dataclass(eq=False)
 class Loop(Node):
     condition: Node | None
     step: Node | None
     body: Node
 
 
-@dataclass(eq=False)
 class Each(Node):
     """A range-based `for`."""
 
@@ -183,28 +168,24 @@ class Each(Node):
     body: Node
 
 
-@dataclass(eq=False)
 class Switch(Node):
     subject: Node
     statements: list[Node]
     labels: list[tuple[Node | None, int]]  # a case's value, or None for default, and its first statement
 
 
-@dataclass(eq=False)
 class Jump(Node):
     """`return`, `break` or `continue`."""
 
     value: Node | None = None
 
 
-@dataclass(eq=False)
 class Effect(Node):
     """An expression as a statement."""
 
     expression: Deferred[Node]
 
 
-@dataclass(eq=False)
 class Unpacking(Node):
     """A structured binding."""
 
@@ -213,13 +194,11 @@ class Unpacking(Node):
     is_reference: bool
 
 
-@dataclass(eq=False)
 class Assertion(Node):
     condition: Deferred[Node]
     message: str
 
 
-@dataclass(eq=False)
 class UsingNamespace(Node):
     namespace: Node
     order: int = 0
@@ -228,7 +207,6 @@ class UsingNamespace(Node):
 # Declarations
 
 
-@dataclass(eq=False)
 class Parameter(Node):
     name: str
     type: Node | None  # None for a template's type parameter
@@ -236,7 +214,6 @@ class Parameter(Node):
     is_pack: bool
 
 
-@dataclass(eq=False)
 class Declaration(Node):
     name: str
     template: list[Parameter] | None = field(default=None, kw_only=True)
@@ -245,21 +222,18 @@ class Declaration(Node):
     order: int = field(default=0, kw_only=True)  # its place among the declarations of the unit
 
 
-@dataclass(eq=False)
 class Variable(Declaration):
     type: Node
     value: Deferred[Node] | None
     specifiers: frozenset[str]
 
 
-@dataclass(eq=False)
 class Alias(Declaration):
     """`using name = target`, a typedef, or `using Other::name`."""
 
     target: Deferred[Node]
 
 
-@dataclass(eq=False)
 class Function(Declaration):
     parameters: list[Parameter]
     returns: Node | None
@@ -267,7 +241,6 @@ class Function(Declaration):
     specifiers: frozenset[str] = frozenset()  # `const` is that of a method
 
 
-@dataclass(eq=False)
 class Class(Declaration):
     bases: list[Node]
     members: list[Node] | None  # None if only declared
@@ -278,19 +251,16 @@ class Class(Declaration):
         return by_name(self.members or ())
 
 
-@dataclass(eq=False)
 class Enum(Declaration):
     scoped: bool
     enumerators: dict[str, Node | None]
     underlying: Node | None
 
 
-@dataclass(eq=False)
 class Namespace(Declaration):
     members: list[Node]
 
 
-@dataclass(eq=False)
 class Unreadable(Declaration):
     """A declaration or statement that could not be parsed. Using it raises `error`."""
 
@@ -334,6 +304,10 @@ def words_in(node: Node) -> set[str]:
 def tokens_in(node: Node) -> list[Token]:
     """The tokens of the unparsed parts of `node`, such as a body or an initialiser."""
     return [token for part in vars(node).values() for token in getattr(part, "tokens", ())]
+
+
+def mentions(node: Node, names: set[str]) -> bool:
+    return not names.isdisjoint(unqualified_names(node))
 
 
 def unqualified_names(node: Node) -> set[str]:

@@ -136,8 +136,6 @@ class Preprocessor:
     def _expand(self, tokens: list[Token]) -> list[Token]:
         """A macro whose definition is in doubt stops whoever needs the text that it stands in."""
         expanded = self.macros.expand(tokens)
-        if self._doubtful.keys().isdisjoint([token.text for token in expanded]):
-            return expanded
         marked = []
         for token in expanded:
             doubt = self._doubtful.get(token.text)
