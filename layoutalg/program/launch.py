@@ -164,13 +164,13 @@ class Launch(Sized, Built, Pictured):
         self._overlaps = overlapping({n: value for n, value in bound.arguments.items() if is_array(value)})
         self._doubts: list[str] = []
         self._bare_requirements: list[str] = []
-        self._specified = self._read_specification(specs)
-        self._buffers = self._specified.buffers
         promises = [
             ir.EntryRange(name, d.size, *d.values)
             for name, d in declared.items()
             if d and d.values and d.size is not None
         ]
+        self._specified = self._read_specification(specs, promises)
+        self._buffers = self._specified.buffers
         self._specified = self._specified._replace(entry_ranges=(*self._specified.entry_ranges, *promises))
         self._traces: dict[tuple[str, str], ir.Program] = {}  # shared with what `assuming` and `subs` make
         self._programs: dict[tuple[str, str], ir.Program] = {}
@@ -197,13 +197,13 @@ class Launch(Sized, Built, Pictured):
                 return
         raise refusals[0]
 
-    def _read_specification(self, specs: Any) -> Reading:
+    def _read_specification(self, specs: Any, promises: Sequence[ir.EntryRange]) -> Reading:
         if callable(specs):
             names = {buffer.name for buffer in self._buffers}
             others = {
                 name: value for name, value in list(self._bound.arguments.items())[1:] if name not in names
             }
-            return read_reference(specs, self._buffers, others)
+            return read_reference(specs, self._buffers, others, promises)
         traced = []
         for number, spec in enumerate(_listed(specs)):
             require_type(spec, Specification, "the specification, if it is not a function,")

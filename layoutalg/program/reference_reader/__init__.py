@@ -26,8 +26,8 @@ from layoutalg.place import Place
 from layoutalg.program import ir
 from layoutalg.program.reference import Reference
 from layoutalg.program.reference_reader.expressions import Outside, Unusable, from_python
-from layoutalg.program.reference_reader.formulas import Formulas, is_constant, limited, whole
-from layoutalg.program.reference_reader.reach import reach
+from layoutalg.program.reference_reader.formulas import is_constant, limited, whole
+from layoutalg.program.reference_reader.reach import reach, require_inside
 from layoutalg.program.reference_reader.source import at, definition_of
 from layoutalg.program.reference_reader.statements import Statements, as_size
 from layoutalg.program.reference_reader.stores import Store, require_separate
@@ -44,9 +44,16 @@ class Reading(NamedTuple):
 
 
 def read_reference(
-    function: Callable[..., Any], buffers: Sequence[ir.Buffer], others: Mapping[str, Any]
+    function: Callable[..., Any],
+    buffers: Sequence[ir.Buffer],
+    others: Mapping[str, Any],
+    promises: Sequence[ir.EntryRange] = (),
 ) -> Reading:
-    """`others` are the launch's other arguments. A buffer that the reference does not name keeps its size."""
+    """`others` are the launch's other arguments. A buffer that the reference does not name keeps its size.
+
+    The specifications mean what the function computes at the sizes where no cell is named twice, except by
+    copies that agree. That is for the prover to show.
+    """
     given = {buffer.name: buffer for buffer in buffers} | dict(others)
     reference = Reference(function, list(given))
     code = reference.function.__code__
@@ -54,18 +61,20 @@ def read_reference(
         body = definition_of(reference.function).body
         arguments = {name: _argument(given[own], own) for own, name in reference.parameters.items()}
         reader = Statements(reference.function, arguments)
+        reader.entry_ranges += promises
         stores = reader.block(body[:-1] if ast.unparse(body[-1]) in ("return", "return None") else body)
         _require_no_order(reader, stores)
         sized = {b.name: _sized(b, reader) if b.name in reference.parameters else b for b in buffers}
-        specs = [_specification(store, n, sized, reader.formulas) for n, store in enumerate(stores)]
-    except LayoutError as error:
+        specs = [_specification(store, stores, sized, reader) for store in stores]
+    except (LayoutError, RecursionError) as error:
         place = Place(code.co_filename, getattr(error, "line", code.co_firstlineno))
-        raise LayoutError(f"{place}: in the reference {code.co_name}, {error}") from None
+        reason = error if isinstance(error, LayoutError) else "the nesting is too deep to read"
+        raise LayoutError(f"{place}: in the reference {code.co_name}, {reason}") from None
     return Reading(
         list(sized.values()),
         tuple(spec for spec in specs if isinstance(spec, ir.Expectation)),
         tuple(spec for spec in specs if isinstance(spec, ir.Definition)),
-        tuple(reader.entry_ranges),
+        tuple(reader.entry_ranges[len(promises) :]),
         conjuncts(reader.assumed),
     )
 
@@ -91,21 +100,21 @@ def _require_no_order(reader: Statements, stores: Sequence[Store]) -> None:
                 f"{read.buffer} is written, so only the statement that writes a cell of it may read that "
                 "cell; keep other values in local names or lists"
             )
-    require_separate(stores, reader.assumed)
+    require_separate(stores, reader.assumed, reader.budget)
 
 
 def _sized(buffer: ir.Buffer, reader: Statements) -> ir.Buffer:
-    if buffer.size is not None:
-        return buffer
-    if buffer.name in reader.lengths:
-        size = functools.reduce(lambda a, b: limited(maximum(a, b)), reader.lengths[buffer.name])
-    else:
-        size = reach([t for t in (*reader.writes, *reader.reads) if t.buffer == buffer.name], reader.assumed)
-    return dataclasses.replace(buffer, size=max(size.constant, 0) if size.constant is not None else size)
+    touches = [touch for touch in (*reader.writes, *reader.reads) if touch.buffer == buffer.name]
+    if buffer.size is None and buffer.name not in reader.lengths:
+        return dataclasses.replace(buffer, size=as_size(reach(touches, reader.assumed)))
+    if (size := buffer.size) is None:
+        size = as_size(functools.reduce(lambda a, b: limited(maximum(a, b)), reader.lengths[buffer.name]))
+    require_inside(touches, size, reader.assumed)
+    return dataclasses.replace(buffer, size=size)
 
 
 def _specification(
-    store: Store, number: int, buffers: Mapping[str, ir.Buffer], formulas: Formulas
+    store: Store, stores: list[Store], buffers: Mapping[str, ir.Buffer], reader: Statements
 ) -> ir.Expectation | ir.Definition:
     parts = ir.parts_of(store.value)
     with at(store.line):
@@ -116,9 +125,11 @@ def _specification(
                 "numbers must be finite, but for the start of a max or a min over a range that is never empty"
             )
     old = [*store.box, *(part.index for part in reversed(parts) if isinstance(part, ir.Reduced))]
-    new = [Symbol.index(f"spec{number}.i{place}") for place in range(len(old))]
+    new = [Symbol.index(f"spec{stores.index(store)}.i{place}") for place in range(len(old))]
     names: dict[Symbol, Expr] = {index: name.expr for index, name in zip(old, new)}
-    formula = formulas.substituted(store.value, names, lambda x: ir.Input(buffers[x.buffer.name], x.offset))
+    formula = reader.formulas.substituted(
+        store.value, names, lambda x: ir.Input(buffers[x.buffer.name], x.offset)
+    )
     box = tuple(new[: len(store.box)]), tuple(map(as_size, store.box.values()))
     cell = buffers[store.buffer.name], store.write.substitute(names)
     copied, where = formula, TRUE
@@ -126,6 +137,9 @@ def _specification(
         is_first = is_constant(copied.operands[1], 0)
         where &= copied.condition if is_first else ~copied.condition
         copied = copied.operands[not is_first]
-    if isinstance(copied, ir.Input) and copied.buffer is not cell[0] and not store.must_be_apart:
+    # Copies may overlap where they agree, which is harmless only if no cell is read back in between.
+    is_alone = [other.buffer for other in stores].count(store.buffer) == 1
+    is_safe = not store.is_read_back or (is_alone and store.is_injective(reader.assumed))
+    if isinstance(copied, ir.Input) and copied.buffer is not cell[0] and is_safe:
         return ir.Expectation(*box, *cell, copied.buffer, copied.offset, where, None, ())
     return ir.Definition(*box, *cell, formula)

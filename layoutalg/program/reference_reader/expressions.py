@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr import terms
+from layoutalg.expr.budget import LONG, Budget
 from layoutalg.expr.conditions import COMPARISONS, FALSE, TRUE, Condition, as_condition, equal, within
 from layoutalg.expr.sizes import Runtime
 from layoutalg.expr.terms import ONE, ZERO, Expr, Symbol, entries_in, entry
@@ -33,12 +34,13 @@ from layoutalg.program.reference_reader.formulas import (
     whole,
 )
 from layoutalg.program.reference_reader.reach import Touch
-from layoutalg.program.reference_reader.signs import is_certain
+from layoutalg.program.reference_reader.signs import as_when, is_certain, solved
 from layoutalg.program.reference_reader.source import at, quoted
 
-_FUNCTIONS = {f.__name__: f for f in (range, len, sum, max, min, all, math.exp, math.sqrt)}
+_FUNCTIONS = {f.__name__: f for f in (range, len, sum, max, min, all, abs, int, float, math.exp, math.sqrt)}
 _REDUCTIONS = {"sum": "add", "max": "maximum", "min": "minimum"}
 _OPERATORS = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
+_RULE_OUT = "rule that out by a condition, or by an assertion before the loops"
 _RELATIONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _ON_INTEGERS: dict[str, Callable[[Expr, Expr], Expr]] = {
     "add": operator.add,
@@ -78,6 +80,30 @@ def arithmetic(name: str, a: Number, b: Number) -> Number:
     return Number(value, exact.expr) if entries_in(a.expr.atoms | b.expr.atoms) else exact
 
 
+def negative(x: Number) -> Number:
+    if isinstance(x.value, ir.Constant) and x.expr is None:
+        return constant(-float(x.value.value))
+    if x.expr is not None and not entries_in(x.expr.atoms):
+        return whole(-x.expr)
+    return Number(computed("negative", x.value), None if x.expr is None else -x.expr)
+
+
+def as_extreme(test: ast.expr, then: ast.expr, otherwise: ast.expr) -> str | None:
+    """`a if a > b else b` is a maximum, and is the one way in which real numbers may be compared."""
+    match test:
+        case ast.Compare(left, [ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE() as sign], [right]):
+            for order in ((left, right), (right, left)):
+                if all(map(_is_same, order, (then, otherwise))):
+                    return (
+                        "maximum" if (order[0] is left) == isinstance(sign, ast.Gt | ast.GtE) else "minimum"
+                    )
+    return None
+
+
+def _is_same(a: ast.expr, b: ast.expr) -> bool:
+    return ast.unparse(a) == ast.unparse(b)
+
+
 class Expressions:
     def __init__(self, function: FunctionType, arguments: dict[str, Any]) -> None:
         self.function, self.formulas = function, Formulas()
@@ -87,9 +113,24 @@ class Expressions:
         self.where = self.assumed = TRUE
         self.cell: tuple[ir.Buffer, Expr] | None = None  # that the present statement writes
         self.reads: list[Touch] = []  # of any other cell
+        self.entry_ranges: list[ir.EntryRange] = []
+        self.unsigned = {b.name for b in arguments.values() if isinstance(b, ir.Buffer) and b.dtype[0] == "u"}
+        self.budget = Budget(units=LONG)
 
     def is_certain(self, claim: Condition) -> bool:
         return is_certain(claim, self.assumed & self.where)
+
+    def require(self, claim: Condition, fault: str, advice: str) -> None:
+        """Where the claim fails, Python would raise, or would mean something else."""
+        given = self.assumed & self.where
+        if is_certain(claim, given):
+            return
+        for atom, name in entries_in(claim.atoms | given.atoms).items():
+            given &= atom.expr >= 0 if name in self.unsigned else TRUE
+            for each in (each for each in self.entry_ranges if each.buffer == name):
+                given &= ~within(atom.left, each.count) | ((atom.expr >= each.low) & (atom.expr < each.high))
+        if (answer := solved(given & ~claim, self.budget)) != "unsat":
+            raise LayoutError(f"{fault}{as_when(answer)}; {advice}")
 
     @contextmanager
     def scope(self, condition: Condition = TRUE) -> Iterator[None]:
@@ -172,16 +213,10 @@ class Expressions:
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self.number(operand)
             case ast.UnaryOp(ast.USub(), operand):
-                x = self.number(operand)
-                if isinstance(x.value, ir.Constant) and x.expr is None:
-                    return constant(-float(x.value.value))
-                if x.expr is not None and not entries_in(x.expr.atoms):
-                    return whole(-x.expr)
-                return Number(computed("negative", x.value), None if x.expr is None else -x.expr)
+                return negative(self.number(operand))
             case ast.BinOp(left, ast.FloorDiv() | ast.Mod() as sign, right):
                 a, b = self.integer(left), self.integer(right)
-                if b.constant == 0 and self.where is not FALSE:
-                    raise LayoutError(f"{quoted(node)} divides by zero")
+                self.require(~equal(b, 0), f"{quoted(node)} may divide by zero", _RULE_OUT)
                 return whole(a % b if isinstance(sign, ast.Mod) else a // b)
             case ast.BinOp(left, ast.Pow(), right):
                 return self._power(self.number(left), self.number(right).value)
@@ -199,6 +234,8 @@ class Expressions:
                             b = self.integer(right)
                         holds, a = holds & COMPARISONS[_RELATIONS[type(relation)]](a, b), b
                 return holds
+            case ast.IfExp(test, then, otherwise) if extreme := as_extreme(test, then, otherwise):
+                return arithmetic(extreme, self.number(otherwise), self.number(then))
             case ast.IfExp(test, then, otherwise):
                 if not (holds := self.test(test)).atoms:
                     return self.evaluate(then if holds else otherwise)
@@ -234,6 +271,9 @@ class Expressions:
 
     def _power(self, base: Number, exponent: ir.Value) -> Number:
         power = exponent.value if isinstance(exponent, ir.Constant) else math.inf
+        known = None if base.expr is None else base.expr.constant
+        if known is not None and isinstance(power, int) and 0 <= power <= limits.MAX_INTEGER_BITS:
+            return constant(known**power)
         if abs(power) == 0.5:
             result = Number(computed("sqrt", base.value))
         elif abs(power) <= MAX_DEGREE and power == int(power):
@@ -241,21 +281,19 @@ class Expressions:
             result = functools.reduce(functools.partial(arithmetic, "multiply"), factors)
         else:
             raise LayoutError(
-                f"an exponent must be 0.5 or a known whole number up to {MAX_DEGREE}, or minus one"
+                f"an exponent must be 0.5, -0.5 or a known integer from -{MAX_DEGREE} to {MAX_DEGREE}"
             )
         if power < 0:
             return arithmetic("divide", constant(1), result)
         return result if isinstance(power, int) else Number(result.value)
 
     def touch(self, buffer: ir.Buffer, offset: Expr, node: ast.expr) -> Touch:
-        if (offset.constant or 0) < 0 and self.where is not FALSE:
-            raise LayoutError(f"{quoted(node)} has a negative index; count from the buffer's start")
+        self.require(offset >= 0, f"the index of {quoted(node)} may be negative", _RULE_OUT)
         return Touch(buffer.name, offset, self.loops, self.where, node.lineno)
 
     def _item(self, node: ast.Subscript, owner: Any, position: Expr) -> Any:
         if isinstance(owner, Series):
-            if not self.is_certain(within(position, owner.length)):
-                raise LayoutError(f"the index of {quoted(node)} may be negative or past the list's end")
+            self.require(within(position, owner.length), f"{quoted(node)} may be outside the list", _RULE_OUT)
             return self.formulas.element(owner, position)
         self._expect(owner, ir.Buffer, node.value, "a buffer or a list")
         if self.cell == (owner, position):
@@ -280,6 +318,15 @@ class Expressions:
                 return self._range([self.integer(argument) for argument in arguments])
             case "exp" | "sqrt", [operand]:
                 return Number(computed(name, self.number(operand).value))
+            case "abs", [operand]:
+                return arithmetic("maximum", x := self.number(operand), negative(x))
+            case "float", [ast.Constant("inf" | "-inf" as text)]:
+                return constant(float(text))
+            case "float", [operand]:
+                return Number(self.number(operand).value)
+            case "int", [operand]:
+                self.integer(operand, x := self.number(operand))
+                return x
             case "len", [operand]:
                 if not isinstance(thing := self.evaluate(operand), ir.Buffer):
                     return whole(
@@ -314,8 +361,8 @@ class Expressions:
         raise LayoutError("the step of a range must be certain to be positive, or certain to be negative")
 
     def _reduced(self, name: str, index: Symbol, length: Expr, operand: ir.Value) -> ir.Value:
-        if name != "add" and not self.is_certain(length > 0):
-            raise LayoutError(f"this may be the {name} of no numbers; assert that the range is not empty")
+        if name != "add":
+            self.require(length > 0, f"this may be the {name} of no numbers", _RULE_OUT)
         return self.formulas.reduced(name, index, length, operand)
 
     def _reduction(self, name: str, element: ast.expr, clauses: Sequence[ast.comprehension]) -> ir.Value:

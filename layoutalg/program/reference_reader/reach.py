@@ -16,6 +16,7 @@ from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import FALSE, Condition, all_of, conjuncts, select, within
 from layoutalg.expr.polynomials import divide, outer_operations
+from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import ZERO, Expr, Operation, Symbol, maximum
 from layoutalg.program.reference_reader.signs import is_certain, outer_atoms
 from layoutalg.program.reference_reader.source import at
@@ -61,6 +62,14 @@ def reach(touches: Sequence[Touch], assumed: Condition) -> Expr:
                     f"how far this reaches into {touch.buffer} is not certain; {_advice(touch)}"
                 )
     return functools.reduce(maximum, [select(p.when, p.offset + 1, ZERO) for p in peaks] or [ZERO])
+
+
+def require_inside(touches: Sequence[Touch], size: Size, assumed: Condition) -> None:
+    """Refuses what passes the end at every size. A kernel that does so at some is refuted by its bounds."""
+    for touch in touches:
+        if (peak := _peak(touch, assumed)) and is_certain(peak.when & (peak.offset >= size), assumed):
+            with at(touch.line):
+                raise LayoutError(f"this reaches {touch.buffer}[{peak.offset}], but its length is {size}")
 
 
 def _advice(touch: Touch) -> str:

@@ -9,7 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from layoutalg.expr.budget import BRIEF, Budget
 from layoutalg.expr.conditions import FALSE, Condition, Junction, Literal, conjuncts
+from layoutalg.expr.models import minimums
 from layoutalg.expr.polynomials import divide
 from layoutalg.expr.terms import Atom, Expr, Operation, Symbol
 
@@ -30,6 +32,22 @@ def is_certain(claim: Condition, given: Condition) -> bool:
     known = [fact for fact in conjuncts(given) if isinstance(fact, Literal)]
     facts = tuple(fact.expr * side for fact in known for side in _SIDES.get(fact.relation, ()))
     return all(_Search().shows(claim.expr * side, facts) for side in _SIDES[claim.relation])
+
+
+def solved(condition: Condition, budget: Budget) -> dict[Symbol, int] | str:
+    """z3's solution, "unsat" or "unknown". To z3 an element of a buffer is any integer."""
+    from layoutalg.expr.smtlib import Encoding, Problem
+    from layoutalg.expr.solver import solve
+
+    if condition is FALSE:
+        return "unsat"
+    return solve(Problem([condition, *minimums(condition.symbols)], Encoding()), budget.allow(BRIEF))
+
+
+def as_when(solution: dict[Symbol, int] | str) -> str:
+    values = {} if isinstance(solution, str) else solution
+    sizes = " ".join(f"{symbol}={value}" for symbol, value in values.items() if not symbol.has_index)
+    return f", as when {sizes}" * bool(sizes)
 
 
 def outer_atoms(p: Expr) -> list[Atom]:

@@ -48,7 +48,7 @@ def definition_of(function: FunctionType) -> ast.FunctionDef:
                     # A notebook compiles each statement alone, which can give other instructions.
                     if any(code in _compiled(body, text, function) for body in ([statement], module.body)):
                         return node
-    except (SyntaxError, RecursionError):
+    except (SyntaxError, ValueError):
         pass
     raise LayoutError("its source is not that of the plain `def` that Python loaded; load the file again")
 

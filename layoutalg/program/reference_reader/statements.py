@@ -13,7 +13,7 @@ from layoutalg.expr.conditions import FALSE, TRUE, Condition, Literal, conjuncts
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import ZERO, Expr, Symbol, entries_in, entry
 from layoutalg.program import ir
-from layoutalg.program.reference_reader.expressions import Expressions, Unusable
+from layoutalg.program.reference_reader.expressions import Expressions, Unusable, as_extreme
 from layoutalg.program.reference_reader.formulas import REAL, Number, chosen, computed, increment, inputs_of
 from layoutalg.program.reference_reader.reach import Touch
 from layoutalg.program.reference_reader.source import at, quoted
@@ -29,7 +29,8 @@ class Statements(Expressions):
         super().__init__(function, arguments)
         self.writes: list[Touch] = []
         self.lengths: dict[str, list[Expr]] = {}  # that are asserted, of buffers that have no size
-        self.entry_ranges: list[ir.EntryRange] = []
+        self._updated: set[str] = set()  # the buffers whose cells are read as they are written
+        self._truncating: set[str] = set()  # those of integers, in which a fraction is stored
 
     def block(self, body: Sequence[ast.stmt]) -> list[Store]:
         stores: list[Store] = []
@@ -60,6 +61,9 @@ class Statements(Expressions):
                 return [self._store(target, value)]
             case ast.For(orelse=[]):
                 return self._loop(node)
+            case ast.If(test, [ast.Assign([old], new) as update], []) if as_extreme(test, new, old):
+                choice = ast.copy_location(ast.IfExp(test, new, old), node)
+                return self._statement(ast.copy_location(ast.Assign([old], choice), update))
             case ast.If():
                 return self._branch(node)
             case _:
@@ -71,6 +75,14 @@ class Statements(Expressions):
         self.cell = buffer, (write := self.integer(target.slice))
         value, self.cell = self.number(source).value, None
         self.writes.append(self.touch(buffer, write, target))
+        name = buffer.name
+        self._updated.update([name] * (buffer in inputs_of(value)))
+        self._truncating.update([name] * ("float" not in buffer.dtype and not _is_kept(value, buffer)))
+        if name in self._updated & self._truncating:
+            raise LayoutError(
+                f"{name} holds {buffer.dtype}, so it may lose part of a value that is read back; "
+                "compute in a local name, and store the result once"
+            )
         return Store(buffer, {}, write, value, target.lineno)
 
     def _branch(self, node: ast.If) -> list[Store]:
@@ -99,7 +111,7 @@ class Statements(Expressions):
             self.names |= dict.fromkeys(assigned, changed)
             self.names |= {name: Number(ir.Input(old, ZERO)) for name, old in carried.items()}
             index = self.enter(node.target, series)
-            stores, ended = self.block(node.body), self.names
+            stores, ended = self.block(_without_continue(node.body)), self.names
 
         def carried_in(value: ir.Value) -> list[str]:
             return [buffer.name for buffer in inputs_of(value) if carried.get(buffer.name) is buffer]
@@ -189,6 +201,26 @@ class Statements(Expressions):
             ends = self.clamped(series.length), bounds[atom, 1][0], 1 - bounds[atom, -1][0]
             self.entry_ranges.append(ir.EntryRange(name, *map(as_size, ends)))
             self.reads.append(Touch(name, index.expr, {index: series.length}, where, test.lineno))
+
+
+def _is_kept(value: ir.Value, buffer: ir.Buffer) -> bool:
+    """Whether a buffer that holds no floats can take the value as it is, overflow apart."""
+    return "int" in buffer.dtype and not any(
+        getattr(part, "operator", "") in ("divide", "exp", "sqrt")
+        or isinstance(getattr(part, "value", 0), float)
+        or (isinstance(part, ir.Input) and "int" not in part.buffer.dtype)
+        for part in ir.parts_of(value)
+    )
+
+
+def _without_continue(body: list[ast.stmt]) -> list[ast.stmt]:
+    """What follows `if c: continue` in a loop's body is its `else`."""
+    for place, node in enumerate(body):
+        match node:
+            case ast.If(test, [*before, ast.Continue()], []):
+                rest = _without_continue(body[place + 1 :])
+                return [*body[:place], ast.copy_location(ast.If(test, before, rest), node)]
+    return body
 
 
 def _bounds(holds: Condition, expr: Expr) -> list[Expr]:

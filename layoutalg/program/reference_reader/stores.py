@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 
 from layoutalg import limits
 from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import Condition, all_of, equal, within
+from layoutalg.expr.budget import Budget
+from layoutalg.expr.conditions import Condition, all_of, any_of, equal, within
 from layoutalg.expr.polynomials import divide, weight
-from layoutalg.expr.terms import ZERO, Expr, Symbol
+from layoutalg.expr.terms import Expr, Symbol, entries_in, total
 from layoutalg.program import ir
 from layoutalg.program.reference_reader.formulas import Formulas, inputs_of
-from layoutalg.program.reference_reader.signs import is_certain
+from layoutalg.program.reference_reader.signs import as_when, is_certain, outer_atoms, solved
 from layoutalg.program.reference_reader.source import at
 
 MAX_STORES = 64
@@ -29,7 +30,7 @@ class Store:
     value: ir.Value
     line: int
     is_partial: bool = False  # only one branch of an `if` makes it
-    must_be_apart: bool = False  # the value holds only if no two indices write the same cell
+    is_read_back: bool = False  # so the value holds only if nothing else writes the cell
 
     @property
     def old(self) -> ir.Value:
@@ -50,35 +51,44 @@ class Store:
     def _by_stride(self) -> list[Symbol]:
         return sorted(self.box, key=lambda i: (weight(self._stride(i)), self.box[i].key), reverse=True)
 
-    def _writes(self, offset: Expr) -> Condition:
-        """A condition under which some index writes there. The index is guessed by long division."""
-        rest, guess = offset - self.write.substitute(dict.fromkeys(self.box, 0)), {}
-        for index in self._by_stride():
+    def is_injective(self, assumed: Condition) -> bool:
+        """Shown if each stride in turn steps over all that the remaining indices span."""
+        given, spans = assumed & all_of(length > 0 for length in self.box.values()), {}
+        for index, length in self.box.items():
             stride = self._stride(index)
-            is_known = stride.constant is not None and rest.constant is not None
-            guess[index] = rest // stride if is_known or not stride.terms else divide(rest, stride)[0]
-            rest -= guess[index] * stride
-        inside = all_of(within(guess[index], length) for index, length in self.box.items())
-        return inside & equal(self.write.substitute(guess), offset)
+            spans[index] = stride if is_certain(stride >= 0, given) else -stride, length - 1
+        rest = self.write - total(index.expr * self._stride(index) for index in self.box)
+        if rest.has_index or any(s.has_index or not is_certain(s >= 0, given) for s, _ in spans.values()):
+            return False
+        while spans:
+            whole = total(stride * last for stride, last in spans.values())
+            outer = (i for i, (s, last) in spans.items() if is_certain(s > whole - s * last, given))
+            if not spans.pop(next(outer, ir.THREAD), None):
+                return False
+        return True
 
-    def overwrites(self, other: Store, assumed: Condition) -> bool:
-        """Whether the other's first or last cell is sure to be one of these."""
-        corners = dict.fromkeys(other.box, ZERO), {index: length - 1 for index, length in other.box.items()}
-        both_run = all_of(length > 0 for length in (*self.box.values(), *other.box.values()))
-        return not is_certain(~both_run, assumed) and any(
-            is_certain(self._writes(other.write.substitute(corner)), assumed & both_run) for corner in corners
-        )
+    def meets(self, other: Store) -> Condition:
+        """That two different writes go to one cell, whatever the free strides and the tables of indices are."""
+        twins = {index: Symbol.index(f"{index.name}'").expr for index in other.box}
+        lengths = {index.expr: n for index, n in self.box.items()} | {
+            twins[i]: n for i, n in other.box.items()
+        }
+        bound = frozenset().union(*(index.atoms | length.atoms for index, length in lengths.items()))
+        gaps = [self.write - other.write.substitute(twins)]
+        for atom in outer_atoms(gaps[0]):
+            if atom not in bound and (isinstance(atom, Symbol) or entries_in([atom])):
+                gaps = [part for gap in gaps for part in divide(gap, atom.expr) if part.terms]
+        differ = other is not self or any_of(~equal(index.expr, twin) for index, twin in twins.items())
+        return all_of([differ, *(equal(gap, 0) for gap in gaps), *map(within, lengths, lengths.values())])
 
 
 def append(stores: list[Store], new: Store, formulas: Formulas) -> None:
     for place, earlier in enumerate(stores):
         if before := new.aligned(earlier, formulas):
             value = formulas.substituted(new.value, {}, lambda x: before if x.buffer is new.buffer else None)
-            reads_old = new.buffer in inputs_of(new.value)
-            apart = new.must_be_apart or (reads_old and (earlier.must_be_apart or bool(new.box)))
-            stores[place] = replace(
-                new, value=value, is_partial=new.is_partial and earlier.is_partial, must_be_apart=apart
-            )
+            is_read_back = new.is_read_back or new.buffer in inputs_of(new.value)
+            is_partial = new.is_partial and earlier.is_partial
+            stores[place] = replace(new, value=value, is_partial=is_partial, is_read_back=is_read_back)
             return
     stores.append(new)
     limits.require_at_most(len(stores), MAX_STORES, "stores to different cells")
@@ -95,20 +105,21 @@ def either(holds: Condition, then: list[Store], otherwise: list[Store], formulas
                 store,
                 value=ir.Selected(holds, (store.value, value)),
                 is_partial=store.is_partial or not twin or twin.is_partial,
-                must_be_apart=store.must_be_apart or bool(twin and twin.must_be_apart),
+                is_read_back=store.is_read_back or bool(twin and twin.is_read_back),
             )
         )
     return merged + [replace(s, value=ir.Selected(holds, (s.old, s.value)), is_partial=True) for s in left]
 
 
-def require_separate(stores: Sequence[Store], assumed: Condition) -> None:
-    """Refuses the overlaps that are plain to see. The prover finds any other."""
-    for first, second in itertools.combinations(stores, 2):
-        if first.buffer is second.buffer and (
-            first.overwrites(second, assumed) or second.overwrites(first, assumed)
-        ):
+def require_separate(stores: Sequence[Store], assumed: Condition, budget: Budget) -> None:
+    """Later assumptions may keep the rows of `out[m * ld + n]` apart, so such overlaps are left to the prover."""
+    for first, second in itertools.combinations_with_replacement(stores, 2):
+        if first.buffer is not second.buffer or (first is second and first.is_injective(assumed)):
+            continue
+        if not isinstance(answer := solved(assumed & first.meets(second), budget), str):
+            also = f"that line {first.line} writes too" if first is not second else "twice"
             with at(second.line):
                 raise LayoutError(
-                    f"this writes cells of {first.buffer.name} that line {first.line} writes too; give both "
-                    "the same loops and index, or write each cell once"
+                    f"this writes a cell of {first.buffer.name} {also}{as_when(answer)}; write each cell "
+                    "under one set of loops and one index, or rule that out by an assertion"
                 )
