@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import functools
 import math
 import operator
@@ -263,7 +264,7 @@ class Expressions:
             return thing
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
         try:
-            outer = function.__globals__ if name in function.__globals__ else function.__builtins__
+            outer = function.__globals__ if name in function.__globals__ else vars(builtins)
             thing = cells[name].cell_contents if name in cells else outer[name]
         except (KeyError, ValueError):
             raise LayoutError(f"`{name}` is not defined") from None

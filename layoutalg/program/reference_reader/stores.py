@@ -68,11 +68,10 @@ class Store:
         return True
 
     def meets(self, other: Store) -> Condition:
-        """That two different writes go to one cell, whatever the free strides and the tables of indices are."""
+        """That two different writes go to one cell, whatever the free strides and the tables hold."""
         twins = {index: Symbol.index(f"{index.name}'").expr for index in other.box}
-        lengths = {index.expr: n for index, n in self.box.items()} | {
-            twins[i]: n for i, n in other.box.items()
-        }
+        lengths = {index.expr: length for index, length in self.box.items()}
+        lengths |= {twins[index]: length for index, length in other.box.items()}
         bound = frozenset().union(*(index.atoms | length.atoms for index, length in lengths.items()))
         gaps = [self.write - other.write.substitute(twins)]
         for atom in outer_atoms(gaps[0]):
@@ -112,7 +111,7 @@ def either(holds: Condition, then: list[Store], otherwise: list[Store], formulas
 
 
 def require_separate(stores: Sequence[Store], assumed: Condition, budget: Budget) -> None:
-    """Later assumptions may keep the rows of `out[m * ld + n]` apart, so such overlaps are left to the prover."""
+    """A later assumption may keep the rows of `out[m * ld + n]` apart, so that is left to the prover."""
     for first, second in itertools.combinations_with_replacement(stores, 2):
         if first.buffer is not second.buffer or (first is second and first.is_injective(assumed)):
             continue
