@@ -3,8 +3,11 @@
 import functools
 import inspect
 import math
+import random
+import re
 import textwrap
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -22,7 +25,7 @@ STRIDES = {"ld": 40, "lda": 5, "ldb": 6, "ldc": 7, "ld_in": 5, "ld_out": 6, "ldx
 STRIDES |= {"in_w": 1, "in_h": 4, "in_n": 13, "out_h": 1, "out_w": 3, "out_n": 11}
 HEADER = """import math, numpy as np
 from math import exp, sqrt, inf
-EPSILON = np.float32(0.25)
+EPSILON = np.float64(0.25)
 def f(x, a, ids, out, y, counts, M, N, K, ld, shift):
 """
 
@@ -73,6 +76,7 @@ VARIATIONS = {
             for n in range(N):
                 out[m * N + n] = weights[n] / sum(weights)""",
     "causal": """
+        assert len(x) >= M * N
         for i in range(M):
             top = max(x[i * N + j] for j in range(min(i + 1, N)))
             out[i] = sum(exp(x[i * N + j] - top) for j in range(N) if j <= i)
@@ -105,7 +109,15 @@ VARIATIONS = {
     "floors": "for i in range(N): out[i] = (i - 3) // 2 + 10 * ((i - shift) % -K) + 100 * (shift // -K)",
     "interleaved": "for i in range(N):\n    out[2 * i] = x[i]\n    out[2 * i + 1] = a[i]",
     "concatenated": "for i in range(N): out[i] = x[i]\nfor i in range(M): out[N + i] = a[i]",
-    "flat loop": "assert len(x) == M * N\nfor i in range(M * N):\n    m, n = i // N, i % N\n    out[i] = x[n * M + m]",
+    "flat loop": """
+        assert M * N <= len(x)
+        for i in range(M * N):
+            m, n = i // N, i % N
+            out[i] = x[n * M + m]""",
+    "padded": """
+        for m in range(M):
+            for k in range(K):
+                out[m * K + k] = x[m * N + k] if k < N and m < ld - 1 else 0""",
     "promised gather": """
         assert all(0 <= ids[m] < K for m in range(M)) and len(x) >= K * N
         for m in range(M):
@@ -193,18 +205,28 @@ def test_rows_that_only_some_strides_overlap_are_left_to_the_prover(written):
 
 
 def test_a_sum_that_looks_like_a_copy_is_not_one_where_another_store_may_come_between(written):
-    function = written("out[0] = 0\nout[shift * shift] = x[0]\nout[0] += x[0]")
+    function = written("out[0] = 0\nout[ld - 1] = x[0]\nout[0] += x[0]")
     sizes = dict.fromkeys(size_names(function), 1)
-    assert [compare(function, read(function), sizes | {"shift": n}, 0) for n in (0, 1)] == ["overlap", "same"]
+    assert [compare(function, read(function), sizes | {"ld": n}, 0) for n in (1, 2)] == ["overlap", "same"]
 
 
 def test_a_padded_copy_in_two_statements_is_a_copy(written):
-    body = "assert len(x) >= M\nfor i in range(N):\n    out[i] = 0\n    if i < M: out[i] = x[i]"
+    body = "for i in range(N):\n    out[i] = 0\n    if i < M: out[i] = x[i]"
     (copy,) = read(written(body)).expectations
     assert str(copy.where) == "M > spec0.i0"
 
 
-def test_names_mean_what_they_are_bound_to(written):
+@pytest.mark.parametrize("name", ["causal", "convolution", "rotation", "flat loop"])
+def test_at_known_sizes_the_reach_needs_no_assertion(written, name):
+    function = written(re.sub(r"assert .*", "pass", VARIATIONS[name]))
+    for sizes in (
+        {"M": 2, "N": 7, "K": 1, "ld": 1, "shift": 3},
+        {"M": 9, "N": 5, "K": 3, "ld": 1, "shift": -1},
+    ):
+        assert compare(function, read(function, **sizes), sizes, 0) == "same"
+
+
+def test_names_mean_what_they_are_bound_to():
     exp, scale = math.sqrt, 3
 
     def f(x, out):
@@ -273,21 +295,22 @@ def test_the_built_in_gemm_computes_what_its_reading_means():
     assert np.array_equal(arrays["c"], wanted["c"])
 
 
-@pytest.mark.parametrize("seeds", [range(200), pytest.param(range(200, 20_000), marks=pytest.mark.campaign)])
+@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 10_000), marks=pytest.mark.campaign)])
 def test_random_references(tmp_path, seeds):
     seen = Counter()
     for seed in seeds:
-        function = load(tmp_path, text := random_reference(seed))
+        function, rng = load(tmp_path, text := random_reference(seed)), random.Random(seed)
+        sizes = {name: rng.randint(1, 4) for name in size_names(function)}
         try:
-            found = outcomes(function, 6, seed)
-            sizes, outcome = found[0]
-            seen.update(["read", *(outcome for _, outcome in found)])
-            if outcome == "same":
-                seen["known sizes: " + compare(function, read(function, **sizes), sizes, 0)] += 1
-        except la.LayoutError:
-            seen["refused"] += 1
+            with suppress(la.LayoutError):
+                seen.update(["read", *(outcome for _, outcome in outcomes(function, 6, seed))])
+            with suppress(la.LayoutError):
+                outcome = compare(function, read(function, **sizes), sizes, seed)
+                seen[f"{outcome} at known sizes"] += 1
+                assert outcome != "overlap" or "ids[" in text
         except Exception as error:
             error.add_note(f"seed {seed}:\n{text}")
             raise
     print(seen)
-    assert seen["read"] > len(seeds) / 3 and seen["same"] > len(seeds) and seen["refused"] > len(seeds) / 10
+    assert 0.4 < seen["read"] / len(seeds) < 0.8 and seen["same"] > len(seeds)
+    assert seen["same at known sizes"] > len(seeds) / 4

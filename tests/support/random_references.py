@@ -109,15 +109,13 @@ class Writer:
             lambda: f"{self.pick('max', 'min')}({a}, {b()})",
             lambda: f"({a} if {self.test()} else {self.pick(b, '0')})",
             lambda: f"{self.pick('sum', 'sum', 'max', 'min')}({self.generator(depth - 1)})",
-            lambda: "({0} if {1} {2} {3} else {4})".format(
-                *(pair := [a, b()])[:1], *self.comparison(pair), pair[1]
-            ),
+            lambda: self.extreme(a, b()),
             lambda: self.pick(f"(-{a})", f"exp(min({a}, 2))", f"sqrt(abs({a}))", f"(2 + abs({a})) ** -0.5"),
         )
 
-    def comparison(self, pair):
-        left, right = self.rng.sample(pair, 2)
-        return left, self.pick("<", "<=", ">", ">="), right
+    def extreme(self, a, b):
+        left, right = self.rng.sample([a, b], 2)
+        return f"({a} if {left} {self.pick('<', '<=', '>', '>=')} {right} else {b})"
 
     def update(self, target):
         term = self.number(1)

@@ -33,10 +33,10 @@ def size_names(function):
     return [name for name in inspect.signature(function).parameters if name not in DTYPES]
 
 
-def read(function, lengths={}, **known):  # noqa: B006
+def read(function, **known):
     """Parameters are buffers or sizes by their names. A size that is not given is a symbol."""
     names = [name for name in inspect.signature(function).parameters if name in DTYPES]
-    buffers = [ir.Buffer(name.rstrip("_"), DTYPES[name], False, lengths.get(name)) for name in names]
+    buffers = [ir.Buffer(name.rstrip("_"), DTYPES[name], False, None) for name in names]
     symbols = {name: Symbol.size(name, MINIMUMS.get(name, 1)).expr for name in size_names(function)}
     return read_reference(function, buffers, symbols | known)
 
@@ -120,7 +120,8 @@ class Meaning:
                 else:
                     source = at.holds(spec.where) and (spec.source.name, at.integer(spec.read))
                     value = at.element(*source) if source else 0
-                assert (offset := at.integer(spec.write)) >= 0
+                offset = at.integer(spec.write)
+                assert offset >= 0
                 if sources.setdefault((name, offset), source) != source:
                     return None
                 results[name][offset] = value

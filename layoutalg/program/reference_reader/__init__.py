@@ -100,6 +100,9 @@ def _require_no_order(reader: Statements, stores: Sequence[Store]) -> None:
                 f"{read.buffer} is written, so only the statement that writes a cell of it may read that "
                 "cell; keep other values in local names or lists"
             )
+    for store in (store for store in stores if store.is_partial):
+        with at(store.line):
+            raise LayoutError("a cell that one branch of an `if` writes must be written by the other too")
     require_separate(stores, reader.assumed, reader.budget)
 
 
@@ -118,8 +121,6 @@ def _specification(
 ) -> ir.Expectation | ir.Definition:
     parts = ir.parts_of(store.value)
     with at(store.line):
-        if store.is_partial:
-            raise LayoutError("a cell that one branch of an `if` writes must be written by the other too")
         if any(isinstance(part, ir.Constant) and not math.isfinite(part.value) for part in parts):
             raise LayoutError(
                 "numbers must be finite, but for the start of a max or a min over a range that is never empty"

@@ -14,11 +14,22 @@ from typing import NamedTuple
 
 from layoutalg import limits
 from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import FALSE, Condition, all_of, conjuncts, select, within
+from layoutalg.expr.budget import BRIEF, Budget
+from layoutalg.expr.conditions import (
+    FALSE,
+    Condition,
+    Literal,
+    all_of,
+    as_condition,
+    conjuncts,
+    select,
+    within,
+)
 from layoutalg.expr.polynomials import divide, outer_operations
 from layoutalg.expr.sizes import Size
-from layoutalg.expr.terms import ZERO, Expr, Operation, Symbol, maximum
-from layoutalg.program.reference_reader.signs import is_certain, outer_atoms
+from layoutalg.expr.terms import ZERO, Expr, Operation, Symbol, as_expr, entries_in, maximum, minimum
+from layoutalg.program.reference_reader.formulas import limited
+from layoutalg.program.reference_reader.signs import is_certain, outer_atoms, solved
 from layoutalg.program.reference_reader.source import at
 
 _MAX_CORNERS = 16
@@ -47,7 +58,7 @@ class _Peak(NamedTuple):
 
 def reach(touches: Sequence[Touch], assumed: Condition) -> Expr:
     """One more than the largest offset."""
-    found = [(touch, _peak(touch, assumed)) for touch in touches]
+    found = [(touch, _peak(touch, assumed) or _searched(touch)) for touch in touches]
     peaks: list[_Peak] = []
     for touch, new in found:
         if new and not any(old.covers(new.offset, assumed & new.when) for old in peaks):
@@ -76,7 +87,35 @@ def _advice(touch: Touch) -> str:
     return f"write `assert len({touch.buffer}) >= ...`, or give the launch its size"
 
 
+def _searched(touch: Touch) -> _Peak | None:
+    """At known sizes, by bisection with z3."""
+    atoms, budget = touch.offset.atoms | touch.where.atoms, Budget(units=BRIEF)
+    if entries_in(atoms) or not all(atom.has_index for atom in atoms):
+        return None
+    low, high = -1, None  # the first is reached or is -1, and nothing from the second on is
+    while high is None or high - low > 1:
+        middle = 2 * low + 2 if high is None else (low + high) // 2
+        answer = solved(touch.where & (touch.offset >= middle), budget)
+        if answer == "unknown":
+            return None
+        low, high = (low, middle) if answer == "unsat" else (middle, high)
+    return _Peak(as_expr(low), as_condition(low >= 0))
+
+
+def _narrowed(touch: Touch, assumed: Condition) -> Touch:
+    """Under `if i < N`, the loop over i might as well end at N."""
+    loops, where = dict(touch.loops), touch.where
+    for index, part in itertools.product(loops, conjuncts(where)):
+        if isinstance(part, Literal) and part.relation == ">=":
+            end, length = part.expr + index.expr + 1, loops[index]
+            if not (end.has_index or length.has_index or is_certain(length <= end, assumed)):
+                loops[index] = end if is_certain(end <= length, assumed) else limited(minimum(end, length))
+                where &= end > 0
+    return touch._replace(loops=loops, where=where)
+
+
 def _peak(touch: Touch, assumed: Condition) -> _Peak | None:
+    touch = _narrowed(touch, assumed)
     of_sizes = [part for part in conjuncts(touch.where) if not any(a.has_index for a in part.atoms)]
     when = all_of(part for part in of_sizes if not is_certain(part, assumed))
     if is_certain(~when, assumed):
