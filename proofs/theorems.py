@@ -51,23 +51,23 @@ def permute() -> la.Launch:
 
 def image_to_column_is_right() -> list[la.Finding]:
     """ImageToColumn gives the right result for every shape with C a multiple of 8."""
-    return _requirements(la.check(image_to_column().assuming(REPAIR)))
+    return _theorem(la.check(image_to_column().assuming(REPAIR)))
 
 
 def permute_is_right() -> list[la.Finding]:
     """GridwisePermute gives the right result for every shape with W even."""
-    return _requirements(la.check(permute().assuming("W % 2 == 0")))
+    return _theorem(la.check(permute().assuming("W % 2 == 0")))
 
 
 def permute_needs_no_barrier() -> list[la.Finding]:
     """At every shape, odd W included, each thread reads only LDS cells that it wrote and no other touches."""
-    findings = _requirements(la.check(permute()))
+    findings = la.check(permute()).findings
     return [finding for finding in findings if finding.name in ("lds_race_free", "lds_written_first")]
 
 
 def repaired_support_check_is_safe() -> list[la.Finding]:
     """With the repair added, CK's im2col support check accepts no shape that goes wrong."""
-    return _requirements(la.audit(image_to_column().assuming(REPAIR)))
+    return _theorem(la.audit(image_to_column().assuming(REPAIR)))
 
 
 def shape_that_ck_wrongly_accepts() -> Any:
@@ -83,8 +83,9 @@ THEOREMS: tuple[Callable[[], list[la.Finding]], ...] = (
 )
 
 
-def _requirements(report: la.Report) -> list[la.Finding]:
-    return [finding for finding in report.findings if finding.role == "requirement"]
+def _theorem(report: la.Report) -> list[la.Finding]:
+    """Empty unless all of the launch is proved."""
+    return [finding for finding in report.findings if finding.name == "theorem"]
 
 
 def main(saves: bool) -> int:
@@ -95,10 +96,8 @@ def main(saves: bool) -> int:
         failures += not holds
         print(f"{'proved' if holds else 'NOT PROVED'}: {theorem.__doc__}")
         if holds and saves:
-            verdicts = [finding.verdict for finding in findings if finding.verdict is not None]
-            save_all(
-                CERTIFICATES / f"{theorem.__name__}.json", [v.certificate for v in verdicts if v.certificate]
-            )
+            proofs = [f.verdict.certificate for f in findings if f.verdict and f.verdict.certificate]
+            save_all(CERTIFICATES / f"{theorem.__name__}.json", proofs)
     shape = shape_that_ck_wrongly_accepts()
     print(f"CK's im2col support check accepts this shape:\n{shape}")
     return int(bool(failures) or shape is None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -83,6 +84,13 @@ def audit(
     accepts and that goes wrong.
     """
     require_type(launch, Launch, "what is audited")
+    return check(accepted_launch(launch, conditions, target, dialect), target, dialect, timeout=timeout)
+
+
+def accepted_launch(
+    launch: Launch, conditions: Sequence[Any], target: str | None, dialect: str | None
+) -> Launch:
+    """The launch at just the sizes that the host accepts, whether or not its views exist there."""
     accepted = conditions or [launch.program(target, dialect).host_check]
     if accepted[0] is None:
         raise LayoutError(
@@ -90,7 +98,9 @@ def audit(
         )
     if accepted[0] is FALSE:
         raise LayoutError("the host check rejects these arguments, so there is nothing to audit")
-    return check(launch.assuming(*accepted), target, dialect, timeout=timeout)
+    launch = copy.copy(launch.assuming(*accepted))
+    launch.assumes_views = False
+    return launch
 
 
 def _required(require: Iterable[str]) -> frozenset[str]:

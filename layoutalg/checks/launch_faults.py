@@ -11,12 +11,12 @@ from layoutalg.checks.session import Session, example_lines
 from layoutalg.expr.conditions import TRUE
 from layoutalg.expr.terms import Substitution
 from layoutalg.layout.distribution import TileDistribution
-from layoutalg.program.ir import Access, Program
+from layoutalg.program.ir import Access
 from layoutalg.program.rewrite import substituted
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.claims import Question
 from layoutalg.verify.trusted.kernel import races, results
-from layoutalg.verify.trusted.kernel.registry import setting
+from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.verdict import Status, Verdict
 
 # A fault is a "cause" of a wrong result, a "requirement" if the result is not followed, and else a "note".
@@ -25,20 +25,21 @@ Weight = Literal["note", "cause", "requirement", "required"]
 _WORTH_A_NOTE = ("bijective", "coverage", "vector_safe")
 
 
-def explain_failure(session: Session, program: Program, sizes: Mapping[str, int]) -> None:
+def explain_failure(session: Session, model: Model, sizes: Mapping[str, int]) -> None:
     """Adds the causes of a refutation, looked for at the sizes where it fails."""
     if sizes:
-        program = substituted(program, Substitution({s: sizes[s.name] for s in setting(program)[1]}))
+        fix = Substitution({symbol: sizes[symbol.name] for symbol in model.symbols})
+        model = Model(substituted(model.program, fix), session.budget)
     told = {finding.name: finding.counterexample for finding in session.findings}
     first = len(session.findings)
     try:
         if (wrong := told.get("result")) is not None:
-            strays = session.try_briefly(results.nothing_else_written(program))
+            strays = session.try_briefly(results.nothing_else_written(model))
             if strays.counterexample is not None and strays.counterexample.indices != wrong.indices:
                 session.record("nothing_else_written", strays, explains=True)
-        FaultCheck(session, program, "cause").run()
-        if not session.try_briefly(races.threads_apart(program, 0), quick=True):
-            race = session.try_briefly(races.race_free(program, 0))
+        FaultCheck(session, model, "cause").run()
+        if not (told.get("race_free") or session.try_briefly(races.threads_apart(model, 0), quick=True)):
+            race = session.try_briefly(races.race_free(model, 0))
             if race.status is Status.REFUTED:
                 session.record("race_free", race, explains=True)
     finally:
@@ -54,9 +55,8 @@ def _at(finding: Finding, sizes: Mapping[str, int]) -> Finding:
 
 
 class FaultCheck:
-    def __init__(self, session: Session, program: Program, weight: Weight) -> None:
-        self._session, self._program, self._weight = session, program, weight
-        self._accesses = program.accesses()
+    def __init__(self, session: Session, model: Model, weight: Weight) -> None:
+        self._session, self._model, self._weight, self._accesses = session, model, weight, model.accesses
 
     def run(self) -> None:
         session = self._session
@@ -84,7 +84,7 @@ class FaultCheck:
         return (access.distribution, access.window_lengths) not in earlier
 
     def _plain_faults(self, number: int) -> Iterator[tuple[str, Verdict]]:
-        access, program = self._accesses[number], self._program
+        access, program = self._accesses[number], self._model.program
         if self._is_first_use(number) and windows.uses_thread_ids(access, program.wave_size):
             block = program.block if access.guard is TRUE else None
             yield "wave_size", layouts.wave_verdict(access.distribution, self._session.target, block)
@@ -101,7 +101,7 @@ class FaultCheck:
             if not is_sound or t.encoding.x_lengths != access.window_lengths:
                 yield "coverage", partial(properties.covers, t, *access.window_lengths)
         for name, ask in windows.access_properties(access):
-            yield name, partial(ask, self._program, number)
+            yield name, partial(ask, self._model, number)
 
     def _record(self, name: str, verdict: Verdict, access: Access) -> None:
         session, weight, place = self._session, self._weight, access.place

@@ -1,19 +1,19 @@
-"""What `check` asks of a launch. The verdict is about what the launch does.
+"""What `check` asks of a launch: the parts of the theorem in `trusted/kernel/theorem.py`, one by one.
 
-The result is right when all of these are proved: accesses are in bounds and implemented; barriers are
-reached; LDS has no race and is written first; inputs are intact when read; every output is written; and each
-store that is not overwritten holds the specified value. A faulty vector, window or lane count is then only a
-note. If the result is wrong it is shown as the cause, and if the result is not followed it is a requirement.
+If the result is right, a faulty vector, window or lane count is only a note. If the result is wrong it is
+shown as the cause, and if the result is not followed it is a requirement.
 """
 
 import contextlib
 import dataclasses
 
 from layoutalg.checks import windows
+from layoutalg.checks.executions import ExecutionCheck
 from layoutalg.checks.hardware_findings import hardware_findings
 from layoutalg.checks.launch_faults import FaultCheck, explain_failure
 from layoutalg.checks.session import Session, example_lines, worded
 from layoutalg.checks.size_limit import require_fit
+from layoutalg.checks.theorems import state_theorem, with_explicit_assumptions
 from layoutalg.expr.budget import Exhausted
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Program
@@ -21,58 +21,102 @@ from layoutalg.verify.search.decide import assuming
 from layoutalg.verify.search.reasoning import implies
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.kernel import accesses, races, results
-from layoutalg.verify.trusted.kernel.elements import stating_until
-from layoutalg.verify.trusted.kernel.registry import setting
+from layoutalg.verify.trusted.kernel.model import Model
+from layoutalg.verify.trusted.kernel.theorem import unspecified
 from layoutalg.verify.trusted.verdict import Status, Verdict
 
 _MOST_SIZES_IN_A_LIMIT = 3  # with more, deriving it takes longer than the rest of the check
+_ONLY_EXECUTED = "A formula is proved only at known sizes, and with no table of indices."
 _NOT_FOLLOWED = (
-    "An output may be computed in a way that a specification cannot name: only copies, zeros, "
-    "conversion to the output's type and the specification's own op are followed."
+    "An output may be computed. For all sizes at once, only copies, zeros, conversion to the output's type "
+    "and the specification's own op are followed."
 )
 
 
 class LaunchCheck:
-    def __init__(self, session: Session, program: Program) -> None:
-        self._session, self._program, self._accesses = session, program, program.accesses()
-        self._specified = {spec.destination for spec in program.expectations}
-        self._written = {a.buffer for a in self._accesses if a.op != "load" and not a.buffer.is_lds}
-        session.assumptions = setting(program)[0]
+    def __init__(self, session: Session, program: Program, assumes_views: bool) -> None:
+        self._session, self._program = session, with_explicit_assumptions(program, assumes_views)
+        self._model = Model(self._program, session.budget)
+        self._accesses, self._execution = self._model.accesses, ExecutionCheck(session, self._model)
+        session.assumptions, session.promises = self._model.assumptions, list(map(str, program.entry_ranges))
         session.graphs = list(dict.fromkeys(access.descriptor for access in self._accesses))
         session.widths = sorted({access.width for access in self._accesses} - {1}, reverse=True)
 
     def run(self) -> None:
-        with stating_until(self._session.budget):
-            with self._session.until_exhausted():
+        session, has_views = self._session, False
+        with session.until_exhausted():
+            if doubts := self._program.doubts:
+                session.state("traced", "requirement", Status.UNKNOWN, "the trace is the kernel", *doubts)
+            self._check_block()
+            views = accesses.views_exist(self._model)
+            if has_views := not views.claims or bool(session.require(views)):  # else an access means nothing
                 self._check_requirements()
-            with contextlib.suppress(Exhausted):
-                self._state_facts()
+            if session.status is Status.PROVED:
+                state_theorem(session, self._model, self._execution.has_proved)
+        with contextlib.suppress(Exhausted):
+            self._state_host_check()
+            for number in range(len(self._accesses)) if has_views else ():
+                self._state_facts(number)
+        # An unrolled loop would repeat each finding about its lines.
+        distinct = {(f.name, f.label, f.summary, f.details, f.place): f for f in session.findings}
+        session.findings = list(distinct.values())
 
     def _check_requirements(self) -> None:
         """A result that is right settles races and faulty accesses, and one that is wrong is told by them."""
-        session, program = self._session, self._program
-        self._check_block()
-        session.require(accesses.in_bounds(program))
-        is_ordered = self._check_lds(self._check_barriers())
-        is_followed = self._check_result(is_ordered)
-        is_specified = bool(self._specified) and self._written <= self._specified
+        session, model, program = self._session, self._model, self._program
+        session.require(accesses.in_bounds(model))
+        is_specified = bool(program.specifications) and not unspecified(program)
+        is_followed = self._check_behaviour(is_specified)
         status, example = session.status, session.counterexample
-        fit, signs = accesses.offsets_fit(program), accesses.window_operands_nonnegative(program)
+        fit, signs = accesses.offsets_fit(model), accesses.window_operands_nonnegative(model)
         require_fit(session, fit, signs, seek_limit=len(fit.symbols) <= _MOST_SIZES_IN_A_LIMIT)
         self._check_required()
         if is_specified and status is Status.REFUTED:
             with contextlib.suppress(Exhausted):
-                explain_failure(session, program, example.sizes if example else {})
-        elif is_specified and is_followed:
-            if status is Status.PROVED:
+                explain_failure(session, model, example.sizes if example else {})
+        elif is_specified and (is_followed or program.definitions):
+            if status is Status.PROVED and not self._execution.has_proved:
                 summary = "no two threads leave different values in one place"
                 session.state("race_free", "requirement", Status.PROVED, summary)
             with contextlib.suppress(Exhausted):
                 self._note_repeats(in_lds=False)
-                FaultCheck(session, program, "note").run()
+                FaultCheck(session, model, "note").run()
         else:
+            FaultCheck(session, model, "requirement").run()
+
+    def _check_behaviour(self, is_specified: bool) -> bool:
+        """Barriers, races and the result. Whether the stored values could be held against a specification."""
+        session, model, execution = self._session, self._model, self._execution
+        counts_barriers = self._check_barriers()
+        if has_lds := any(buffer.is_lds for buffer in self._program.buffers):
+            session.require(accesses.lds_fits(model, session.target.lds_bytes))
+        for name in sorted(unspecified(self._program)):
+            session.state(
+                "result", "note", None, f"no specification names {name}, so its values are not checked"
+            )
+        executes_first = execution.can_prove and bool(self._program.definitions)
+        if executes_first and self._execute():
+            return True
+        is_ordered = counts_barriers and (not has_lds or self._check_lds())
+        is_followed = self._check_result(is_ordered)
+        if not is_specified or not (is_followed or session.status is Status.REFUTED):
             self._check_races(in_lds=False)
-            FaultCheck(session, program, "requirement").run()
+        if execution.is_needed and not execution.can_prove:
+            execution.refute()
+        elif execution.is_needed and not executes_first:
+            self._execute()
+        return is_followed or execution.has_proved
+
+    def _execute(self) -> bool:
+        """An execution follows any barrier that a whole block reaches or skips."""
+        session, question = self._session, races.barriers_uniform(self._model)
+        if not (verdict := session.decide(question)) or not self._execution.decide():
+            return False
+        for place, finding in enumerate(session.findings):
+            if finding.name == "barriers" and finding.status is Status.UNKNOWN:
+                session.record("barriers", verdict)
+                session.findings[place] = session.findings.pop()
+        return True
 
     def _check_block(self) -> None:
         session, program, target = self._session, self._program, self._session.target
@@ -84,35 +128,30 @@ class LaunchCheck:
                 session.record("vector_width", fault, place=access.place)
 
     def _check_barriers(self) -> bool:
-        session, question = self._session, races.barriers_reached(self._program)
+        session, question = self._session, races.barriers_reached(self._model)
         if not question.claims:
             return True
         verdict = session.decide(question, repair=False)
-        if not verdict and (verdict := session.decide(races.barriers_uniform(self._program))):
-            reason = "Whole blocks or rounds may skip a barrier. That is legal, but is not followed here."
+        if not verdict and (verdict := session.decide(races.barriers_uniform(self._model))):
+            reason = "Whole blocks or rounds may skip a barrier. That is followed only at known sizes."
             verdict = Verdict(question.text, Status.UNKNOWN, reason=reason)
         session.record("barriers", verdict, worded(question, verdict))
         return bool(verdict)
 
-    def _check_lds(self, counts_barriers: bool) -> bool:
+    def _check_lds(self) -> bool:
         """Whether the order of all accesses to LDS is known, and each read has a writer."""
-        session, program = self._session, self._program
-        if not any(buffer.is_lds for buffer in program.buffers):
-            return counts_barriers
-        session.require(accesses.lds_fits(program, session.target.lds_bytes))
-        if not counts_barriers or not self._check_races(in_lds=True):
-            return False
-        return bool(session.require(races.lds_written_first(program)))
+        is_ordered = self._check_races(in_lds=True)
+        return is_ordered and bool(self._session.require(races.lds_written_first(self._model)))
 
     def _check_races(self, in_lds: bool) -> bool:
-        session, program = self._session, self._program
-        question = races.threads_apart(program, int(in_lds))
+        session, model = self._session, self._model
+        question = races.threads_apart(model, int(in_lds))
         apart = verdict = session.try_briefly(question, quick=bool(question.symbols))
         if not apart:
-            question = races.race_free(program, int(in_lds))
+            question = races.race_free(model, int(in_lds))
             verdict = session.decide(question)
         if verdict.status is Status.REFUTED and in_lds:
-            across_waves = session.try_briefly(races.waves_apart(program))
+            across_waves = session.try_briefly(races.waves_apart(model))
             if across_waves.counterexample is not None:
                 verdict = dataclasses.replace(verdict, counterexample=across_waves.counterexample)
         session.record("lds_race_free" if in_lds else "race_free", verdict, worded(question, verdict))
@@ -121,25 +160,22 @@ class LaunchCheck:
         return bool(verdict)
 
     def _note_repeats(self, in_lds: bool) -> None:
-        apart = self._session.try_briefly(races.threads_apart(self._program, int(in_lds)))
+        apart = self._session.try_briefly(races.threads_apart(self._model, int(in_lds)))
         if apart.status is Status.REFUTED:
             lines = example_lines(apart)[:-1]  # the last one calls it a race
             self._session.state("repeated_writes", "note", None, "several threads write to one place", *lines)
 
     def _check_result(self, is_ordered: bool) -> bool:
         """Whether the stored values could be held against a specification."""
-        session, program = self._session, self._program
-        for name in sorted(buffer.name for buffer in self._written - self._specified):
-            summary = f"no specification names {name}, so its values are not checked"
-            session.state("result", "note", None, summary)
-        if not self._specified:
+        session, model = self._session, self._model
+        if not self._program.specifications:
             return False
-        session.require(results.outputs_written(program))
+        session.require(results.outputs_written(model))
         if obstacle := self._obstacle(is_ordered):
-            session.require(results.nothing_else_written(program))
+            session.require(results.nothing_else_written(model))
             session.record("result", Verdict(results.RIGHT_VALUES, Status.UNKNOWN, reason=obstacle))
             return False
-        question = results.values_right(program)
+        question = results.values_right(model)
         verdict = session.decide(question)
         if verdict:  # the last store to any place has hit an output
             summary = worded(question, verdict, results.NO_STRAYS)
@@ -150,21 +186,23 @@ class LaunchCheck:
         return True
 
     def _obstacle(self, is_ordered: bool) -> str:
-        session, program = self._session, self._program
+        session = self._session
+        if self._program.definitions:
+            return self._execution.obstacle or _ONLY_EXECUTED
         if not is_ordered:
             return "It rests on the barriers and LDS above."
         for ask, if_not in (
             (results.values_followed, _NOT_FOLLOWED),
             (races.sources_intact, "An argument may be read after it is written, which is not followed."),
         ):
-            question = ask(program)
+            question = ask(self._model)
             if question.claims and not (verdict := session.decide(question, repair=False)):
                 return verdict.reason or if_not
         return ""
 
     def _check_words(self, result: Verdict) -> None:
         """Asked for the sizes at which the result is right."""
-        session, question = self._session, results.whole_words(self._program)
+        session, question = self._session, results.whole_words(self._model)
         if not question.claims:
             return
         if result.sufficient is not None:
@@ -180,13 +218,13 @@ class LaunchCheck:
 
     def _check_required(self) -> None:
         """What the user requires, and the hardware's rule for packed values."""
-        session, program = self._session, self._program
-        FaultCheck(session, program, "required").run()
+        session, model = self._session, self._model
+        FaultCheck(session, model, "required").run()
         for number, access in enumerate(self._accesses):
             if "padding_valid" in session.required:
                 session.require(properties.padding_valid(access.descriptor), place=access.place)
             if "aligned" in session.required:
-                session.require(accesses.vectors_aligned(program, number), "aligned", access.place)
+                session.require(accesses.vectors_aligned(model, number), "aligned", access.place)
             if self._has_hardware_requirement(number):
                 self._add_hardware_findings(number)
 
@@ -202,13 +240,11 @@ class LaunchCheck:
             self._accesses[number], self._program, session.target.name, wanted, session.budget
         )
 
-    def _state_facts(self) -> None:
-        self._state_host_check()
-        for number in range(len(self._accesses)):
-            if self._session.status is not Status.REFUTED:
-                windows.note_range_check(self._session, self._program, number)
-            if not self._has_hardware_requirement(number):
-                self._add_hardware_findings(number)
+    def _state_facts(self, number: int) -> None:
+        if self._session.status is not Status.REFUTED:
+            windows.note_range_check(self._session, self._model, number)
+        if not self._has_hardware_requirement(number):
+            self._add_hardware_findings(number)
 
     def _state_host_check(self) -> None:
         accepts = self._program.host_check

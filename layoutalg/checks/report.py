@@ -12,6 +12,7 @@ from layoutalg.expr.sizes import public_condition
 from layoutalg.expr.terms import Symbol
 from layoutalg.notebook import Pictured
 from layoutalg.place import Place
+from layoutalg.verify.trusted.certificate import Certificate
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict, worst
 
 Role = Literal["requirement", "fact", "limit", "note"]
@@ -89,6 +90,12 @@ class Report(Pictured):
         parts = [None if verdict is None else verdict.sufficient for verdict in verdicts]
         found = [part for part in parts if part is not None]
         return public_condition(all_of(found)) if parts and len(found) == len(parts) else None
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """Of a launch that is proved: the proof of all of it."""
+        verdicts = [finding.verdict for finding in self.findings if finding.name == "theorem" and self]
+        return verdicts[0].certificate if verdicts and verdicts[0] else None
 
     def _failing(self) -> list[Finding]:
         return [f for f in self.findings if f.role == "requirement" and f.status is not Status.PROVED]

@@ -28,10 +28,12 @@ class Session:
         self.findings: list[Finding] = []
         self.assumptions: tuple[Condition, ...] = ()
         self.symbols: set[Symbol] = set()
+        self.promises: list[str] = []  # about what buffers hold
         # What a sufficient condition may speak of.
         self.graphs: Sequence[TensorAdaptor] = ()
         self.widths: Sequence[int] = ()
         self._conditions: list[Condition] = []
+        self._proved: dict[int, Verdict] = {}  # by the question's id; the certificate keeps that alive
 
     @property
     def status(self) -> Status:
@@ -53,20 +55,26 @@ class Session:
         except Exhausted as reason:
             self.state("time_limit", "requirement", Status.UNKNOWN, "the remaining requirements", str(reason))
 
-    def _note(self, question: Question) -> None:
+    def proof_of(self, question: Question) -> Verdict | None:
+        return self._proved.get(id(question))
+
+    def _decide(self, question: Question, budget: Budget, **how: Any) -> Verdict:
         self.assumptions = self.assumptions or question.assumptions
         self.symbols.update(question.symbols)
+        if verdict := self.proof_of(question) or decide(question, budget, **how):
+            self._proved[id(question)] = verdict
+        return verdict
 
     def decide(self, question: Question, repair: bool = True) -> Verdict:
         """Decide a requirement. With `repair`, a failing verdict looks for a condition when asked for it."""
-        self._note(question)
         scope = Repair(self.graphs, self.widths, self._conditions)
-        return decide(question, self.budget, scope if repair else None)
+        return self._decide(question, self.budget, repair=scope if repair else None)
 
     def try_briefly(self, question: Question, quick: bool = False) -> Verdict:
         """Decide, with little work, what the status does not depend on. With `quick`, by rules alone."""
-        self._note(question)
-        return decide(question, self.briefly(len(question.claims)), tiers=("rules",) if quick else TIERS)
+        return self._decide(
+            question, self.briefly(len(question.claims)), tiers=("rules",) if quick else TIERS
+        )
 
     def state(
         self, name: str, role: Role, status: Status | None, summary: str, *details: str, **more: Any
@@ -114,7 +122,7 @@ class Session:
             if not follows_plainly(fact, [*own, *others[:n]], self.budget)
         ]
         facts = [f"({fact})" if " or " in str(fact) else str(fact) for fact in (*own, *extra)]
-        return tuple(dict.fromkeys([*facts, *minimums(self.symbols)]))
+        return tuple(dict.fromkeys([*facts, *minimums(self.symbols), *self.promises]))
 
 
 def worded(question: Question, verdict: Verdict, text: str = "") -> str:

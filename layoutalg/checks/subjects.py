@@ -46,9 +46,7 @@ def examine(
 
         program = x.program(session.target.name, session.dialect)
         x.require_checkable(program)
-        LaunchCheck(session, program).run()
-        if program.doubts:
-            session.state("traced", "requirement", Status.UNKNOWN, "the trace is the kernel", *program.doubts)
+        LaunchCheck(session, program, x.assumes_views).run()
         kind, shape = "launch", f"grid {_shape(program.grid)} of {program.block} threads"
         assumptions = program.assumptions
     if tile is not None:

@@ -20,6 +20,7 @@ from layoutalg.verify.api import widest_vector
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.claims import Question
 from layoutalg.verify.trusted.kernel import accesses
+from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 
@@ -35,7 +36,7 @@ def uses_thread_ids(access: Access, wave_size: int) -> bool:
     return access.partition == (THREAD.expr // wave_size, THREAD.expr % wave_size)[-len(t.encoding.ps) :]
 
 
-def access_properties(access: Access) -> Iterator[tuple[str, Callable[[Program, int], Question]]]:
+def access_properties(access: Access) -> Iterator[tuple[str, Callable[[Model, int], Question]]]:
     """Together: the access moves the tensor's elements at its indices, as if one at a time, and no others."""
     if access.width > 1:
         yield "vector_safe", accesses.vectors_safe
@@ -63,10 +64,10 @@ def missing_instruction(access: Access) -> Verdict | None:
     return _refuted("CK implements the vector width", f"{fault} {outcome}")
 
 
-def note_range_check(session: Session, program: Program, number: int) -> None:
-    access = program.accesses()[number]
+def note_range_check(session: Session, model: Model, number: int) -> None:
+    access = model.accesses[number]
     if access.space == "global":
-        verdict = session.try_briefly(accesses.needs_no_range_check(program, number))
+        verdict = session.try_briefly(accesses.needs_no_range_check(model, number))
         if not verdict:
             certainty = "relies" if verdict.status is Status.REFUTED else "may rely"
             summary = f"the {access.op} of {access.buffer.name} {certainty} on the buffer range check"
@@ -85,17 +86,17 @@ def check_window(session: Session, window: TileWindow) -> None:
     if 0 in lengths or (t is not None and 0 in t.adaptor.lengths):
         session.record("not_empty", _refuted("not empty", "The window has a length of 0."))
         return
-    program = _one_load(session, window, lengths)
-    (access,) = program.accesses()
+    model = Model(_one_load(session, window, lengths), session.budget)
+    (access,) = model.accesses
     session.graphs, session.widths, session.assumptions = [_from_origin(access)], [access.width], ()
-    _check_elements(session, program, access)
-    _check_instruction(session, program, access)
+    _check_elements(session, model, access)
+    _check_instruction(session, model, access)
     session.budget.check()
-    require_fit(session, accesses.offsets_fit(program), accesses.window_operands_nonnegative(program))
+    require_fit(session, accesses.offsets_fit(model), accesses.window_operands_nonnegative(model))
     if "padding_valid" in session.required:
         session.require(properties.padding_valid(d))
     if "aligned" in session.required:
-        session.require(accesses.vectors_aligned(program, 0), "aligned")
+        session.require(accesses.vectors_aligned(model, 0), "aligned")
     layouts.observe_overlap(session, d)
     wanted = "conflict_free" in session.required
     if t is not None:
@@ -121,34 +122,35 @@ def _one_load(session: Session, window: TileWindow, lengths: tuple[int, ...]) ->
         expectations=(),
         assumptions=assumptions,
         host_check=None,
+        target=session.target.name,
     )
 
 
-def _check_elements(session: Session, program: Program, access: Access) -> None:
+def _check_elements(session: Session, model: Model, access: Access) -> None:
     overhang = None
     for name, ask in access_properties(access):
         session.budget.check()
-        question = ask(program, 0)
+        question = ask(model, 0)
         verdict = session.decide(question)
         session.record(name, verdict, worded(question, verdict), *_widest(session, access, name, verdict))
         overhang = verdict.counterexample if name == "overhang" else overhang
     session.budget.check()
-    question = accesses.in_bounds(program)
+    question = accesses.in_bounds(model)
     verdict = session.decide(question)
     outside = verdict.counterexample
     if not (outside and overhang and (outside.sizes, outside.indices) == (overhang.sizes, overhang.indices)):
         session.record("in_bounds", verdict, worded(question, verdict))
-    note_range_check(session, program, 0)
+    note_range_check(session, model, 0)
 
 
-def _check_instruction(session: Session, program: Program, access: Access) -> None:
+def _check_instruction(session: Session, model: Model, access: Access) -> None:
     if (fault := dropped_remainder(access)) is not None:
         session.record("coverage", fault)
     if (fault := missing_instruction(access)) is not None:
         session.record("vector_width", fault)
     elif (fault := missing_instruction(dataclasses.replace(access, op="store"))) is not None:
         session.record("vector_width", fault, "do not store through this window", role="note")
-    words = session.try_briefly(accesses.no_word_cut(program))
+    words = session.try_briefly(accesses.no_word_cut(model))
     if words.status is Status.REFUTED:
         summary = "whether hardware moves half a word at the bound is not documented"
         session.state("whole_words", "note", None, summary, *example_lines(words))

@@ -4,13 +4,12 @@ from typing import Annotated
 
 import typer
 
+from layoutalg.checks.check import accepted_launch
 from layoutalg.cli import options
 from layoutalg.cli.inputs import Input, assumed
 from layoutalg.cli.kernel_options import Flags, make_app
 from layoutalg.cli.outcomes import Questions, check_inputs
 from layoutalg.cli.reporting import publish
-from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import FALSE
 
 
 def check_kernel(
@@ -33,10 +32,7 @@ def check_kernel(
     questions = Questions(target, dialect, tuple(require or ()), None, timeout)
     launch = flags.job(allow_symbols=True).launch
     if audit:
-        accepted = launch.program(target, dialect).host_check
-        if accepted is FALSE:
-            raise LayoutError("CK's host check rejects these arguments, so there is nothing to audit")
-        launch = launch.assuming(accepted)
+        launch = accepted_launch(launch, (), target, dialect)
     inputs = assumed([Input(launch.name, launch)], assume or ())
     outcome = check_inputs(inputs, questions, certificate is not None)
     raise typer.Exit(publish([outcome], [], output_format, certificate))

@@ -80,6 +80,13 @@ def _makes_accesses(each: Input) -> bool:
     return isinstance(each.layout, TileWindow | Launch)
 
 
+def _certificates(report: Report, questions: Questions) -> list[Any]:
+    """The theorem of a launch stands for all its findings but those that the user added."""
+    kept = ["theorem", *(name.replace("-", "_") for name in questions.require)]
+    verdicts = [each.verdict for each in report.findings if report.certificate is None or each.name in kept]
+    return [verdict.certificate for verdict in verdicts if verdict and verdict.certificate]
+
+
 def check_inputs(inputs: Sequence[Input], questions: Questions, certify: bool) -> Outcome:
     """Only accesses have bank conflicts. With none at all, that requirement stays, so that it cannot pass."""
     dialect = choose_dialect(questions.dialect, *(each.layout for each in inputs if each.layout is not None))
@@ -88,9 +95,8 @@ def check_inputs(inputs: Sequence[Input], questions: Questions, certify: bool) -
         others = [name for name in questions.require if name.replace("_", "-") != "conflict-free"]
         of_layouts = replace(questions, require=others)
     reports = [_check_input(each, questions if _makes_accesses(each) else of_layouts) for each in inputs]
-    verdicts = [finding.verdict for report in reports for finding in report.findings if certify]
     return Outcome(
         [replace(each, dialect=dialect) if each.kind == UNEVALUATED else each for each in reports],
-        certificates=[verdict.certificate for verdict in verdicts if verdict and verdict.certificate],
+        certificates=[each for report in reports if certify for each in _certificates(report, questions)],
         cases=[each.name for each in inputs if each.is_case],
     )

@@ -290,7 +290,7 @@ class ImageToColumn:
     def launch(self, args: Kargs) -> la.Launch:
         """A launch with the buffers `src` and `dst`. Like CK, it checks nothing."""
         args = self.make_kargs(*self._checked(args))
-        return la.kernel(self.conv_tensor_rearrange, name="image_to_column").launch(
+        launch = la.kernel(self.conv_tensor_rearrange, name="image_to_column").launch(
             self.dtype,
             self.out_dtype,
             args,
@@ -299,3 +299,6 @@ class ImageToColumn:
             specification=self.specification(args),
             host_check=self._host_check(args),
         )
+        # A filter that outgrows the padded image is no convolution, so even an audit leaves it out.
+        lengths = [n for n in exprs(args.output_spatial_lengths) if n.constant is None]
+        return launch.assuming(*(n >= 0 for n in lengths)) if lengths else launch

@@ -312,6 +312,9 @@ class EntryRange:
     low: Size
     high: Size
 
+    def __str__(self) -> str:
+        return f"{self.low} <= {self.buffer}[:{self.count}] < {self.high}"
+
 
 @dataclass(frozen=True, eq=False)
 class Program:
@@ -327,6 +330,7 @@ class Program:
     target: str = DEFAULT_TARGET
     definitions: tuple[Definition, ...] = ()
     entry_ranges: tuple[EntryRange, ...] = ()
+    assumes_every_view: bool = True  # that it can be built, used or not; if false, that is to be proved
     doubts: tuple[str, ...] = field(default=(), kw_only=True)  # why this may not be what the source does
 
     @property

@@ -145,9 +145,9 @@ Defining = ir.Assign | ir.Shuffle | ir.MatrixMultiply | Carry
 
 
 def in_run_order(
-    body: Sequence[ir.Statement], counters: Counters = ()
+    body: Sequence[ir.Statement], counters: Counters = (), spend: Callable[[int], object] = int
 ) -> Iterator[tuple[ir.Simple | Carry, Counters]]:
-    """The steps of one thread, for known sizes."""
+    """The steps of one thread, for known sizes. `spend` is told of each round, even an empty one."""
     for statement in body:
         if not isinstance(statement, ir.Loop):
             yield statement, counters
@@ -156,7 +156,8 @@ def in_run_order(
             yield Carry(tuple((tile, tile.initial) for tile, _ in statement.carried)), counters
         for value in range(as_integer(statement.count, "a loop's count")):
             inner = (*counters, (statement.counter, value))
-            yield from in_run_order(statement.body, inner)
+            spend(1)
+            yield from in_run_order(statement.body, inner, spend)
             if statement.carried:
                 yield Carry(statement.carried), inner
 

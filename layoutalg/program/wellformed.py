@@ -109,7 +109,7 @@ class _Scope:
 
     def _loop(self, loop: ir.Loop) -> None:
         self._first_time(loop.counter)
-        is_new = loop.counter.has_index and loop.counter.name.startswith("loop")
+        is_new = loop.counter is Symbol.index(loop.counter.name) and loop.counter.name.startswith("loop")
         _require(
             is_new and not getattr(loop.count, "has_index", False), "a loop's count is not uniform", loop
         )

@@ -8,7 +8,7 @@ import pytest
 import layoutalg as la
 from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.verify.trusted.kernel import results
-from layoutalg.verify.trusted.kernel.elements import stating_until
+from layoutalg.verify.trusted.kernel.model import Model
 from tests.support import relay
 from tests.support.judge import finding, requirements
 from tests.support.windows import distribution, line
@@ -111,7 +111,8 @@ def test_a_barrier_that_whole_blocks_skip_is_no_alarm():
             gpu.block_sync_lds()
             copy(gpu, src, dst)
 
-    assert checked(tail, grid=2).status == "unknown"
+    assert checked(tail, grid=2)
+    assert checked(tail, grid=la.symbols("N")).status == "unknown"
 
 
 def test_a_register_that_a_guard_left_unloaded_is_wrong():
@@ -166,7 +167,7 @@ def test_a_value_that_is_not_followed_is_harmless_once_overwritten(overwritten):
         if overwritten:
             copy(gpu, src, dst)
 
-    assert checked(fill, specification=copying()).status == ("proved" if overwritten else "unknown")
+    assert checked(fill, specification=copying()).status == ("proved" if overwritten else "refuted")
 
 
 def test_a_shift_in_place_is_never_proved_without_a_barrier():
@@ -260,8 +261,8 @@ def unrolled(gpu, src, dst, rounds):
 
 def test_stating_claims_stops_at_the_budget():
     launch = la.kernel(unrolled).launch("float32", "float32", 2, grid=1, block=64, specification=copying(128))
-    with stating_until(Budget(units=0)), pytest.raises(Exhausted):
-        results.values_right(launch.program())
+    with pytest.raises(Exhausted):
+        results.values_right(Model(launch.program(), Budget(units=0)))
     assert la.check(launch, timeout=120)
 
 

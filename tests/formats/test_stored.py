@@ -18,7 +18,7 @@ def tags_in(name):
     return set(re.findall(r'\{"(\w+)":\[', path_of(name).read_text()))
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", [*SAMPLES, "image_to_column", "permute"])
 def test_a_stored_file_replays(name, capsys):
     assert main(["replay", str(path_of(name))]) == 0, capsys.readouterr().out
     stored = json.loads(path_of(name).read_text())["certificates"]
@@ -29,6 +29,8 @@ def test_the_samples_hold_every_kind_of_step_transform_and_statement():
     assert tags_in("layouts") >= {*STEPS, *TRANSFORM_KINDS, "descriptor", "distribution"}
     assert '"proof":[[],null]' in path_of("layouts").read_text()
     assert tags_in("launch") >= {"access", "barrier", "loop", "expectation", "loaded", "converted", "applied"}
+    in_programs = {tag for tag, kind in codec._RECORDS.items() if kind.__module__ == "layoutalg.program.ir"}
+    assert tags_in("kernels") >= in_programs
 
 
 def test_the_manual_lists_the_fields_of_each_tag_in_their_order():

@@ -17,9 +17,8 @@ def test_the_theorem_is_proved_and_its_stored_certificate_replays(theorem):
     assert main(["replay", str(path), "--timeout", "300"]) == 0
     fresh = [f.verdict.certificate for f in findings if f.verdict is not None and f.verdict.certificate]
     stored = [(each["claim"], each["assumptions"]) for each in json.loads(path.read_text())["certificates"]]
-    for record in (json.loads(each.to_json())["certificates"][0] for each in fresh):
-        if record["claim"]["property"] in ("values_right", "outputs_written", "lds_written_first"):
-            assert (record["claim"], record["assumptions"]) in stored
+    records = [json.loads(each.to_json())["certificates"][0] for each in fresh]
+    assert [(each["claim"], each["assumptions"]) for each in records] == stored
 
 
 def test_the_shape_that_ck_accepts_really_goes_wrong():

@@ -1,4 +1,4 @@
-"""What the stored certificates prove. `python -m tests.tools.format_samples layouts|launch` rewrites a file.
+"""What the stored certificates prove. `python -m tests.tools.format_samples NAME` rewrites a file.
 
 Later releases must replay the files as they are, so rewrite one only before its format version is released.
 """
@@ -9,9 +9,11 @@ from pathlib import Path
 import layoutalg as la
 from layoutalg import verify
 from layoutalg.expr.budget import Budget
+from layoutalg.kernels import PipelinedGemm
 from layoutalg.verify.search.decide import decide
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.certificate import save_all
+from tests.support.judge import finding
 
 M, N = la.symbols("M N")
 LANES = la.make_static_tile_distribution(
@@ -22,7 +24,7 @@ strided, packed = la.make_naive_tensor_descriptor, la.make_naive_tensor_descript
 
 
 def path_of(name):
-    return Path(__file__).parents[1] / "formats" / f"{name}_v1.json"
+    return Path(__file__).parents[1] / "formats" / f"{name}_v{2 if name == 'kernels' else 1}.json"
 
 
 def staged(d, *transforms):
@@ -116,15 +118,57 @@ def verdicts_of(report):
     return [finding.verdict for finding in report.findings if finding.verdict and finding.verdict.certificate]
 
 
-def launch():
+def doubled_launch():
     specification = la.Specification(
         (128 * N,), destination="dst", write=lambda i: i, source="src", read=lambda i: i, op=twice
     )
-    made = doubled.launch("float32", "float16", N, grid=1, block=64, specification=specification)
-    return verdicts_of(la.check(made, timeout=60))
+    return doubled.launch("float32", "float16", N, grid=1, block=64, specification=specification)
 
 
-SAMPLES = {"layouts": layouts, "launch": launch}
+def launch():
+    return verdicts_of(la.check(doubled_launch(), timeout=60))
+
+
+def row(data, number, rows, space="global"):
+    view = la.make_naive_tensor_view_packed(data, (128 * rows,), address_space=space)
+    return la.make_tile_window(view, (128,), (128 * number,), LANES)
+
+
+@la.kernel
+def gathered(gpu, src, dst, ids, n):
+    """An index from a table, a narrowed integer and an asynchronous copy."""
+    relay = row(gpu.lds(128, "float32"), 0, 1, "lds")
+    la.async_load_tile(relay, row(src, ids[gpu.block_id], n))
+    gpu.async_load_fence()
+    la.store_tile(row(dst, gpu.index_t(gpu.block_id), n), la.load_tile(relay))
+
+
+@la.kernel
+def summed(gpu, src, dst):
+    total = la.make_static_distributed_tensor("float32", LANES)
+    for step in gpu.loop(3):
+        total += gpu.warp_shuffle(la.load_tile(row(src, step, 3)), 63 - gpu.thread_id) * step
+    la.store_tile(row(dst, 0, 1), gpu.select(gpu.thread_id < 9, total, 1))
+
+
+def plain_sum(src, dst):
+    for t in range(64):
+        for i in range(2):
+            dst[2 * t + i] = sum(src[128 * k + 126 - 2 * t + i] * k for k in range(3)) if t < 9 else 1
+
+
+def kernels():
+    ids = la.buffer("int32", N, values=(0, N))
+    launches = [
+        doubled_launch(),
+        gathered.launch("float32", "float32", ids, N, grid=N, block=64),
+        summed.launch("float32", "float32", grid=1, block=64, specification=plain_sum),
+        PipelinedGemm((32, 32, 16), (1, 1)).launch(2, 3, 17),
+    ]
+    return [finding(la.check(each), "theorem").verdict for each in launches]
+
+
+SAMPLES = {"layouts": layouts, "launch": launch, "kernels": kernels}
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:

@@ -166,7 +166,7 @@ def test_a_certificate_names_no_folder():
         (b'{"format_version": 1, "reports": []}', "holds no certificate"),
         (b'{"format_version": 1, "certificates": []}', "holds no certificate"),
         (b'{"format_version": 1, "certificates": 7}', "holds no certificate"),
-        (b'{"format_version": 2, "proofs": [{}]}', "format_version 2"),
+        (b'{"format_version": 3, "proofs": [{}]}', "format_version 3"),
         (b'{"certificates": [{}]}', "format_version None"),
         (b" " * 200_001, "over the limit"),
     ],
@@ -366,7 +366,7 @@ def damaged(record, rng):
 
 def question_of(record):
     subjects = Decoder(record["shared"]).decode(record["layout"])
-    return _question(record["claim"]["property"], subjects, record["claim"]["arguments"])
+    return _question(record["claim"]["property"], subjects, record["claim"]["arguments"], Budget())
 
 
 def reworded(record):

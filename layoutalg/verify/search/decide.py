@@ -19,6 +19,7 @@ from layoutalg.verify.trusted.proof import TIERS, Proof
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 _RAN_DRY = "Every method ran dry."
+_TOO_STRICT = "The rule for such a kernel asks for more than is needed, and is not met."
 _SHARE_OF_TIME = 0.8  # of a timeout; the rest is for a condition, and for later questions
 
 
@@ -47,8 +48,9 @@ def decide(
     find = partial(_condition, question, decision, repair, budget) if repair else None
     if (refutation := decision.refutation) is None:
         labels = "; ".join(dict.fromkeys(claim.label for claim in decision.open_claims))
-        reason = f"Neither shown nor refuted: {labels}. {_why(own)}"
-        return Verdict(question.text, Status.UNKNOWN, reason=reason, _find_condition=find)
+        reason = f"Neither shown nor refuted: {labels}. {_TOO_STRICT if decision.suspects else _why(own)}"
+        suspects = tuple(decision.suspects.values())
+        return Verdict(question.text, Status.UNKNOWN, reason=reason, _find_condition=find, _suspects=suspects)
     named = {symbol.name: value for symbol, value in refutation.sizes.items()}
     example = Counterexample(named, *refutation.failure)
     return Verdict(question.text, Status.REFUTED, refutation.tier, example, _find_condition=find)

@@ -51,11 +51,12 @@ class Decision:
         self._symbols: list[Symbol] = list(sizes)
         self._proofs: dict[Prover, Proof] = {}
         self._shrinks = True
+        self.suspects: dict[Prover, Point] = {}  # sizes that fail a claim which asks for more than is needed
         self.refutation: Refutation | None = None
 
     @property
     def _open(self) -> list[Prover]:
-        return [prover for prover in self._provers if prover not in self._proofs]
+        return [each for each in self._provers if each not in self._proofs and each not in self.suspects]
 
     def _chosen(self, sizes_only: bool) -> list[Prover]:
         """Claims about sizes alone are quick either way, so they are settled before those about indices."""
@@ -63,11 +64,11 @@ class Decision:
 
     @property
     def open_claims(self) -> list[Claim]:
-        return [prover.claim for prover in self._open]
+        return [prover.claim for prover in self._provers if prover not in self._proofs]
 
     @property
     def proofs(self) -> tuple[Proof, ...] | None:
-        return None if self._open else tuple(self._proofs[prover] for prover in self._provers)
+        return None if self.open_claims else tuple(self._proofs[prover] for prover in self._provers)
 
     def run(self) -> Decision:
         long = LONG * self._budget.scale
@@ -144,7 +145,7 @@ class Decision:
                 point = next(failing_points(prover.claim, {}, budget), None)
                 if point is None:
                     self._record(prover, Proof((), None))
-                elif self._refute(prover.claim, self._sizes | point, "exact"):
+                elif self._refute(prover, self._sizes | point, "exact"):
                     return
 
     def _try_sizes(self, units: float, count: int, sizes_only: bool = False) -> None:
@@ -156,7 +157,7 @@ class Decision:
         scattered = scattered_sizes(self._symbols, self._facts, budget, 4 * count)
         for sizes in chain([self._sizes], islice(smallest, 1, None), scattered):
             for finder in finders:
-                point = finder.at(sizes, budget)
+                point = None if finder.prover in self.suspects else finder.at(sizes, budget)
                 if point is not None and self._shrink_and_refute(finder, point):
                     return
 
@@ -172,12 +173,16 @@ class Decision:
     def _shrink_and_refute(self, finder: Finder, point: Point) -> bool:
         if self._shrinks:
             point = finder.smallest(point, self._allow(BRIEF))
-        return self._refute(finder.claim, point, finder.tier)
+        return self._refute(finder.prover, point, finder.tier)
 
-    def _refute(self, claim: Claim, point: Point, tier: str) -> bool:
+    def _refute(self, prover: Prover, point: Point, tier: str) -> bool:
+        claim, sizes = prover.claim, {symbol: point[symbol] for symbol in self._symbols}
         if not Evaluator(point).holds(in_range(claim.variables) & claim.given & ~claim.goal):
+            return False
+        if self._shrinks and not claim.is_necessary:
+            self.suspects[prover] = sizes
             return False
         failure = claim.explain(point) if self._shrinks else Failure((), "")
         if failure is not None:
-            self.refutation = Refutation({symbol: point[symbol] for symbol in self._symbols}, failure, tier)
+            self.refutation = Refutation(sizes, failure, tier)
         return failure is not None

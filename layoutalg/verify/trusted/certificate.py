@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,8 @@ from layoutalg.errors import LayoutError
 from layoutalg.verify.trusted.claims import Point, Question
 from layoutalg.verify.trusted.proof import Proof
 
-FORMAT_VERSION = 1
+THEOREM = "kernel"  # the property that needs format 2
+FORMAT_VERSIONS = (1, 2)
 MAX_FILE_BYTES = 64 * 2**20
 
 
@@ -57,6 +59,14 @@ class Certificate:
         return record | {"sha256": digest(record)}
 
 
+def joined(question: Question, parts: Sequence[Certificate]) -> Certificate:
+    """The proof of a question whose claims are those of the parts, in order."""
+    claims = [claim for part in parts for claim in part._question.claims]
+    assert len(claims) == len(question.claims) and all(map(operator.is_, claims, question.claims))
+    assert all(part._question.assumptions == question.assumptions for part in parts)
+    return Certificate(question, parts[0]._sizes, tuple(proof for part in parts for proof in part._proofs))
+
+
 def digest(record: dict[str, Any]) -> str:
     content = {key: value for key, value in record.items() if key != "sha256"}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
@@ -64,9 +74,8 @@ def digest(record: dict[str, Any]) -> str:
 
 def _file_text(certificates: Iterable[Certificate]) -> str:
     records = [certificate._record for certificate in certificates]
-    return (
-        json.dumps({"format_version": FORMAT_VERSION, "certificates": records}, separators=(",", ":")) + "\n"
-    )
+    version = 2 if any(record["claim"]["property"] == THEOREM for record in records) else 1
+    return json.dumps({"format_version": version, "certificates": records}, separators=(",", ":")) + "\n"
 
 
 def save_all(path: str | os.PathLike[str], certificates: Iterable[Certificate]) -> None:
@@ -87,8 +96,8 @@ def read_records(path: str | os.PathLike[str]) -> list[Any]:
         raise LayoutError(f"{path} is not JSON: {error}") from None
     fields = document if isinstance(document, dict) else {}
     records, version = fields.get("certificates"), fields.get("format_version")
-    if version != FORMAT_VERSION and (records or version):
-        raise LayoutError(f"{path} has format_version {version!r}, and this release reads {FORMAT_VERSION}")
+    if version not in FORMAT_VERSIONS and (records or version):
+        raise LayoutError(f"{path} has format_version {version!r}, and this release reads 1 and 2")
     if not isinstance(records, list) or not records:
         raise LayoutError(f"{path} holds no certificate; write one with `layoutalg check --certificate`")
     return records

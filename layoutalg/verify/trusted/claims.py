@@ -80,6 +80,7 @@ class Claim:
     # Follows a failing point in Python integers and words it; None if it does not fail after all.
     explain: Callable[[Point], Failure | None] = field(default=lambda _: Failure((), ""), compare=False)
     coordinates: tuple[Expr, ...] = ()  # long sums of variables that are easier to reason about by name
+    is_necessary: bool = True  # if not, a point where it fails need not be a fault
 
     @property
     def variables(self) -> tuple[Variable, ...]:

@@ -48,11 +48,24 @@ _RECORDS: dict[str, Any] = {
     "access": ir.Access,
     "barrier": ir.Barrier,
     "loop": ir.Loop,
+    "wait": ir.Wait,
+    "narrowing": ir.Narrowing,
+    "assign": ir.Assign,
+    "shuffle": ir.Shuffle,
+    "matrix_multiply": ir.MatrixMultiply,
+    "carried": ir.Carried,
     "expectation": ir.Expectation,
+    "definition": ir.Definition,
+    "entry_range": ir.EntryRange,
     "loaded": ir.Register,
     "constant": ir.Constant,
     "converted": ir.Converted,
     "applied": ir.Applied,
+    "integer": ir.Integer,
+    "computed": ir.Computed,
+    "selected": ir.Selected,
+    "input": ir.Input,
+    "reduced": ir.Reduced,
     "place": Place,
     "proof": Proof,
     "apply": sequent.Apply,
@@ -66,7 +79,8 @@ _RECORDS: dict[str, Any] = {
     "solve": sequent.Solve,
 }
 _TAGS = {record: tag for tag, record in _RECORDS.items()}
-_SHARED = (Symbol, Operation, Literal, ir.Access, ir.Register, ir.Converted, ir.Applied)
+_NESTING = ir.Converted | ir.Applied | ir.Computed | ir.Selected | ir.Reduced
+_SHARED = Symbol | Operation | Literal | ir.Source | ir.Register | _NESTING
 
 
 class Encoder:
@@ -104,9 +118,7 @@ def _innermost_first(value: Any) -> list[Any]:
     """The shared values inside one that may nest deeper than Python can recurse."""
     if isinstance(value, Operation):
         return sorted(value.inner, key=by_key)
-    parts: list[Any] = []
-    if isinstance(value, ir.Converted | ir.Applied):
-        ir.fold(value, lambda part, _: parts.append(part))
+    parts = ir.parts_of(value) if isinstance(value, _NESTING) else []
     return [part for part in parts if isinstance(part, _SHARED)]
 
 
@@ -151,7 +163,7 @@ def _symbol(name: str, minimum: int | None, is_index: bool) -> Symbol:
 
 
 def _operation(operator: str, left: Expr, right: Expr, table: tuple[int, ...]) -> Operation:
-    if operator not in (("[]",) if table else OPERATORS):
+    if operator not in (("[]", "@") if table else OPERATORS):
         raise ValueError(f"there is no operation {operator!r}")
     return Operation(operator, left, right, tuple(map(int, table)))
 

@@ -12,6 +12,7 @@ from layoutalg.expr.conditions import Condition
 from layoutalg.expr.sizes import public_condition
 from layoutalg.text import printable
 from layoutalg.verify.trusted.certificate import Certificate
+from layoutalg.verify.trusted.claims import Point
 
 
 class Status(StrEnum):
@@ -50,6 +51,7 @@ class Verdict:
     reason: str = ""  # if unknown: what is open
     certificate: Certificate | None = field(default=None, compare=False)
     _find_condition: Callable[[], Condition | None] | None = field(default=None, compare=False)
+    _suspects: tuple[Point, ...] = field(default=(), compare=False)  # if unknown: sizes worth executing
 
     def __bool__(self) -> bool:
         return self.status is Status.PROVED
@@ -65,7 +67,7 @@ class Verdict:
         return None if self.sufficient is None else public_condition(self.sufficient)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"sufficient": self.sufficient, "_find_condition": None}
+        return vars(self) | {"sufficient": self.sufficient, "_find_condition": None, "_suspects": ()}
 
     def details(self) -> list[str]:
         lines = str(self.counterexample or self.reason).splitlines()

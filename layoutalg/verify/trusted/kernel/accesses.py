@@ -1,18 +1,22 @@
 """Properties of one access at a time: bounds, overhang, vectors and 32-bit arithmetic."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from layoutalg.expr.conditions import TRUE, Condition, all_of, at_least, equal, within
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, at_least, equal, within
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import ZERO, Expr, as_expr, total
 from layoutalg.layout.transforms import Embed
 from layoutalg.program.dtypes import bits_of
-from layoutalg.program.ir import Access, Program
+from layoutalg.program.ir import Access, Narrowing
+from layoutalg.program.meaning import Transfer
 from layoutalg.verify.trusted import explain, index_type
 from layoutalg.verify.trusted.claims import Claim, Failure, Point
 from layoutalg.verify.trusted.counterexample_table import show_index, trace_table
 from layoutalg.verify.trusted.explain import failure
-from layoutalg.verify.trusted.kernel.elements import Element, is_never_negative, tensor_dims
+from layoutalg.verify.trusted.kernel.elements import Element, tensor_dims
+from layoutalg.verify.trusted.kernel.model import Model
+from layoutalg.verify.trusted.kernel.order import is_never_negative
 from layoutalg.verify.trusted.kernel.registry import Stated, program_property
 from layoutalg.verify.trusted.mapping import at_sizes, mapping_of, unmasked
 from layoutalg.verify.trusted.properties import agreeing, all_equal
@@ -21,12 +25,12 @@ BUFFER_BYTES = 2**31  # CK drops a masked store by adding this to its 32-bit byt
 WORD_BITS = 32
 
 
-def element_of(program: Program, number: int) -> Element:
-    return Element.of(program, program.accesses()[number], "e")
+def element_of(model: Model, number: int) -> Element:
+    return Element.any(model, model.accesses[number], "e")
 
 
-def each_element(program: Program) -> list[Element]:
-    return [Element.of(program, access, "e") for access in program.accesses()]
+def each_element(model: Model) -> list[Element]:
+    return [Element.any(model, access, "e") for access in model.accesses]
 
 
 def about(
@@ -43,8 +47,29 @@ def bytes_of(elements: Expr | int, dtype: str) -> Expr:
 
 
 @program_property
-def in_bounds(program: Program) -> Stated:
-    return "every access is in bounds, masked or range-checked", list(map(_in_bounds, each_element(program)))
+def views_exist(model: Model) -> Stated:
+    lengths = [at_least(length, 0) for length in model.program.grid]
+    grid = all_of(test for test in lengths if test not in model.assumptions)
+    claims = [
+        Claim("the grid exists", (), TRUE, grid, explain=lambda _: failure([], "The grid is negative."))
+    ]
+    claims += [
+        _view_exists(model, access, need) for access in model.accesses for need in model.unassumed(access)
+    ]
+    return "the grid, and each view that is used, can be built", claims
+
+
+def _view_exists(model: Model, access: Access, need: Condition) -> Claim:
+    fault = f"The view of {access.buffer.name} at {access.place} is used, but cannot be built"
+    fault += "." if need is FALSE else f": it needs {need}."
+    return Claim(
+        "views exist", (model.ranges(access),), access.guard, need, explain=lambda _: failure([], fault)
+    )
+
+
+@program_property
+def in_bounds(model: Model) -> Stated:
+    return "every access is in bounds, masked or range-checked", list(map(_in_bounds, each_element(model)))
 
 
 def _reach(access: Access) -> tuple[Expr, Expr]:
@@ -84,16 +109,16 @@ def _unchecked(access: Access) -> list[str]:
 
 
 @program_property
-def needs_no_range_check(program: Program, number: int) -> Stated:
-    e = element_of(program, number)
+def needs_no_range_check(model: Model, number: int) -> Stated:
+    e = element_of(model, number)
     claim = about(e, "the range check drops nothing", e.is_unmasked, e.passes_range_check, lambda _: [])
     return "no unmasked access reaches the range check", [claim]
 
 
 @program_property
-def nothing_real_dropped(program: Program, number: int) -> Stated:
+def nothing_real_dropped(model: Model, number: int) -> Stated:
     """CK's bound leaves out a base offset, and a vector that starts before the view is dropped whole."""
-    e = element_of(program, number)
+    e = element_of(model, number)
 
     def remark(point: Point) -> list[str]:
         at = Evaluator(point)
@@ -106,7 +131,7 @@ def nothing_real_dropped(program: Program, number: int) -> Stated:
     return "the range check drops no element of the tensor", [claim]
 
 
-def ends_with_whole_word(e: Element) -> Condition:
+def ends_with_whole_word(e: Transfer) -> Condition:
     """AMD documents the range check for each 4-byte word, so a word cut by the bound may be dropped whole."""
     per_word = min(e.access.width, WORD_BITS // bits_of(e.access.buffer.dtype))
     if e.access.space != "global" or per_word <= 1:
@@ -121,14 +146,14 @@ def cut_word(e: Element) -> Claim:
 
 
 @program_property
-def no_word_cut(program: Program) -> Stated:
-    return "the range check cuts through no 4-byte word", list(map(cut_word, each_element(program)))
+def no_word_cut(model: Model) -> Stated:
+    return "the range check cuts through no 4-byte word", list(map(cut_word, each_element(model)))
 
 
 @program_property
-def stays_inside(program: Program, number: int) -> Stated:
+def stays_inside(model: Model, number: int) -> Stated:
     """What is neither masked nor dropped stands for a real element of the tensor."""
-    e = element_of(program, number)
+    e = element_of(model, number)
 
     def remark(point: Point) -> list[str]:
         concrete, index = mapping_of(at_sizes(e.access.descriptor, point)), e.index_at(point)
@@ -147,8 +172,8 @@ def stays_inside(program: Program, number: int) -> Stated:
 
 
 @program_property
-def vectors_safe(program: Program, number: int) -> Stated:
-    e = element_of(program, number)
+def vectors_safe(model: Model, number: int) -> Stated:
+    e = element_of(model, number)
     shared, goal = agreeing(unmasked(e.start), unmasked(e.own), equal(e.own.bottom[0], e.offset))
 
     def tell(point: Point) -> Failure | None:
@@ -164,8 +189,8 @@ def vectors_safe(program: Program, number: int) -> Stated:
 
 
 @program_property
-def vectors_aligned(program: Program, number: int) -> Stated:
-    e = element_of(program, number)
+def vectors_aligned(model: Model, number: int) -> Stated:
+    e = element_of(model, number)
     goal = equal((e.pointer + e.start.bottom[0]) % e.access.width, 0)
     remark = f"Its vector does not start at a multiple of {e.access.width}."
     claim = about(e, "vectors are aligned", e.takes_effect, goal, lambda _: [remark])
@@ -173,9 +198,9 @@ def vectors_aligned(program: Program, number: int) -> Stated:
 
 
 @program_property
-def stores_apart(program: Program, number: int) -> Stated:
-    a = element_of(program, number)
-    b = Element.of(program, a.access, "f", a.block)
+def stores_apart(model: Model, number: int) -> Stated:
+    a = element_of(model, number)
+    b = Element.any(model, a.access, "f", a.block)
     same_round = all_equal(list(a.counters.values()), list(b.counters.values()))
     claim = Claim(
         "what is stored to is injective",
@@ -190,8 +215,8 @@ def stores_apart(program: Program, number: int) -> Stated:
 
 
 @program_property
-def lds_fits(program: Program, limit: int) -> Stated:
-    used = total(bytes_of(b.size, b.dtype) for b in program.buffers if b.is_lds and b.size is not None)
+def lds_fits(model: Model, limit: int) -> Stated:
+    used = total(bytes_of(b.size, b.dtype) for b in model.program.buffers if b.is_lds and b.size is not None)
 
     def tell(point: Point) -> Failure:
         return failure([], f"The kernel declares {Evaluator(point)(used)} bytes of LDS.")
@@ -204,21 +229,33 @@ def _arithmetic(e: Element, keep: Callable[[index_type.Computed], bool]) -> list
 
 
 @program_property
-def window_operands_nonnegative(program: Program) -> Stated:
-    claims = [
-        claim for e in each_element(program) for claim in _arithmetic(e, lambda value: value.is_operand)
-    ]
+def window_operands_nonnegative(model: Model) -> Stated:
+    claims = [claim for e in each_element(model) for claim in _arithmetic(e, lambda value: value.is_operand)]
     return "no negative index enters a division or xor", claims
 
 
 @program_property
-def offsets_fit(program: Program) -> Stated:
-    elements = each_element(program)
-    claims = [index_type.size_claim(d, 32) for d in dict.fromkeys(e.access.descriptor for e in elements)]
+def offsets_fit(model: Model) -> Stated:
+    elements = each_element(model)
+    exists = {access.descriptor: all_of(model.unassumed(access)) for access in model.accesses}
+    claims = [replace(index_type.size_claim(d, 32), given=given) for d, given in exists.items()]
     claims += [buffer_claim(e.access) for e in elements if e.access.space == "global"]
+    claims += [_narrowing_claim(model, narrowing) for narrowing in model.all_of_kind(Narrowing)]
     for e in elements:
         claims += [*_arithmetic(e, lambda _: True), *_byte_claims(e)]
     return "offsets fit 32-bit element and byte arithmetic", list(dict.fromkeys(claims))
+
+
+def _narrowing_claim(model: Model, narrowing: Narrowing) -> Claim:
+    held = index_type.Computed(f"The integer at {narrowing.place}", narrowing.value)
+
+    def tell(point: Point) -> Failure:
+        return failure([], held._replace(value=Evaluator(point)(narrowing.value)).fault(narrowing.bits))
+
+    ranges = (model.ranges(narrowing),)
+    return Claim(
+        "integers fit their type", ranges, narrowing.guard, held.is_exact(narrowing.bits), explain=tell
+    )
 
 
 def buffer_claim(access: Access) -> Claim:

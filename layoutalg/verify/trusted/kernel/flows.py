@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, equal
-from layoutalg.program.ir import Access, Applied, Constant, Converted, Program, Register, Value, fold
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, at_least, equal
+from layoutalg.expr.terms import Expr, Substitution, as_expr
+from layoutalg.program import ir
+from layoutalg.program.meaning import source_thread
 from layoutalg.verify.trusted.claims import Exists
 from layoutalg.verify.trusted.kernel.elements import Element
+from layoutalg.verify.trusted.kernel.order import Moment
 from layoutalg.verify.trusted.kernel.swizzles import by_index, meet_by_index, same_cell
 from layoutalg.verify.trusted.properties import agreeing
 
 MAX_LDS_HOPS = 4
+MAX_ROUNDS_BACK = 4
 
 
 @dataclass(frozen=True)
@@ -44,22 +48,72 @@ class Flow:
         return TRUE if self.constant == 0 else FALSE
 
 
-def stores_to(program: Program, access: Access) -> list[Access]:
-    return [other for other in program.accesses() if other.op != "load" and other.buffer == access.buffer]
+class _Origin(NamedTuple):
+    """A value at one Y index, on the way back from a store."""
+
+    value: ir.Value
+    moment: Moment
+    ys: Sequence[Expr]
+    given: Condition = TRUE
+    changes: tuple[Any, ...] = ()
+    rounds_back: int = 0
+
+    def bind(self, each: Any) -> Any:
+        ys = Substitution(dict(zip(ir.y_symbols(len(self.ys)), self.ys)))
+        if isinstance(each, Condition):
+            return each.substitute(self.moment.binding).substitute(ys)
+        return ys(self.moment.binding(each))
 
 
 def flows_into(store: Element, name: str, hops: int = 0) -> list[Flow]:
-    value: Value | None = store.access.value
-    changes: list[Any] = []
-    while isinstance(value, Converted) or (isinstance(value, Applied) and len(value.operands) == 1):
-        changes.insert(0, value.dtype if isinstance(value, Converted) else value.function)
-        value = value.operand if isinstance(value, Converted) else value.operands[0]
-    if store.access.op == "update" or hops > MAX_LDS_HOPS or not isinstance(value, Constant | Register):
+    if store.access.op == "update" or hops > MAX_LDS_HOPS:
         return [Flow(is_opaque=True)]
-    if isinstance(value, Constant):
-        return [Flow(constant=value.value, changes=(value.dtype, *changes))]
-    found = _flows_out_of(store.source_of(value), name, hops)
-    return [replace(flow, changes=(*flow.changes, *changes)) for flow in found if flow.given is not FALSE]
+    assert store.access.value is not None
+    flows, pending = [], [_Origin(store.access.value, store, store.ys)]
+    while pending:
+        store.model.budget.spend(5)
+        origin = pending.pop()
+        value = origin.value
+        if isinstance(value, ir.Constant):
+            flows.append(Flow(origin.given, constant=value.value, changes=(value.dtype, *origin.changes)))
+        elif isinstance(value, ir.Register) and isinstance(value.source, ir.Access):
+            load = store.loaded_at(origin.moment.back_at(value.source), list(map(origin.bind, value.ys)))
+            flows += [
+                replace(flow, given=origin.given & flow.given, changes=(*flow.changes, *origin.changes))
+                for flow in _flows_out_of(load, name, hops)
+            ]
+        elif earlier := _one_step_back(origin):
+            pending += [each for each in reversed(earlier) if each.given is not FALSE]
+        else:
+            flows.append(Flow(origin.given, is_opaque=True))
+    return [flow for flow in flows if flow.given is not FALSE]
+
+
+def _one_step_back(origin: _Origin) -> list[_Origin]:
+    """The cases of where the value was before; none if it is computed."""
+    moment, given = origin.moment, origin.given
+    match origin.value:
+        case ir.Converted(operand, change) | ir.Applied(change, (operand,)):
+            return [origin._replace(value=operand, changes=(change, *origin.changes))]
+        case ir.Selected(condition, operands):
+            test = origin.bind(condition)
+            return [origin._replace(value=v, given=given & t) for v, t in zip(operands, (test, ~test))]
+        case ir.Register(ir.Assign() | ir.Shuffle() as source, ys):
+            moment = moment.back_at(source)
+            if isinstance(source, ir.Shuffle):
+                thread = moment.binding(source_thread(source, moment.model.program.wave_size))
+                moment = replace(moment, thread=thread)
+            return [origin._replace(value=source.value, moment=moment, ys=list(map(origin.bind, ys)))]
+        case ir.Register(ir.Carried() as tile, ys) if origin.rounds_back < MAX_ROUNDS_BACK:
+            loop, following = moment.model.carriers[tile]
+            done, before = moment.counters.get(loop.counter, as_expr(loop.count)), moment.back_at(loop)
+            last = replace(before, counters=before.counters | {loop.counter: done - 1})
+            origin = origin._replace(ys=list(map(origin.bind, ys)), rounds_back=origin.rounds_back + 1)
+            return [
+                origin._replace(value=tile.initial, moment=before, given=given & ~at_least(done, 1)),
+                origin._replace(value=following, moment=last, given=given & at_least(done, 1)),
+            ]
+    return []
 
 
 def _flows_out_of(load: Element, name: str, hops: int) -> Iterator[Flow]:
@@ -69,8 +123,12 @@ def _flows_out_of(load: Element, name: str, hops: int) -> Iterator[Flow]:
         yield Flow(is_defined, load=load)
         return
     yield Flow(is_defined & ~load.takes_effect, constant=0, changes=(load.access.buffer.dtype,))
-    for access in stores_to(load.program, load.access):
-        writer = Element.of(load.program, access, f"{name}{hops}", load.block)
+    for access in load.model.retyped_stores(load.access.buffer):
+        writer = Element.any(load.model, access, f"{name}{hops}", load.block)
+        link = load.takes_effect & writer.takes_effect & writer.overlaps(load) & writer.precedes(load)
+        yield Flow(link, (writer,), earlier_stores(load, f"{name}{hops}b", after=writer), is_opaque=True)
+    for access in load.model.stores_to(load.access.buffer):
+        writer = Element.any(load.model, access, f"{name}{hops}", load.block)
         link = load.takes_effect & writer.takes_effect & same_cell(writer, load) & writer.precedes(load)
         if link is not FALSE:
             between = earlier_stores(load, f"{name}{hops}b", after=writer)
@@ -86,9 +144,9 @@ def _flows_out_of(load: Element, name: str, hops: int) -> Iterator[Flow]:
 def earlier_stores(load: Element, name: str, after: Element | None = None) -> tuple[Exists, ...]:
     """For each store to the load's LDS: that it wrote the load's cell before it, and after `after`."""
     found = []
-    accesses = load.program.accesses()
-    for access in stores_to(load.program, load.access):
-        store = Element.of(load.program, access, f"{name}{accesses.index(access)}", load.block)
+    accesses = load.model.accesses
+    for access in load.model.stores_to(load.access.buffer):
+        store = Element.any(load.model, access, f"{name}{accesses.index(access)}", load.block)
         order = store.precedes(load) & (TRUE if after is None else after.precedes(store))
         if order is FALSE:
             continue
@@ -104,7 +162,7 @@ def earlier_stores(load: Element, name: str, after: Element | None = None) -> tu
         ]
         assumed = [*store.twin_of(load), *((store.counters[counter], rounds[counter]) for counter in shared)]
         exists = store.exists(order, load.address, likely, assumed)
-        if meet_by_index(load.program, access, load.access):
+        if meet_by_index(load.model, access, load.access):
             exists = by_index(exists, store.takes_effect & same_cell(store, load) & order, load)
         found.append(exists)
     return tuple(exists for exists in found if exists.condition is not FALSE)
@@ -113,8 +171,8 @@ def earlier_stores(load: Element, name: str, after: Element | None = None) -> tu
 def later_stores(element: Element, name: str) -> tuple[Exists, ...]:
     """For each store to the element's buffer: that it surely overwrites the element."""
     found = []
-    for number, access in enumerate(stores_to(element.program, element.access)):
-        later = Element.of(element.program, access, f"{name}{number}", element.block)
+    for number, access in enumerate(element.model.stores_to(element.access.buffer)):
+        later = Element.any(element.model, access, f"{name}{number}", element.block)
         if access.op == "store" and (order := element.precedes(later)) is not FALSE:
             exists = later.exists(
                 order, element.address, [(later.thread, element.thread)], later.twin_of(element)
@@ -142,36 +200,41 @@ def same_element(a: Element, b: Element) -> Condition:
         same_place &= all_of(map(equal, (*a.block, a.phase), (*b.block, b.phase))) & ~equal(
             a.thread, b.thread
         )
-    elif stores_to(a.program, a.access):
+    elif a.model.stores_to(buffer):
         same_place = FALSE
     shared, agree = agreeing(a.takes_effect, b.takes_effect, same_place)
     return ~shared | agree
 
 
-def computed_alike(a: Element, b: Element) -> Condition:
-    """Whether two stores apply the same functions to the same loaded values."""
-    (steps_a, loads_a), (steps_b, loads_b) = _computation(a), _computation(b)
-    if steps_a != steps_b:
+def computed_alike(a: Element, b: Element) -> Condition | None:
+    """Whether two stores apply the same functions to the same loaded values; None if that is not followed."""
+    first, second = _computation(a), _computation(b)
+    if first is None or second is None:
+        return None
+    if first[0] != second[0]:
         return FALSE
-    return all_of(x.is_issued & y.is_issued & same_element(x, y) for x, y in zip(loads_a, loads_b))
+    return all_of(x.is_issued & y.is_issued & same_element(x, y) for x, y in zip(first[1], second[1]))
 
 
-def _computation(store: Element) -> tuple[list[Any], list[Element]]:
+def _computation(store: Element) -> tuple[list[Any], list[Element]] | None:
     """The steps that make the stored value, each naming its operands by number, and the loads among them."""
+    assert store.access.value is not None
     steps: list[Any] = []
     loads: list[Element] = []
-
-    def number(value: Value, operands: list[int]) -> int:
-        if isinstance(value, Register):
-            loads.append(store.source_of(value))
-            steps.append(loads[-1].access.buffer.dtype)
-        elif isinstance(value, Constant):
-            steps.append((value.value, value.dtype))
-        else:
-            assert isinstance(value, Converted | Applied)
-            steps.append((value.dtype if isinstance(value, Converted) else id(value.function), operands))
-        return len(steps)
-
-    assert store.access.value is not None
-    fold(store.access.value, number)
+    numbers = {part: number for number, part in enumerate(ir.parts_of(store.access.value))}
+    bind = _Origin(store.access.value, store, store.ys).bind
+    for part in numbers:
+        match part:
+            case ir.Register(ir.Access() as load, ys):
+                loads.append(store.loaded_at(store.back_at(load), list(map(bind, ys))))
+                what: Any = load.buffer.dtype
+            case ir.Constant(what, dtype) | ir.Computed(what, _, dtype):
+                what = what, dtype
+            case ir.Converted(_, what):
+                pass
+            case ir.Applied(function, _):
+                what = id(function)
+            case _:
+                return None
+        steps.append((what, [numbers[operand] for operand in ir.operands_of(part)]))
     return steps, loads

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, equal
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.terms import Expr, Substitution
+from layoutalg.expr.terms import ZERO, Expr, Substitution
 from layoutalg.program.dtypes import bits_of
-from layoutalg.program.ir import Expectation, Program
+from layoutalg.program.ir import Definition, Expectation, Input, parts_of
 from layoutalg.verify.trusted.claims import (
     Claim,
     Exists,
@@ -25,27 +25,30 @@ from layoutalg.verify.trusted.explain import failure
 from layoutalg.verify.trusted.kernel.accesses import WORD_BITS, cut_word, each_element
 from layoutalg.verify.trusted.kernel.elements import Element
 from layoutalg.verify.trusted.kernel.flows import Flow, flows_into, later_stores
+from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.registry import Stated, program_property
 from layoutalg.verify.trusted.properties import index_at
 
 NO_STRAYS = "nothing else is written"
-RIGHT_VALUES = "each output element comes from the input that the specification names"
+RIGHT_VALUES = "each stored value that stays is the one that the specification names"
 _HOLDS_EVERY_SMALLER_FLOAT = ("float32", "float64")
 
 
 class Output(NamedTuple):
     """Any one output element that a specification names."""
 
-    spec: Expectation
+    spec: Expectation | Definition
     variables: tuple[Variable, ...]
     write: Expr
     read: Expr
     where: Condition
 
     @classmethod
-    def of(cls, spec: Expectation, name: str) -> "Output":
+    def of(cls, spec: Expectation | Definition, name: str) -> "Output":
         group = variables(name, spec.lengths)
         bind = Substitution(dict(zip(spec.indices, values_of(group))))
+        if isinstance(spec, Definition):
+            return cls(spec, group, bind(spec.write), ZERO, TRUE)
         return cls(spec, group, bind(spec.write), bind(spec.read), spec.where.substitute(bind))
 
     def exists(self, address: Expr, condition: Condition = TRUE) -> Exists:
@@ -54,32 +57,33 @@ class Output(NamedTuple):
 
     def describe(self, point: Point) -> str:
         at = Evaluator(point)
-        source = f"{self.spec.source.name}[{at(self.read)}]" if at.holds(self.where) else "0"
+        source = "the reference's formula"
+        if isinstance(self.spec, Expectation):
+            source = f"{self.spec.source.name}[{at(self.read)}]" if at.holds(self.where) else "0"
         place = f"{self.spec.destination.name}[{at(self.write)}]"
         return f"output {show_index(index_at(point, self.variables))}, {place}, should come from {source}"
 
 
 def _outputs_of(store: Element) -> list[Output]:
-    specs = [spec for spec in store.program.expectations if spec.destination == store.access.buffer]
+    specs = [spec for spec in store.model.program.specifications if spec.destination == store.access.buffer]
     return [Output.of(spec, f"o{number}.") for number, spec in enumerate(specs)]
 
 
-def _specified_stores(program: Program) -> list[Element]:
-    stores = [e for e in each_element(program) if e.access.op != "load" and not e.access.does_nothing]
+def _specified_stores(model: Model) -> list[Element]:
+    stores = [e for e in each_element(model) if e.access.op != "load" and not e.access.does_nothing]
     return [store for store in stores if _outputs_of(store)]
 
 
 @program_property
-def outputs_written(program: Program) -> Stated:
-    return "every output element is written", [_written(program, spec) for spec in program.expectations]
+def outputs_written(model: Model) -> Stated:
+    specs = model.program.specifications
+    return "every output element is written", [_written(model, spec) for spec in specs]
 
 
-def _written(program: Program, spec: Expectation) -> Claim:
+def _written(model: Model, spec: Expectation | Definition) -> Claim:
     output = Output.of(spec, "o")
-    accesses = [
-        store.access for store in _specified_stores(program) if store.access.buffer == spec.destination
-    ]
-    stores = [Element.of(program, access, f"s{number}") for number, access in enumerate(accesses)]
+    accesses = [store.access for store in _specified_stores(model) if store.access.buffer == spec.destination]
+    stores = [Element.any(model, access, f"s{number}") for number, access in enumerate(accesses)]
 
     def tell(point: Point) -> Failure:
         return failure(
@@ -88,12 +92,15 @@ def _written(program: Program, spec: Expectation) -> Claim:
 
     unless = tuple(store.exists(TRUE, output.write) for store in stores)
     hints = tuple(hint for store in stores for hint in store.hints)
-    return Claim("each output has a writer", (output.variables,), TRUE, FALSE, unless, hints, tell)
+    parts = parts_of(spec.formula) if isinstance(spec, Definition) else []
+    may_stay = any(isinstance(part, Input) and part.buffer == spec.destination for part in parts)
+    claim = Claim("each output has a writer", (output.variables,), TRUE, FALSE, unless, hints, tell)
+    return replace(claim, is_necessary=not may_stay)
 
 
 @program_property
-def nothing_else_written(program: Program) -> Stated:
-    return NO_STRAYS, list(map(_no_stray, _specified_stores(program)))
+def nothing_else_written(model: Model) -> Stated:
+    return NO_STRAYS, list(map(_no_stray, _specified_stores(model)))
 
 
 def _no_stray(store: Element) -> Claim:
@@ -113,13 +120,15 @@ def _no_stray(store: Element) -> Claim:
     )
 
 
-def is_comparable(flow: Flow, spec: Expectation) -> bool:
+def is_comparable(flow: Flow, spec: Expectation | Definition) -> bool:
+    if isinstance(spec, Definition) or flow.is_opaque or flow.constant not in (None, 0):
+        return False
+    return flow.is_undefined or changes_as_specified(flow, spec)  # undefined is wrong, whatever is done to it
+
+
+def changes_as_specified(flow: Flow, spec: Expectation) -> bool:
     """Whether the flow applies just the specification's function, and rounds only to the output's type."""
     functions = flow.functions
-    if flow.is_opaque or flow.constant not in (None, 0):
-        return False
-    if flow.is_undefined:
-        return True  # wrong, whatever is done to it
     if flow.constant == 0 and not functions:
         return spec.function is None  # 0 is 0 in every type
     if len(functions) != (spec.function is not None) or any(f is not spec.function for f in functions):
@@ -133,12 +142,12 @@ def is_comparable(flow: Flow, spec: Expectation) -> bool:
     return all(dtype == source for dtype in before) and all(dtype in harmless for dtype in after)
 
 
-def stored_flows(program: Program) -> Iterator[tuple[Element, Flow]]:
-    return ((store, flow) for store in _specified_stores(program) for flow in flows_into(store, "s"))
+def stored_flows(model: Model) -> Iterator[tuple[Element, Flow]]:
+    return ((store, flow) for store in _specified_stores(model) for flow in flows_into(store, "s"))
 
 
 @program_property
-def values_followed(program: Program) -> Stated:
+def values_followed(model: Model) -> Stated:
     """No value that a specification cannot be held against stays in an output."""
     claims = [
         Claim(
@@ -148,7 +157,7 @@ def values_followed(program: Program) -> Stated:
             unless=flow.unless + later_stores(store, "g"),
             hints=store.hints,
         )
-        for store, flow in stored_flows(program)
+        for store, flow in stored_flows(model)
         if not any(is_comparable(flow, output.spec) for output in _outputs_of(store))
     ]
     return "every output is made in a way that is followed", claims
@@ -157,6 +166,7 @@ def values_followed(program: Program) -> Stated:
 def _matches(flow: Flow, output: Output) -> Condition:
     if not is_comparable(flow, output.spec) or flow.is_undefined:
         return FALSE
+    assert isinstance(output.spec, Expectation)
     if flow.load is None:
         return ~output.where
     is_right = equal(flow.load.address, output.read) & (flow.load.access.buffer == output.spec.source)
@@ -165,12 +175,14 @@ def _matches(flow: Flow, output: Output) -> Condition:
 
 
 @program_property
-def values_right(program: Program) -> Stated:
-    """Holds of the final result once the other properties of `checks/launches.py`'s list do."""
-    claims = [_required(test, wording) for spec in program.expectations for test, wording in spec.requires]
-    pairs = combinations_with_replacement(program.expectations, 2)
+def values_right(model: Model) -> Stated:
+    """Holds of the final result once the other parts of `theorem.py` do."""
+    claims = [
+        _required(test, wording) for spec in model.program.expectations for test, wording in spec.requires
+    ]
+    pairs = combinations_with_replacement(model.program.expectations, 2)
     claims += [_consistent(a, b) for a, b in pairs if a.destination == b.destination]
-    claims += [_right_value(store, flow) for store, flow in stored_flows(program)]
+    claims += [_right_value(store, flow) for store, flow in stored_flows(model)]
     return RIGHT_VALUES, claims
 
 
@@ -222,6 +234,7 @@ def _right_value(store: Element, flow: Flow) -> Claim:
         tuple(hint for element in elements for hint in element.hints),
         tell,
         tuple(index for element in elements for index in element.start_index),
+        is_necessary=not store.model.is_async,
     )
 
 
@@ -242,10 +255,10 @@ def _expected(outputs: list[Output], store: Element, point: Point) -> Iterator[s
 
 
 @program_property
-def whole_words(program: Program) -> Stated:
+def whole_words(model: Model) -> Stated:
     """Where a word is cut, its elements do not reach the result."""
     claims = []
-    for store, flow in stored_flows(program):
+    for store, flow in stored_flows(model):
         for e in filter(None, (store, flow.load)):
             cut = cut_word(e)
             claims.append(

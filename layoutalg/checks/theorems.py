@@ -1,0 +1,49 @@
+"""Stating a launch's theorem: what it assumes, and its proof out of those of the parts."""
+
+from dataclasses import replace
+
+from layoutalg.checks.session import Session
+from layoutalg.expr.assumptions import merge_assumptions
+from layoutalg.expr.conditions import FALSE, TRUE, at_least
+from layoutalg.program import ir
+from layoutalg.verify.trusted.certificate import Certificate, joined
+from layoutalg.verify.trusted.claims import Question
+from layoutalg.verify.trusted.kernel import accesses, races
+from layoutalg.verify.trusted.kernel.model import Model
+from layoutalg.verify.trusted.kernel.theorem import Route, parts, theorem
+from layoutalg.verify.trusted.proof import TIERS
+from layoutalg.verify.trusted.verdict import Status, Verdict
+
+
+def with_explicit_assumptions(program: ir.Program, assumes_views: bool) -> ir.Program:
+    """Only a view that every block uses is assumed to exist. Another would hide the sizes that skip it."""
+    needs = [at_least(length, 0) for length in program.grid]
+    for statement, loops in program.statements():
+        is_reached = all(at_least(loop.count, 1) is TRUE for loop in loops)
+        if isinstance(statement, ir.Access) and statement.guard is TRUE and is_reached:
+            needs += [*statement.descriptor.existence(), *statement.descriptor.assumptions]
+    assumed = [need for need in needs if need is not FALSE and assumes_views]
+    return replace(
+        program, assumptions=merge_assumptions(program.assumptions, assumed), assumes_every_view=False
+    )
+
+
+def state_theorem(session: Session, model: Model, is_executed: bool) -> None:
+    """No launch is proved without this, so a part that the findings left out cannot go unnoticed."""
+
+    def is_proved(question: Question) -> int:
+        return int(session.proof_of(question) is not None)
+
+    apart = [] if is_executed else [is_proved(races.threads_apart(model, in_lds)) for in_lds in (1, 0)]
+    route = Route(int(is_executed), is_proved(accesses.offsets_fit(model)), *apart)
+    question, tiers = theorem(model, *route), ["exact"] * is_executed
+    certificates: list[Certificate] = []
+    for part in parts(model, route):
+        if not (verdict := session.decide(part)):
+            session.record(part.name, verdict)
+            return
+        certificates += filter(None, [verdict.certificate])
+        tiers += filter(None, [verdict.tier])
+    proof = joined(question, certificates)
+    verdict = Verdict(question.text, Status.PROVED, max(tiers, key=TIERS.index), certificate=proof)
+    session.record("theorem", verdict, role="fact")

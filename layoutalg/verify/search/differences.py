@@ -1,0 +1,67 @@
+"""Showing that two values of an exact execution differ, by inputs at which they do.
+
+Different terms can be one function, as `exp(a + b)` and `exp(a) * exp(b)` are, so only numbers refute.
+"""
+
+import contextlib
+import math
+import random
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+from layoutalg.verify.trusted.kernel.reals import Reals, Term
+
+_TOLERANCE = 1e-3  # a constant may have been rounded to half precision
+_FUNCTIONS: dict[Any, Callable[..., float]] = {
+    "exp": math.exp,
+    "sqrt": math.sqrt,
+    "1/": lambda x: 1 / x,
+    "maximum": max,
+    "minimum": min,
+    "truncate": lambda x: math.trunc(x * (1 + 1e-12)),
+}
+
+
+def differ(reals: Reals, a: Term, b: Term) -> bool:
+    if a.sum is None or b.sum is None:
+        return False
+    pairs = {m: (a.sum.get(m, 0), b.sum.get(m, 0)) for m in a.sum | b.sum if a.sum.get(m) != b.sum.get(m)}
+    lone = _inputs(reals, a.sum) ^ _inputs(reals, b.sum)  # made large, they show through a maximum
+    for low, high, stress in ((0.5, 2.5, 1), (-2.5, 2.5, 1), (-2.5, -0.5, 1), (0.5, 2.5, 7), (0.5, 2.5, -7)):
+        product = _products(reals, low, high, dict.fromkeys(lone, stress))
+        with contextlib.suppress(ArithmeticError, ValueError, KeyError, RecursionError):  # or a user's op
+            gap = math.fsum((x - y) * product(monomial) for monomial, (x, y) in pairs.items())
+            scale = math.fsum((abs(x) + abs(y)) * abs(product(m)) for m, (x, y) in pairs.items())
+            if abs(gap) > _TOLERANCE * scale + 1e-9:
+                return True
+    return False
+
+
+def _inputs(reals: Reals, monomials: Iterable[tuple[int, ...]]) -> set[int]:
+    seen, pending = set(), [number for monomial in monomials for number in monomial]
+    while pending:
+        if (number := pending.pop()) not in seen:
+            seen.add(number)
+            name, operands, *_ = reals.atoms[number]
+            pending += [n for operand in operands for m, _ in operand for n in m] if name != "input" else []
+    return {number for number in seen if reals.atoms[number][0] == "input"}
+
+
+def _products(
+    reals: Reals, low: float, high: float, scales: dict[int, int]
+) -> Callable[[tuple[int, ...]], float]:
+    @cache
+    def atom(number: int) -> float:
+        name, operands, *rest = reals.atoms[number]
+        reals.budget.spend(2 + len(operands) / 4)
+        if name != "input":
+            return _FUNCTIONS[name](*(math.fsum(c * product(m) for m, c in each) for each in operands))
+        value = random.Random(number).uniform(low, high) * scales.get(number, 1)
+        value = abs(value) if rest[1].startswith("u") else value
+        return round(3 * value) if "int" in rest[1] else value
+
+    def product(monomial: tuple[int, ...]) -> float:
+        return math.prod(map(atom, monomial))
+
+    return product

@@ -1,0 +1,256 @@
+"""The arithmetic in which a program is executed exactly: polynomials in its inputs, over the real numbers.
+
+Rounding and overflow are left out, and every value is taken to be finite. What is no polynomial, such as a
+square root, is an atom: equal only to the same function of equal operands.
+
+>>> reals = Reals(Budget())
+>>> a, b = reals.input("a", 0, "float32"), reals.input("b", 3, "float32")
+>>> reals.show(reals.of("multiply", [reals.of("add", [a, b]), reals.of("subtract", [a, b])]).sum)
+'a[0]*a[0] - b[3]*b[3]'
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layoutalg.expr.budget import Budget
+
+Array = NDArray[Any]
+Polynomial = dict[tuple[int, ...], Any]  # from the sorted numbers of some atoms, to a fraction that is not 0
+_SHOWN_TERMS = 4
+
+
+@dataclass(slots=True, eq=False)
+class Term:
+    sum: Polynomial | None  # None if it is no real number, or not known
+    origin: Any = None  # while it is only copied: the number, or the (buffer, offset)
+    changes: tuple[Any, ...] = ()  # and the dtypes and functions applied since
+    doubt: str = ""  # why it is not known
+
+
+UNSET = Term(None)  # any bits at all, so that even 0 times it is unset
+_NOT_REAL = Term(None, doubt="it is computed from what is no finite real number")
+
+
+def _is_real(dtype: str) -> bool:
+    return dtype.startswith(("float", "bfloat", "int", "uint"))
+
+
+def _add_to(total: Polynomial, a: Polynomial, b: Polynomial) -> None:
+    """Adds the product."""
+    for left, x in a.items():
+        for right, y in b.items():
+            monomial = tuple(sorted(left + right))
+            if coefficient := total.get(monomial, 0) + x * y:
+                total[monomial] = coefficient
+            else:
+                del total[monomial]
+
+
+def _constant(polynomial: Polynomial) -> Any:
+    return polynomial.get((), 0) if polynomial.keys() <= {()} else None
+
+
+def _elementwise(function: Callable[..., Term], *operands: Array) -> Array:
+    return np.asarray(np.frompyfunc(function, len(operands), 1)(*operands), dtype=object)
+
+
+class Reals:
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.atoms: list[tuple[Any, ...]] = []  # ("input", buffer, offset, dtype), or a function and operands
+        self._numbers: dict[tuple[Any, ...], int] = {}
+        self._inputs: dict[tuple[str, int], Term] = {}
+
+    def _atom(self, *atom: Any) -> Polynomial:
+        if (number := self._numbers.setdefault(atom, len(self.atoms))) == len(self.atoms):
+            self.atoms.append(atom)
+        return {(number,): 1}
+
+    def _function(self, name: Any, *operands: Polynomial) -> Polynomial:
+        return self._atom(name, tuple(frozenset(operand.items()) for operand in operands))
+
+    def input(self, buffer: str, offset: int, dtype: str) -> Term:
+        if (place := (buffer, offset)) not in self._inputs:
+            atom = self._atom("input", buffer, offset, dtype) if _is_real(dtype) else None
+            self._inputs[place] = Term(atom, place)
+        return self._inputs[place]
+
+    def number(self, value: Any, dtype: str) -> Term:
+        """A float stands for the simple fraction that it rounds, if there is one."""
+        if not _is_real(dtype) or not math.isfinite(value):
+            return Term({} if value == 0 else None, value if "int" not in dtype else None, (dtype,))
+        exact: Any = int(value)
+        if exact != value and "int" not in dtype:
+            simple = Fraction(value).limit_denominator(10**7)
+            exact = simple if float(simple) == value else Fraction(value)
+        return Term({(): exact} if exact else {}, value, (dtype,))
+
+    def converted(self, term: Term, dtype: str) -> Term:
+        if term is UNSET or (term.origin is None and "float" in dtype):
+            return term
+        total = term.sum if _is_real(dtype) else None
+        if total and "int" in dtype and not self._is_whole(total):
+            constant = _constant(total)
+            total = (
+                self._function("truncate", total) if constant is None else self.number(constant, dtype).sum
+            )
+        origin = (
+            None
+            if term.sum is None and isinstance(term.origin, float) and "float" not in dtype
+            else term.origin
+        )
+        return Term(total, origin, (*term.changes, dtype), term.doubt)
+
+    def _is_whole(self, total: Polynomial) -> bool:
+        def is_whole(atom: tuple[Any, ...]) -> bool:
+            if atom[0] in ("maximum", "minimum"):
+                return all(self._is_whole(dict(operand)) for operand in atom[1])
+            return atom[0] == "truncate" or (atom[0] == "input" and "int" in atom[3])
+
+        return all(c.denominator == 1 and all(is_whole(self.atoms[n]) for n in m) for m, c in total.items())
+
+    def of(self, operator: str, terms: Sequence[Term]) -> Term:
+        """A sum, maximum or minimum takes any number of terms."""
+        identity = {"maximum": -math.inf, "minimum": math.inf}.get(operator)
+        if identity is not None:
+            terms = [term for term in terms if _infinity(term) != identity]
+            if not terms:
+                return Term(None, identity)
+        sums = [term.sum for term in terms if term.sum is not None]
+        if len(sums) < len(terms):
+            return _beyond_reals(operator, terms)
+        self.budget.spend((math.prod if operator == "multiply" else sum)(map(len, sums)) / 8 + 0.4)
+        total: Polynomial = {}
+        if operator in ("add", "subtract", "negative"):
+            total = dict(sums[0]) if sums and operator != "negative" else {}
+            for part in sums[operator != "negative" :]:
+                _add_to(total, part, {(): 1 if operator == "add" else -1})
+        elif operator == "multiply":
+            _add_to(total, *sums)
+        elif operator == "divide":
+            if (divisor := _constant(sums[1])) == 0:
+                return _NOT_REAL
+            _add_to(total, sums[0], {(): 1 / Fraction(divisor)} if divisor else self._function("1/", sums[1]))
+        elif identity is not None:
+            total = self._extreme(operator, sums)
+        elif operator == "sqrt" and (_constant(sums[0]) or 0) < 0:
+            return _NOT_REAL
+        else:
+            total = self._function(operator, *sums) if sums[0] else {(): 1} if operator == "exp" else {}
+        return Term(total)
+
+    def _extreme(self, operator: str, sums: Sequence[Polynomial]) -> Polynomial:
+        """The operands are a set, however they were grouped."""
+        members: set[frozenset[Any]] = set()
+        for total in sums:
+            (monomial, coefficient), *rest = total.items() or [((), 0)]
+            is_atom = len(monomial) == 1 and coefficient == 1 and not rest
+            is_nested = is_atom and self.atoms[monomial[0]][0] == operator
+            members |= self.atoms[monomial[0]][1] if is_nested else {frozenset(total.items())}
+        self.budget.spend(len(members) / 16)
+        return dict(*members) if len(members) == 1 else self._atom(operator, frozenset(members))
+
+    def _applied(self, function: Callable[..., Any], *terms: Term) -> Term:
+        if any(term is UNSET for term in terms):
+            return UNSET
+        sums = [term.sum for term in terms if term.sum is not None]
+        total = self._function(id(function), *sums) if len(sums) == len(terms) else None
+        origin = terms[0].origin if len(terms) == 1 and not _infinity(terms[0]) else None
+        return Term(total, origin, (*terms[0].changes, function), max(term.doubt for term in terms))
+
+    def _dot(self, row: list[Term], column: list[Term], start: Term) -> Term:
+        total = None if start.sum is None else dict(start.sum)
+        for a, b in zip(row, column):
+            if total is None or a.sum is None or b.sum is None:
+                return _beyond_reals("multiply", [*row, *column, start])
+            _add_to(total, a.sum, b.sum)
+        return Term(total)
+
+    # The methods of `meaning.Arithmetic`.
+
+    def numbers(self, values: Array, dtype: str) -> Array:
+        return _elementwise(lambda value: self.number(value, dtype), values)
+
+    def convert(self, values: Array, dtype: str) -> Array:
+        return _elementwise(lambda term: self.converted(term, dtype), values)
+
+    def apply(self, function: Callable[..., Any], operands: Sequence[Array]) -> Array:
+        return _elementwise(lambda *terms: self._applied(function, *terms), *operands)
+
+    def compute(self, operator: str, operands: Sequence[Array], dtype: str) -> Array:
+        return _elementwise(lambda *terms: self.converted(self.of(operator, terms), dtype), *operands)
+
+    def one_of(self, copies: Array) -> Array:
+        differ = Term(None, doubt="lanes that must hold one value for a matrix instruction do not")
+        return _elementwise(
+            lambda *terms: terms[0] if all(t is terms[0] or is_same(t, terms[0]) for t in terms) else differ,
+            *np.moveaxis(copies, -1, 0),
+        )
+
+    def multiply_add(self, a: Array, b: Array, c: Array, dtype: str) -> Array:
+        a, b = (np.broadcast_to(each, (*c.shape[:-2], *each.shape[-2:])) for each in (a, b))
+        total = c.copy()
+        for place in np.ndindex(c.shape[:-2]):
+            rows, columns = _lines(a[place]), _lines(b[place].T)
+            for i, (row, left, is_odd) in enumerate(rows):
+                self.budget.spend(
+                    sum(left * right for _, right, _ in columns) / len(row) / 8 + len(columns) / 20
+                )
+                for j, (column, right, is_odd_too) in enumerate(columns):
+                    if (left and right) or is_odd or is_odd_too:  # most of a ragged tile is zeros
+                        total[(*place, i, j)] = self._dot(row, column, c[(*place, i, j)])
+        return total
+
+    def show(self, total: Polynomial | None, depth: int = 2) -> str:
+        if total is None or not depth:
+            return "..."
+        parts = []
+        for monomial, coefficient in sorted(total.items())[:_SHOWN_TERMS]:
+            factors = [self._show_atom(self.atoms[number], depth) for number in monomial]
+            scale = [f"{float(abs(coefficient)):g}"] * (abs(coefficient) != 1 or not factors)
+            parts.append(("- " if coefficient < 0 else "+ ") + "*".join(scale + factors))
+        more = f" ... ({len(total)} terms)" * (len(total) > _SHOWN_TERMS)
+        return " ".join(parts).removeprefix("+ ") + more or "0"
+
+    def _show_atom(self, atom: tuple[Any, ...], depth: int) -> str:
+        if atom[0] == "input":
+            return f"{atom[1]}[{atom[2]}]"
+        operands = sorted(self.show(dict(operand), depth - 1) for operand in atom[1])
+        more = [f"... {len(operands)} in all"] * (len(operands) > _SHOWN_TERMS)
+        return f"{atom[0] if isinstance(atom[0], str) else 'op'}({', '.join(operands[:_SHOWN_TERMS] + more)})"
+
+
+def _lines(matrix: Array) -> list[tuple[list[Term], int, bool]]:
+    """Each row, with the number of its monomials, and whether it holds something that is not real."""
+    rows = matrix.tolist()
+    return [(row, sum(len(t.sum or ()) for t in row), any(t.sum is None for t in row)) for row in rows]
+
+
+def _infinity(term: Term) -> float | None:
+    return term.origin if term.sum is None and term.origin in (math.inf, -math.inf) else None
+
+
+def _beyond_reals(operator: str, terms: Iterable[Term]) -> Term:
+    """Minus infinity is followed as far as a masked softmax needs: plus or minus a number, and into exp."""
+    terms = list(terms)
+    if any(term is UNSET for term in terms):
+        return UNSET
+    is_followed = operator in ("add", "subtract", "exp") and all(term.sum is not None for term in terms[1:])
+    if is_followed and _infinity(terms[0]) == -math.inf:
+        return Term({}) if operator == "exp" else Term(None, -math.inf)
+    return next((Term(None, doubt=term.doubt) for term in terms if term.doubt), _NOT_REAL)
+
+
+def is_same(a: Term, b: Term) -> bool:
+    """Copies must have gone through the same types. What is computed is compared as real numbers."""
+    if a.origin is not None and b.origin is not None and not a.sum == b.sum == {}:
+        return (a.origin, a.changes) == (b.origin, b.changes)
+    return a.sum is not None and a.sum == b.sum and ((a.origin is None) == (b.origin is None) or not a.sum)
