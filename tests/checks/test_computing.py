@@ -1,0 +1,225 @@
+"""Verdicts on kernels that compute, copy asynchronously, retype LDS or load their indices."""
+
+import math
+
+import pytest
+
+import layoutalg as la
+from layoutalg.kernels import PipelinedGemm
+from tests.checks.test_kernel_rules import checked, constant, copying, row
+from tests.support.judge import finding, requirements
+
+N = la.symbols("N")
+
+
+def rows(data, number, count, space="global"):
+    return row(data, 64 * number, length=64 * count, space=space)
+
+
+def column_sums(src, dst, n):
+    for j in range(64):
+        dst[j] = sum(src[64 * i + j] for i in range(n))
+
+
+def summing(start=0, stop=0, step=lambda total, tile: total + tile):
+    def body(gpu, src, dst, n):
+        total = constant(start)
+        for i in gpu.loop(gpu.min(n, stop) if stop else n):
+            total.assign(step(total, la.load_tile(rows(src, i, n))))
+        la.store_tile(row(dst), total)
+
+    return body
+
+
+def test_a_sum_is_proved_at_known_sizes_and_only_there():
+    report = checked(summing(), 5, specification=column_sums)
+    assert finding(report, "result").verdict.tier == "exact"
+    assert "in real arithmetic" in finding(report, "theorem").summary
+    report = checked(summing(), N, specification=column_sums)
+    assert (requirements(report, "unknown"), report.certificate) == (["result"], None)
+    assert "which is no proof" in finding(report, "result").details[-1]
+
+
+@pytest.mark.parametrize(
+    ("body", "smallest"),
+    [
+        (summing(start=1), 1),
+        (summing(step=lambda total, tile: tile), 2),
+        (summing(step=lambda total, tile: 2 * total + tile), 2),
+        (summing(stop=40), 41),
+    ],
+)
+def test_a_wrong_sum_is_refuted_at_its_smallest_size(body, smallest):
+    assert checked(body, N, specification=column_sums).counterexample.sizes == {"N": smallest}
+    assert requirements(checked(body, smallest, specification=column_sums), "refuted") == ["result"]
+
+
+def test_sizes_too_large_to_execute_are_unknown_and_say_so():
+    result = finding(checked(summing(), 10**6, specification=column_sums), "result")
+    assert result.status == "unknown"
+    assert "too large to execute" in result.details[0]
+
+
+def test_terms_that_differ_are_no_alarm_unless_their_values_do():
+    def reference(src, dst):
+        for j in range(64):
+            dst[j] = math.exp(2 * src[j])
+
+    def squared(gpu, src, dst, power):
+        e = la.load_tile(row(src)).exp()
+        la.store_tile(row(dst), math.prod([e] * power))
+
+    assert checked(squared, 2, specification=reference).status == "unknown"
+    assert checked(squared, 3, specification=reference).status == "refuted"
+
+
+def test_a_copy_may_not_be_computed():
+    def there_and_back(gpu, src, dst):
+        la.store_tile(row(dst), la.load_tile(row(src)) + 1e30 - 1e30)
+
+    assert checked(there_and_back, specification=copying()).status == "unknown"
+
+
+def test_zero_times_what_was_never_set_is_not_zero():
+    def body(gpu, src, dst, n):
+        unset = la.load_tile(row(gpu.lds(64, "float32"), space="lds"))
+        la.store_tile(row(dst), la.load_tile(row(src)) + 0 * unset)
+
+    assert "lds_written_first" in requirements(checked(body, 1, specification=column_sums), "refuted")
+
+
+@pytest.mark.parametrize("clears", [False, True])
+def test_atomic_updates_of_all_blocks_add_to_what_was_there(clears):
+    def body(gpu, src, dst, n):
+        la.update_tile(row(dst), la.load_tile(rows(src, gpu.block_id, n)))
+
+    def accumulate(src, dst, n):
+        for j in range(64):
+            for i in range(n):
+                dst[j] += src[64 * i + j]
+
+    report = checked(body, 3, grid=3, specification=column_sums if clears else accumulate)
+    assert report.status == ("refuted" if clears else "proved")
+
+
+def prefetching(count, barriers=True):
+    """Each thread reads what another one fetched, one round behind."""
+
+    def body(gpu, src, dst, n):
+        shared = gpu.lds(128, "float32")
+        la.async_load_tile(rows(shared, 0, 2, "lds"), rows(src, 0, n))
+        for i in gpu.loop(n):
+            la.async_load_tile(rows(shared, (i + 1) % 2, 2, "lds"), rows(src, i + 1, n))
+            gpu.async_load_fence(count)
+            if barriers:
+                gpu.block_sync_lds()
+            back = {"partition_index": (63 - gpu.thread_id,)}
+            held, out = rows(shared, i % 2, 2, "lds"), rows(dst, i, n)
+            held, out = (
+                la.make_tile_window(w.view, (64,), w.origin, w.distribution, **back) for w in (held, out)
+            )
+            la.store_tile(out, la.load_tile(held))
+            gpu.block_sync_lds()
+        gpu.async_load_fence()
+
+    return body
+
+
+@pytest.mark.parametrize("n", [3, N])
+def test_an_asynchronous_copy_needs_a_wait_and_then_a_barrier(n):
+    assert checked(prefetching(1), n, specification=copying(64 * n))
+    for body in prefetching(2), prefetching(1, barriers=False):
+        report = checked(body, n, specification=copying(64 * n))
+        assert (
+            "asynchronous copy may be unfinished"
+            in finding(report, "lds_race_free").counterexample.explanation
+        )
+
+
+@pytest.mark.parametrize("n", [2, N])
+@pytest.mark.parametrize("barrier", [False, True])
+def test_lds_that_is_reused_as_another_type_races_by_its_bytes(n, barrier):
+    def body(gpu, src, dst, n):
+        shared = gpu.lds(64, "float32")
+        la.store_tile(row(shared, space="lds"), constant(0))
+        if barrier:
+            gpu.block_sync_lds()
+        halves = row(shared.cast("float16"), space="lds")
+        la.store_tile(halves, la.load_tile(rows(src, gpu.block_id, n)))
+        la.store_tile(rows(dst, gpu.block_id, n), la.load_tile(halves))
+
+    report = checked(body, n, types=("float16", "float16"), grid=n, specification=copying(64 * n))
+    assert report if barrier else requirements(report, "refuted") == ["lds_race_free"]
+
+
+def gather(src, dst, ids, n):
+    for i in range(n):
+        for j in range(64):
+            assert 0 <= ids[i] < 9
+            dst[64 * i + j] = src[64 * ids[i] + j]
+
+
+def gathering(gpu, src, dst, ids, n, shift=0):
+    tile = la.load_tile(row(src + 64 * ids[(gpu.block_id + shift) % n], space="generic"))
+    la.store_tile(rows(dst, gpu.block_id, n), tile)
+
+
+@pytest.mark.parametrize(("values", "status"), [(None, "refuted"), ((0, 10), "refuted"), ((0, 9), "proved")])
+def test_an_index_from_a_table_is_in_bounds_only_by_a_promise(values, status):
+    types = la.buffer("float32", 64 * 9), "float32", la.buffer("int32", N, values=values)
+    report = checked(gathering, N, types=types, grid=N)
+    assert report.status == status
+    assert "0 <= ids[:N] < 9" in report.assumptions if report else "ids[0] = " in str(report.counterexample)
+
+
+def test_a_gather_is_proved_for_every_table():
+    types = "float32", "float32", "int32"
+    assert checked(gathering, N, types=types, grid=N, specification=gather)
+    assert checked(gathering, N, 1, types=types, grid=N, specification=gather).counterexample.sizes == {
+        "N": 2
+    }
+
+
+def test_an_offset_must_fit_the_width_in_which_it_is_computed():
+    def body(gpu, src, dst, stride):
+        la.store_tile(rows(dst, gpu.block_id, 3), la.load_tile(row(src + gpu.index_t(gpu.block_id * stride))))
+
+    assert checked(body, 2**30 - 1, grid=3)
+    assert requirements(checked(body, 2**30, grid=3), "refuted") == ["fits_index_type"]
+
+
+def test_a_carried_copy_is_proved_for_all_sizes():
+    def body(gpu, src, dst, n):
+        held = la.load_tile(rows(src, 0, n))
+        for i in gpu.loop(n):
+            la.store_tile(rows(dst, i, n), held)
+            held.assign(la.load_tile(rows(src, i + 1, n)))
+
+    assert checked(body, N, specification=copying(64 * N))
+
+
+SMALL = PipelinedGemm((32, 32, 16), (1, 1))
+
+
+def test_the_gemm_is_proved_at_ragged_sizes():
+    assert la.check(SMALL.launch(33, 5, 37))
+
+
+@pytest.mark.parametrize(
+    ("name", "broken", "fault"),
+    [
+        ("move_tile_window", lambda window, step: None, "result"),
+        (
+            "pad_tensor_view",
+            lambda view, tile, pads, pad=la.pad_tensor_view: pad(view, tile, (True, False)),
+            "result",
+        ),
+    ],
+)
+def test_a_broken_gemm_is_refuted_for_some_shape(monkeypatch, name, broken, fault):
+    monkeypatch.setattr(f"layoutalg.api.{name}", broken)
+    report = la.check(SMALL.launch(*la.symbols("M N K")))
+    assert fault in requirements(report, "refuted") or "nothing_else_written" in requirements(
+        report, "refuted"
+    )
+    assert max(report.counterexample.sizes.values()) <= 17
