@@ -9,7 +9,8 @@ from layoutalg.verify.trusted.kernel import results
 from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
-_WORK_TO_PROVE, _WORK_TO_REFUTE = 5 * LONG, 4 * LONG  # the first also bounds the memory of the polynomials
+_WORK_TO_PROVE, _WORK_TO_REFUTE = 5 * LONG, 4 * LONG
+_LARGEST_SCALE = 3  # by a long timeout; the polynomials take about 250 bytes for each unit of work
 _ORDER = {
     "lds_race_free": "no race in LDS",
     "lds_written_first": "LDS is written before it is read",
@@ -41,7 +42,9 @@ class ExecutionCheck:
         return self._session.status is Status.UNKNOWN and bool(unknown & {*self._texts, "barriers"})
 
     def _allow(self, units: int) -> Budget:
-        return self._session.budget.allow(units * self._session.budget.scale, share_of_time=0.8)
+        return self._session.budget.allow(
+            units * min(self._session.budget.scale, _LARGEST_SCALE), share_of_time=0.8
+        )
 
     def decide(self) -> bool:
         """At known sizes. Whether the execution ended."""
@@ -49,7 +52,7 @@ class ExecutionCheck:
         try:
             trial = Trial({}, executed(self._model.program, budget, {}))
         except Exhausted as reason:
-            advice = "It is too large to execute exactly: check smaller sizes, or raise `timeout`."
+            advice = "It is too large to execute exactly: check it at smaller sizes."
             self.obstacle = TIME_PASSED if str(reason) == TIME_PASSED else advice
             self._remark(self.obstacle)
             return False

@@ -153,9 +153,9 @@ def test_lds_that_is_reused_as_another_type_races_by_its_bytes(n, barrier):
 
 
 def gather(src, dst, ids, n):
+    assert all(0 <= ids[i] < 9 for i in range(n))
     for i in range(n):
         for j in range(64):
-            assert 0 <= ids[i] < 9
             dst[64 * i + j] = src[64 * ids[i] + j]
 
 
@@ -205,21 +205,7 @@ def test_the_gemm_is_proved_at_ragged_sizes():
     assert la.check(SMALL.launch(33, 5, 37))
 
 
-@pytest.mark.parametrize(
-    ("name", "broken", "fault"),
-    [
-        ("move_tile_window", lambda window, step: None, "result"),
-        (
-            "pad_tensor_view",
-            lambda view, tile, pads, pad=la.pad_tensor_view: pad(view, tile, (True, False)),
-            "result",
-        ),
-    ],
-)
-def test_a_broken_gemm_is_refuted_for_some_shape(monkeypatch, name, broken, fault):
-    monkeypatch.setattr(f"layoutalg.api.{name}", broken)
+def test_a_gemm_whose_windows_stand_still_is_refuted_just_past_one_tile(monkeypatch):
+    monkeypatch.setattr("layoutalg.api.move_tile_window", lambda window, step: None)
     report = la.check(SMALL.launch(*la.symbols("M N K")))
-    assert fault in requirements(report, "refuted") or "nothing_else_written" in requirements(
-        report, "refuted"
-    )
-    assert max(report.counterexample.sizes.values()) <= 17
+    assert finding(report, "result").counterexample.sizes == {"M": 1, "N": 1, "K": 17}

@@ -16,7 +16,7 @@ from layoutalg.expr.sizes import as_integers
 from layoutalg.expr.terms import Substitution, entries_in
 from layoutalg.program import ir
 from layoutalg.program.dtypes import bits_of
-from layoutalg.program.rewrite import all_atoms, substituted
+from layoutalg.program.rewrite import all_atoms, atoms_of, substituted
 from layoutalg.verify.search.differences import differ
 from layoutalg.verify.trusted.claims import Point
 from layoutalg.verify.trusted.kernel.comparison import execute
@@ -36,15 +36,24 @@ class Trial(NamedTuple):
         return {name for name, objection in self.objections.items() if objection.is_fault}
 
 
-def executed(program: ir.Program, budget: Budget, tables: Tables) -> dict[str, Objection]:
-    """Raises Exhausted at once if the budget cannot pay for the accesses alone."""
-    work = 0
+def _least_work(program: ir.Program) -> float:
+    """For the elements that are accessed, and the terms that the formulas sum."""
+    work = 0.0
     for statement, loops in program.statements():
         if isinstance(statement, ir.Access):
             counts = as_integers([*program.grid, *(loop.count for loop in loops)], "the grid and the loops")
-            work += math.prod(max(n, 0) for n in counts) * program.block * math.prod(statement.lengths)
-    if work / 4 > budget.remaining:
-        raise Exhausted(f"Its accesses have {work} elements.")
+            work += math.prod(max(n, 0) for n in counts) * program.block * math.prod(statement.lengths) / 4
+    for spec in program.definitions:
+        for part in (part for part in ir.parts_of(spec.formula) if isinstance(part, ir.Reduced)):
+            used = frozenset().union(*map(atoms_of, ir.parts_of(part)))
+            lengths = [length for index, length in zip(spec.indices, spec.lengths) if index in used]
+            work += math.prod(as_integers(lengths, "lengths")) * (part.length.constant or 0) * 0.75
+    return work
+
+
+def executed(program: ir.Program, budget: Budget, tables: Tables) -> dict[str, Objection]:
+    if _least_work(program) > budget.remaining:
+        raise Exhausted("It is too large to execute exactly.")
     objections = Objections(differ)
     execute(program, budget, objections, tables)
     return objections.found

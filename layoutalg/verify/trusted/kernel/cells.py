@@ -54,7 +54,7 @@ class Memory:
         self._initial, self._reals, self._meet = initial, reals, meet
         self._cell_bits = min(bits_of(access.buffer.dtype) for access in accesses)
         self._spans = {access: bits_of(access.buffer.dtype) // self._cell_bits for access in accesses}
-        self._is_written = any(access.op != "load" for access in accesses)
+        self._is_input = all(access.op == "load" and not access.buffer.is_lds for access in accesses)
         self._is_read = any(access.op != "store" or access.buffer.is_lds for access in accesses)
         self.cells: dict[int, Cell] = {}
 
@@ -75,7 +75,7 @@ class Memory:
 
     def load(self, event: Event, address: int) -> Term | None:
         """None if it is LDS that nothing has written."""
-        if not self._is_written:
+        if self._is_input:
             return self._initial(address)
         cells = self._cells(event, address)
         for cell in cells:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, at_least, equal
-from layoutalg.expr.terms import Expr, Substitution, as_expr
+from layoutalg.expr.sizes import symbols_in
+from layoutalg.expr.terms import Expr, Substitution, Symbol, as_expr
 from layoutalg.program import ir
 from layoutalg.program.meaning import source_thread
 from layoutalg.verify.trusted.claims import Exists
@@ -160,12 +161,26 @@ def earlier_stores(load: Element, name: str, after: Element | None = None) -> tu
             (store.thread, load.thread),
             *((own, lasts.get(own, own)) for own in store.counters.values()),
         ]
-        assumed = [*store.twin_of(load), *((store.counters[counter], rounds[counter]) for counter in shared)]
-        exists = store.exists(order, load.address, likely, assumed)
-        if meet_by_index(load.model, access, load.access):
-            exists = by_index(exists, store.takes_effect & same_cell(store, load) & order, load)
-        found.append(exists)
+        guesses = [rounds]
+        # Buffers that take turns are filled a round ahead. Programs of format 1 keep their one guess.
+        if (
+            shared
+            and not load.model.program.assumes_every_view
+            and _take_turns(access, load.access, shared[-1])
+        ):
+            guesses = [rounds | {shared[-1]: load.counters[shared[-1]] - back} for back in range(3)]
+        for guess in guesses:
+            assumed = [*store.twin_of(load), *((store.counters[c], guess[c]) for c in shared)]
+            exists = store.exists(order, load.address, likely, assumed)
+            if meet_by_index(load.model, access, load.access):
+                exists = by_index(exists, store.takes_effect & same_cell(store, load) & order, load)
+            found.append(exists)
     return tuple(exists for exists in found if exists.condition is not FALSE)
+
+
+def _take_turns(store: ir.Access, load: ir.Access, counter: Symbol) -> bool:
+    places = [(access.pointer, *access.origin) for access in (store, load)]
+    return counter in symbols_in(places[0]) and places[0] != places[1]
 
 
 def later_stores(element: Element, name: str) -> tuple[Exists, ...]:
