@@ -154,6 +154,7 @@ def test_lds_that_is_reused_as_another_type_races_by_its_bytes(n, barrier):
 
 def gather(src, dst, ids, n):
     assert all(0 <= ids[i] < 9 for i in range(n))
+    assert len(src) >= 64 * 9
     for i in range(n):
         for j in range(64):
             dst[64 * i + j] = src[64 * ids[i] + j]
