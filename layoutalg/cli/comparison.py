@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from layoutalg.cli.arrays import Array, bits
 from layoutalg.cli.trial import Trial, finfo, is_float
-from layoutalg.emulator.batch import both
 from layoutalg.emulator.faults import described
-from layoutalg.emulator.observer import Access
+from layoutalg.emulator.observer import Access, Observer
 from layoutalg.program.dtypes import convert
 from layoutalg.show.difference import difference_map
 
@@ -92,21 +90,14 @@ def _close(found: Array, expected: Array, specified: Array, tolerance: float) ->
         return np.asarray(is_near | is_rounded | (np.isnan(actual) & np.isnan(expected)))
 
 
-@dataclass
-class _LastWriter:
-    name: str
-    offset: int
-
-    def __post_init__(self) -> None:
-        self.lines = ["nothing writes it"]
-
-    def begin(self, launch: int) -> None:
-        pass
+class _LastWriter(Observer):
+    def __init__(self, name: str, offset: int) -> None:
+        self.name, self.offset, self.lines = name, offset, ["nothing writes it"]
 
     def see(self, access: Access) -> None:
         if access.region.name == self.name and "load" not in access.operation:
             covers = (access.offsets <= self.offset) & (self.offset < access.offsets + access.length)
-            if (threads := both(access.mask, covers) & access.batch.everyone).any():
+            if (threads := access.batch.among(access.mask) & covers).any():
                 places = described(access.site.places)
                 self.lines = [
                     f"{access.batch.name(threads)} writes it last",

@@ -13,7 +13,7 @@ from layoutalg import limits
 from layoutalg.cli.arrays import MAX_BUFFER_BYTES, Array
 from layoutalg.cpp.launch import CompiledLaunch
 from layoutalg.cpp.signature import Parameter
-from layoutalg.emulator.observer import Access
+from layoutalg.emulator.observer import Access, Observer
 from layoutalg.errors import LayoutError
 from layoutalg.program.dtypes import convert, numpy_dtype
 from layoutalg.program.reference import Buffer
@@ -117,12 +117,9 @@ class Trial:
         return array
 
 
-class _Reach:
+class _Reach(Observer):
     def __init__(self) -> None:
         self.bytes: dict[str, int] = {}
-
-    def begin(self, launch: int) -> None:
-        pass
 
     def see(self, access: Access) -> None:
         name = access.region.name

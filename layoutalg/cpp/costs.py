@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from layoutalg.emulator.batch import both
 from layoutalg.emulator.faults import Places
-from layoutalg.emulator.observer import Access
+from layoutalg.emulator.observer import Access, Observer
 from layoutalg.files import shown_path
 from layoutalg.hardware import banks, coalescing, tables
 from layoutalg.llvm.values import Array
@@ -31,25 +30,24 @@ class Cost:
     worst: int = 0  # the degree of a conflict, or the cache lines of one instruction
     total: int = 0  # extra cycles, or cache lines
     bytes_used: int = 0
-    inferred: set[str] = field(default_factory=set)
+    inferred: str = ""  # the instructions whose lane groups are unconfirmed
 
 
-class Costs:
-    """An observer of the emulator."""
-
+class Costs(Observer):
     def __init__(self, target: str) -> None:
         self._target = target
-        self._launches: dict[int, dict[Line, Cost]] = {}
-        self._current: dict[Line, Cost] = {}
+        self.lines: dict[Line, Cost] = {}
+        self._before: dict[int, dict[Line, Cost]] = {}  # the launch that is running, which may start again
 
     def begin(self, launch: int) -> None:
-        self._current = self._launches[launch] = {}
+        self._before = {launch: self._before.get(launch, self.lines)}
+        self.lines = {line: replace(cost) for line, cost in self._before[launch].items()}
 
     def see(self, access: Access) -> None:
         batch = access.batch
         if batch.grid.target is None or access.is_piece:
             return
-        active = both(access.mask, batch.everyone)
+        active = batch.among(access.mask)
         shape = np.broadcast_shapes(access.offsets.shape, active.shape, (1, 1, batch.shape[2], 1))
         offsets, active = (
             np.broadcast_to(each, shape).reshape(-1, shape[2]) for each in (access.offsets, active)
@@ -58,7 +56,7 @@ class Costs:
         times, operation = batch.size // math.prod(shape), _OPERATIONS.get(access.operation, access.operation)
         for start, length in tables.instruction_pieces(access.length):
             line = Line(access.site.places, access.region.space, operation, length)
-            cost = self._current.setdefault(line, Cost())
+            cost = self.lines.setdefault(line, Cost())
             cost.instructions += times * len(offsets)
             count = self._conflicts if line.space == "lds" else self._cache_lines
             count(cost, line, offsets + start, active, times)
@@ -69,7 +67,7 @@ class Costs:
         cost.worst = max(cost.worst, int(degrees.max()))
         cost.total += times * int((degrees - 1).sum())
         if rule.basis in ("inferred", "disputed"):
-            cost.inferred.add(f"{8 * line.bytes}-bit {line.operation}s")
+            cost.inferred = f"{8 * line.bytes}-bit {line.operation}s"
 
     def _cache_lines(self, cost: Cost, line: Line, offsets: Array, active: Array, times: int) -> None:
         used, lines = coalescing.bytes_and_lines(offsets, offsets + line.bytes, active, self._target)
@@ -77,20 +75,8 @@ class Costs:
         cost.total += times * int(lines.sum())
         cost.bytes_used += times * int(used.sum())
 
-    def lines(self) -> dict[Line, Cost]:
-        merged: dict[Line, Cost] = {}
-        for line, cost in (each for launch in self._launches.values() for each in launch.items()):
-            total = merged.setdefault(line, Cost())
-            total.instructions += cost.instructions
-            total.worst, total.total = max(total.worst, cost.worst), total.total + cost.total
-            total.bytes_used, total.inferred = (
-                total.bytes_used + cost.bytes_used,
-                total.inferred | cost.inferred,
-            )
-        return merged
-
     def table(self) -> list[str]:
-        lines, line_bytes = self.lines(), tables.memory_table(self._target).line_bytes
+        lines, line_bytes = self.lines, tables.memory_table(self._target).line_bytes
         rows = [("access", "instructions", "cost", "line")]
         for (line, cost), place in zip(lines.items(), _names([line.places for line in lines])):
             if line.space == "global":
@@ -106,7 +92,7 @@ class Costs:
             rows.append((f"{space} {line.operation} {line.bytes} B", f"{cost.instructions:,}", what, place))
         widths = [max(len(row[column]) for row in rows) for column in range(3)]
         text = [f"{a:<{widths[0]}}  {b:>{widths[1]}}  {c:<{widths[2]}}  {d}" for a, b, c, d in rows]
-        if inferred := sorted({each for cost in lines.values() for each in cost.inferred}):
+        if inferred := sorted({cost.inferred for cost in lines.values() if cost.inferred}):
             text.append(f"The lane groups of {self._target} are unconfirmed for LDS {', '.join(inferred)}.")
         return text if lines else []
 

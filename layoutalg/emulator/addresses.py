@@ -63,15 +63,9 @@ class AddressSpace:
         self._buffers = itertools.cycle(range(1, _BUFFER_SLOTS))
 
     def variable(self, name: str, size: int, owners: Mask, is_hosts: bool) -> Variable:
-        if size > MAX_VARIABLE_BYTES:
-            limits.require_at_most(size, MAX_VARIABLE_BYTES, f"bytes in {name}")
-        self._bytes_in_variables += size
-        if self._bytes_in_variables > MAX_BYTES_IN_VARIABLES:
-            limits.require_at_most(
-                self._bytes_in_variables,
-                MAX_BYTES_IN_VARIABLES,
-                "bytes in variables and the host's allocations",
-            )
+        limits.require_at_most(size, MAX_VARIABLE_BYTES, f"bytes in {name}")
+        held = self._bytes_in_variables = self._bytes_in_variables + size
+        limits.require_at_most(held, MAX_BYTES_IN_VARIABLES, "bytes in variables and the host's allocations")
         span = (size >> VARIABLE_SHIFT) + 1 + (size % 2**VARIABLE_SHIFT > 2**15)
         for number in itertools.islice(self._variables, _VARIABLE_SLOTS):
             first = (VARIABLES >> VARIABLE_SHIFT) + number

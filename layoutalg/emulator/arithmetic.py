@@ -87,12 +87,7 @@ def permute_bytes(waves: Waves, high: Value, low: Value, selector: Value) -> Val
 
     result = moved(permute, high, low)
     if (picks > 12).any():
-        ones = permute(0, 0, 255)
-        result = (
-            unset.Unset(result.bits | ones, result.shadow, result.origin)
-            if isinstance(result, unset.Unset)
-            else result | ones
-        )
+        result = unset.with_bits(result, bits_of(result) | permute(0, 0, 255))
     return unset.spread(result, [selector], WORD)
 
 

@@ -78,7 +78,7 @@ class _State:
     def address(self, operand: str) -> Bits:
         data = self.read(operand)
         return self.waves.needed(
-            value_of(data, LONG if bits_of(data).shape[3] == 8 else WORD), self.at, "an address", self.mask
+            value_of(data, LONG if bits_of(data).shape[3] == 8 else WORD), self.at, mask=self.mask
         )
 
     def write(self, operand: str, data: Value) -> None:
@@ -113,7 +113,7 @@ class _State:
     def load_into(self, operand: str, data: Value, counter: Counter) -> None:
         """The compiler does not wait for a load in assembly."""
         if self.waves.finds_faults and not isinstance(data, Unset):
-            transfer = Transfer(both(self.mask, self.waves.batch.everyone))
+            transfer = Transfer(self.waves.batch.among(self.mask))
             self.waves.waits.start(counter, transfer)
             origin = Origin(
                 "race", "a load in assembly that has not been waited for", self.waves.site(self.at), transfer
@@ -181,10 +181,7 @@ def handler(linker: Linker, at: Instruction) -> Handler:
     def run(waves: Waves, *given: Value) -> Value:
         state = _State(waves, at, waves.mask)
         for number, type in enumerate(outputs):
-            length = -(-type.stored // 4) * 4
-            state.registers[f"${number}"] = Unset(
-                np.zeros((1, 1, 1, length), np.uint8), np.full((1, 1, 1, length), 255, np.uint8), never_set
-            )
+            state.registers[f"${number}"] = unset.blank(-(-type.stored // 4) * 4, never_set)
         for number, (constraint, value, operand) in enumerate(zip(inputs, given, at.operands), len(outputs)):
             data = _resized(bytes_of(value, operand.type), -(-operand.type.stored // 4) * 4)
             if constraint == "s":
@@ -192,7 +189,7 @@ def handler(linker: Linker, at: Instruction) -> Handler:
             state.registers[f"${constraint if constraint.isdigit() else number}"] = data
         for action in actions:
             action(state)
-        if state.mask is not waves.mask and (both(waves.mask, waves.batch.everyone) != state.mask).any():
+        if state.mask is not waves.mask and (waves.batch.among(waves.mask) != state.mask).any():
             raise Unsupported("assembly that leaves exec changed")
         results = [
             value_of(memory.sliced(state.registers[f"${n}"], 0, type.stored), type)
@@ -276,7 +273,7 @@ class _Access:
             state.load_into(self.data, memory.read(waves, at, address, self.length, state.mask), counter)
         elif self.added:
             addend = value_of(self._stored(state), self.added)
-            atomics.update(waves, at, address, "fadd", self.added, [addend], state.mask, False)
+            atomics.update(waves, at, address, "fadd", self.added, [addend], False, state.mask)
         else:
             memory.write(waves, at, address, self._stored(state), state.mask)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from layoutalg.emulator import memory, regions, unset
-from layoutalg.emulator.batch import Mask, both
+from layoutalg.emulator.batch import Mask
 from layoutalg.emulator.bounds import Part, parts
 from layoutalg.emulator.handlers import bytes_of, value_of
 from layoutalg.emulator.regions import Region
@@ -18,7 +18,7 @@ from layoutalg.llvm import floats, values
 from layoutalg.llvm.intrinsics import FLOAT_FUNCTIONS
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
-from layoutalg.llvm.values import Array, Bits, signed
+from layoutalg.llvm.values import Array, signed
 
 Update = Callable[..., Any]  # from the old value and the operands to the new value
 
@@ -51,31 +51,25 @@ def update_for(name: str, type: Type) -> Update:
 
 def load(waves: Waves, at: Instruction, address: Value, type: Type) -> Value:
     waves.has_polled = True
-    address = waves.needed(address, at, "an address")
+    address = waves.needed(address, at)
     for part in parts(waves, at, address, type.stored, waves.mask, "atomic load"):
         synchronise(waves, at, part, None, acquires=True)
     return memory.load(waves, at, address, type, "atomic load")
 
 
-def at_pointer(
-    waves: Waves, at: Instruction, address: Value, name: str, type: Type, operands: list[Value], is_read: bool
-) -> Value:
-    return update(
-        waves, at, waves.needed(address, at, "an address"), name, type, operands, waves.mask, is_read
-    )
-
-
 def update(
     waves: Waves,
     at: Instruction,
-    address: Bits,
+    address: Value,
     name: str,
     type: Type,
     operands: list[Value],
-    mask: Mask,
     is_read: bool,
+    mask: Mask = None,
 ) -> Value:
     """Returns the old values. `is_read` says whether the program looks at them."""
+    mask = waves.mask if mask is None else mask
+    address = waves.needed(address, at, mask=mask)
     function, result = update_for(name, type), values.filled(type, -1)
     waves.has_polled |= is_read
     operands = [waves.loaded(operand, at) for operand in operands]
@@ -95,18 +89,14 @@ def update(
                 function(*(values.as_array(unset.bits_of(v), type) for v in given)), given, type
             )
             part.target.scatter(part.offsets, bytes_of(new, type), part.mask)
-        result = (
-            old
-            if part.mask is mask
-            else unset.merged(both(part.mask, waves.batch.everyone), old, result, type)
-        )
+        result = old if part.mask is mask else unset.merged(waves.batch.among(part.mask), old, result, type)
     return result
 
 
 def synchronise(waves: Waves, at: Instruction, part: Part, releases: bool | None, acquires: bool) -> None:
     """`releases` is None for a load, and True for a write that needs no fence before it."""
     if (finder := waves.races) and isinstance(part.target, Region):
-        threads = both(part.mask, waves.batch.everyone)
+        threads = waves.batch.among(part.mask)
         if releases:
             waves.blocks.fence(waves, at)
         finder.synchronise(waves.batch, part.target, part.offsets, threads, releases is not None, acquires)
@@ -116,7 +106,7 @@ def _update_region(
     waves: Waves, at: Instruction, region: Region, part: Part, name: str, type: Type, operands: list[Value]
 ) -> Value:
     batch, dtype = waves.batch, values.container(type)
-    chosen = batch.spread(both(part.mask, batch.everyone))[..., 0]
+    chosen = batch.spread(batch.among(part.mask))[..., 0]
     places = part.offsets + (batch.blocks.astype(np.int64) << 32) * (region.space == "lds")
     before = values.viewed(regions.gather(region.data, part.offsets, part.length), dtype)
     given = [batch.spread(values.as_array(unset.bits_of(operand), type))[chosen] for operand in operands]

@@ -72,6 +72,10 @@ class Batch:
     def everyone(self) -> Array:
         return np.ones(ONE, bool) if self.mask is None else self.mask
 
+    def among(self, mask: Mask) -> Array:
+        """The threads of a mask that exist."""
+        return both(mask, self.everyone)
+
     def spread(self, value: Array) -> Array:
         """With an entry for every thread."""
         return np.broadcast_to(value, (*self.shape[:3], value.shape[3]))

@@ -59,7 +59,7 @@ class Blocks:
         waves.frames[-1].segment, waves.has_signalled = after, False
         if waves.mask is self.batch.mask:
             return self._pass(np.ones(ONE, bool), waves, at)
-        here, everyone = both(waves.mask, self.batch.everyone), self.batch.everyone
+        here, everyone = self.batch.among(waves.mask), self.batch.everyone
         arrived = self.batch.spread(waves_of(here))[:, :, :1]
         absent = arrived & everyone & ~here & ~self.abandoned
         waves.fault("barrier", at, absent, "only some lanes of a wave reach a barrier", "does not reach it")
@@ -117,7 +117,7 @@ class Blocks:
             self.waits.wait("memory", 0, waves.mask)
             self.waits.wait("lds", 0, waves.mask)
             if self.races:
-                self.races.fence(self.batch, both(waves.mask, self.batch.everyone), at.flags)
+                self.races.fence(self.batch, self.batch.among(waves.mask), at.flags)
 
     def watch_loop(self, waves: Waves, at: Instruction, began: float, rounds: int) -> None:
         if rounds >= _FEWEST_ROUNDS and time.thread_time() - began > self._allowed:
@@ -135,7 +135,7 @@ class Blocks:
     def _giving_up(self, waves: Waves, at: Instruction, does: str) -> LayoutError:
         refusal = waves.refusal(
             at,
-            f"{self.batch.name(both(waves.mask, self.batch.everyone))} {does}, so it may never end; "
+            f"{self.batch.name(self.batch.among(waves.mask))} {does}, so it may never end; "
             "if it does end, raise the limit with --patience, or patience= in Python",
         )
         fault = next(iter(self.machine.log.faults.values()), None)

@@ -42,7 +42,7 @@ class BufferAccess:
         cls, waves: Waves, at: Instruction, resource: Value, offset: Value, scalar_offset: Value, mask: Mask
     ) -> BufferAccess:
         resource, offset, scalar_offset = (
-            waves.needed(v, at, "an address", mask) for v in (resource, offset, scalar_offset)
+            waves.needed(v, at, mask=mask) for v in (resource, offset, scalar_offset)
         )
         words = values.viewed(resource, np.uint32).astype(np.uint64)
         if both(mask, words[..., 3:] & _ADDS_THREAD_ID != 0).any():
@@ -99,7 +99,7 @@ class BufferAccess:
                 "an atomic that crosses the end of its buffer resource is dropped whole"
             )
         old = atomics.update(
-            self.waves, self.at, self.address, name, type, operands, both(self.mask, is_inside), is_read
+            self.waves, self.at, self.address, name, type, operands, is_read, both(self.mask, is_inside)
         )
         return merged(is_inside, old, values.filled(type, 0), type)
 
@@ -121,10 +121,7 @@ def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handle
         shift = values.signed(immediate(at, 3), 32) % 2**64
 
         def global_to_lds(waves: Waves, place: Value, lds: Value, *_: Value) -> None:
-            place, lds = (
-                values.wrapped(waves.needed(v, at, "an address") + shift, 64)
-                for v in (source(place), to(lds))
-            )
+            place, lds = (values.wrapped(waves.needed(v, at) + shift, 64) for v in (source(place), to(lds)))
             waves.waits.count("memory", waves.mask)
             to_lds(waves, at, memory.read(waves, at, place, length, waves.mask), lds, waves.mask)
 
@@ -142,7 +139,7 @@ def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handle
         def buffer_to_lds(
             waves: Waves, resource: Value, lds: Value, _: int, offset: Value, scalar: Value, *rest: int
         ) -> None:
-            offset, lds = (waves.needed(value, at, "an address") + shift for value in (offset, to(lds)))
+            offset, lds = (waves.needed(value, at) + shift for value in (offset, to(lds)))
             to_lds(waves, at, _at(waves, at, (resource, offset, scalar)).load(length), lds, waves.mask)
 
         return buffer_to_lds

@@ -47,7 +47,7 @@ def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handle
     if found := _ATOMICS.fullmatch(name):
         flat, operation = pointer(at, 0), found[1] or f"u{found[2]}_wrap"
         type = conversions.as_floats(linker, at.type) if found[1] else at.type
-        return lambda waves, to, value, *_: atomics.at_pointer(
+        return lambda waves, to, value, *_: atomics.update(
             waves, at, flat(to), operation, type, [value], is_used
         )
     short = name.removeprefix("llvm.").removeprefix("amdgcn.")

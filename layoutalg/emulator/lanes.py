@@ -33,13 +33,14 @@ def from_lanes(value: Bits, sources: Array) -> Bits:
 
 
 def first_lane(value: Bits, mask: Mask) -> Bits:
-    if isinstance(value, int) or value.shape[2] == 1:
-        return value
-    return (
-        value[:, :, :1]
-        if mask is None or mask.shape[2] == 1
-        else from_lanes(value, mask.argmax(axis=2, keepdims=True))
-    )
+    if isinstance(value, int) or mask is None or mask.shape[2] == 1:
+        return value if isinstance(value, int) else value[:, :, :1]
+    return from_lanes(value, mask.argmax(axis=2, keepdims=True))
+
+
+def _uniform_word(waves: Waves, at: Instruction, lanes: Value) -> Array:
+    """An operand that names lanes. The hardware reads it from a scalar register."""
+    return as_array(first_lane(waves.needed(lanes, at, "a lane's number"), waves.mask), WORD)
 
 
 def ballot(waves: Waves, votes: Bits, type: Type) -> Bits:
@@ -82,7 +83,7 @@ def _read_first(name: str, at: Instruction, lane: Array) -> Handler:
 
 def _one_lane(name: str, at: Instruction, lane: Array) -> Handler:
     def which(waves: Waves, number: Value) -> Array:
-        return as_array(first_lane(waves.needed(number, at, "a lane's number"), waves.mask), WORD) % lane.size
+        return _uniform_word(waves, at, number) % lane.size
 
     if name == "writelane":
         return lambda waves, value, number, old: merged(
@@ -178,10 +179,7 @@ def _permute_rows(name: str, at: Instruction, lane: Array) -> Handler:
     def permute(
         waves: Waves, old: Value, value: Value, low: Value, high: Value, reads_idle: int, gives_zero: int
     ) -> Value:
-        low, high = (
-            as_array(first_lane(waves.needed(v, at, "a lane's number"), waves.mask), WORD)
-            for v in (low, high)
-        )
+        low, high = _uniform_word(waves, at, low), _uniform_word(waves, at, high)
         row = lane & ~15 if name == "permlane16" else lane & ~15 ^ 16
         sources = row | (np.where(lane & 8, high, low) >> 4 * (lane & 7) & 15)
         if reads_idle:
@@ -264,7 +262,7 @@ def _transposing_read(name: str, at: Instruction, lane: Array) -> Handler:
             waves.fault("undefined", at, idle, "a transposing read needs every lane of its wave", "is idle")
         if is_global:
             waves.waits.count("memory", waves.mask)
-        data = memory.read(waves, at, waves.needed(flat(address), at, "an address"), length, waves.mask)
+        data = memory.read(waves, at, waves.needed(flat(address), at), length, waves.mask)
         return value_of(moved(transposed, data), at.type)
 
     return read

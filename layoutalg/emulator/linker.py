@@ -133,13 +133,8 @@ class ModuleLinker:
             return
         if not type.is_aggregate:
             variable.store(offset, self.constant(operand), type, None)
-        elif isinstance(operand, syntax.Aggregate):
-            variable.write(offset, values.byte_array(bytes(type.size)), None)
-            for index, item in enumerate(operand.items):
-                self._initialise(variable, offset + type.field(index)[1], item)
         else:
-            variable.write(
-                offset,
-                values.byte_array(operand.data if isinstance(operand, syntax.Text) else bytes(type.size)),
-                None,
-            )
+            data = operand.data if isinstance(operand, syntax.Text) else bytes(type.size)
+            variable.write(offset, values.byte_array(data), None)
+            for index, item in enumerate(operand.items if isinstance(operand, syntax.Aggregate) else ()):
+                self._initialise(variable, offset + type.field(index)[1], item)

@@ -31,7 +31,7 @@ def load(waves: Waves, at: Instruction, address: Value, type: Type, kind: Operat
         return tuple(load(waves, at, _past(address, offset), field) for field, offset in type.fields())
     if found := variable_at(waves, address, type.stored):
         return found.load(address - found.base, type, waves.mask)
-    data = read(waves, at, waves.needed(address, at, "an address"), type.stored, waves.mask, kind)
+    data = read(waves, at, waves.needed(address, at), type.stored, waves.mask, kind)
     return value_of(data, type)
 
 
@@ -43,7 +43,7 @@ def store(waves: Waves, at: Instruction, address: Value, value: Value, type: Typ
         found.store(address - found.base, value, type, waves.mask)
     else:
         data = bytes_of(value, type)
-        write(waves, at, waves.needed(address, at, "an address"), data, waves.mask)
+        write(waves, at, waves.needed(address, at), data, waves.mask)
 
 
 def copy(waves: Waves, at: Instruction, to: Value, source: Value, length: int) -> None:
@@ -51,14 +51,14 @@ def copy(waves: Waves, at: Instruction, to: Value, source: Value, length: int) -
     if into and out_of and not into.is_constant:
         into.copy(to - into.base, out_of, source - out_of.base, length, waves.mask)
     elif length := _reachable_length(waves, length):
-        data = read(waves, at, waves.needed(source, at, "an address"), length, waves.mask)
-        write(waves, at, waves.needed(to, at, "an address"), data, waves.mask)
+        data = read(waves, at, waves.needed(source, at), length, waves.mask)
+        write(waves, at, waves.needed(to, at), data, waves.mask)
 
 
 def fill(waves: Waves, at: Instruction, to: Value, pattern: Value, length: int) -> None:
     if length := _reachable_length(waves, length):
         data = moved(lambda bits: np.tile(bits, -(-length // bits.shape[3]))[..., :length], pattern)
-        write(waves, at, waves.needed(to, at, "an address"), data, waves.mask)
+        write(waves, at, waves.needed(to, at), data, waves.mask)
 
 
 def _reachable_length(waves: Waves, length: int) -> int:
@@ -66,18 +66,13 @@ def _reachable_length(waves: Waves, length: int) -> int:
     if length <= LONG_COPY:
         return length
     length = min(length, max(LONG_COPY, *(each.size for each in waves.held.values())) + 16)
-    if (
-        not waves.is_host
-        and length * waves.batch.count(both(waves.mask, waves.batch.everyone)) > MAX_SPREAD_BYTES
-    ):
+    if not waves.is_host and length * waves.batch.count(waves.batch.among(waves.mask)) > MAX_SPREAD_BYTES:
         raise Unsupported(f"a copy of {length:,} bytes or more by each of so many threads")
     return length
 
 
 def _past(address: Value, offset: int) -> Value:
-    if isinstance(address, Unset):
-        return Unset(_past(address.bits, offset), address.shadow, address.origin)
-    return values.wrapped(address + offset, 64)
+    return unset.with_bits(address, values.wrapped(unset.bits_of(address) + offset, 64))
 
 
 def variable_at(waves: Waves, address: Value, length: int) -> Variable | None:
@@ -134,7 +129,7 @@ def sliced(data: Value, start: int, length: int) -> Value:
 def _read_region(waves: Waves, at: Instruction, region: Region, part: Part, kind: Operation) -> Value:
     data = regions.gather(region.data, part.offsets, part.length)
     if (finder := waves.races) and finder.watches(region):
-        finder.access(waves.batch, waves.site(at), kind, region, part.offsets, part.length, part.mask)
+        finder.access(_access(waves, at, part, kind))
     if region.shadow is None or not waves.finds_faults:
         return data
     shadow = regions.gather(region.shadow, part.offsets, part.length)
@@ -178,7 +173,7 @@ def write_region(
     data = waves.loaded(data, at)
     if region.is_output and isinstance(data, Unset):
         place = region.place(first_value(offsets, both(mask, unset.threads_of(data))))
-        data = waves.needed(data, at, place, both(mask, waves.batch.everyone))
+        data = waves.needed(data, at, place, waves.batch.among(mask))
     if waves.finds_faults and (region.shadow is not None or isinstance(data, Unset)):
         if finder:
             finder.before_writing(region)
@@ -190,16 +185,20 @@ def write_region(
     if not finder:
         return commit()
     finder.before_writing(region)
-    site = waves.site(at)
-    compared = None if kind == "atomic" else bits
-    finder.access(waves.batch, site, kind, region, offsets, part.length, mask, compared, commit)
-    threads, where = both(mask, waves.batch.everyone), (region, offsets, part.length)
+    access, threads = _access(waves, at, part, kind), waves.batch.among(mask)
+    finder.access(access, None if kind == "atomic" else bits, commit)
     if kind == "asynchronous load":
-        land = functools.partial(finder.land, waves.batch, site, finder.ordering.clock, *where)
-        waves.waits.start("memory", Transfer(threads, land=land))
+        now = finder.ordering.clock
+        waves.waits.start("memory", Transfer(threads, land=lambda ended: finder.land(access, now, ended)))
     elif region.space == "lds" and kind == "store":
-        outlast = functools.partial(finder.record, waves.batch, site, kind, *where)
-        waves.waits.start("lds", Transfer(threads, outlast=outlast))
+        waves.waits.start("lds", Transfer(threads, outlast=functools.partial(finder.record, access)))
+
+
+def _access(waves: Waves, at: Instruction, part: Part, kind: Operation, is_piece: bool = False) -> Access:
+    assert isinstance(part.target, Region)
+    return Access(
+        waves.site(at), part.target, kind, part.length, part.offsets, part.mask, waves.batch, is_piece
+    )
 
 
 def counts_stores(waves: Waves) -> bool:
@@ -211,11 +210,7 @@ def issue(waves: Waves, at: Instruction, part: Part, kind: Operation, is_piece: 
     """Tells the observer and the wait counters of an instruction."""
     assert isinstance(part.target, Region)
     if observer := waves.machine.observer:
-        observer.see(
-            Access(
-                waves.site(at), part.target, kind, part.length, part.offsets, part.mask, waves.batch, is_piece
-            )
-        )
+        observer.see(_access(waves, at, part, kind, is_piece))
     if is_piece:
         return
     if waves.has_signalled:

@@ -1,6 +1,6 @@
 """How a caller watches the accesses of a run."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from layoutalg.emulator.batch import Batch, Mask, Site
 from layoutalg.emulator.history import Operation
@@ -9,7 +9,7 @@ from layoutalg.llvm.values import Array
 
 
 class Access(NamedTuple):
-    """One instruction's accesses to one region, as an observer is told of them."""
+    """One instruction's accesses to one region, as an observer and the race finder are told of them."""
 
     site: Site
     region: Region
@@ -18,11 +18,12 @@ class Access(NamedTuple):
     offsets: Array
     mask: Mask
     batch: Batch
-    is_piece: bool  # of a vector that is only partly in range
+    is_piece: bool = False  # of a vector that is only partly in range
 
 
-class Observer(Protocol):
+class Observer:
     def begin(self, launch: int) -> None:
         """The launch with this number starts, or starts again."""
 
-    def see(self, access: Access) -> None: ...
+    def see(self, access: Access) -> None:
+        raise NotImplementedError

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from layoutalg.emulator import history, regions
-from layoutalg.emulator.batch import Batch, Mask, Site
+from layoutalg.emulator.batch import Batch, Site
 from layoutalg.emulator.faults import Fault, FaultLog
 from layoutalg.emulator.history import (
     BLOCK_SHIFT,
@@ -17,9 +17,9 @@ from layoutalg.emulator.history import (
     THREAD_SHIFT,
     Earlier,
     History,
-    Operation,
     Recorded,
 )
+from layoutalg.emulator.observer import Access
 from layoutalg.emulator.ordering import Ordering
 from layoutalg.emulator.regions import Region
 from layoutalg.llvm.values import Array, any_along
@@ -110,9 +110,8 @@ class RaceFinder:
                 batch, self.tags(batch, Site(0, ()), True), threads, addresses, writes, reads
             )
 
-    def _accesses(
-        self, batch: Batch, site: Site, region: Region, offsets: Array, length: int, mask: Mask
-    ) -> tuple[History, _Accesses]:
+    def _accesses(self, access: Access) -> tuple[History, _Accesses]:
+        site, region, _, length, offsets, mask, batch, _ = access
         is_lds, is_timed = region.space == "lds", self.ordering.is_kept
         past = region.history = region.history or History(region.size, self._wave_size, is_lds, is_timed)
         past.advance(batch.first, batch.epochs)
@@ -132,23 +131,15 @@ class RaceFinder:
         )
 
     def access(
-        self,
-        batch: Batch,
-        site: Site,
-        kind: Operation,
-        region: Region,
-        offsets: Array,
-        length: int,
-        mask: Mask,
-        data: Array | None = None,
-        write: Callable[[], None] | None = None,
+        self, access: Access, data: Array | None = None, write: Callable[[], None] | None = None
     ) -> None:
         """A store gives its `data`, and the function that writes it, since equal stores do not race."""
-        past, these = self._accesses(batch, site, region, offsets, length, mask)
+        past, these = self._accesses(access)
+        kind = access.operation
 
         def differs() -> Array:
             assert data is not None
-            unequal = regions.gather(region.data, offsets, length) != data
+            unequal = regions.gather(access.region.data, access.offsets, access.length) != data
             unequal = unequal.reshape(*unequal.shape[:3], -1, past.granule).any(axis=4)
             if len(unequal) > these.shape[0]:
                 unequal = any_along(unequal, 0)
@@ -158,7 +149,7 @@ class RaceFinder:
 
         self.ordering.clock += kind == "asynchronous load"
         changes, now = functools.cache(differs), self.ordering.clock
-        report = functools.partial(self._report, batch, site, region, these, kind)
+        report = functools.partial(self._report, access, these)
         own = past.is_own(these.granules, these.tags) if kind == "load" else np.zeros((1, 1), bool)
         for other, earlier, clash in past.clashes(kind, these.granules, these.tags):
             if data is not None and kind == other:
@@ -179,39 +170,21 @@ class RaceFinder:
         if data is not None and (clash := latest.tags != these.tags).any():
             report(kind, latest, clash & differs())
 
-    def record(
-        self,
-        batch: Batch,
-        site: Site,
-        kind: Operation,
-        region: Region,
-        offsets: Array,
-        length: int,
-        mask: Mask,
-    ) -> None:
-        """An access that was checked when it began is still going on."""
-        past, these = self._accesses(batch, site, region, offsets, length, mask)
-        past.record(kind, these.granules, these.tags, self.ordering.clock)
+    def record(self, access: Access, threads: Array) -> None:
+        """An access that was checked when it began is still going on, for these threads."""
+        past, these = self._accesses(access._replace(mask=threads))
+        past.record(access.operation, these.granules, these.tags, self.ordering.clock)
 
-    def land(
-        self, batch: Batch, site: Site, time: int, region: Region, offsets: Array, length: int, mask: Mask
-    ) -> None:
+    def land(self, access: Access, time: int, threads: Array) -> None:
         """An asynchronous load has been waited for, and is from now on a store like any other."""
-        past, these = self._accesses(batch, site, region, offsets, length, mask)
+        past, these = self._accesses(access._replace(mask=threads))
         past.land(these.granules, time)
         past.record("store", these.granules, these.tags, self.ordering.clock)
 
     def _report(
-        self,
-        batch: Batch,
-        site: Site,
-        region: Region,
-        these: _Accesses,
-        kind: Operation,
-        other: Recorded,
-        before: Earlier,
-        clash: Array,
+        self, access: Access, these: _Accesses, other: Recorded, before: Earlier, clash: Array
     ) -> None:
+        site, region, batch = access.site, access.region, access.batch
         if not clash.any() or not region.history:
             return
         blocks = (
@@ -229,17 +202,12 @@ class RaceFinder:
             pair = int(earlier[thread, granule]), int(tags[thread, 0])
             other_site = self._sites[number]
             count = int(met.any(axis=1).sum()) * (batch.shape[0] // these.shape[0])
-            fault = _race(batch, place, (other, kind), pair, (other_site, site))
+            fault = _race(access, place, other, other_site, pair)
             self._log.add(("race", region.name, frozenset((other_site.places, site.places))), count, fault)
 
 
-def _race(
-    batch: Batch,
-    place: str,
-    kinds: tuple[Recorded, Operation],
-    tags: tuple[int, int],
-    sites: tuple[Site, Site],
-) -> Fault:
+def _race(access: Access, place: str, other: Recorded, other_site: Site, tags: tuple[int, int]) -> Fault:
+    batch, kinds, sites = access.batch, (other, access.operation), (other_site, access.site)
     threads = [history.fields(tag)[:2] for tag in tags]
     if kinds[0] == "asynchronous load" != kinds[1]:
         why = "the load has not been waited for"

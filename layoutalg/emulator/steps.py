@@ -41,7 +41,7 @@ def applied(handler: Handler, operands: Sequence[int], result: int) -> Step:
     return {1: unary, 2: binary}.get(len(operands), general)
 
 
-def step(linker: Linker, at: Instruction, operands: Sequence[int], result: int, is_used: bool) -> Step | None:
+def step(linker: Linker, at: Instruction, operands: Sequence[int], result: int, is_used: bool) -> Step:
     if at.opcode in ("call", "invoke") and at.callee:
         return applied(linker.external(linker.resolved(at.callee), at, is_used), operands[:-1], result)
     if at.opcode == "asm":
@@ -133,28 +133,26 @@ def _divisor(waves: Waves, at: Instruction, dividend: Value, divisor: Value) -> 
     is_zero = np.array(is_zero, ndmin=4)
     is_known = is_zero & ~unset.threads_of(divisor)
     waves.fault("undefined", at, both(waves.mask, is_known), "a division by zero", "divides")
-    safe = values.chosen(is_zero, values.filled(at.type, 1), number, at.type)
-    return Unset(safe, divisor.shadow, divisor.origin) if isinstance(divisor, Unset) else safe
+    return unset.with_bits(divisor, values.chosen(is_zero, values.filled(at.type, 1), number, at.type))
 
 
 def _load(at: Instruction, is_used: bool) -> Handler:
     flat, type = pointer(at, 0), at.type
     if "atomic" in at.flags:
         return lambda waves, address: atomics.load(waves, at, flat(address), type)
-    if "volatile" not in at.flags:
-        return lambda waves, address: memory.load(waves, at, flat(address), type)
+    is_volatile = "volatile" in at.flags
 
-    def poll(waves: Waves, address: Value) -> Value:
-        waves.has_polled = True
+    def load(waves: Waves, address: Value) -> Value:
+        waves.has_polled |= is_volatile
         return memory.load(waves, at, flat(address), type)
 
-    return poll
+    return load
 
 
 def _store(at: Instruction, is_used: bool) -> Handler:
     flat, type = pointer(at, 1), at.operands[0].type
     if "atomic" in at.flags:
-        return lambda waves, value, address: atomics.at_pointer(
+        return lambda waves, value, address: atomics.update(
             waves, at, flat(address), "xchg", type, [value], False
         )
     return lambda waves, value, address: memory.store(waves, at, flat(address), value, type)
@@ -165,7 +163,7 @@ def _atomic(at: Instruction, is_used: bool) -> Handler:
     equal = operations.integer_comparison("eq", type.bits)
 
     def update(waves: Waves, address: Value, *operands: Value) -> Value:
-        old = atomics.at_pointer(waves, at, flat(address), name, type, list(operands), is_used)
+        old = atomics.update(waves, at, flat(address), name, type, list(operands), is_used)
         if name != "cmpxchg":
             return old
         return old, unset.spread(

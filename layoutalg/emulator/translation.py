@@ -132,10 +132,9 @@ class Translation:
     def _add(self, segment: Segment, instruction: Instruction, label: str, is_last: bool) -> Segment:
         """Returns the segment that the next instruction goes in."""
 
-        def append(to: Segment, step: Step | None) -> None:
-            if step:
-                to.steps.append(step)
-                to.instructions.append(instruction)
+        def append(step: Step) -> None:
+            segment.steps.append(step)
+            segment.instructions.append(instruction)
 
         try:
             if instruction.opcode not in OPCODES and instruction.opcode != shuffles.MOVE:
@@ -144,22 +143,19 @@ class Translation:
             result, after = self.result(instruction), Segment()
             if instruction.opcode in TERMINATORS - {"invoke"}:
                 edges = [self.edge(label, to) for to in successors([instruction])]
-                append(segment, control.terminator(instruction, operands, edges))
+                append(control.terminator(instruction, operands, edges))
                 return segment
             if transfer := control.transfer(self.linker, instruction, operands, result, after):
-                append(segment, transfer)
+                append(transfer)
                 segment = after
             else:
                 append(
-                    segment,
-                    steps.step(self.linker, instruction, operands, result, instruction.result in self.used),
+                    steps.step(self.linker, instruction, operands, result, instruction.result in self.used)
                 )
             if is_last:
-                append(
-                    segment, control.terminator(instruction, [], [self.edge(label, instruction.labels[0])])
-                )
+                append(control.terminator(instruction, [], [self.edge(label, instruction.labels[0])]))
         except Unsupported as error:
-            append(segment, steps.refusal(error))
+            append(steps.refusal(error))
         return segment
 
 

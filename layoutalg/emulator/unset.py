@@ -57,6 +57,16 @@ def wholly(type: Type, origin: Origin) -> Value:
     return Unset(values.filled(type, 0), values.filled(type, -1), origin)
 
 
+def blank(length: int, origin: Origin) -> Unset:
+    """Bytes that nothing has set."""
+    return Unset(values.byte_array(bytes(length)), values.byte_array(b"\xff" * length), origin)
+
+
+def with_bits(value: Value, bits: Bits) -> Value:
+    """Other bits, unset where those of `value` are."""
+    return Unset(bits, value.shadow, value.origin) if type(value) is Unset else bits
+
+
 def bits_of(value: Value) -> Bits:
     return value.bits if type(value) is Unset else value
 

@@ -115,8 +115,7 @@ class Variable:
         return moved(lambda *each: values.joined(list(each)), *parts)
 
     def _never_set(self, length: int) -> Unset:
-        origin = Origin("uninitialised", f"{self.name}, which nothing has set")
-        return Unset(values.byte_array(bytes(length)), values.byte_array(b"\xff" * length), origin)
+        return unset.blank(length, Origin("uninitialised", f"{self.name}, which nothing has set"))
 
     def write(self, offset: int, data: Value, mask: Mask) -> None:
         length = unset.bits_of(data).shape[3]

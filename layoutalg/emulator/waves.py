@@ -218,8 +218,8 @@ class Waves:
         if self.is_host:
             raise self.refusal(at, f"the host reaches {what}")
         self.fault("undefined", at, self.mask, what, "reaches it")
-        self.blocks.abandoned = self.blocks.abandoned | both(self.mask, self.batch.everyone)
-        self._restrict(~both(self.mask, self.batch.everyone))
+        self.blocks.abandoned = self.blocks.abandoned | self.batch.among(self.mask)
+        self._restrict(~self.batch.among(self.mask))
 
     def split_off(self, threads: Array) -> Waves:
         """These threads go on by themselves from now on."""
@@ -261,14 +261,14 @@ class Waves:
         self, kind: Kind, at: Instruction, threads: Mask, summary: str, does: str, key: object = None
     ) -> None:
         """`key` tells the faults at one place apart, if their summaries are too fine for that."""
-        threads = both(threads, self.batch.everyone)
+        threads = self.batch.among(threads)
         if self.finds_faults and threads.any():
             step = f"{self.batch.name(threads)} {does}", self.site(at).places
             self.machine.log.add(
                 (kind, step[1], key or summary), self.batch.count(threads), Fault(kind, summary, (step,))
             )
 
-    def needed(self, value: Value, at: Instruction, use: str, mask: Mask = None) -> Bits:
+    def needed(self, value: Value, at: Instruction, use: str = "an address", mask: Mask = None) -> Bits:
         """The bits of a value that matters."""
         if type(value) is not Unset or type(value := unset.settled(value)) is not Unset:
             return value

@@ -102,10 +102,6 @@ class Module:
     def function_names(self) -> list[str]:
         return list(self._bodies)
 
-    @property
-    def variable_names(self) -> list[str]:
-        return [name for name in self._definitions if name[0] == "@"]
-
     def defines(self, name: str) -> bool:
         """Whether the function's body is here."""
         return name in self._bodies

@@ -99,7 +99,7 @@ def test_costs(stride, degree, lines):
     run = read("gather").subs({"stride": stride, "blocks": 3}).observe(arrays, costs, True, 1)
     found = {
         (line.space, line.operation, line.places[-1].line): (cost.instructions, cost.worst, cost.total)
-        for line, cost in costs.lines().items()
+        for line, cost in costs.lines.items()
     }
     assert run.lds_bytes == 8192 and found == {
         ("global", "load", 38): (3, lines, 3 * lines),

@@ -158,7 +158,7 @@ def compiled_texts():
 
 def read_everything(text):
     module = Module(text)
-    for name in module.variable_names:
+    for name in re.findall(r"^(@.*?) = ", text, re.MULTILINE):
         module.variable(name)
     count = 0
     for function in map(module.function, module.function_names):
