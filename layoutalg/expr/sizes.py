@@ -15,9 +15,9 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from layoutalg import limits
-from layoutalg.errors import LayoutError, UnknownToPython
+from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import Condition, as_condition, equal
-from layoutalg.expr.terms import ESCAPES, Expr, Substitution, Symbol, as_expr
+from layoutalg.expr.terms import ESCAPES, Expr, Substitution, Symbol, as_expr, unknown_to_python
 
 Size = int | Expr
 _ARITHMETIC = ("add", "sub", "mul", "floordiv", "mod", "xor")
@@ -112,7 +112,7 @@ def as_test(value: Any, what: str) -> Condition:
     if is_sympy(value):
         from layoutalg.expr.sympy_bridge import condition_from_sympy
 
-        return condition_from_sympy(_noted(value))
+        return condition_from_sympy(value)
     raise LayoutError(f"{what} must be a comparison such as `gpu.thread_id < 64`, not {value!r}")
 
 
@@ -168,9 +168,27 @@ class Traced:
         return bool(self != 0)
 
     def __index__(self) -> NoReturn:
-        raise UnknownToPython(
+        raise unknown_to_python(
             f"`{self}` is not known to Python; to repeat that often, use `gpu.loop({self})`"
         )
+
+    def __hash__(self) -> NoReturn:
+        raise TypeError(unknown_to_python(f"unhashable type: `{self}` is not known, so it cannot be a key"))
+
+    def _sympy_(self) -> Any:
+        """For `sympy.Eq` and its kin alone: Python could branch on anything else that SymPy makes."""
+        from layoutalg.expr.sympy_bridge import to_sympy
+
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_back.f_globals.get("__name__", "").startswith("sympy."):
+            frame = frame.f_back
+        is_relation = (frame.f_globals["__name__"], frame.f_code.co_name) == (
+            "sympy.core.relational",
+            "__new__",
+        )
+        if self.expr.has_index or not is_relation:
+            raise sys.modules["sympy"].SympifyError(f"{self}, which is traced; use Python's operators on it")
+        return to_sympy(self.expr)
 
     def __repr__(self) -> str:
         return repr(self.expr)
@@ -206,9 +224,12 @@ def tracing(escapes: list[str]) -> Iterator[None]:
         ESCAPES.reset(token)
 
 
-def _noted(sympy_value: Any) -> Any:
+def note_escape(sympy_value: Any) -> Any:
     if (escapes := ESCAPES.get()) is not None and sympy_value.free_symbols:
-        escapes.append(str(sympy_value))
+        escapes.append(
+            f"Python holds `{sympy_value}` as SymPy, on which ==, != and `if` are decided at once. Pass it "
+            "to the kernel as an argument, and use Python's operators on it."
+        )
     return sympy_value
 
 
@@ -223,7 +244,7 @@ def as_size(value: Any, what: str) -> Size:
     elif type(value) is not int and is_sympy(value):
         from layoutalg.expr.sympy_bridge import from_sympy
 
-        value = from_sympy(_noted(value), what)
+        value = from_sympy(note_escape(value), what)
     if isinstance(value, Expr):
         if value.constant is None:
             return value

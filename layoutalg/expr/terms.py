@@ -25,7 +25,7 @@ from layoutalg.errors import UnknownToPython
 from layoutalg.expr.printing import format_sum
 
 by_key = attrgetter("key")
-# While a kernel is traced: the symbolic sizes that Python was seen to hold in a form that it can branch on.
+# While a kernel is traced: each sign that Python decided something that it cannot know.
 ESCAPES: ContextVar[list[str] | None] = ContextVar("escapes", default=None)
 _LIBRARIES = sys.stdlib_module_names | {"layoutalg", "numpy", "sympy", "ml_dtypes"}
 
@@ -33,6 +33,13 @@ _LIBRARIES = sys.stdlib_module_names | {"layoutalg", "numpy", "sympy", "ml_dtype
 def is_library(namespace: Mapping[str, Any]) -> bool:
     """Whether a module's globals are those of code that is not the user's."""
     return str(namespace.get("__name__")).partition(".")[0] in _LIBRARIES
+
+
+def unknown_to_python(message: str) -> UnknownToPython:
+    """The error is remembered, since a kernel that catches it goes on as if it had an answer."""
+    if (escapes := ESCAPES.get()) is not None:
+        escapes.append(f"The kernel catches this error: {message}.")
+    return UnknownToPython(message)
 
 
 _LARGE = 2**15 - 1  # a number this large is printed as a limit, alone on its side
@@ -207,11 +214,18 @@ class Expr:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        if ESCAPES.get() is not None and self.atoms and not is_library(sys._getframe(1).f_globals):
-            raise UnknownToPython(
-                f"`{self}` is an internal value; read it with a getter such as get_lengths()"
-            )
-        return isinstance(other, Expr) and self.terms == other.terms
+        if isinstance(other, Expr) and self.terms == other.terms:
+            return True
+        if ESCAPES.get() is not None and (self.atoms or (isinstance(other, Expr) and other.atoms)):
+            asker = sys._getframe(1)
+            while asker.f_code.co_name == "__eq__" and asker.f_back:  # of a descriptor, say
+                asker = asker.f_back
+            if not is_library(asker.f_globals):
+                raise unknown_to_python(
+                    f"Python cannot tell whether `{self}` is `{other}`; compare what a getter such as "
+                    "get_lengths() gives"
+                )
+        return False
 
     def __reduce__(self) -> tuple[object, ...]:
         return Expr, (self.terms,)
@@ -503,7 +517,7 @@ class Condition:
     def __bool__(self) -> bool:
         if self is TRUE or self is FALSE:
             return self is TRUE
-        raise UnknownToPython(
+        raise unknown_to_python(
             f"Python cannot branch on `{self}`, which is not known yet; in a kernel write "
             "`with gpu.when(...)`, and join conditions with &, | and ~"
         )

@@ -14,31 +14,44 @@ from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 from layoutalg.errors import LayoutError, UnknownToPython
-from layoutalg.expr.sizes import Traced, TracedCondition, as_size, as_test, is_sympy, tracing
+from layoutalg.expr.sizes import Traced, TracedCondition, as_size, as_test, is_sympy, note_escape, tracing
 from layoutalg.expr.terms import Expr
 from layoutalg.program.python_state import MAX_VALUES, Snapshot, flatten, globals_used, is_empty
+from layoutalg.program.watch import watched
 
 Result = TypeVar("Result")
 
 
 def trace_call(run: Callable[..., Result], inputs: dict[str, Any], doubts: list[str]) -> Result:
-    """`run(inputs)` while tracing. If Python could have compared a symbol itself, `doubts` is told."""
-    seen, escapes = _reach(inputs), list[str]()
-    if any(map(_is_untraced, seen.values.values())):
-        try:
-            twin = _traced_copy(inputs, seen)
-            with tracing(escapes):
-                result = run(twin)
-        except UnknownToPython:
-            raise
-        except Exception:  # it may need SymPy's own functions; the run below raises any other error again
-            escapes.clear()
-        else:
-            doubts += _doubts(_reach(twin), escapes)
-            return result
-    with tracing(escapes):
-        result = run(inputs)
-    doubts += _doubts(seen, escapes)
+    """`run(inputs)` while tracing. If Python could have compared a symbol itself, `doubts` is told.
+
+    A body may need SymPy's own functions, or a holder may not be copied. Then less is traced, and doubted.
+    """
+    if any(map(_is_untraced, (seen := _reach(inputs)).values.values())):
+        for part in inputs, {name: value for name, value in inputs.items() if not callable(value)}:
+            try:
+                twin = inputs | _traced_copy(part)
+                return _run(run, twin, _reach(twin), doubts)
+            except UnknownToPython:
+                raise
+            except Exception:  # the last run raises any real error again
+                continue
+        inputs = {name: _traced(value) if _is_untraced(value) else value for name, value in inputs.items()}
+        seen = _reach(inputs)
+    return _run(run, inputs, seen, doubts)
+
+
+def _run(run: Callable[..., Result], inputs: dict[str, Any], seen: Snapshot, doubts: list[str]) -> Result:
+    with tracing(escapes := list[str]()):
+        for value in filter(is_sympy, seen.values.values()):
+            note_escape(value)
+        with watched():
+            result = run(inputs)
+    if len(seen.labels) > MAX_VALUES:
+        escapes.append(
+            f"The kernel can see over {MAX_VALUES} Python values; keep large data in NumPy arrays."
+        )
+    doubts += escapes[:1]
     return result
 
 
@@ -48,20 +61,6 @@ def _reach(inputs: dict[str, Any]) -> Snapshot:
 
 def _is_untraced(value: Any) -> bool:
     return isinstance(value, Expr) or is_sympy(value)
-
-
-def _doubts(seen: Snapshot, escapes: list[str]) -> list[str]:
-    left = [str(x) for x in seen.values.values() if is_sympy(x) and x.free_symbols] + escapes
-    if left:
-        return [
-            f"Python holds `{left[0]}` as SymPy, on which ==, != and `if` are decided at once. "
-            "Pass it to the "
-            "kernel as an argument, and use Python's operators on it."
-        ]
-    is_blind = len(seen.labels) > MAX_VALUES
-    return [
-        f"The kernel can see over {MAX_VALUES} Python values; keep large data in NumPy arrays."
-    ] * is_blind
 
 
 def _traced(value: Any) -> Any:
@@ -88,9 +87,9 @@ def _holders(seen: Snapshot) -> dict[int, Any]:
     return found
 
 
-def _traced_copy(inputs: dict[str, Any], seen: Snapshot) -> dict[str, Any]:
+def _traced_copy(inputs: dict[str, Any]) -> dict[str, Any]:
     """What holds no size is shared with the original. `deepcopy` does the rest, but for functions."""
-    holders = _holders(seen)
+    holders = _holders(seen := _reach(inputs))
     memo = {id(value): value for value in seen.values.values() if id(value) not in holders}
     memo |= {key: _traced(value) for key, value in holders.items() if _is_untraced(value)}
     functions = [value for value in holders.values() if isinstance(value, FunctionType)]
@@ -112,4 +111,9 @@ def _traced_copy(inputs: dict[str, Any], seen: Snapshot) -> dict[str, Any]:
         )
         twin.__defaults__, twin.__kwdefaults__, twin.__dict__, used = copy.deepcopy(own, memo)
         twin.__globals__.update(used)
-    return copy.deepcopy(inputs, memo)
+    copies = copy.deepcopy(inputs, memo)
+    found = _reach(copies).values
+    for path, value in seen.values.items():  # a class's own way to copy may lose a size
+        if _is_untraced(value) and not any(found.get(path) is each for each in (value, memo[id(value)])):
+            raise copy.Error(path)
+    return copies

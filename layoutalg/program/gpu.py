@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from layoutalg.errors import LayoutError, UnknownToPython
+from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.conditions import TRUE, Condition, select
 from layoutalg.expr.sizes import Size, Traced, as_test
-from layoutalg.expr.terms import Expr, as_expr, maximum, minimum
+from layoutalg.expr.terms import Expr, as_expr, maximum, minimum, unknown_to_python
 from layoutalg.program import ir
 from layoutalg.program.dtypes import dtype_name
-from layoutalg.program.loops import Rounds
 from layoutalg.program.recorder import Recorder, Scope, active_recorder, user_place
+from layoutalg.program.rounds import Rounds
 from layoutalg.program.tile import Tile, combined
 from layoutalg.program.view import Pointer
 from layoutalg.program.waves import shuffled
@@ -50,7 +50,7 @@ class _BlockIndex(_Axes, tuple[Traced, ...]):
         return _BlockIndex(part) if isinstance(index, slice) else part
 
     def __bool__(self) -> bool:
-        raise UnknownToPython("Python cannot branch on the block id; write `with gpu.when(...)`")
+        raise unknown_to_python("Python cannot branch on the block id; write `with gpu.when(...)`")
 
 
 class _When(AbstractContextManager[None]):

@@ -247,21 +247,24 @@ class Launch(Sized, Built, Pictured):
             raise LayoutError(f"a block must have at least 1 thread, not {block}")
         limits.require_at_most(block, _MAX_BLOCK, "threads in a block")
 
-        def record(given: dict[str, Any]) -> Recorder:
+        def record(given: dict[str, Any]) -> tuple[Recorder, Any]:
             recorder = Recorder(target, dialect, self._buffers, block)
             values = {**self._bound.arguments, **given, **{b.name: Pointer(b) for b in self._buffers}}
-            body = values.pop("the body")
+            body, functions = values.pop("the body"), values.pop("the functions")
             values[next(iter(values))] = Gpu(recorder, self._grid_rank)
             bound = inspect.BoundArguments(self._bound.signature, values)
             with recording(recorder):
                 body(*bound.args, **bound.kwargs)
                 recorder.finish()
-            return recorder
+            return recorder, functions
 
         doubts, names = list(self._doubts), {buffer.name for buffer in self._buffers}
         inputs = {name: value for name, value in self._bound.arguments.items() if name not in names}
-        recorder = trace_call(record, inputs | {"the body": self._kernel.body}, doubts)
-        parts = self._specified._asdict()
+        specs = self._specified.expectations  # their functions are copied with the body, to stay the same
+        inputs |= {"the body": self._kernel.body, "the functions": [spec.function for spec in specs]}
+        recorder, functions = trace_call(record, inputs, doubts)
+        specs = tuple(dataclasses.replace(spec, function=f) for spec, f in zip(specs, functions))
+        parts = self._specified._replace(expectations=specs)._asdict()
         del parts["buffers"]
         doubts = list(dict.fromkeys(doubts + recorder.doubts))
         return recorder.program(self.name, self._grid, block, doubts=tuple(doubts), **parts)

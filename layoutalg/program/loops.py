@@ -10,8 +10,6 @@ which no proof survives.
 from __future__ import annotations
 
 import dataclasses
-import dis
-import inspect
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from types import FrameType
@@ -29,10 +27,11 @@ from layoutalg.program.python_state import MADE_IN_LOOP, Snapshot, flatten, vari
 from layoutalg.program.recorder import UNROLL, Recorder, Scope, user_frame
 from layoutalg.program.rewrite import fields_of
 from layoutalg.program.tile import Tile
+from layoutalg.program.watch import unwatched
 from layoutalg.program.window import TileWindow
 
 Position = tuple[Expr, ...]  # a window's pointer, then its origin
-_FURTHER_PASSES = 6  # of an outermost loop, for state that lies outside Python, as in a file
+_FURTHER_PASSES = 6  # of an outermost loop: a second guard, which compares only what the rounds do
 _UNCHANGED = Substitution({})
 
 
@@ -44,37 +43,7 @@ class _Pass:
     state: Snapshot
 
 
-class Rounds(Iterator[Traced]):
-    """What `gpu.loop` returns. An iterator wrapped around it would hold state where no snapshot looks."""
-
-    __slots__ = ("_doubts", "_passes", "_place", "_takers")
-
-    def __init__(self, recorder: Recorder, count: Size, place: Place) -> None:
-        self._doubts, self._place, self._takers = recorder.doubts, place, list[bool]()
-        self._passes = _trace(recorder, count, place)
-
-    def __iter__(self) -> Rounds:
-        caller = inspect.currentframe().f_back  # type: ignore[union-attr]
-        self._takers.append(caller is not None and _starts_a_for_loop(caller))
-        return self
-
-    def __next__(self) -> Traced:
-        if not self._takers or not all(self._takers):
-            self._doubts.append(
-                f"{self._place}: this gpu.loop runs through another iterator, whose state cannot be seen. "
-                "Write `for i in gpu.loop(count):` in a plain function."
-            )
-        return next(self._passes)
-
-
-def _starts_a_for_loop(frame: FrameType) -> bool:
-    steps = (op.opname for op in dis.get_instructions(frame.f_code) if op.offset >= frame.f_lasti)
-    coming = (name for name in steps if name != "EXTENDED_ARG")
-    is_plain = not frame.f_code.co_flags & inspect.CO_GENERATOR
-    return is_plain and (next(coming), next(coming, "")) == ("GET_ITER", "FOR_ITER")
-
-
-def _trace(recorder: Recorder, count: Size, place: Place) -> Iterator[Traced]:
+def trace_loop(recorder: Recorder, count: Size, place: Place) -> Iterator[Traced]:
     loop = _LoopTracer(recorder, place, user_frame())
     i = loop.counter.expr
     before = _Pass((), loop.positions(), [], loop.snapshot())
@@ -83,7 +52,8 @@ def _trace(recorder: Recorder, count: Size, place: Place) -> Iterator[Traced]:
     general = yield from loop.run_pass(i)
     loop.require_agreement(general, first, ZERO)
     for later in range(1, 2 + (0 if recorder.in_loop else _FURTHER_PASSES)):
-        loop.require_agreement(general, (yield from loop.run_pass(i + later)), i + later)
+        special = yield from loop.run_pass(i + later, general.state if later > 1 else None)
+        loop.require_agreement(general, special, i + later)
     for path in general.state.opaque[:1]:
         recorder.doubts.append(
             f"{place}: `{path[0]}` holds state that cannot be seen; keep it out of the kernel."
@@ -102,7 +72,8 @@ class _LoopTracer:
         self.carried = [ir.Carried(tile.y_lengths, tile.content) for tile in self.tiles]
 
     def snapshot(self) -> Snapshot:
-        return flatten(variables_of(self.frame), self.recorder.scopes)
+        with unwatched():
+            return flatten(variables_of(self.frame), self.recorder.scopes)
 
     def positions(self) -> list[Position]:
         return [(window.view.pointer.offset, *map(as_expr, window.origin)) for window in self.windows]
@@ -115,7 +86,7 @@ class _LoopTracer:
             window.view = dataclasses.replace(window.view, pointer=pointer)
             window.origin = size.as_sizes(origin, "the origin")
 
-    def run_pass(self, value: Expr) -> Generator[Traced, None, _Pass]:
+    def run_pass(self, value: Expr, state: Snapshot | None = None) -> Generator[Traced, None, _Pass]:
         recorder = self.recorder
         for tile, carried in zip(self.tiles, self.carried):
             tile._content = ir.Register.of(carried)
@@ -134,8 +105,9 @@ class _LoopTracer:
         body, recorder.scopes = recorder.end_body(outer_body), outer_scopes
         if any(window.view.pointer.buffer != old for window, old in zip(self.windows, self.buffers)):
             raise self._refusal("a window is left pointing into another buffer")
-        return _Pass(body, self.positions(), [tile.content for tile in self.tiles], self.snapshot())
+        return _Pass(body, self.positions(), [tile.content for tile in self.tiles], state or self.snapshot())
 
+    @unwatched()
     def require_agreement(self, general: _Pass, special: _Pass, value: Expr) -> None:
         """Refuse unless the general pass, with `value` for the counter, is the special one."""
         replace = Substitution({self.counter: value})
@@ -144,7 +116,8 @@ class _LoopTracer:
             return bool(_normal(expected, replace) != _normal(found, _UNCHANGED))
 
         expected, found = general.state.labels, special.state.labels
-        for path in (path for path in expected | found if differ(expected.get(path), found.get(path))):
+        paths = () if found is expected else expected | found
+        for path in (path for path in paths if differ(expected.get(path), found.get(path))):
             raise self._refusal(
                 f"the variable `{path[0]}` carries a value between rounds; compute it from the counter"
             )

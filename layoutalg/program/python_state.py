@@ -1,7 +1,8 @@
 """All the Python state that a kernel's body can reach, flattened so that two moments can be compared.
 
-An object is opened by the protocol that pickle uses, so no kind of container is known here by name. One that
-will not open is `OPAQUE`: it might hold anything, and whoever asked must not rely on the snapshot.
+An object is opened as pickle and the garbage collector open it, so no kind of container is known by name. One
+that pickle cannot open may hold more. `watch.py` sees calls of its methods; if syntax alone can use it, it is
+`OPAQUE`, and whoever asked must not rely on the snapshot.
 
 >>> skews = reversed([1, 0])
 >>> before = flatten([(("skews",), skews)])
@@ -15,6 +16,7 @@ import copyreg
 import dis
 import gc
 import itertools
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -32,6 +34,8 @@ Path = tuple[Any, ...]  # a variable's name, then the way to a part of it
 Parts = list[tuple[Any, Any]]
 MADE_IN_LOOP, OPAQUE = object(), object()
 MAX_VALUES = 200_000
+_ANY_GLOBAL = frozenset({"globals", "eval", "exec"})  # with these, code need not spell the names that it uses
+_ANY_ATTRIBUTE = _ANY_GLOBAL | {"getattr", "vars", "attrgetter", "__dict__", "__getattribute__"}
 
 
 @dataclass
@@ -75,7 +79,7 @@ def flatten(roots: Iterable[tuple[Path, Any]], outside: Scopes = (), opens_ours:
 
 
 class _SharedAttributes:
-    """The attributes of classes and modules. Only those that some code names are followed."""
+    """The attributes of classes, modules and libraries' objects. Those that code may name are followed."""
 
     def __init__(self) -> None:
         self._names: set[str] = set()
@@ -85,17 +89,24 @@ class _SharedAttributes:
     def notice(self, path: Path, value: Any, label: Any) -> None:
         if isinstance(label, CodeType):
             self._names.update(*_names_in(label))
-        if isinstance(value, ModuleType) and not value.__name__.startswith("layoutalg"):
+        if type(value).__dictoffset__ and not isinstance(value, type | FunctionType) and not _is_ours(value):
             self._owners.setdefault(id(value), (path, value))
-        for owner in (value if isinstance(value, type) else type(value)).__mro__:
-            if not _is_from_library(owner):
+        for owner in value.__mro__ if isinstance(value, type) else type(value).__mro__:
+            if isinstance(value, type) or not _is_from_library(owner):
                 self._owners.setdefault(id(owner), ((*path, owner.__name__), owner))
 
     def take_named(self) -> Iterator[tuple[Path, Any]]:
+        computes_names = not self._names.isdisjoint(_ANY_ATTRIBUTE)
         for identity, (path, owner) in self._owners.items():
+            is_module = isinstance(owner, ModuleType)
+            is_theirs = is_library(vars(owner)) if is_module else _is_from_library(owner)
             for name, value in list(vars(owner).items()):
-                is_used = name in self._names or (name.startswith("__") and isinstance(value, FunctionType))
-                if is_used and (identity, name) not in self._taken and name != "__builtins__":
+                if str(name).startswith("__"):
+                    is_used = not is_theirs and isinstance(value, FunctionType)
+                else:
+                    is_data = type(value) is int if is_theirs else _is_data(value)
+                    is_used = name in self._names or (computes_names and is_data)
+                if is_used and (identity, name) not in self._taken:
                     self._taken.add((identity, name))
                     yield (*path, name), value
 
@@ -106,21 +117,35 @@ def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     inner = [_names_in(each) for each in code.co_consts if isinstance(each, CodeType)]
     loaded = {op.argval for op in dis.get_instructions(code) if op.opname.endswith(("_GLOBAL", "_NAME"))}
     strings = frozenset(each for each in code.co_consts if isinstance(each, str))
-    by_string = strings if {"globals", "vars"} & loaded else frozenset()
     return (
-        by_string.union(loaded, *(names for names, _ in inner)),
+        frozenset(loaded).union(*(names for names, _ in inner)),
         strings.union(code.co_names, *(names for _, names in inner)),
     )
 
 
 def globals_used(code: CodeType, namespace: Mapping[str, Any]) -> dict[str, Any]:
     """A library's function can hold the user's values in its cells, but its globals are its own."""
-    names = () if is_library(namespace) else sorted(_names_in(code)[0])
-    return {name: namespace[name] for name in names if name in namespace and name.isidentifier()}
+    if is_library(namespace):
+        return {}
+    names = sorted(_names_in(code)[0])
+    imported = {f"import {name}": sys.modules[name] for name in _imports_in(code) if name in sys.modules}
+    if _ANY_GLOBAL.intersection(names):
+        names += [name for name, value in namespace.items() if _is_data(value) and name[:2] != "__"]
+    return {name: namespace[name] for name in names if name in namespace and name.isidentifier()} | imported
+
+
+@lru_cache(maxsize=1024)
+def _imports_in(code: CodeType) -> list[str]:
+    return [op.argval for op in dis.get_instructions(code) if op.opname == "IMPORT_NAME"]
 
 
 def _is_from_library(thing: Any) -> bool:
-    return is_library({"__name__": thing.__module__})
+    """Of a class, or of an object's."""
+    return is_library({"__name__": (thing if isinstance(thing, type) else type(thing)).__module__})
+
+
+def _is_data(value: Any) -> bool:
+    return not callable(value) and not isinstance(value, ModuleType)
 
 
 def _is_ours(value: Any) -> bool:
@@ -154,10 +179,14 @@ def _contents(value: Any, outside: Scopes) -> tuple[Any, Parts]:
     if isinstance(value, FunctionType):
         return id(value.__code__) if is_library(value.__globals__) else value.__code__, _closure(value)
     if isinstance(value, Scoped):
-        if not all(scope in outside for scope in value.born_in if scope.counter):
-            return MADE_IN_LOOP, []  # using it after its round is refused anyway
-        hidden = ("recorder", "born_in", *value.followed_by_loops)
-        return id(value), [pair for pair in vars(value).items() if pair[0] not in hidden]
+        is_older = all(scope in outside for scope in value.born_in if scope.counter)
+        hidden = (
+            "recorder",
+            "born_in",
+            *(value.followed_by_loops if is_older else ("_content", "made_under")),
+        )
+        parts = [((key, is_older), part) for key, part in vars(value).items() if key not in hidden]
+        return id(value) if is_older else MADE_IN_LOOP, parts
     if _is_ours(value):
         own = getattr(value, "__dict__", {}).items()
         return type(value), [
@@ -165,27 +194,54 @@ def _contents(value: Any, outside: Scopes) -> tuple[Any, Parts]:
         ]
     if type(value) is tuple:
         return len(value), list(enumerate(value))
+    if value is sys.stdout or value is sys.stderr:
+        return id(value), []
+    if value is sys.modules:  # all that there is, and too much to look through
+        return OPAQUE, []
+    if isinstance(value, GeneratorType):
+        frame = value.gi_frame
+        if (
+            frame is None
+            or value.gi_running
+            or frame.f_globals.get("__name__", "").startswith("layoutalg.program")
+        ):
+            return value.gi_code, []
+        return frame.f_lasti, list(enumerate(_referents(value)))
     try:
         return type(value), _pickled(value)
     except Exception:  # the user's own __reduce__ may raise anything
-        if type(value).__module__ != "builtins":
-            return OPAQUE, []
-    position = None  # the interpreter's own objects are their references, and a generator its position too
-    if isinstance(value, GeneratorType) and value.gi_frame is not None:
-        if value.gi_running or is_library(value.gi_frame.f_globals):
-            return value.gi_code, []
-        position = value.gi_frame.f_lasti
-    return position, list(enumerate(x for x in gc.get_referents(value) if not isinstance(x, FrameType)))
+        return OPAQUE if _works_by_syntax(type(value)) else None, list(enumerate(_referents(value)))
+
+
+def _referents(value: Any) -> list[Any]:
+    return [each for each in gc.get_referents(value) if not isinstance(each, FrameType)]
+
+
+def _works_by_syntax(kind: type) -> bool:
+    """Whether its state can change with no call of a method. A view of the interpreter's has none."""
+    ways = (
+        ("__next__",)
+        if kind.__module__ == "builtins"
+        else ("__next__", "__getitem__", "__call__", "__setattr__")
+    )
+    return any(way in vars(base) for way in ways for base in kind.__mro__[:-1])
 
 
 def _pickled(value: Any) -> Parts:
+    if type(value).__dictoffset__:
+        vars(value)  # made at the first asking, which would show as a change
     reducer = copyreg.dispatch_table.get(type(value))
     recipe: Any = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(recipe, str):  # a global, such as a cached function
-        return [("name", recipe), ("function", getattr(value, "__wrapped__", None))]
-    parts = [list(part) if number in (3, 4) and part else part for number, part in enumerate(recipe)]
-    items = [*enumerate(parts[3] or ()), *enumerate(parts[4] or (), 2**40)] if len(parts) > 4 else []
-    own = [] if _is_from_library(type(value)) else [("attributes", object.__getstate__(value))]
+        function = getattr(value, "__wrapped__", None)
+        is_users = isinstance(function, FunctionType) and not is_library(function.__globals__)
+        held = [(id(each), each) for each in _referents(value)] if is_users else []
+        return [("name", recipe), ("function", function), *held]
+    parts = (*recipe, None, None, None)
+    items = list(enumerate((*(parts[3] or ()), *(parts[4] or ()))))
+    own: Parts = []
+    if not _is_from_library(value):  # its class may tell pickle less than it holds
+        own = [("attributes", object.__getstate__(value)), ("references", tuple(_referents(value)))]
     bound = [(name, getattr(value, name)) for name in ("__func__",) if hasattr(type(value), name)]
     return [*zip(("maker", "arguments", "state"), parts), *items, *own, *bound]
 

@@ -18,10 +18,10 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from layoutalg import limits
-from layoutalg.errors import LayoutError, UnknownToPython
+from layoutalg.errors import LayoutError
 from layoutalg.expr import sizes as size
 from layoutalg.expr.conditions import TRUE, Condition, conjuncts
-from layoutalg.expr.terms import as_expr
+from layoutalg.expr.terms import as_expr, unknown_to_python
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.program import ir
@@ -137,7 +137,9 @@ class Tile(Scoped):
         return other is self
 
     def _refuse_comparison(self, *_: object) -> NoReturn:
-        raise UnknownToPython(f"{user_place()}: a tile's elements cannot be compared; use gpu.max or gpu.min")
+        raise unknown_to_python(
+            f"{user_place()}: a tile's elements cannot be compared; use gpu.max or gpu.min"
+        )
 
     def _refuse_operator(self, *_: object) -> NoReturn:
         raise LayoutError(
