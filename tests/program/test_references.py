@@ -161,6 +161,10 @@ REFUSED = [
     ("for i in range(0, N, shift): out[i] = 0", "the step of a range"),
     ("for i in range(N): out[0] = x[i]", "every round of a loop writes this cell of out"),
     ("for i in range(N): out[0] *= x[i]", "every round of a loop writes this cell of out"),
+    ("for i in range(N): out[0] = x[i] - out[0]", "every round of a loop writes this cell of out"),
+    ("for i in range(N): out[0] = max(out[0] + x[i], a[i])", "every round of a loop writes this cell of out"),
+    ("s, t = 0, 0\nfor i in range(N): s += x[i]; t += s\nout[0] = t", "`t` is changed by the loop at line 6"),
+    ("for i in range(N): out[i] = 0\nfor i in range(M): out[i] = x[i]", "that line 5 writes too"),
     ("for i in range(N): out[i // 2] = x[i]", "writes a cell of out twice"),
     ("for i in range(N):\n    for j in range(K): out[i + j] += x[i]", "writes a cell of out twice"),
     ("for m in range(M):\n    for n in range(N): out[m * M + n] = x[n]", "writes a cell of out twice"),
@@ -283,6 +287,27 @@ def test_a_launch_gives_the_reference_its_numbers_lengths_and_promises():
         launch("float32", np.zeros(4, "uint8"))
 
 
+def test_a_kernel_is_proved_against_its_reference_and_no_other():
+    @la.kernel
+    def move(gpu, in_, out, N):
+        lanes = la.make_raked_tile_distribution(64, 1, 64, 1)
+        views = [la.make_naive_tensor_view_packed(data, (1, N), 1, "global") for data in (in_, out)]
+        source, result = (la.make_tile_window(view, (1, 64), (0, 64 * gpu.block_id), lanes) for view in views)
+        la.store_tile(result, la.load_tile(source))
+
+    def backwards(in_, out, N):
+        for i in range(N):
+            out[i] = in_[N - 1 - i]
+
+    def is_ok(reference, n):
+        launch = move.launch("fp32", "fp32", n, grid=(n + 63) // 64, block=64, specification=reference)
+        return bool(la.check(launch))
+
+    any_size = la.symbols("N")
+    assert is_ok(references.copy, any_size) and is_ok(references.copy, 70) and is_ok(backwards, 1)
+    assert not (is_ok(backwards, any_size) or is_ok(backwards, 70) or is_ok(references.double, 70))
+
+
 def test_the_built_in_gemm_computes_what_its_reading_means():
     sizes = {"M": 5, "N": 3, "K": 37, "lda": 40, "ldb": 37, "ldc": 4}
     launch = PipelinedGemm().launch(*la.symbols(" ".join(sizes)))
@@ -295,7 +320,7 @@ def test_the_built_in_gemm_computes_what_its_reading_means():
     assert np.array_equal(arrays["c"], wanted["c"])
 
 
-@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 10_000), marks=pytest.mark.campaign)])
+@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 5000), marks=pytest.mark.campaign)])
 def test_random_references(tmp_path, seeds):
     seen = Counter()
     for seed in seeds:

@@ -26,7 +26,7 @@ from layoutalg.place import Place
 from layoutalg.program import ir
 from layoutalg.program.reference import Reference
 from layoutalg.program.reference_reader.expressions import Outside, Unusable, from_python
-from layoutalg.program.reference_reader.formulas import is_constant, limited, whole
+from layoutalg.program.reference_reader.formulas import Formulas, is_constant, limited, whole
 from layoutalg.program.reference_reader.reach import reach, require_inside
 from layoutalg.program.reference_reader.source import at, definition_of
 from layoutalg.program.reference_reader.statements import Statements, as_size
@@ -65,7 +65,7 @@ def read_reference(
         stores = reader.block(body[:-1] if ast.unparse(body[-1]) in ("return", "return None") else body)
         _require_no_order(reader, stores)
         sized = {b.name: _sized(b, reader) if b.name in reference.parameters else b for b in buffers}
-        specs = [_specification(store, stores, sized, reader) for store in stores]
+        specs = [_specification(store, n, sized, reader.formulas) for n, store in enumerate(stores)]
     except (LayoutError, RecursionError) as error:
         place = Place(code.co_filename, getattr(error, "line", code.co_firstlineno))
         reason = error if isinstance(error, LayoutError) else "the nesting is too deep to read"
@@ -117,7 +117,7 @@ def _sized(buffer: ir.Buffer, reader: Statements) -> ir.Buffer:
 
 
 def _specification(
-    store: Store, stores: list[Store], buffers: Mapping[str, ir.Buffer], reader: Statements
+    store: Store, number: int, buffers: Mapping[str, ir.Buffer], formulas: Formulas
 ) -> ir.Expectation | ir.Definition:
     parts = ir.parts_of(store.value)
     with at(store.line):
@@ -126,11 +126,9 @@ def _specification(
                 "numbers must be finite, but for the start of a max or a min over a range that is never empty"
             )
     old = [*store.box, *(part.index for part in reversed(parts) if isinstance(part, ir.Reduced))]
-    new = [Symbol.index(f"spec{stores.index(store)}.i{place}") for place in range(len(old))]
+    new = [Symbol.index(f"spec{number}.i{place}") for place in range(len(old))]
     names: dict[Symbol, Expr] = {index: name.expr for index, name in zip(old, new)}
-    formula = reader.formulas.substituted(
-        store.value, names, lambda x: ir.Input(buffers[x.buffer.name], x.offset)
-    )
+    formula = formulas.substituted(store.value, names, lambda x: ir.Input(buffers[x.buffer.name], x.offset))
     box = tuple(new[: len(store.box)]), tuple(map(as_size, store.box.values()))
     cell = buffers[store.buffer.name], store.write.substitute(names)
     copied, where = formula, TRUE
@@ -138,9 +136,7 @@ def _specification(
         is_first = is_constant(copied.operands[1], 0)
         where &= copied.condition if is_first else ~copied.condition
         copied = copied.operands[not is_first]
-    # Copies may overlap where they agree, which is harmless only if no cell is read back in between.
-    is_alone = [other.buffer for other in stores].count(store.buffer) == 1
-    is_safe = not store.is_read_back or (is_alone and store.is_injective(reader.assumed))
-    if isinstance(copied, ir.Input) and copied.buffer is not cell[0] and is_safe:
+    # Copies may overlap where they agree, so `out[i] = 0; out[i] += x[i]` must not pass for one.
+    if isinstance(copied, ir.Input) and copied.buffer is not cell[0]:
         return ir.Expectation(*box, *cell, copied.buffer, copied.offset, where, None, ())
     return ir.Definition(*box, *cell, formula)

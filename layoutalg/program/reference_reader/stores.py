@@ -13,7 +13,7 @@ from layoutalg.expr.conditions import Condition, all_of, any_of, equal, within
 from layoutalg.expr.polynomials import divide, weight
 from layoutalg.expr.terms import Expr, Symbol, entries_in, total
 from layoutalg.program import ir
-from layoutalg.program.reference_reader.formulas import Formulas, inputs_of
+from layoutalg.program.reference_reader.formulas import Formulas
 from layoutalg.program.reference_reader.signs import as_when, is_certain, outer_atoms, solved
 from layoutalg.program.reference_reader.source import at
 
@@ -30,7 +30,6 @@ class Store:
     value: ir.Value
     line: int
     is_partial: bool = False  # only one branch of an `if` makes it
-    is_read_back: bool = False  # so the value holds only if nothing else writes the cell
 
     @property
     def old(self) -> ir.Value:
@@ -85,9 +84,8 @@ def append(stores: list[Store], new: Store, formulas: Formulas) -> None:
     for place, earlier in enumerate(stores):
         if before := new.aligned(earlier, formulas):
             value = formulas.substituted(new.value, {}, lambda x: before if x.buffer is new.buffer else None)
-            is_read_back = new.is_read_back or new.buffer in inputs_of(new.value)
             is_partial = new.is_partial and earlier.is_partial
-            stores[place] = replace(new, value=value, is_partial=is_partial, is_read_back=is_read_back)
+            stores[place] = replace(new, value=value, is_partial=is_partial)
             return
     stores.append(new)
     limits.require_at_most(len(stores), MAX_STORES, "stores to different cells")
@@ -104,7 +102,6 @@ def either(holds: Condition, then: list[Store], otherwise: list[Store], formulas
                 store,
                 value=ir.Selected(holds, (store.value, value)),
                 is_partial=store.is_partial or not twin or twin.is_partial,
-                is_read_back=store.is_read_back or bool(twin and twin.is_read_back),
             )
         )
     return merged + [replace(s, value=ir.Selected(holds, (s.old, s.value)), is_partial=True) for s in left]
