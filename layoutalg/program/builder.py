@@ -49,7 +49,7 @@ class Builder:
 
     def add(self, statement: Made) -> Any:
         """Appends the statement, under the guard if it has an effect. Returns the tile that it leaves."""
-        if isinstance(statement, ir.Access | ir.Barrier | ir.Wait | ir.Narrowing):
+        if isinstance(statement, ir.Access | ir.Barrier | ir.Wait | ir.Narrowing | ir.Obligation):
             statement = dataclasses.replace(statement, guard=self.guard & statement.guard)
         self.body.append(statement)
         return ir.Register.of(statement) if isinstance(statement, ir.Source) else None

@@ -1,7 +1,7 @@
 """The grammar of a kernel program. `meaning.py` says what each part does, and `wellformed.py` what is legal.
 
     program   = grid, block, buffers, statement*, specification*
-    statement = Access | Barrier | Wait | Narrowing | Assign | Shuffle | MatrixMultiply | Loop
+    statement = Access | Barrier | Wait | Narrowing | Obligation | Assign | Shuffle | MatrixMultiply | Loop
     value     = Register | Constant | Integer | Converted | Applied | Computed | Selected
     formula   = Input | Reduced | Constant | Integer | Computed | Selected
 
@@ -212,6 +212,16 @@ class Narrowing:
 
 
 @dataclass(frozen=True, eq=False)
+class Obligation:
+    """The program is what its source does only if this holds, so the theorem must show it."""
+
+    condition: Condition
+    words: str  # such as "a dividend is not negative"
+    guard: Condition
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
 class Assign:
     """Names a tile with these Y lengths."""
 
@@ -270,7 +280,7 @@ class Loop:
 
 
 Source = Access | Assign | Shuffle | MatrixMultiply | Carried
-Simple = Access | Barrier | Wait | Narrowing | Assign | Shuffle | MatrixMultiply
+Simple = Access | Barrier | Wait | Narrowing | Obligation | Assign | Shuffle | MatrixMultiply
 Statement = Simple | Loop
 
 
@@ -331,11 +341,17 @@ class Program:
     definitions: tuple[Definition, ...] = ()
     entry_ranges: tuple[EntryRange, ...] = ()
     assumes_every_view: bool = True  # that it can be built, used or not; if false, that is to be proved
+    origin: tuple[str, ...] = ()  # of compiled code: the compiler, the source's digest, and what is trusted
     doubts: tuple[str, ...] = field(default=(), kw_only=True)  # why this may not be what the source does
 
     @property
     def specifications(self) -> tuple[Expectation | Definition, ...]:
         return (*self.expectations, *self.definitions)
+
+    @property
+    def is_compiled(self) -> bool:
+        """Then a barrier orders accesses to LDS alone."""
+        return bool(self.origin)
 
     @property
     def written(self) -> set[str]:

@@ -50,6 +50,7 @@ _RECORDS: dict[str, Any] = {
     "loop": ir.Loop,
     "wait": ir.Wait,
     "narrowing": ir.Narrowing,
+    "obligation": ir.Obligation,
     "assign": ir.Assign,
     "shuffle": ir.Shuffle,
     "matrix_multiply": ir.MatrixMultiply,

@@ -8,7 +8,7 @@ from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import ZERO, Expr, as_expr, total
 from layoutalg.layout.transforms import Embed
 from layoutalg.program.dtypes import bits_of
-from layoutalg.program.ir import Access, Narrowing
+from layoutalg.program.ir import Access, Narrowing, Obligation
 from layoutalg.program.meaning import Transfer
 from layoutalg.verify.trusted import explain, index_type
 from layoutalg.verify.trusted.claims import Claim, Failure, Point
@@ -65,6 +65,15 @@ def _view_exists(model: Model, access: Access, need: Condition) -> Claim:
     return Claim(
         "views exist", (model.ranges(access),), access.guard, need, explain=lambda _: failure([], fault)
     )
+
+
+@program_property
+def obligations_met(model: Model) -> Stated:
+    def claim(each: Obligation) -> Claim:
+        fault = failure([], f"At {each.place}, it is not so that {each.words}.")
+        return Claim(each.words, (model.ranges(each),), each.guard, each.condition, explain=lambda _: fault)
+
+    return "the program is what its source does", list(map(claim, model.all_of_kind(Obligation)))
 
 
 @program_property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -100,7 +101,7 @@ class Execution:
                 for (thread, _), queue in self._unfinished.items():
                     while waits[thread] and len(queue) > step.count:
                         queue.popleft().end = self._phase
-            elif not isinstance(step, ir.Narrowing):
+            elif not isinstance(step, ir.Narrowing | ir.Obligation):
                 self._registers |= defined(step, self._whole, at, self.program, self.reals)
 
     def _each_element(self, lengths: tuple[int, ...]) -> Lookups:
@@ -142,6 +143,8 @@ class Execution:
             self.budget.spend(len(terms) / 20 + sum(moved[thread]) / 2)
             for vector in (vector for vector in vectors if issued[thread][vector[0]]):
                 end = math.inf if access.is_async else self._phase
+                if self.program.is_compiled and not access.buffer.is_lds and not access.is_async:
+                    end = sys.maxsize  # ordered in its thread alone
                 event = Event(access, self._block, thread, counters, self._phase, end)
                 if access.is_async:
                     self._unfinished[thread, access.op].append(event)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from layoutalg.expr.conditions import Condition, all_of, any_of, conjuncts, equal, within
+from layoutalg.expr.conditions import FALSE, Condition, all_of, any_of, conjuncts, equal, within
 from layoutalg.expr.terms import ZERO, Atom, Expr, Substitution, Symbol, as_expr, is_positive
 from layoutalg.program import ir
 from layoutalg.verify.trusted.kernel.model import Model
@@ -53,7 +53,9 @@ class Moment:
         self.model.budget.spend(5)
         in_thread = equal(self.thread, other.thread) & self._is_earlier(other)
         if not self.is_async:
-            return all_equal(self.block, other.block) & (in_thread | (self.phase < other.phase))
+            is_argument = isinstance(self.statement, ir.Access) and not self.statement.buffer.is_lds
+            across = FALSE if is_argument and self.model.program.is_compiled else self.phase < other.phase
+            return all_equal(self.block, other.block) & (in_thread | across)
         waited = any_of(self._ends_by(wait) & wait.precedes(other) for wait in self._waits_before(other))
         return waited | (all_equal(self.block, other.block) & in_thread & other.is_async)
 

@@ -59,6 +59,7 @@ def parts(model: Model, route: Route) -> list[Question]:
     program = model.program
     asked = [
         accesses.views_exist(model),
+        accesses.obligations_met(model),
         accesses.in_bounds(model),
         accesses.lds_fits(model, get_target(program.target).lds_bytes),
         (accesses.offsets_fit if route.fits else accesses.window_operands_nonnegative)(model),
