@@ -35,7 +35,10 @@ _NOT_FOLLOWED = (
 
 class LaunchCheck:
     def __init__(self, session: Session, program: Program, assumes_views: bool) -> None:
-        self._session, self._program = session, with_explicit_assumptions(program, assumes_views)
+        self._session, self._program = (
+            session,
+            with_explicit_assumptions(program, assumes_views, session.briefly()),
+        )
         self._model = Model(self._program, session.budget)
         self._accesses, self._execution = self._model.accesses, ExecutionCheck(session, self._model)
         session.assumptions, session.promises = self._model.assumptions, list(map(str, program.entry_ranges))

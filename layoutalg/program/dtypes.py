@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from dataclasses import dataclass
 from importlib import import_module
@@ -51,6 +52,16 @@ _ON_OCP_TARGETS = {
     **dict.fromkeys(("fp8", "f8", "fp8_t", "f8_t"), "float8_e4m3fn"),
     **dict.fromkeys(("bf8", "bf8_t"), "float8_e5m2"),
 }
+_FLOAT_RANGES = {
+    "float16": (2.0**-14, 65504.0, True),
+    "bfloat16": (2.0**-126, 255 * 2.0**120, True),
+    "float32": (2.0**-126, (2 - 2.0**-24) * 2.0**127, True),
+    "float64": (sys.float_info.min, sys.float_info.max, True),
+    "float8_e4m3fnuz": (2.0**-7, 240.0, False),
+    "float8_e5m2fnuz": (2.0**-15, 57344.0, False),
+    "float8_e4m3fn": (2.0**-6, 448.0, False),
+    "float8_e5m2": (2.0**-14, 57344.0, True),
+}
 _FROM_ML_DTYPES = ("bfloat16", "float8")
 
 _WIDTHS = (1, 2, 4, 8, 16)
@@ -90,6 +101,18 @@ _NO_BRANCH_FOR_16 = {
     ("2024", "store"): (*_FLOAT16, "float32"),
     ("develop", "store"): (*_FLOAT16, "float32"),
 }
+
+
+def integer_range(dtype: str) -> tuple[int, int]:
+    """The least and the greatest value."""
+    low = 0 if dtype.startswith("u") else -(2 ** (bits_of(dtype) - 1))
+    return low, low + 2 ** bits_of(dtype) - 1
+
+
+def holds(dtype: str, value: Any) -> bool:
+    """Whether a float type has the number to its full precision: 0, a normal one, or an infinity."""
+    least, greatest, has_infinity = _FLOAT_RANGES.get(dtype, (1, 0, False))
+    return bool(value == 0 or least <= abs(value) <= greatest or (has_infinity and abs(value) == math.inf))
 
 
 def find_dtype(dtype: Any) -> str | None:

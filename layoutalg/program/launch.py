@@ -35,7 +35,7 @@ from layoutalg.layout.dialect import Build, Built, choose_dialect, choose_target
 from layoutalg.notebook import Pictured
 from layoutalg.program import ir, rewrite
 from layoutalg.program.aliases import overlapping, run_in_place
-from layoutalg.program.dtypes import dtype_name, find_dtype
+from layoutalg.program.dtypes import dtype_name, find_dtype, integer_range
 from layoutalg.program.escapes import trace_call
 from layoutalg.program.gpu import Gpu
 from layoutalg.program.recorder import Recorder, WrongTarget, recording
@@ -71,8 +71,9 @@ def _value_range(values: Any, dtype: str, count: Size | None) -> tuple[Size, ...
     low, high = size.as_sizes(values, "values, which is (low, high),", 2)
     if "int" not in dtype or count is None:
         raise LayoutError("a buffer with `values` must have an integer type, and its size must be given")
-    if (as_expr(high) <= low) is TRUE:
-        raise LayoutError(f"there is no value from {low} to below {high}")
+    least, greatest = integer_range(dtype)
+    if ((as_expr(high) <= low) | (as_expr(high) <= least) | (as_expr(low) > greatest)) is TRUE:
+        raise LayoutError(f"there is no value of {dtype} from {low} to below {high}")
     return low, high
 
 

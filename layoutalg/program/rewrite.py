@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from layoutalg.errors import LayoutError
@@ -105,13 +106,15 @@ class Rewriter:
 def substituted(program: ir.Program, replace: Substitution) -> ir.Program:
     rewrite = Rewriter(replace)
     lists = ("body", "expectations", "definitions", "entry_ranges")
+    grid = rewrite._size(program.grid)
+    statement = partial(rewrite.statement, is_conditional=0 in grid)
     return dataclasses.replace(
         program,
-        grid=rewrite._size(program.grid),
+        grid=grid,
         buffers=rewrite(program.buffers),
         assumptions=merge_assumptions(rewrite(program.assumptions)),
         host_check=rewrite(program.host_check),
-        **{name: tuple(map(rewrite.statement, getattr(program, name))) for name in lists},  # type: ignore[arg-type]
+        **{name: tuple(map(statement, getattr(program, name))) for name in lists},  # type: ignore[arg-type]
     )
 
 

@@ -22,7 +22,7 @@ def require_well_formed(program: ir.Program) -> None:
     _require(program.block >= 1, "the block has no thread")
     _require(all(b.size is not None for b in program.buffers if b.is_lds), "some LDS has no size")
     _require_symbols(atoms_of(program), (), "the grid, a buffer or an assumption")
-    _Scope(program, [*ir.BLOCK, ir.THREAD], set(), set()).check(program.body)
+    _Scope(program, [*ir.BLOCK, ir.THREAD], {}, set()).check(program.body)
     for promise in program.entry_ranges:
         _require_symbols(atoms_of(promise), (), "a table's range")
     for spec in program.specifications:
@@ -80,28 +80,34 @@ def _check_specification(program: ir.Program, spec: ir.Expectation | ir.Definiti
 
 
 class _Scope:
-    def __init__(self, program: ir.Program, symbols: list[Symbol], tiles: set[Any], seen: set[Any]) -> None:
+    def __init__(
+        self, program: ir.Program, symbols: list[Symbol], tiles: dict[Any, str], seen: set[Any]
+    ) -> None:
+        """`tiles` are those that can be read, each with its type; that is empty after a user's function."""
         self._program, self._symbols, self._tiles, self._seen = program, symbols, tiles, seen
 
     def check(self, body: Sequence[ir.Statement]) -> None:
         for statement in body:
             self._first_time(statement)
+            dtype = ""
             _require_symbols(atoms_of(statement), self._symbols, "this statement", statement)
             if isinstance(statement, ir.Loop):
                 self._loop(statement)
             elif isinstance(statement, ir.Access):
                 self._access(statement)
+                dtype = statement.buffer.dtype
             elif isinstance(statement, ir.Wait):
                 _require(statement.count >= 0, "a wait's count cannot be negative", statement)
             elif isinstance(statement, ir.Assign | ir.Shuffle):
-                self._value(statement.value, statement.lengths, statement)
+                dtype = self._value(statement.value, statement.lengths, statement)
             elif isinstance(statement, ir.MatrixMultiply):
                 self._multiply(statement)
+                dtype = self._tiles[statement.c]
             if isinstance(statement, ir.Shuffle | ir.MatrixMultiply):
                 is_whole = self._program.block % self._program.wave_size == 0
                 _require(is_whole, "lanes exchange values, so the block must be whole waves", statement)
             is_readable = not isinstance(statement, ir.Access) or statement.op == "load"
-            self._tiles.update([statement] * is_readable)
+            self._tiles.update([(statement, dtype)] * is_readable)
 
     def _first_time(self, thing: Any) -> None:
         _require(thing not in self._seen, "a statement, a tile or a counter stands in two places")
@@ -115,12 +121,12 @@ class _Scope:
         )
         for tile, _ in loop.carried:
             self._first_time(tile)
-            self._value(tile.initial, tile.lengths, loop)
-        self._tiles.update(tile for tile, _ in loop.carried)
-        inner = _Scope(self._program, [*self._symbols, loop.counter], set(self._tiles), self._seen)
+        self._tiles |= {tile: self._value(tile.initial, tile.lengths, loop) for tile, _ in loop.carried}
+        inner = _Scope(self._program, [*self._symbols, loop.counter], dict(self._tiles), self._seen)
         inner.check(loop.body)
         for tile, following in loop.carried:
-            inner._value(following, tile.lengths, loop)
+            dtype = inner._value(following, tile.lengths, loop)
+            _require(self._tiles[tile] in ("", dtype), "a tile that the loop carries changes its type", loop)
 
     def _access(self, access: ir.Access) -> None:
         homes = [buffer for buffer in self._program.buffers if buffer.name == access.buffer.name]
@@ -138,16 +144,19 @@ class _Scope:
         uniform = ir.EntryRange("", (sizes, access.descriptor.assumptions), 0, 0)  # type: ignore[arg-type]
         _require_symbols(atoms_of(uniform), (), "the descriptor", access)
         if access.value is not None:
-            self._value(access.value, access.lengths, access)
+            dtype = self._value(access.value, access.lengths, access)
+            _require(dtype == access.buffer.dtype, "a value and its buffer must have the same type", access)
 
     def _multiply(self, step: ir.MatrixMultiply) -> None:
         _require(get_target(self._program.target).wave_size == self._program.wave_size, "wrong wave size")
         mfma, (m, n, k) = instruction(self._program.target, step.instruction), step.counts
         for tile, name, count in ((step.a, "a", m * k), (step.b, "b", n * k), (step.c, "d", m * n)):
             fits = min(step.counts) >= 1 and math.prod(tile.lengths) == count * mfma.elements(name).shape[1]
-            _require(tile in self._tiles and fits, f"operand {name} does not fit {mfma.name}", step)
+            fits &= self._tiles.get(tile) == getattr(mfma, f"{name}_dtype")
+            _require(fits, f"operand {name} does not fit {mfma.name}", step)
 
-    def _value(self, value: ir.Value, lengths: Sequence[int], where: Any) -> None:
+    def _value(self, value: ir.Value, lengths: Sequence[int], where: Any) -> str:
+        """Returns its type."""
         _require(min(lengths, default=0) >= 1, "a tile has no element", where)
         ys = dict(zip(ir.y_symbols(len(lengths)), ((0, length - 1) for length in lengths)))
         for part in ir.parts_of(value):
@@ -167,3 +176,9 @@ class _Scope:
                 ranges = map(Intervals(ys), part.ys) if is_static else [(-1, 0)]
                 is_inside = all(low >= 0 and high < n for (low, high), n in zip(ranges, part.source.lengths))
                 _require(is_inside, "a register is read outside its tile", where)
+        return ir.fold(value, self._type)
+
+    def _type(self, part: ir.Value, operands: list[str]) -> str:
+        if isinstance(part, ir.Selected):
+            return operands[0] if operands[0] == operands[1] else ""
+        return self._tiles[part.source] if isinstance(part, ir.Register) else getattr(part, "dtype", "")

@@ -1,12 +1,16 @@
 """Verdicts on kernels that compute, copy asynchronously, retype LDS or load their indices."""
 
+import functools
 import math
 
+import ml_dtypes
+import numpy as np
 import pytest
 
 import layoutalg as la
 from layoutalg.kernels import PipelinedGemm
-from tests.checks.test_kernel_rules import checked, constant, copying, row
+from layoutalg.program.dtypes import _FLOAT_RANGES, holds, numpy_dtype
+from tests.checks.test_kernel_rules import TWICE, checked, constant, copying, row
 from tests.support.judge import finding, requirements
 
 N = la.symbols("N")
@@ -210,3 +214,57 @@ def test_a_gemm_whose_windows_stand_still_is_refuted_just_past_one_tile(monkeypa
     monkeypatch.setattr("layoutalg.api.move_tile_window", lambda window, step: None)
     report = la.check(SMALL.launch(*la.symbols("M N K")))
     assert finding(report, "result").counterexample.sizes == {"M": 1, "N": 1, "K": 17}
+
+
+def pair_sums(src, dst):
+    for j in range(64):
+        dst[j] = src[j] + src[64 + j]
+
+
+def wide(tile):
+    return la.cast_tile("int32", tile)
+
+
+@pytest.mark.parametrize(
+    ("types", "formula", "status"),
+    [
+        (("int8", "int32"), lambda a, b: wide(a) + wide(b), "proved"),
+        (("int8", "float32"), lambda a, b: wide(a) + wide(b), "proved"),
+        (("int8", "int32"), lambda a, b: a + b, "refuted"),
+        (("int8", "int8"), lambda a, b: (3 * a + b) - 2 * a, "proved"),
+        (("int32", "int32"), lambda a, b: la.cast_tile("uint8", a + b), "refuted"),
+        (("uint8", "float32"), lambda a, b: wide(a - b) + 2 * wide(b), "refuted"),
+        (("int32", "int32"), lambda a, b: a + b + wide(la.cast_tile("int8", 0 * a + 300)) - 44, "proved"),
+        (("float16", "float32"), lambda a, b: (a + b) * 1e-8 * 1e4 * 1e4, "unknown"),
+        (("float16", "float32"), lambda a, b: (a + b) / 100000 * 1000 * 100, "unknown"),
+        (("float32", "float32"), lambda a, b: (a + b) / 100000 * 1000 * 100, "proved"),
+        (("float64", "float64"), lambda a, b: a * 1e300 * 1e300, "unknown"),
+        (("float32", "float32"), lambda a, b: functools.reduce(lambda t, _: t * t, range(40), a), "unknown"),
+    ],
+)
+def test_integers_wrap_and_constants_must_fit_their_types(types, formula, status):
+    def body(gpu, src, dst):
+        la.store_tile(row(dst), formula(*(la.load_tile(rows(src, i, 2)) for i in range(2))))
+
+    assert checked(body, types=types, specification=pair_sums).status == status
+
+
+@pytest.mark.parametrize("dtype", _FLOAT_RANGES)
+def test_the_range_of_each_float_type(dtype):
+    info = ml_dtypes.finfo(numpy_dtype(dtype))
+    tiny, large = float(info.smallest_normal), float(info.max)
+    assert [holds(dtype, x) for x in (tiny * 0.9, tiny, large)] == [False, True, True]
+    assert dtype == "float64" or not holds(dtype, large * 1.01)
+    assert holds(dtype, math.inf) == np.isinf(np.array(math.inf).astype(numpy_dtype(dtype)).astype(float))
+
+
+def test_waves_that_store_one_input_are_no_alarm_though_it_is_overwritten_later():
+    def body(gpu, x, n):
+        shared = row(gpu.lds(64, "float32"), t=TWICE, space="lds")
+        here = row(x, 64 * gpu.block_id, TWICE, 64 * n)
+        la.store_tile(shared, la.load_tile(here))
+        gpu.block_sync_lds()
+        la.store_tile(here, constant(0, TWICE))
+
+    assert checked(body, 2, types=["float32"], grid=2, block=128)
+    assert checked(body, N, types=["float32"], grid=N, block=128).status == "unknown"

@@ -62,6 +62,14 @@ def in_place(program):
     return replace(program, body=body, expectations=(replace(spec, destination=source),))
 
 
+def narrow_lds(program):
+    load, store, barrier, back, out = program.body
+    lds = replace(store.buffer, dtype="int8")
+    store, back = replace(store, buffer=lds), replace(back, buffer=lds)
+    body = load, store, barrier, back, replace(out, value=ir.Register.of(back))
+    return replace(program, buffers=(*program.buffers[:2], lds), body=body)
+
+
 def without(kind):
     return lambda program: replace(program, body=tuple(s for s in program.body if not isinstance(s, kind)))
 
@@ -78,6 +86,8 @@ EDITS = {
     "a short output": lambda p: replace(
         p, buffers=(p.buffers[0], replace(p.buffers[1], size=5), p.buffers[2])
     ),
+    "LDS that rounds": narrow_lds,
+    "LDS of negative size": lambda p: replace(p, buffers=(*p.buffers, ir.Buffer("less", "int8", True, -1))),
     "too much LDS": lambda p: replace(p, buffers=(*p.buffers, ir.Buffer("more", "int8", True, 2**16))),
 }
 
@@ -194,3 +204,20 @@ def test_an_audit_must_show_that_a_view_exists_which_a_check_assumes():
     views = finding(la.audit(report.subject), "views_exist")
     assert (views.status, views.counterexample.sizes) == ("refuted", {"N": 1})
     assert la.audit(report.subject, N >= 64)
+
+
+def test_a_view_is_not_assumed_where_the_grid_is_empty():
+    def body(gpu, src, dst, n):
+        la.load_tile(row(src + 64, length=n - 64))
+        for step in range(2):
+            copy_rows(src, dst, n, 64 * (gpu.block_id + step))
+
+    launch = la.kernel(body).launch("int8", "int8", N, grid=N // 64, block=64, specification=copying(N))
+    assert la.check(launch).counterexample.sizes == {"N": 1}
+
+
+def test_lds_of_negative_size_makes_no_room():
+    def body(gpu, n):
+        gpu.lds(n, "int8"), gpu.lds(100 - n, "int8")
+
+    assert la.check(la.kernel(body).launch(N, grid=1, block=64)).counterexample.sizes == {"N": 101}

@@ -7,10 +7,18 @@ import contextlib
 import math
 import random
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from layoutalg.program.dtypes import DTYPES, integer_range
 from layoutalg.verify.trusted.kernel.reals import Reals, Term
+
+
+def _wrap(low: int, high: int, value: float) -> float:
+    if abs(value) > 2**53:
+        raise ValueError("it is not exact as a float")
+    return (round(value) - low) % (high - low + 1) + low
+
 
 _TOLERANCE = 1e-3  # a constant may have been rounded to half precision
 _FUNCTIONS: dict[Any, Callable[..., float]] = {
@@ -20,6 +28,7 @@ _FUNCTIONS: dict[Any, Callable[..., float]] = {
     "maximum": max,
     "minimum": min,
     "truncate": lambda x: math.trunc(x * (1 + 1e-12)),
+    **{name: partial(_wrap, *integer_range(name)) for name in DTYPES if name.startswith(("int", "uint"))},
 }
 
 
@@ -28,7 +37,14 @@ def differ(reals: Reals, a: Term, b: Term) -> bool:
         return False
     pairs = {m: (a.sum.get(m, 0), b.sum.get(m, 0)) for m in a.sum | b.sum if a.sum.get(m) != b.sum.get(m)}
     lone = _inputs(reals, a.sum) ^ _inputs(reals, b.sum)  # made large, they show through a maximum
-    for low, high, stress in ((0.5, 2.5, 1), (-2.5, 2.5, 1), (-2.5, -0.5, 1), (0.5, 2.5, 7), (0.5, 2.5, -7)):
+    for low, high, stress in (
+        (0.5, 2.5, 1),
+        (-2.5, 2.5, 1),
+        (-2.5, -0.5, 1),
+        (0.5, 2.5, 7),
+        (0.5, 2.5, -7),
+        (22, 42, 1),
+    ):
         product = _products(reals, low, high, dict.fromkeys(lone, stress))
         with contextlib.suppress(ArithmeticError, ValueError, KeyError, RecursionError):  # or a user's op
             gap = math.fsum((x - y) * product(monomial) for monomial, (x, y) in pairs.items())

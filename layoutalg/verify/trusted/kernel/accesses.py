@@ -56,7 +56,10 @@ def views_exist(model: Model) -> Stated:
     claims += [
         _view_exists(model, access, need) for access in model.accesses for need in model.unassumed(access)
     ]
-    return "the grid, and each view that is used, can be built", claims
+    sizes = [at_least(b.size, 0) for b in model.program.buffers if b.is_lds and b.size is not None]
+    negative = failure([], "The size of some LDS is negative.")
+    claims.append(Claim("the LDS exists", (), TRUE, all_of(sizes), explain=lambda _: negative))
+    return "the grid, the LDS and each view that is used can be built", claims
 
 
 def _view_exists(model: Model, access: Access, need: Condition) -> Claim:

@@ -207,6 +207,13 @@ def same_value(first: Flow, second: Flow) -> Condition:
     return TRUE if first.constant is not None and first.constant == second.constant else both_zero
 
 
+def is_compared_exactly(first: Flow, second: Flow) -> bool:
+    """Whether `same_value` is necessary. Conversions may be exact, and a buffer may be written only later."""
+    loads = [flow.load for flow in (first, second) if flow.load]
+    differ_in_types = first.changes != second.changes and first.functions == second.functions
+    return not differ_in_types and not any(load.model.stores_to(load.access.buffer) for load in loads)
+
+
 def same_element(a: Element, b: Element) -> Condition:
     """Whether two loads that are made give one value. In LDS this rests on no store racing with them."""
     buffer = a.access.buffer

@@ -13,6 +13,7 @@ from layoutalg.verify.trusted.kernel.flows import (
     computed_alike,
     earlier_stores,
     flows_into,
+    is_compared_exactly,
     later_stores,
     same_value,
 )
@@ -98,7 +99,7 @@ def _harmless(a: Element, b: Element) -> list[Claim]:
             given=meeting.given & first.given & second.given,
             goal=same_value(first, second),
             unless=overwritten + first.unless + second.unless,
-            is_necessary=not a.model.is_async,
+            is_necessary=not a.model.is_async and is_compared_exactly(first, second),
         )
         for first, second in product(firsts, seconds)
     ]

@@ -1,7 +1,7 @@
 """The arithmetic in which a program is executed exactly: polynomials in its inputs, over the real numbers.
 
-Rounding and overflow are left out, and every value is taken to be finite. What is no polynomial, such as a
-square root, is an atom: equal only to the same function of equal operands.
+Floats neither round nor overflow, and are taken to be finite. Integers wrap. What is no polynomial, such as
+a square root, is an atom: equal only to the same function of equal operands.
 
 >>> reals = Reals(Budget())
 >>> a, b = reals.input("a", 0, "float32"), reals.input("b", 3, "float32")
@@ -21,10 +21,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layoutalg.expr.budget import Budget
+from layoutalg.program.dtypes import DTYPES, bits_of, holds, integer_range
 
 Array = NDArray[Any]
 Polynomial = dict[tuple[int, ...], Any]  # from the sorted numbers of some atoms, to a fraction that is not 0
-_SHOWN_TERMS = 4
+_SHOWN_TERMS, _HIGHEST_DEGREE, _MOST_BITS = 4, 64, 4096
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +38,7 @@ class Term:
 
 UNSET = Term(None)  # any bits at all, so that even 0 times it is unset
 _NOT_REAL = Term(None, doubt="it is computed from what is no finite real number")
+_TOO_LARGE = Term(None, doubt="its degree or its coefficients are too large")
 
 
 def _is_real(dtype: str) -> bool:
@@ -68,6 +70,7 @@ class Reals:
         self.atoms: list[tuple[Any, ...]] = []  # ("input", buffer, offset, dtype), or a function and operands
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._inputs: dict[tuple[str, int], Term] = {}
+        self._reaches: dict[int, tuple[Any, Any] | None] = {}
 
     def _atom(self, *atom: Any) -> Polynomial:
         if (number := self._numbers.setdefault(atom, len(self.atoms))) == len(self.atoms):
@@ -85,37 +88,83 @@ class Reals:
 
     def number(self, value: Any, dtype: str) -> Term:
         """A float stands for the simple fraction that it rounds, if there is one."""
-        if not _is_real(dtype) or not math.isfinite(value):
-            return Term({} if value == 0 else None, value if "int" not in dtype else None, (dtype,))
+        if not _is_real(dtype):
+            return Term({} if value == 0 else None, value, (dtype,))
+        if "int" in dtype and abs(value) < math.inf:
+            low, high = integer_range(dtype)
+            value = (int(value) - low) % (high - low + 1) + low
+        elif not holds(dtype, value):
+            return Term(None, doubt=f"a constant is outside the range of {dtype}")
+        if abs(value) == math.inf:
+            return Term(None, value, (dtype,))
         exact: Any = int(value)
-        if exact != value and "int" not in dtype:
+        if exact != value:
             simple = Fraction(value).limit_denominator(10**7)
             exact = simple if float(simple) == value else Fraction(value)
         return Term({(): exact} if exact else {}, value, (dtype,))
 
     def converted(self, term: Term, dtype: str) -> Term:
+        constant = (
+            _infinity(term) if term.sum is None else _constant(term.sum) if len(term.sum) == 1 else None
+        )
+        if constant and _is_real(dtype) and ("int" in dtype or not holds(dtype, constant)):
+            return self.number(constant, dtype)
         if term is UNSET or (term.origin is None and "float" in dtype):
             return term
         total = term.sum if _is_real(dtype) else None
-        if total and "int" in dtype and not self._is_whole(total):
-            constant = _constant(total)
-            total = (
-                self._function("truncate", total) if constant is None else self.number(constant, dtype).sum
-            )
-        origin = (
-            None
-            if term.sum is None and isinstance(term.origin, float) and "float" not in dtype
-            else term.origin
-        )
+        if total and "int" in dtype:
+            total = self._wrapped(total if self._reach(total) else self._function("truncate", total), dtype)
+        origin = None if constant and total is None and "float" not in dtype else term.origin
         return Term(total, origin, (*term.changes, dtype), term.doubt)
 
-    def _is_whole(self, total: Polynomial) -> bool:
-        def is_whole(atom: tuple[Any, ...]) -> bool:
-            if atom[0] in ("maximum", "minimum"):
-                return all(self._is_whole(dict(operand)) for operand in atom[1])
-            return atom[0] == "truncate" or (atom[0] == "input" and "int" in atom[3])
+    def _reach(self, total: Polynomial) -> tuple[Any, Any] | None:
+        """Bounds on a whole number; None if it may be a fraction."""
+        self.budget.spend(len(total) / 4)
+        low = high = 0
+        for monomial, coefficient in total.items():
+            ends = [coefficient]
+            for number in monomial:
+                if (reach := self._atom_reach(number)) is None:
+                    return None
+                ends = [end * other for end in (min(ends), max(ends)) for other in reach]
+            if coefficient.denominator != 1:
+                return None
+            low, high = low + min(ends), high + max(ends)
+        return low, high
 
-        return all(c.denominator == 1 and all(is_whole(self.atoms[n]) for n in m) for m, c in total.items())
+    def _atom_reach(self, number: int) -> tuple[Any, Any] | None:
+        if number not in self._reaches:
+            name, operands, *rest = self.atoms[number]
+            dtype, reach = rest[1] if name == "input" else name, None
+            if name in ("maximum", "minimum"):
+                parts = [self._reach(dict(operand)) for operand in operands]
+                ends = [end for part in parts for end in part or ()]
+                reach = (min(ends), max(ends)) if all(parts) else None
+            elif name == "truncate":
+                reach = -(2**128), 2**128  # past every integer type
+            elif isinstance(dtype, str) and "int" in dtype:
+                reach = integer_range(dtype)
+            self._reaches[number] = reach
+        return self._reaches[number]
+
+    def _wrapped(self, total: Polynomial, dtype: str) -> Polynomial:
+        """An atom named by the type, unless it fits. To wrap a part first, as widely, changes nothing."""
+
+        def unwrapped(number: int) -> Polynomial:
+            name, operands, *_ = self.atoms[number]
+            is_wrap = isinstance(name, str) and name in DTYPES and bits_of(name) >= bits_of(dtype)
+            return dict(operands[0]) if is_wrap else {(number,): 1}
+
+        plain: Polynomial = {}
+        for monomial, coefficient in total.items():
+            product: Polynomial = {(): coefficient}
+            for factor in map(unwrapped, monomial):
+                self.budget.spend(len(product) * len(factor) / 8)
+                shorter, product = product, {}
+                _add_to(product, shorter, factor)
+            _add_to(plain, product, {(): 1})
+        (low, high), reach = integer_range(dtype), self._reach(plain)
+        return plain if reach and low <= reach[0] and reach[1] <= high else self._function(dtype, plain)
 
     def of(self, operator: str, terms: Sequence[Term]) -> Term:
         """A sum, maximum or minimum takes any number of terms."""
@@ -145,7 +194,11 @@ class Reals:
             return _NOT_REAL
         else:
             total = self._function(operator, *sums) if sums[0] else {(): 1} if operator == "exp" else {}
-        return Term(total)
+        is_large = operator in ("multiply", "divide") and any(
+            len(m) > _HIGHEST_DEGREE or (c.numerator * c.denominator).bit_length() > _MOST_BITS
+            for m, c in total.items()
+        )
+        return _TOO_LARGE if is_large else Term(total)
 
     def _extreme(self, operator: str, sums: Sequence[Polynomial]) -> Polynomial:
         """The operands are a set, however they were grouped."""
@@ -207,7 +260,7 @@ class Reals:
                 for j, (column, right, is_odd_too) in enumerate(columns):
                     if (left and right) or is_odd or is_odd_too:  # most of a ragged tile is zeros
                         total[(*place, i, j)] = self._dot(row, column, c[(*place, i, j)])
-        return total
+        return self.convert(total, dtype) if "int" in dtype else total
 
     def show(self, total: Polynomial | None, depth: int = 2) -> str:
         if total is None or not depth:
@@ -215,7 +268,7 @@ class Reals:
         parts = []
         for monomial, coefficient in sorted(total.items())[:_SHOWN_TERMS]:
             factors = [self._show_atom(self.atoms[number], depth) for number in monomial]
-            scale = [f"{float(abs(coefficient)):g}"] * (abs(coefficient) != 1 or not factors)
+            scale = [f"{float(min(abs(coefficient), 1e308)):g}"] * (abs(coefficient) != 1 or not factors)
             parts.append(("- " if coefficient < 0 else "+ ") + "*".join(scale + factors))
         more = f" ... ({len(total)} terms)" * (len(total) > _SHOWN_TERMS)
         return " ".join(parts).removeprefix("+ ") + more or "0"

@@ -11,7 +11,7 @@ from typing import Any
 from layoutalg.expr.conditions import Condition, all_of, any_of, equal, within
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import Expr, Operation, Substitution, Symbol, as_expr, entries_in
-from layoutalg.program.dtypes import bits_of
+from layoutalg.program.dtypes import integer_range
 from layoutalg.program.ir import Program
 from layoutalg.verify.trusted.claims import Claim, Exists, Failure, Point, Recipe, Variable
 
@@ -26,9 +26,9 @@ def without_entries(claim: Claim, program: Program) -> Claim:
     entries, dtypes = entries_in(atoms), {buffer.name: buffer.dtype for buffer in program.buffers}
     added, images = [], {}
     for number, (atom, name) in enumerate(entries.items()):
-        count = 2 ** bits_of(dtypes[name])
-        added.append(Variable(Symbol.index(f"entry{number}"), as_expr(count)))
-        images[atom] = added[-1].symbol.expr - (0 if dtypes[name].startswith("u") else count // 2)
+        low, high = integer_range(dtypes[name])
+        added.append(Variable(Symbol.index(f"entry{number}"), as_expr(high - low + 1)))
+        images[atom] = added[-1].symbol.expr + low
     plain = Substitution(images)
     facts = [
         ~equal(a.left, b.left) | equal(a.expr, b.expr)

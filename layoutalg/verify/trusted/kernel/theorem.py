@@ -103,7 +103,7 @@ def _sentence(model: Model, route: Route) -> str:
     text = "the kernel stays in bounds and has no race"
     text += f", and leaves {' and '.join(named)} as specified" * bool(named)
     if route.is_executed and (program.definitions or model.computes):
-        text += f", in real arithmetic on finite values (they pass through {', '.join(_types(model))})"
+        text += f", in real arithmetic on finite values (rounding in {', '.join(_types(model))} is left out)"
     provisos = ["its arguments do not overlap"] * (sum(not buffer.is_lds for buffer in program.buffers) > 1)
     if unsized := [b.name for b in program.buffers if b.size is None]:
         provisos.append(f"the views of {' and '.join(unsized)} lie in their buffers")
