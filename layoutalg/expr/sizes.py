@@ -175,21 +175,6 @@ class Traced:
     def __hash__(self) -> NoReturn:
         raise TypeError(unknown_to_python(f"unhashable type: `{self}` is not known, so it cannot be a key"))
 
-    def _sympy_(self) -> Any:
-        """For `sympy.Eq` and its kin alone: Python could branch on anything else that SymPy makes."""
-        from layoutalg.expr.sympy_bridge import to_sympy
-
-        frame = sys._getframe(1)
-        while frame.f_back and frame.f_back.f_globals.get("__name__", "").startswith("sympy."):
-            frame = frame.f_back
-        is_relation = (frame.f_globals["__name__"], frame.f_code.co_name) == (
-            "sympy.core.relational",
-            "__new__",
-        )
-        if self.expr.has_index or not is_relation:
-            raise sys.modules["sympy"].SympifyError(f"{self}, which is traced; use Python's operators on it")
-        return to_sympy(self.expr)
-
     def __repr__(self) -> str:
         return repr(self.expr)
 
@@ -216,21 +201,12 @@ for _name in (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), "lt", "le", "
 
 @contextmanager
 def tracing(escapes: list[str]) -> Iterator[None]:
-    """Inside this block `public` hands out `Traced` values, and SymPy's that come in count as escapes."""
+    """Inside this block `public` hands out `Traced` values, and `escapes` gets each refusal to decide."""
     token = ESCAPES.set(escapes)
     try:
         yield
     finally:
         ESCAPES.reset(token)
-
-
-def note_escape(sympy_value: Any) -> Any:
-    if (escapes := ESCAPES.get()) is not None and sympy_value.free_symbols:
-        escapes.append(
-            f"Python holds `{sympy_value}` as SymPy, on which ==, != and `if` are decided at once. Pass it "
-            "to the kernel as an argument, and use Python's operators on it."
-        )
-    return sympy_value
 
 
 def is_sympy(value: object) -> bool:
@@ -244,7 +220,7 @@ def as_size(value: Any, what: str) -> Size:
     elif type(value) is not int and is_sympy(value):
         from layoutalg.expr.sympy_bridge import from_sympy
 
-        value = from_sympy(note_escape(value), what)
+        value = from_sympy(value, what)
     if isinstance(value, Expr):
         if value.constant is None:
             return value

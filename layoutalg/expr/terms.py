@@ -27,7 +27,7 @@ from layoutalg.expr.printing import format_sum
 by_key = attrgetter("key")
 # While a kernel is traced: each sign that Python decided something that it cannot know.
 ESCAPES: ContextVar[list[str] | None] = ContextVar("escapes", default=None)
-_LIBRARIES = sys.stdlib_module_names | {"layoutalg", "numpy", "sympy", "ml_dtypes"}
+_LIBRARIES = sys.stdlib_module_names | {"layoutalg", "numpy", "sympy", "mpmath", "ml_dtypes"}
 
 
 def is_library(namespace: Mapping[str, Any]) -> bool:

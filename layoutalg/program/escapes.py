@@ -14,7 +14,7 @@ from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 from layoutalg.errors import LayoutError, UnknownToPython
-from layoutalg.expr.sizes import Traced, TracedCondition, as_size, as_test, is_sympy, note_escape, tracing
+from layoutalg.expr.sizes import Traced, TracedCondition, as_size, as_test, is_sympy, tracing
 from layoutalg.expr.terms import Expr
 from layoutalg.program.python_state import MAX_VALUES, Snapshot, flatten, globals_used, is_empty
 from layoutalg.program.watch import watched
@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 def trace_call(run: Callable[..., Result], inputs: dict[str, Any], doubts: list[str]) -> Result:
     """`run(inputs)` while tracing. If Python could have compared a symbol itself, `doubts` is told.
 
-    A body may need SymPy's own functions, or a holder may not be copied. Then less is traced, and doubted.
+    A body may need SymPy's own functions, or a holder may not be copied. Then less is made `Traced`.
     """
     if any(map(_is_untraced, (seen := _reach(inputs)).values.values())):
         for part in inputs, {name: value for name, value in inputs.items() if not callable(value)}:
@@ -34,19 +34,19 @@ def trace_call(run: Callable[..., Result], inputs: dict[str, Any], doubts: list[
                 return _run(run, twin, _reach(twin), doubts)
             except UnknownToPython:
                 raise
-            except Exception:  # the last run raises any real error again
-                continue
+            except Exception as error:  # the last run raises any real error again, if it starts as this did
+                if not seen.labels.items() <= _reach(inputs).labels.items():
+                    if isinstance(error, LayoutError):
+                        raise
+                    doubts.append(f"The kernel changes Python state, and ran again after {error!r}.")
         inputs = {name: _traced(value) if _is_untraced(value) else value for name, value in inputs.items()}
         seen = _reach(inputs)
     return _run(run, inputs, seen, doubts)
 
 
 def _run(run: Callable[..., Result], inputs: dict[str, Any], seen: Snapshot, doubts: list[str]) -> Result:
-    with tracing(escapes := list[str]()):
-        for value in filter(is_sympy, seen.values.values()):
-            note_escape(value)
-        with watched():
-            result = run(inputs)
+    with tracing(escapes := list[str]()), watched(seen.values.values(), escapes):
+        result = run(inputs)
     if len(seen.labels) > MAX_VALUES:
         escapes.append(
             f"The kernel can see over {MAX_VALUES} Python values; keep large data in NumPy arrays."

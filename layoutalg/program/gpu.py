@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import functools
+import linecache
 import operator
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -19,6 +21,7 @@ from layoutalg.program.recorder import Recorder, Scope, active_recorder, user_pl
 from layoutalg.program.rounds import Rounds
 from layoutalg.program.tile import Tile, combined
 from layoutalg.program.view import Pointer
+from layoutalg.program.watch import unwatched
 from layoutalg.program.waves import shuffled
 
 
@@ -53,6 +56,23 @@ class _BlockIndex(_Axes, tuple[Traced, ...]):
         raise unknown_to_python("Python cannot branch on the block id; write `with gpu.when(...)`")
 
 
+@functools.lru_cache(maxsize=16)
+@unwatched()
+def _left_early(source: str) -> set[int]:
+    """The lines that open a `with` block which ends as C++'s `if (...) return;` does."""
+    try:
+        blocks = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.With)]
+    except (SyntaxError, ValueError):  # not the text that was run
+        return set()
+    return {
+        item.context_expr.lineno
+        for block in blocks
+        for item in block.items
+        if isinstance(last := block.body[-1], ast.Return | ast.Break | ast.Continue)
+        and getattr(last, "value", None) is None
+    }
+
+
 class _When(AbstractContextManager[None]):
     __slots__ = ("_condition", "_guarded", "_outer", "_recorder", "_scope")
 
@@ -61,6 +81,11 @@ class _When(AbstractContextManager[None]):
 
     def __enter__(self) -> None:
         self._recorder.require_known(self._condition.atoms)
+        if (place := self._scope.place).line in _left_early("".join(linecache.getlines(place.file))):
+            self._recorder.doubts.append(
+                f"{place}: all threads take the return, break or continue in this gpu.when. Put what follows "
+                "under the opposite condition."
+            )
         self._outer, self._guarded = self._recorder.scopes, self._recorder.when(self._condition)
         self._recorder.scopes += (self._scope,)
         self._guarded.__enter__()

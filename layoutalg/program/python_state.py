@@ -91,9 +91,9 @@ class _SharedAttributes:
             self._names.update(*_names_in(label))
         if type(value).__dictoffset__ and not isinstance(value, type | FunctionType) and not _is_ours(value):
             self._owners.setdefault(id(value), (path, value))
-        for owner in value.__mro__ if isinstance(value, type) else type(value).__mro__:
-            if isinstance(value, type) or not _is_from_library(owner):
-                self._owners.setdefault(id(owner), ((*path, owner.__name__), owner))
+        classes = [each for each in type(value).__mro__ if not _is_from_library(each)]
+        for owner in (*classes, *(value.__mro__ if isinstance(value, type) else ())):
+            self._owners.setdefault(id(owner), ((*path, owner.__name__), owner))
 
     def take_named(self) -> Iterator[tuple[Path, Any]]:
         computes_names = not self._names.isdisjoint(_ANY_ATTRIBUTE)
@@ -102,7 +102,8 @@ class _SharedAttributes:
             is_theirs = is_library(vars(owner)) if is_module else _is_from_library(owner)
             for name, value in list(vars(owner).items()):
                 if str(name).startswith("__"):
-                    is_used = not is_theirs and isinstance(value, FunctionType)
+                    is_method = callable(value) and not is_module
+                    is_used = not is_theirs and name != "__builtins__" and (is_method or name in self._names)
                 else:
                     is_data = type(value) is int if is_theirs else _is_data(value)
                     is_used = name in self._names or (computes_names and is_data)
@@ -170,7 +171,7 @@ def _open(value: Any, outside: Scopes, was_opened: bool) -> tuple[Any, Parts]:
     if isinstance(value, type | ModuleType | Recorder):
         return id(value), []
     if is_array(value) and not value.dtype.hasobject:
-        return (value.shape, hash(value.tobytes())), []
+        return (value.shape, hash(value.tobytes())), [("base", value.base)] * is_array(value.base)
     label, parts = _contents(value, outside)
     return label, [] if was_opened else parts
 
@@ -251,7 +252,12 @@ def _closure(function: FunctionType) -> Parts:
     state = globals_used(function.__code__, function.__globals__)
     state |= {name: cell.cell_contents for name, cell in cells if not is_empty(cell)}
     defaults = function.__defaults__, function.__kwdefaults__
-    return [*state.items(), ("defaults", defaults), ("attributes", vars(function))]
+    return [
+        *state.items(),
+        ("defaults", defaults),
+        ("attributes", vars(function)),
+        ("text", function.__doc__),
+    ]
 
 
 def is_empty(cell: CellType) -> bool:

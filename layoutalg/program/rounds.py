@@ -53,7 +53,7 @@ def _coming(frame: FrameType) -> list[dis.Instruction]:
 
 def _takes_plainly(frame: FrameType) -> bool:
     step, *others = _coming(frame)
-    if step.opname != "FOR_ITER":
+    if step.opname not in ("FOR_ITER", "SEND"):
         return False
     ending = [op.opname for op in others if op.offset < step.argval][-3:]
     if {"LIST_APPEND", "SET_ADD", "MAP_ADD"}.intersection(ending) or frame.f_code.co_name.endswith("comp>"):

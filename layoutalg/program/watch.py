@@ -1,20 +1,23 @@
 """Watching the calls that a kernel's own Python makes, for two things that no snapshot of its state shows.
 
-One is a SymPy symbol, wherever it came from. The other is a call, in a `gpu.loop`, to native code whose
-answer may differ from round to round: a file, a clock, a source of chance.
+One is a decision about a symbol that is still SymPy. The other is a call, in a `gpu.loop`, to native code
+whose answer may differ from round to round: a file, a clock, a source of chance.
 """
 
 from __future__ import annotations
 
+import dis
 import gc
+import itertools
+import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from types import FrameType, ModuleType
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from layoutalg.expr.sizes import is_sympy, note_escape
+from layoutalg.expr.sizes import is_sympy
 from layoutalg.expr.terms import is_library
 from layoutalg.place import Place
 from layoutalg.program.recorder import active_recorder
@@ -26,6 +29,8 @@ _SELF_CONTAINED = {
 }
 _HARMLESS = ("fspath", "set", "reset")  # in every path's arithmetic, and in `numpy.errstate`
 _ONLY_REPORTS = ("logging", "warnings", "importlib", "_frozen_importlib", "weakref")
+_GIVE_A_BOOL = ("COMPARE_OP", "IS_OP", "CONTAINS_OP", "TO_BOOL", "WITH_EXCEPT_START", "CHECK_EXC_MATCH")
+_TRUTH_FUNCTIONS = {"bool", "bool_", "any", "all", "filter", "truth", "not_", "where", "logical_not"}
 _OURS = ("layoutalg", "sympy")
 
 
@@ -48,20 +53,54 @@ def unwatched() -> Iterator[None]:
         yield
 
 
-def watched() -> AbstractContextManager[None]:
-    printing = False
+@contextmanager
+def watched(in_reach: Iterable[Any], escapes: list[str]) -> Iterator[None]:
+    """`escapes` is told if Python may have decided something of a symbol, be it `in_reach` or a new one."""
+    held, decided, codes, printing = _symbolic(in_reach), list[Any](), set[CodeType](), False
 
     def hook(frame: FrameType, event: str, arg: Any) -> None:
         nonlocal printing
         if event == "return":
-            if frame.f_globals.get("__name__", "")[:6] == "sympy.":
-                _on_return_from_sympy(frame, arg)
+            if (package := _package(frame)) == "layoutalg":
+                return
+            if not is_library(frame.f_globals):
+                codes.add(frame.f_code)
+            elif package == "sympy" and _asker(frame.f_back) and not _defers(frame, arg):
+                held.extend(_symbolic([arg]))
+                decided.extend(() if is_sympy(arg) else _symbolic(frame.f_locals.values()))
         elif arg is print or arg is warnings.warn:
             printing = event == "c_call"
         elif event == "c_call" and not printing and _package(frame) not in _OURS:
             _on_native_call(frame, arg)
 
-    return _profiling(hook)
+    with _profiling(hook):
+        yield
+    truthy = [value for value in held if not value.is_Relational]
+    for value in decided or (truthy if truthy and any(map(_tests_truth, codes)) else ()):
+        escapes.append(
+            f"Python holds `{value}` as SymPy, on which ==, != and `if` are decided at once. Pass it to the "
+            "kernel as an argument, and use Python's operators on it."
+        )
+
+
+def _defers(frame: FrameType, result: Any) -> bool:
+    """To a traced operand. If neither side of `==` answers, Python says False."""
+    others = frame.f_locals.values()
+    return result is NotImplemented and any(type(x).__module__.startswith("layoutalg.") for x in others)
+
+
+def _symbolic(values: Iterable[Any]) -> list[Any]:
+    return [value for value in values if is_sympy(value) and value.free_symbols]
+
+
+def _tests_truth(code: CodeType) -> bool:
+    """Of anything but a comparison. A SymPy expression is true without a call that could be watched."""
+    steps = [op for op in dis.get_instructions(code) if op.opname not in ("EXTENDED_ARG", "COPY")]
+    return not _TRUTH_FUNCTIONS.isdisjoint(code.co_names) or any(
+        op.is_jump_target or before.opname not in _GIVE_A_BOOL
+        for before, op in itertools.pairwise(steps)
+        if re.search("IF_TRUE|IF_FALSE|UNARY_NOT|TO_BOOL", op.opname)
+    )
 
 
 def _package(frame: FrameType) -> str:
@@ -79,15 +118,6 @@ def _asker(frame: FrameType | None) -> FrameType | None:
         asker = asker or (None if is_library(frame.f_globals) else frame)
         frame = frame.f_back
     return asker
-
-
-def _on_return_from_sympy(frame: FrameType, result: Any) -> None:
-    if result is NotImplemented or not _asker(frame.f_back):
-        return
-    if is_sympy(result) and result.is_Relational:  # it has no truth value
-        return
-    for value in filter(is_sympy, (result,) if is_sympy(result) else frame.f_locals.values()):
-        note_escape(value)
 
 
 def _on_native_call(frame: FrameType, function: Any) -> None:

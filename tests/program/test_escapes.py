@@ -270,7 +270,63 @@ def test_honest_conditions_are_proved():
     assert guarded_by(lambda gpu, n, flag: flag, True) == "proved"
     assert guarded_by(lambda gpu, n, _: gpu.block_id != (n,)) == "proved"
     assert guarded_by(lambda gpu, n, _: (n < 5) != (n >= 5)) == "proved"
+    assert guarded_by(lambda gpu, n, _: Sizes.n == n) == "proved"
+    assert guarded_by(lambda gpu, n, _: Sizes.n + gpu.thread_id > 0) == "proved"
+    assert guarded_by(lambda gpu, n, _: Sizes.n * 64 > gpu.block_id.x) == "proved"
     assert guarded_by(lambda gpu, n, _: sympy.Ne(N, 0)) == "proved"
     assert guarded_by(lambda gpu, n, _: sympy.Eq(N % 2, 0) | (n % 2 == 1)) == "proved"
     assert outcome(lambda: launch_of(plain, where=lambda i: i < N)) == "proved"
     assert outcome(lambda: launch_of(plain, requires={"n is positive": N > 0})) == "proved"
+
+
+class Sizes:
+    n = N
+
+    def length(self):
+        return N
+
+
+@pytest.mark.parametrize(
+    "length",
+    [
+        lambda: Sizes.n,
+        lambda: Sizes().length(),
+        lambda: sympy.floor(N / 2) + sympy.ceiling(N / 2),
+        lambda: 2 * sympy.floor(N / 2) + sympy.Mod(N, 2),
+    ],
+)
+def test_a_symbol_that_stays_sympy_is_proved_unless_python_decides_about_it(length):
+    def proved(decide):
+        def body(gpu, src, dst, n):
+            with gpu.when(decide(length())):
+                copy(src, dst, length(), 64 * gpu.block_id.x)
+
+        return outcome(lambda: launch_of(body)) == "proved"
+
+    assert proved(lambda n: n > 0)
+    assert proved(lambda n: sympy.Ne(n, 0) | sympy.Ne(n, 1))
+    for decide in (
+        lambda n: n != 100,
+        lambda n: n not in [100],
+        lambda n: operator.not_(n == 100),
+        lambda n: [True, False][n == 100],
+        lambda n: {100: False}.get(n, True),
+        lambda n: n - 100 and True,
+        lambda n: [True, False][not n - 100],
+        lambda n: all([n - 100]),
+        lambda n: (n - 100).is_zero is not True,
+        lambda n: str(n) != "100",
+    ):
+        assert not proved(decide)
+
+
+def test_the_reason_for_a_doubt_is_reported():
+    def body(gpu, src, dst, n):
+        with gpu.when(Sizes.n != 100):
+            plain(gpu, src, dst, n)
+
+    report = la.check(launch_of(body))
+    assert report.status == "unknown"
+    assert "Python holds `n` as SymPy" in str(report)
+    assert la.audit(launch_of(body), "n <= 4096").status == "unknown"
+    assert la.check(launch_of(body).subs({"n": 100})).status == "unknown"

@@ -288,6 +288,28 @@ def behind_a_weak_reference(_):
     return lambda: kept().append(0) or len(kept()) // 10**6
 
 
+def in_a_metaclass(_):
+    class Counting(type):
+        done = 0
+
+        def skew(cls):
+            type(cls).done += 1
+            return type(cls).done // 40
+
+    counter = Counting("Counter", (), {})
+    return lambda: counter.skew()
+
+
+def in_an_operator(_):
+    table = type("Table", (), {"__getitem__": staticmethod(functools.partial(next, iter(SKEWS)))})()
+    return lambda: table[0]
+
+
+def behind_a_view(_):
+    first = np.array(SKEWS)[:1]
+    return lambda: np.copyto(first.base, np.roll(first.base, -1)) or int(first[0])
+
+
 def in_a_float(_):
     total = [0.0]
     return lambda: operator.setitem(total, 0, total[0] + 0.025) or int(total[0])
@@ -320,6 +342,9 @@ def in_which_object_a_name_holds(_):
         in_the_globals,
         in_text_that_is_run,
         behind_a_weak_reference,
+        in_a_metaclass,
+        in_an_operator,
+        behind_a_view,
         in_a_float,
         in_the_order_of_a_dict,
         in_which_object_a_name_holds,
@@ -444,6 +469,21 @@ def counted_for_later(gpu, src, dst, n):
     copy(src, dst + len(seen) // 40, 64 * n, 0)
 
 
+def continuing_under_a_guard(gpu, src, dst, n):
+    for i in gpu.loop(n):
+        copy(src, dst, 64 * n, 64 * i)
+        with gpu.when(i < 40):
+            continue
+        copy(src + 1, dst, 64 * n, 64 * i)
+
+
+def returning_under_a_guard(gpu, src, dst, n):
+    through_a_name(gpu, src, dst, n)
+    with gpu.when(n < 40):
+        return
+    copy(src + 1, dst, 64, 0)
+
+
 def with_the_refusal_caught(gpu, src, dst, n):
     for i in gpu.loop(n):
         try:
@@ -479,6 +519,8 @@ def with_a_lookup_caught(gpu, src, dst, n):
         on_the_window_of_the_round_before,
         in_an_inner_loop,
         counted_for_later,
+        continuing_under_a_guard,
+        returning_under_a_guard,
         with_the_refusal_caught,
         with_a_lookup_caught,
     ],
@@ -538,6 +580,14 @@ def through_a_generator_expression(gpu, src, dst, n):
         copy(src, dst, 64 * n, at)
 
 
+def through_yield_from(gpu, src, dst, n):
+    def rounds():
+        yield from gpu.loop(n)
+
+    for i in rounds():
+        copy(src, dst, 64 * n, 64 * i)
+
+
 def through_a_name(gpu, src, dst, n):
     rounds = gpu.loop(n)
     for i in rounds:
@@ -562,6 +612,7 @@ def with_chance_before_the_loop(gpu, src, dst, n):
     [
         through_a_generator,
         through_a_generator_expression,
+        through_yield_from,
         through_a_name,
         with_state_of_an_outer_python_loop,
         with_chance_before_the_loop,
@@ -578,3 +629,8 @@ def test_a_profiler_changes_no_verdict_and_goes_on():
         next(generated())
     assert (launch.program().doubts, clocked) == ((), "doubted")
     assert generated.__code__ in [entry.code for entry in profile.getstats()]
+
+
+def test_a_refusal_is_not_lost_by_running_again_on_what_is_left_of_an_iterator():
+    skews = iter([0, 1])
+    assert skewed_by(lambda: next(skews, 0)) == "refused"
