@@ -64,7 +64,7 @@ def watched(in_reach: Iterable[Any], escapes: list[str]) -> Iterator[None]:
             if (package := _package(frame)) == "layoutalg":
                 return
             if not is_library(frame.f_globals):
-                codes.add(frame.f_code)
+                codes.update([frame.f_code] if _asker(frame) else ())
             elif package == "sympy" and _asker(frame.f_back) and not _defers(frame, arg):
                 held.extend(_symbolic([arg]))
                 decided.extend(() if is_sympy(arg) else _symbolic(frame.f_locals.values()))
