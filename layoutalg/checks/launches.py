@@ -51,8 +51,9 @@ class LaunchCheck:
             if doubts := self._program.doubts:
                 session.state("traced", "requirement", Status.UNKNOWN, "the trace is the kernel", *doubts)
             self._check_block()
-            views = accesses.views_exist(self._model)
-            if has_views := not views.claims or bool(session.require(views)):  # else an access means nothing
+            # Where these fail, an access means nothing.
+            basis = accesses.views_exist(self._model), accesses.obligations_met(self._model)
+            if has_views := all(session.require(question) for question in basis if question.claims):
                 self._check_requirements()
             if session.status is Status.PROVED:
                 state_theorem(session, self._model, self._execution.has_proved)
