@@ -35,7 +35,10 @@ _NOT_FOLLOWED = (
 
 class LaunchCheck:
     def __init__(self, session: Session, program: Program, assumes_views: bool) -> None:
-        self._session, self._program = session, with_explicit_assumptions(program, assumes_views)
+        self._session, self._program = (
+            session,
+            with_explicit_assumptions(program, assumes_views, session.briefly()),
+        )
         self._model = Model(self._program, session.budget)
         self._accesses, self._execution = self._model.accesses, ExecutionCheck(session, self._model)
         session.assumptions, session.promises = self._model.assumptions, list(map(str, program.entry_ranges))
@@ -48,8 +51,9 @@ class LaunchCheck:
             if doubts := self._program.doubts:
                 session.state("traced", "requirement", Status.UNKNOWN, "the trace is the kernel", *doubts)
             self._check_block()
-            views = accesses.views_exist(self._model)
-            if has_views := not views.claims or bool(session.require(views)):  # else an access means nothing
+            # Where these fail, an access means nothing.
+            basis = accesses.views_exist(self._model), accesses.obligations_met(self._model)
+            if has_views := all(session.require(question) for question in basis if question.claims):
                 self._check_requirements()
             if session.status is Status.PROVED:
                 state_theorem(session, self._model, self._execution.has_proved)
