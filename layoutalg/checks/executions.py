@@ -11,27 +11,32 @@ from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 _WORK_TO_PROVE, _WORK_TO_REFUTE = 5 * LONG, 4 * LONG
 _LARGEST_SCALE = 3  # by a long timeout; the polynomials take about 250 bytes for each unit of work
-_ORDER = {
+ORDER = {
     "lds_race_free": "no race in LDS",
     "lds_written_first": "LDS is written before it is read",
     "race_free": "no two threads race in an argument that is written",
 }
-_VALUES = {
+VALUES = {
     "outputs_written": "every output element is written",
     "nothing_else_written": results.NO_STRAYS,
     "result": "each output element ends as specified",
 }
-_SETTLED = {*_ORDER, *_VALUES, "whole_words"}
+_SETTLED = {*ORDER, *VALUES, "whole_words"}
+
+
+def requirements_of(model: Model) -> dict[str, str]:
+    """Those about order and values that apply to the program, with their wording."""
+    program = model.program
+    texts = {n: text for n, text in ORDER.items() if "lds" not in n or any(b.is_lds for b in program.buffers)}
+    if program.specifications:
+        texts |= VALUES
+        texts["result"] += ", in real arithmetic" * bool(program.definitions or model.computes)
+    return texts
 
 
 class ExecutionCheck:
     def __init__(self, session: Session, model: Model) -> None:
-        self._session, self._model, program = session, model, model.program
-        self._texts = _ORDER | _VALUES
-        if program.definitions or model.computes:
-            self._texts["result"] += ", in real arithmetic"
-        self._names = [name for name in _ORDER if "lds" not in name or any(b.is_lds for b in program.buffers)]
-        self._names += list(_VALUES) * bool(program.specifications)
+        self._session, self._model, self._texts = session, model, requirements_of(model)
         self.can_prove = not model.symbols and not model.has_entries
         self.has_proved = False
         self.obstacle = ""  # why it decided nothing
@@ -57,9 +62,9 @@ class ExecutionCheck:
             self._remark(self.obstacle)
             return False
         self.has_proved = not trial.objections
-        is_ordered = _ORDER.keys().isdisjoint(trial.objections)
-        shown = self._names if self.has_proved else [n for n in self._names if n in _ORDER and is_ordered]
-        self._forget(_SETTLED if self.has_proved else set(shown))
+        is_ordered = ORDER.keys().isdisjoint(trial.objections)
+        shown = [name for name in self._texts if self.has_proved or (name in ORDER and is_ordered)]
+        self._session.forget(_SETTLED if self.has_proved else set(shown))
         for name in shown:
             self._session.record(name, Verdict(self._texts[name], Status.PROVED, "exact"))
         self._record(trial)
@@ -77,10 +82,6 @@ class ExecutionCheck:
             what = f"{len(trials.passed)} small shapes" if self._model.symbols else "some tables of indices"
             self._remark(f"Executing it exactly with {what} showed no fault, which is no proof.")
 
-    def _forget(self, names: set[str]) -> None:
-        findings = self._session.findings
-        findings[:] = [each for each in findings if each.name not in names or each.role != "requirement"]
-
     def _remark(self, *lines: str) -> None:
         """Adds to the reason of the last open finding."""
         findings = self._session.findings
@@ -90,7 +91,7 @@ class ExecutionCheck:
 
     def _record(self, trial: Trial) -> None:
         """After a race, the values are those of one order of many, so they are not told."""
-        races = trial.faults & _ORDER.keys()
+        races = trial.faults & ORDER.keys()
         for name in (name for name in self._texts if name in (races or trial.objections)):
             objection, text = trial.objections[name], "\n".join(trial.objections[name].lines)
             verdict = Verdict(self._texts[name], Status.UNKNOWN, reason=text)
@@ -98,5 +99,5 @@ class ExecutionCheck:
                 sizes = {symbol.name: trial.sizes[symbol] for symbol in self._model.symbols}
                 example = Counterexample(sizes, objection.indices, text)
                 verdict = Verdict(self._texts[name], Status.REFUTED, "exact", example)
-            self._forget({name})
+            self._session.forget({name})
             self._session.record(name, verdict)

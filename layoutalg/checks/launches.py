@@ -5,11 +5,12 @@ shown as the cause, and if the result is not followed it is a requirement.
 """
 
 import contextlib
-import dataclasses
+from dataclasses import replace
 
 from layoutalg.checks import windows
 from layoutalg.checks.executions import ExecutionCheck
 from layoutalg.checks.hardware_findings import hardware_findings
+from layoutalg.checks.labels import check_labels
 from layoutalg.checks.launch_faults import FaultCheck, explain_failure
 from layoutalg.checks.session import Session, example_lines, worded
 from layoutalg.checks.size_limit import require_fit
@@ -19,6 +20,7 @@ from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Program
 from layoutalg.verify.search.decide import assuming
 from layoutalg.verify.search.reasoning import implies
+from layoutalg.verify.search.tilings import tiled
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.kernel import accesses, races, results
 from layoutalg.verify.trusted.kernel.model import Model
@@ -26,7 +28,8 @@ from layoutalg.verify.trusted.kernel.theorem import unspecified
 from layoutalg.verify.trusted.verdict import Status, Verdict
 
 _MOST_SIZES_IN_A_LIMIT = 3  # with more, deriving it takes longer than the rest of the check
-_ONLY_EXECUTED = "A formula is proved only at known sizes, and with no table of indices."
+_MOST_ACCESSES_IN_PAIRS = 24  # of compiled code; claims about each pair of more would use up the budget
+_UNORDERED = Verdict("", Status.UNKNOWN, reason="It rests on the barriers and LDS above.")
 _NOT_FOLLOWED = (
     "An output may be computed. For all sizes at once, only copies, zeros, conversion to the output's type "
     "and the specification's own op are followed."
@@ -35,10 +38,9 @@ _NOT_FOLLOWED = (
 
 class LaunchCheck:
     def __init__(self, session: Session, program: Program, assumes_views: bool) -> None:
-        self._session, self._program = (
-            session,
-            with_explicit_assumptions(program, assumes_views, session.briefly()),
-        )
+        program = with_explicit_assumptions(program, assumes_views, session.briefly())
+        self._session, self._program = session, tiled(program, session.budget)
+        self._labels: Verdict | None = None  # once they were tried
         self._model = Model(self._program, session.budget)
         self._accesses, self._execution = self._model.accesses, ExecutionCheck(session, self._model)
         session.assumptions, session.promises = self._model.assumptions, list(map(str, program.entry_ranges))
@@ -56,7 +58,7 @@ class LaunchCheck:
             if has_views := all(session.require(question) for question in basis if question.claims):
                 self._check_requirements()
             if session.status is Status.PROVED:
-                state_theorem(session, self._model, self._execution.has_proved)
+                state_theorem(session, self._model, self._execution.has_proved, bool(self._labels))
         with contextlib.suppress(Exhausted):
             self._state_host_check()
             for number in range(len(self._accesses)) if has_views else ():
@@ -79,7 +81,7 @@ class LaunchCheck:
             with contextlib.suppress(Exhausted):
                 explain_failure(session, model, example.sizes if example else {})
         elif is_specified and (is_followed or program.definitions):
-            if status is Status.PROVED and not self._execution.has_proved:
+            if status is Status.PROVED and all(finding.name != "race_free" for finding in session.findings):
                 summary = "no two threads leave different values in one place"
                 session.state("race_free", "requirement", Status.PROVED, summary)
             with contextlib.suppress(Exhausted):
@@ -98,18 +100,33 @@ class LaunchCheck:
             session.state(
                 "result", "note", None, f"no specification names {name}, so its values are not checked"
             )
-        executes_first = execution.can_prove and bool(self._program.definitions)
+        if counts_barriers and (self._program.definitions or self._program.is_compiled):
+            self._labels = check_labels(session, model)
+        executes_first = not self._labels and execution.can_prove and bool(self._program.definitions)
         if executes_first and self._execute():
             return True
-        is_ordered = counts_barriers and (not has_lds or self._check_lds())
-        is_followed = self._check_result(is_ordered)
-        if not is_specified or not (is_followed or session.status is Status.REFUTED):
-            self._check_races(in_lds=False)
-        if execution.is_needed and not execution.can_prove:
-            execution.refute()
-        elif execution.is_needed and not executes_first:
+        is_followed = bool(self._labels)
+        if not is_followed and self._program.is_compiled and len(self._accesses) > _MOST_ACCESSES_IN_PAIRS:
+            session.record("result", replace(self._open_labels, claim=results.RIGHT_VALUES))
+        else:
+            is_followed = is_followed or self._check_result(
+                counts_barriers and (not has_lds or self._check_lds())
+            )
+            if not is_specified or not (is_followed or session.status is Status.REFUTED):
+                self._check_races(in_lds=False)
+        if execution.is_needed and counts_barriers and self._labels is None:
+            self._labels = check_labels(session, model)
+        if execution.is_needed and execution.can_prove and not executes_first:
             self._execute()
-        return is_followed or execution.has_proved
+        elif execution.is_needed and not (execution.can_prove or self._program.is_compiled):
+            execution.refute()
+        return (
+            is_followed or execution.has_proved or (bool(self._labels) and bool(self._program.specifications))
+        )
+
+    @property
+    def _open_labels(self) -> Verdict:
+        return _UNORDERED if self._labels is None else self._labels
 
     def _execute(self) -> bool:
         """An execution follows any barrier that a whole block reaches or skips."""
@@ -157,7 +174,7 @@ class LaunchCheck:
         if verdict.status is Status.REFUTED and in_lds:
             across_waves = session.try_briefly(races.waves_apart(model))
             if across_waves.counterexample is not None:
-                verdict = dataclasses.replace(verdict, counterexample=across_waves.counterexample)
+                verdict = replace(verdict, counterexample=across_waves.counterexample)
         session.record("lds_race_free" if in_lds else "race_free", verdict, worded(question, verdict))
         if verdict and not apart:
             self._note_repeats(in_lds)
@@ -177,7 +194,8 @@ class LaunchCheck:
         session.require(results.outputs_written(model))
         if obstacle := self._obstacle(is_ordered):
             session.require(results.nothing_else_written(model))
-            session.record("result", Verdict(results.RIGHT_VALUES, Status.UNKNOWN, reason=obstacle))
+            verdict = Verdict(results.RIGHT_VALUES, Status.UNKNOWN, reason=obstacle)
+            session.record("result", replace(verdict, _suspects=self._open_labels._suspects))
             return False
         question = results.values_right(model)
         verdict = session.decide(question)
@@ -192,9 +210,9 @@ class LaunchCheck:
     def _obstacle(self, is_ordered: bool) -> str:
         session = self._session
         if self._program.definitions:
-            return self._execution.obstacle or _ONLY_EXECUTED
+            return f"{self._open_labels.reason} {self._execution.obstacle}".strip()
         if not is_ordered:
-            return "It rests on the barriers and LDS above."
+            return _UNORDERED.reason
         for ask, if_not in (
             (results.values_followed, _NOT_FOLLOWED),
             (races.sources_intact, "An argument may be read after it is written, which is not followed."),
@@ -214,7 +232,7 @@ class LaunchCheck:
         verdict = session.decide(question, repair=bool(result))
         if verdict.status is Status.REFUTED:
             reason = [*example_lines(verdict), "Whether hardware moves that element is not documented."]
-            verdict = dataclasses.replace(
+            verdict = replace(
                 verdict, status=Status.UNKNOWN, tier=None, counterexample=None, reason="\n".join(reason)
             )
         if result or not verdict:

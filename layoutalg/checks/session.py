@@ -93,6 +93,12 @@ class Session:
         lines = (*verdict.details(), *details)
         self.state(name, role, verdict.status, summary or verdict.claim, *lines, verdict=verdict, **more)
 
+    def forget(self, names: Collection[str]) -> None:
+        """Drops requirements that another method has settled."""
+        self.findings = [
+            each for each in self.findings if each.name not in names or each.role != "requirement"
+        ]
+
     def require(self, question: Question, name: str = "", place: Place | None = None) -> Verdict:
         verdict = self.decide(question)
         self.record(name or question.name, verdict, worded(question, verdict), place=place)

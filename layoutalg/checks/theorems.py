@@ -13,7 +13,7 @@ from layoutalg.verify.trusted.certificate import Certificate, joined
 from layoutalg.verify.trusted.claims import Question
 from layoutalg.verify.trusted.kernel import accesses, races
 from layoutalg.verify.trusted.kernel.model import Model
-from layoutalg.verify.trusted.kernel.theorem import Route, parts, theorem
+from layoutalg.verify.trusted.kernel.theorem import Route, parts, theorem, unspecified
 from layoutalg.verify.trusted.proof import TIERS
 from layoutalg.verify.trusted.verdict import Status, Verdict
 
@@ -38,14 +38,17 @@ def with_explicit_assumptions(program: ir.Program, assumes_views: bool, budget: 
     return replace(program, assumptions=merge_assumptions(facts, [is_idle | need for need in needs]))
 
 
-def state_theorem(session: Session, model: Model, is_executed: bool) -> None:
+def state_theorem(session: Session, model: Model, is_executed: bool, is_labelled: bool) -> None:
     """No launch is proved without this, so a part that the findings left out cannot go unnoticed."""
 
     def is_proved(question: Question) -> int:
         return int(session.proof_of(question) is not None)
 
-    apart = [] if is_executed else [is_proved(races.threads_apart(model, in_lds)) for in_lds in (1, 0)]
-    route = Route(int(is_executed), is_proved(accesses.offsets_fit(model)), *apart)
+    route = Route(int(is_executed), is_proved(accesses.offsets_fit(model)), is_labelled=int(is_labelled))
+    if not is_executed and not is_labelled:
+        route = route._replace(lds_apart=is_proved(races.threads_apart(model, 1)))
+    if not is_executed and unspecified(model.program):
+        route = route._replace(arguments_apart=is_proved(races.threads_apart(model, 0)))
     question, tiers = theorem(model, *route), ["exact"] * is_executed
     certificates: list[Certificate] = []
     for part in parts(model, route):

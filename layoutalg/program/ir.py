@@ -327,6 +327,14 @@ class EntryRange:
 
 
 @dataclass(frozen=True, eq=False)
+class Tiling:
+    """Where each access lies along the specification's axes. It is a hint, which a proof checks."""
+
+    merged: tuple[int, ...]  # the indices that make one axis with the next
+    coordinates: tuple[tuple[Expr, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
     name: str
     grid: tuple[Size, Size, Size]
@@ -342,6 +350,7 @@ class Program:
     entry_ranges: tuple[EntryRange, ...] = ()
     assumes_every_view: bool = True  # that it can be built, used or not; if false, that is to be proved
     origin: tuple[str, ...] = ()  # of compiled code: the compiler, the source's digest, and what is trusted
+    tiling: Tiling | None = None
     doubts: tuple[str, ...] = field(default=(), kw_only=True)  # why this may not be what the source does
 
     @property
@@ -373,6 +382,13 @@ def nested(
         yield statement, loops
         if isinstance(statement, Loop):
             yield from nested(statement.body, (*loops, statement))
+
+
+def formula_of(spec: Expectation | Definition) -> Value:
+    """That of a copy is without its function."""
+    if isinstance(spec, Definition):
+        return spec.formula
+    return Selected(spec.where, (Input(spec.source, spec.read), Constant(0, spec.source.dtype)))
 
 
 def operands_of(value: Value) -> tuple[Value, ...]:

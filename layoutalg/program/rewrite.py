@@ -111,6 +111,7 @@ def substituted(program: ir.Program, replace: Substitution) -> ir.Program:
     return dataclasses.replace(
         program,
         grid=grid,
+        tiling=None,
         buffers=rewrite(program.buffers),
         assumptions=merge_assumptions(rewrite(program.assumptions)),
         host_check=rewrite(program.host_check),

@@ -35,11 +35,16 @@ def summing(start=0, stop=0, step=lambda total, tile: total + tile):
     return body
 
 
-def test_a_sum_is_proved_at_known_sizes_and_only_there():
-    report = checked(summing(), 5, specification=column_sums)
+def doubling(total, tile):
+    """Right, but through a term that is no partial sum."""
+    return (2 * total + 2 * tile) / 2
+
+
+def test_what_labels_cannot_follow_is_proved_at_known_sizes_and_only_there():
+    report = checked(summing(step=doubling), 5, specification=column_sums)
     assert finding(report, "result").verdict.tier == "exact"
     assert "in real arithmetic" in finding(report, "theorem").summary
-    report = checked(summing(), N, specification=column_sums)
+    report = checked(summing(step=doubling), N, specification=column_sums)
     assert (requirements(report, "unknown"), report.certificate) == (["result"], None)
     assert "which is no proof" in finding(report, "result").details[-1]
 
@@ -59,7 +64,7 @@ def test_a_wrong_sum_is_refuted_at_its_smallest_size(body, smallest):
 
 
 def test_sizes_too_large_to_execute_are_unknown_and_say_so():
-    result = finding(checked(summing(), 10**6, specification=column_sums), "result")
+    result = finding(checked(summing(step=doubling), 10**7, specification=column_sums), "result")
     assert result.status == "unknown"
     assert "too large to execute" in result.details[0]
 

@@ -57,6 +57,7 @@ _RECORDS: dict[str, Any] = {
     "carried": ir.Carried,
     "expectation": ir.Expectation,
     "definition": ir.Definition,
+    "tiling": ir.Tiling,
     "entry_range": ir.EntryRange,
     "loaded": ir.Register,
     "constant": ir.Constant,

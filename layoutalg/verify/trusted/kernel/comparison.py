@@ -58,15 +58,9 @@ def _outputs(run: Execution, spec: Specification) -> Iterator[tuple[tuple[int, .
         axes = [integers(n).reshape(-1, *[1] * (len(rest) - 1 - dim)) for dim, n in enumerate(rest)]
         values = dict(zip(spec.indices, [first, *axes]))
         addresses = np.broadcast_to(Lookups(values, run.tables)(spec.write), rest)
-        terms = np.broadcast_to(_evaluate(run, _formula(spec), values, len(rest)), rest)
+        terms = np.broadcast_to(_evaluate(run, ir.formula_of(spec), values, len(rest)), rest)
         for index in np.ndindex(*rest):
             yield (first, *index)[: len(lengths)], int(addresses[index]), terms.item(index)
-
-
-def _formula(spec: Specification) -> ir.Value:
-    if isinstance(spec, ir.Definition):
-        return spec.formula
-    return ir.Selected(spec.where, (ir.Input(spec.source, spec.read), ir.Constant(0, spec.source.dtype)))
 
 
 def _evaluate(run: Execution, formula: ir.Value, values: dict[Any, Any], rank: int) -> Array:

@@ -49,8 +49,11 @@ class Model:
 
     def ranges(self, statement: ir.Statement) -> tuple[Variable, ...]:
         """The program's own symbols for every block, thread and round that reaches the statement."""
+        return self.ranges_in(self.loops_around[statement])
+
+    def ranges_in(self, loops: tuple[ir.Loop, ...]) -> tuple[Variable, ...]:
         ranges = [*zip(ir.BLOCK, self.program.grid), (ir.THREAD, self.program.block)]
-        ranges += [(loop.counter, loop.count) for loop in self.loops_around[statement]]
+        ranges += [(loop.counter, loop.count) for loop in loops]
         return tuple(Variable(symbol, as_expr(length)) for symbol, length in ranges)
 
     def stores_to(self, buffer: ir.Buffer) -> list[ir.Access]:

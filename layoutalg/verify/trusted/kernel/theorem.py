@@ -19,6 +19,7 @@ from layoutalg.targets.gpus import get_target
 from layoutalg.verify.trusted.certificate import THEOREM
 from layoutalg.verify.trusted.claims import Question
 from layoutalg.verify.trusted.kernel import accesses, races, results
+from layoutalg.verify.trusted.kernel.labels.claims import tiles_right
 from layoutalg.verify.trusted.kernel.model import Model
 
 _ORDER = ("barriers_reached",)
@@ -27,6 +28,7 @@ _FLOWS = (*_ORDER, "race_free in LDS", "lds_written_first")
 RESTS_ON = {
     **dict.fromkeys(("threads_apart", "waves_apart", "lds_written_first", "sources_intact"), _ORDER),
     "race_free": (*_ORDER, "lds_written_first"),
+    "tiles_right": (*_ORDER, "in_bounds"),
     "values_followed": _FLOWS,
     "whole_words": (*_FLOWS, "values_followed"),
     "values_right": (
@@ -47,6 +49,7 @@ class Route(NamedTuple):
     fits: int = 0  # 32 bits are shown to be enough; else the theorem holds while they are
     lds_apart: int = 0  # no two threads meet in LDS; else those that do store one value
     arguments_apart: int = 0  # the same, of the arguments
+    is_labelled: int = 0  # LDS and the result are decided by following a block with labels
 
 
 def unspecified(program: ir.Program) -> list[str]:
@@ -67,13 +70,14 @@ def parts(model: Model, route: Route) -> list[Question]:
     if route.is_executed:
         return [*asked, races.barriers_uniform(model)]
     asked.append(races.barriers_reached(model))
-    asked += [
-        (races.threads_apart if route.lds_apart else races.race_free)(model, 1),
-        races.lds_written_first(model),
-    ]
+    if route.is_labelled:
+        asked.append(tiles_right(model))
+    else:
+        asked.append((races.threads_apart if route.lds_apart else races.race_free)(model, 1))
+        asked.append(races.lds_written_first(model))
     if unspecified(program):  # else the last stores agree, since each holds the specified value
         asked.append((races.threads_apart if route.arguments_apart else races.race_free)(model, 0))
-    if program.specifications:
+    if program.specifications and not route.is_labelled:
         asked += [results.outputs_written(model), results.values_followed(model), races.sources_intact(model)]
         asked += [results.values_right(model), results.whole_words(model)]
     return asked
@@ -89,8 +93,8 @@ def theorem(model: Model, *choices: int) -> Question:
         raise LayoutError("CK has no instruction for one of the vectors")
     if route.is_executed and (model.symbols or model.has_entries):
         raise LayoutError("executing a kernel proves nothing of other sizes, or of other tables of indices")
-    if program.definitions and not route.is_executed:
-        raise LayoutError("only executing the kernel compares it with a formula")
+    if program.definitions and not (route.is_executed or route.is_labelled):
+        raise LayoutError("only executing the kernel, or its labels, compare it with a formula")
     claims = tuple(claim for part in parts(model, route) for claim in part.claims)
     return Question(
         THEOREM, (program,), route, _sentence(model, route), claims, model.assumptions, model.symbols
@@ -102,7 +106,7 @@ def _sentence(model: Model, route: Route) -> str:
     named = list(dict.fromkeys(spec.destination.name for spec in program.specifications))
     text = "the kernel stays in bounds and has no race"
     text += f", and leaves {' and '.join(named)} as specified" * bool(named)
-    if route.is_executed and (program.definitions or model.computes):
+    if program.definitions or (route.is_executed and model.computes):
         text += f", in real arithmetic on finite values (rounding in {', '.join(_types(model))} is left out)"
     provisos = ["its arguments do not overlap"] * (sum(not buffer.is_lds for buffer in program.buffers) > 1)
     if unsized := [b.name for b in program.buffers if b.size is None]:

@@ -1,0 +1,93 @@
+"""Guessing which element of the specification each access moves. The claims about labels check the guess.
+
+With `a[m * lda + k]` specified, the address `lda*(64*block + t // 4) + 32*round + y` is divided by the
+strides: m is `64*block + t // 4`, and k is the rest. Where the specification has `x // N`, x is taken from an
+atom `... // N` of the address.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from layoutalg.expr.budget import Budget
+from layoutalg.expr.polynomials import by_index, divide, expanded, outer_operations, weight
+from layoutalg.expr.terms import ZERO, Expr, Operation, Substitution, Symbol, as_expr, by_key
+from layoutalg.program import ir
+from layoutalg.program.meaning import Transfer
+from layoutalg.verify.trusted.kernel.labels.goal import Goal, NotFollowed
+from layoutalg.verify.trusted.kernel.labels.tiles import covered, read_tiling
+from layoutalg.verify.trusted.kernel.model import Model
+
+
+def tiled(program: ir.Program, budget: Budget) -> ir.Program:
+    """With the first tiling whose stores cover the output, or else the plainest."""
+    if len(program.specifications) != 1:
+        return program
+    spec, tried = program.specifications[0], []
+    for merged in dict.fromkeys(_merges(program, spec)):
+        with contextlib.suppress(NotFollowed):
+            goal = Goal(spec, merged)
+            coordinates = tuple(_coordinates(goal, access) for access in program.accesses())
+            tried.append(replace(program, tiling=ir.Tiling(merged, coordinates)))
+            model = Model(tried[-1], budget)
+            covered(model, goal, {a: c for a, c in read_tiling(model)[1].items() if a.op != "load"})
+            return tried[-1]
+    return tried[0] if tried else program
+
+
+def _address(access: ir.Access) -> Expr:
+    """Of the element by itself, as if there were no vectors."""
+    element = Transfer.of(access)
+    return element.pointer + as_expr(element.own.bottom[0])
+
+
+def _divisions(expr: Expr) -> list[Operation]:
+    atoms = sorted(expr.atoms, key=by_key)
+    return [a for a in atoms if isinstance(a, Operation) and a.operator in ("//", "%") and a.has_index]
+
+
+def _merges(program: ir.Program, spec: ir.Expectation | ir.Definition) -> Iterator[tuple[int, ...]]:
+    arguments = [access for access in program.accesses() if not access.buffer.is_lds]
+    divisors = {atom.right for access in arguments for atom in _divisions(_address(access))}
+    lengths = [as_expr(length) for length in spec.lengths[1:]]
+    yield tuple(place for place, n in enumerate(lengths) if n in divisors and n.constant is None)
+    yield ()
+    yield tuple(place for place, n in enumerate(lengths) if n in divisors)
+    for first in reversed(range(len(lengths))):
+        yield tuple(range(first, len(lengths)))
+
+
+def _coordinates(goal: Goal, access: ir.Access) -> tuple[Expr, ...]:
+    operand = goal.operands.get(access.buffer.name)
+    if access.buffer != goal.spec.destination and operand is None:
+        return ()
+    wanted, address = goal.write if operand is None else operand.read, _address(access)
+    own = {ir.THREAD, *access.ys}
+    found: dict[Symbol, Expr] = {}
+    for atom in _divisions(wanted):
+        alike = [each.left for each in _divisions(address) if each.right == atom.right]
+        if atom.left.atom in goal.axes and alike:
+            found.setdefault(atom.left.atom, min(alike, key=lambda left: len(_divisions(left))))
+    rest = address - Substitution(dict.fromkeys(goal.axes, ZERO) | found)(wanted)
+    while remainders := [atom for atom in outer_operations(rest, "%") if not atom.expr.symbols <= own]:
+        rest = expanded(rest, max(remainders, key=by_key))
+    strides = {
+        axis: n
+        for axis in goal.axes
+        if axis not in found and (n := by_index(wanted).get((axis,))) is not None
+    }
+    for axis in sorted(strides, key=lambda axis: weight(strides[axis]), reverse=True):
+        found[axis], rest = _divided(rest, strides[axis], own)
+    if found and rest.symbols <= own:  # the lanes of a vector, whose start alone was divided
+        found[max(found, key=goal.axes.index)] += rest
+    return tuple(found.get(axis, ZERO) for axis in goal.axes)
+
+
+def _divided(address: Expr, stride: Expr, own: set[Symbol]) -> tuple[Expr, Expr]:
+    if stride.constant in (None, 1):
+        return divide(address, stride)
+    offset = Expr({m: c for m, c in address.terms.items() if Expr({m: 1}).symbols <= own})
+    quotient, rest = divide(address - offset, stride)
+    return quotient + offset // stride, rest + offset % stride
