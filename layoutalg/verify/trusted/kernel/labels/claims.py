@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, any_of, at_least, equal
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, at_least, equal
 from layoutalg.expr.terms import Expr, Substitution
 from layoutalg.program import ir
 from layoutalg.program.meaning import Transfer
@@ -26,14 +26,24 @@ from layoutalg.verify.trusted.properties import all_equal
 
 
 class Span(NamedTuple):
-    """A block's part of the sum. It adds from `start` to below `end`, and from its limit on only zeros."""
+    """A block's part of the sum. It adds from `start` to below `end`: real terms, and then only zeros."""
 
     start: Expr
     end: Expr
-    limits: tuple[tuple[Condition, Expr], ...]  # by cases
+    length: Expr  # of the whole sum
+    split: Variable | None = None  # the block id that counts the parts
+
+    @property
+    def following(self) -> Expr:
+        """Where the next part starts."""
+        return self.start.substitute({self.split.symbol: self.split.symbol.expr + 1} if self.split else {})
+
+    @property
+    def is_last(self) -> Condition:
+        return at_least(self.split.symbol.expr, self.split.length - 1) if self.split else TRUE
 
     def is_real(self, k: Expr) -> Condition:
-        return at_least(k, self.start) & any_of(case & (k < limit) for case, limit in self.limits)
+        return at_least(k, self.start) & (k < self.length) & (self.is_last | (k < self.following))
 
     def is_added(self, k: Expr) -> Condition:
         return at_least(k, self.start) & (k < self.end)
@@ -66,7 +76,7 @@ def tiles_right(model: Model) -> Stated:
         [k for store in stores for k in _stored_kinds(block, goal, store, stores[store])],
         spare,
     )
-    claims += _partition(model, goal, block.labels, span, spare)
+    claims += _partition(model, goal, block.labels, span)
     claims += _masks(block, goal, span)
     claims += [
         c for load, kept in block.loads for c in _load(model, goal, load, coordinates[load], kept, span)
@@ -136,33 +146,28 @@ def _span(model: Model, goal: Goal, labels: Labels, kinds: list[Kind], spare: li
     if any(symbol.has_index and symbol not in ir.BLOCK for symbol in start.symbols | end.symbols):
         raise NotFollowed("the terms that a block adds up depend on a round")
     if not splits:
-        return Span(start, end, ((TRUE, goal.sum.length),))
+        return Span(start, end, goal.sum.length)
     is_linear = all(list(kind.term.sum or ()) == list(labels.sum.sum or ()) for kind in kinds)
-    (split, count), *others = splits
-    if others or split not in ir.BLOCK or not is_linear:
+    if len(splits) > 1 or splits[0].symbol not in ir.BLOCK or not is_linear:
         raise NotFollowed("several blocks add to one output, and not just their parts of the sum")
-    is_last, following = at_least(split.expr, count - 1), start.substitute({split: split.expr + 1})
-    return Span(start, end, ((is_last, goal.sum.length), (~is_last, following)))
+    return Span(start, end, goal.sum.length, splits[0])
 
 
-def _partition(
-    model: Model, goal: Goal, labels: Labels, span: Span | None, spare: list[Variable]
-) -> Iterator[Claim]:
+def _partition(model: Model, goal: Goal, labels: Labels, span: Span | None) -> Iterator[Claim]:
     """The blocks' parts follow one another from 0 to the sum's length."""
     if span is None:
         return
     ranges = [variable for variable in model.ranges_in(()) if variable.symbol is not ir.THREAD]
-    is_first = equal(spare[0].symbol.expr, 0) if len(span.limits) > 1 else TRUE
+    is_first = equal(span.split.symbol.expr, 0) if span.split else TRUE
     yield _claim("the sum starts at 0", ranges, is_first, equal(span.start, 0))
     padded = {name for name, operand in goal.operands.items() if operand.uses(goal.axes[-1])}
     factors = [[labels.reals.atoms[number] for number in monomial] for monomial in labels.summand or ()]
     vanishes = all(any(atom[0] == "input" and atom[1] in padded for atom in atoms) for atoms in factors)
     vanishes &= all(atom[0] == "input" for atoms in factors for atom in atoms)
-    for case, limit in span.limits:
-        reaches = at_least(span.end, limit) if vanishes else equal(span.end, limit)
-        yield _claim(
-            "the rounds reach the end of the sum", ranges, case, at_least(limit, span.start) & reaches
-        )
+    yield _claim("the parts of the sum are in order", ranges, ~span.is_last, span.following >= span.start)
+    for case, limit in (span.is_last, span.length), (~span.is_last, span.following):
+        reaches = (span.end >= limit) | (span.end >= span.length) if vanishes else equal(span.end, limit)
+        yield _claim("the rounds reach the end of the sum", ranges, case, reaches)
 
 
 def _masks(block: Block, goal: Goal | None, span: Span | None) -> Iterator[Claim]:
