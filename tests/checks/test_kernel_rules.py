@@ -276,3 +276,15 @@ def test_a_long_kernel_keeps_to_the_time_limit():
 def test_no_time_is_never_a_pass():
     assert checked(copy, specification=copying(), timeout=0).status == "unknown"
     assert checked(copy, timeout=0).status == "unknown"
+
+
+def test_the_table_of_an_unsafe_vector_keeps_its_lines():
+    def body(gpu, src, dst):
+        view = la.make_naive_tensor_view_packed(src, (127,), 2, "generic")
+        pairs = la.make_named_tile_distribution({"x": {"lane": 64, "own": 2}}, lane="lane")
+        padded = la.pad_tensor_view(view, (128,), (True,))
+        la.load_tile(la.make_tile_window(padded, (128,), (0,), pairs, vector_dim_y=0, scalar_per_vector=2))
+
+    details = finding(checked(body), "vector_safe").details
+    assert len(details) > 3
+    assert "\\n" not in "".join(details)

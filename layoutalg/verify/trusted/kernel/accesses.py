@@ -192,7 +192,7 @@ def vectors_safe(model: Model, number: int) -> Stated:
         lane = e.variables[-1].symbol
         lanes = [e.index_at(point | {lane: n}) for n in range(e.access.width)]
         found = explain.unsafe_vector(at_sizes(e.access.descriptor, point), lanes, point[lane], False)
-        return found and failure(found.indices, e.describe(point), found.explanation)
+        return found and failure(found.indices, e.describe(point), *found.explanation.splitlines())
 
     claim = Claim(
         "lanes follow lane 0", (e.variables,), e.is_issued & shared, goal, (), e.hints, tell, e.start_index
