@@ -27,7 +27,8 @@ _SELF_CONTAINED = {
     *("builtins", "sys", "math", "cmath", "operator", "itertools", "functools", "collections", "abc", "re"),
     *("sre", "struct", "array", "heapq", "bisect", "weakref", "thread", "decimal", "numpy", "ml_dtypes"),
 }
-_HARMLESS = ("fspath", "set", "reset")  # in every path's arithmetic, and in `numpy.errstate`
+# These serve the arithmetic of paths, and `numpy.errstate`.
+_HARMLESS = ("fspath", "_path_normpath", "_path_splitroot_ex", "set", "reset")
 _ONLY_REPORTS = ("logging", "warnings", "importlib", "_frozen_importlib", "weakref")
 _GIVE_A_BOOL = ("COMPARE_OP", "IS_OP", "CONTAINS_OP", "TO_BOOL", "WITH_EXCEPT_START", "CHECK_EXC_MATCH")
 _TRUTH_FUNCTIONS = {"bool", "bool_", "any", "all", "filter", "truth", "not_", "where", "logical_not"}
