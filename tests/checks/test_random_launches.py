@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -7,9 +8,12 @@ from hypothesis import strategies as st
 
 import layoutalg as la
 from layoutalg import strategies
+from layoutalg.verify.trusted.verdict import Status
 from tests.support import relay
-from tests.support.judge import UNWRITTEN, requirements, runs_right
+from tests.support.judge import UNWRITTEN, faults_of, finding, requirements, runs_right
 from tests.support.relay import Design
+from tests.support.simulator import HARMLESS
+from tests.support.trials import CONFIRMED_BY
 
 FEW = settings(max_examples=settings().max_examples // 5, phases=[Phase.generate])  # shrinking takes minutes
 DESIGNS = st.fixed_dictionaries(
@@ -18,12 +22,14 @@ DESIGNS = st.fixed_dictionaries(
 SIZES = [(1, 1), (3, 2), (4, 4), (5, 9), (8, 12), (2, 17)]
 
 
-def assert_agrees(report, is_right, *more_excuses):
+def assert_agrees(report, is_right, outputs):
+    """A race or a stray access may go well in the interpreter's one order, so then it is looked for."""
     assert is_right or not report, report
-    if is_right:  # a race may go well in the interpreter's one order, and an access outside a buffer too
-        excuses = {"race_free", "lds_race_free", "in_bounds", *more_excuses}
-        refuted = set(requirements(report, "refuted"))
-        assert not refuted or refuted & excuses, report
+    if is_right and (refuted := set(requirements(report, "refuted"))):
+        found = faults_of(report.subject.program(report.target, report.dialect), outputs)
+        kinds = refuted & CONFIRMED_BY.keys()
+        assert kinds, report
+        assert all(found & CONFIRMED_BY[name] for name in kinds), (found, report)
 
 
 def copies_as_listed(launch, moves):
@@ -64,7 +70,7 @@ def test_image_to_column_is_proved_only_if_it_runs_right(drawn):
     launch = kernel.launch(a)
     report = la.check(launch, timeout=300)
     assert report.status != "unknown"
-    assert_agrees(report, copies_as_listed(launch, moves))
+    assert_agrees(report, copies_as_listed(launch, moves), {("dst", write) for write, _ in moves})
 
 
 @FEW
@@ -82,15 +88,26 @@ def test_permute_is_proved_only_if_it_runs_right(drawn):
         for *n, i, j in indices(argument.in_lengths)
     ]
     assert report.status != "unknown"
-    assert_agrees(report, copies_as_listed(launch, moves))
+    assert_agrees(report, copies_as_listed(launch, moves), {("dst", write) for write, _ in moves})
 
 
 @settings(FEW, max_examples=settings().max_examples * 3 // 5)
 @given(DESIGNS, st.sampled_from((4, 0, 1, 3, 5, 8)), st.sampled_from((8, 1, 2, 4, 6, 9)))
 def test_a_users_kernel_is_proved_only_if_it_runs_right(design, m, n):
     launch = relay.make_launch(design, m, n)
-    excuses = ["outputs_written"] * (design.output == "in place")  # what is not written may be right already
-    assert_agrees(relay.check(design, launch), relay.is_right(design, launch, m, n), *excuses)
+    report, outputs = relay.check(design, launch), relay.outputs(design, m, n)
+    assert_agrees(report, relay.is_right(design, launch, m, n), outputs)
+    if report:
+        assert faults_of(launch.program(design.target, design.dialect), outputs) <= HARMLESS
+
+
+@pytest.mark.parametrize("name", ["race_free", "lds_race_free", "in_bounds", "nothing_else_written"])
+def test_a_refutation_that_nothing_bears_out_is_noticed(name):
+    design = Design(lds="plain")
+    report = relay.check(design, relay.make_launch(design, 5, 6))
+    false = dataclasses.replace(finding(report, "result"), name=name, status=Status.REFUTED)
+    with pytest.raises(AssertionError):
+        assert_agrees(dataclasses.replace(report, findings=(false,)), True, relay.outputs(design, 5, 6))
 
 
 def is_right_at(design, launch, m, n):

@@ -222,6 +222,12 @@ def make_launch(design, m, n):
     )
 
 
+def outputs(design, m, n):
+    lengths, write, *_ = _plain(design, m, n)
+    name = "src" if design.output == "in place" else "dst"
+    return {(name, write(*index)) for index in itertools.product(*map(range, lengths))}
+
+
 def is_right(design, launch, m, n):
     """Whether a launch of known sizes leaves what plain loops do, with no hazard in LDS."""
     size = _array_size(m, n)

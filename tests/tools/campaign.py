@@ -1,8 +1,9 @@
-"""The soundness campaign: each tier, alone, against brute force on random chains.
+"""The soundness campaigns.
 
-    python -m tests.tools.campaign --chains 100000 --jobs 2
+    python -m tests.tools.campaign --chains 100000 --jobs 2     each tier, alone, against brute force
+    python -m tests.tools.campaign --kernels 1000               `check` and `run` against the simulator
 
-Chain n is made from seed n, so `--first n --chains 1 --verbose` shows a reported disagreement again.
+Case n is made from seed n, so `--first n --chains 1 --verbose` shows a reported disagreement again.
 Odd chains are symbolic: a proof or a condition is then tried at many sizes, and a counterexample at its own.
 """
 
@@ -22,6 +23,9 @@ from layoutalg.verify.search.decide import Repair, decide
 from layoutalg.verify.trusted.proof import TIERS
 from layoutalg.verify.trusted.properties import PROPERTIES
 from tests.support.oracle import Table
+from tests.support.random_kernels import random_sketch
+from tests.support.sketches import LEAST, source
+from tests.support.trials import trial
 
 LARGEST_SIZES = (1, 2, 2, 3, 3, 4, 5, 8)  # one draw of all the sizes under each
 # For one question. A tier alone spends most of its time on questions that it cannot decide.
@@ -123,9 +127,20 @@ def run_chain(seed, tier_sets, patience, verbose=False):
     return counts, wrong
 
 
+def run_kernel(seed, verbose=False):
+    """(counts, disagreements) for one kernel."""
+    sketch = random_sketch(seed)
+    if verbose:
+        print(source(sketch))
+    status, wrong = trial(sketch)
+    kind = "concrete" if sketch.known.keys() == LEAST.keys() else "symbolic"
+    return Counter([(kind, status)]), [f"kernel {seed}: {line}" for line in wrong]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--chains", type=int, default=100_000)
+    parser.add_argument("--kernels", type=int, default=0, help="in place of chains")
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--patience", type=float, default=1, help="multiplies each budget of work")
@@ -134,17 +149,19 @@ def main():
     options = parser.parse_args()
     tier_sets = [TIERS if tier == "all" else (tier,) for tier in options.tiers]
     work = partial(run_chain, tier_sets=tier_sets, patience=options.patience, verbose=options.verbose)
+    cases, total = ("kernels", options.kernels) if options.kernels else ("chains", options.chains)
+    work = partial(run_kernel, verbose=options.verbose) if options.kernels else work
     totals, disagreements = Counter(), 0
     with ProcessPoolExecutor(options.jobs) as pool:
-        seeds = range(options.first, options.first + options.chains)
+        seeds = range(options.first, options.first + total)
         for done, (counts, wrong) in enumerate(pool.map(work, seeds, chunksize=10), 1):
             totals += counts
             disagreements += len(wrong)
-            for line in wrong + [f"{done} chains"] * (done % 5000 == 0):
+            for line in wrong + [f"{done} {cases}"] * (done % 5000 == 0):
                 print(line, flush=True)
     for key, count in sorted(totals.items()):
         print(*key, count)
-    print(f"{options.chains} chains, {disagreements} disagreements")
+    print(f"{total} {cases}, {disagreements} disagreements")
     return int(disagreements > 0)
 
 
