@@ -11,7 +11,7 @@ import pytest
 import layoutalg as la
 from layoutalg.checks.report import Finding
 from layoutalg.verify.trusted.verdict import Status
-from tests.support.random_kernels import random_sketch
+from tests.support.random_kernels import FAMILIES, random_sketch
 from tests.support.simulator import Simulation
 from tests.support.sketches import (
     AsyncLoad,
@@ -82,10 +82,11 @@ def test_kernels_with_known_faults(name):
     assert trial(BY_HAND[name][0])[1] == []
 
 
-def test_a_kernel_without_damage_is_right():
-    for sketch in (random_sketch(seed, faults=0) for seed in range(60)):
-        sizes = {"m": 2, "n": 12, "k": 3}
-        assert not Simulation(sketch, sizes, [2, 0]).harm
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family != "traffic"])
+def test_a_kernel_without_damage_is_right(family):
+    for seed in range(4 * FAMILIES[family]):
+        sketch = random_sketch(seed, 0, [family])
+        assert not Simulation(sketch, {"m": 2, "n": 4 * (sketch.step // 2 + 1), "k": 3}, [2, 0]).harm
 
 
 def saying(name, status):

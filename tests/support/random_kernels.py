@@ -1,4 +1,4 @@
-"""Random sketches: each is built to be right, and then gets up to two faults."""
+"""Random sketches: each but `traffic` is built to be right, and then gets up to two faults."""
 
 import copy
 import itertools
@@ -12,11 +12,14 @@ from tests.support.sketches import (
     Barrier,
     Constant,
     Fence,
+    Gemm,
     Goal,
     Load,
     Lookup,
     Loop,
+    Mask,
     Move,
+    Reduce,
     Shuffle,
     Sketch,
     Store,
@@ -26,27 +29,36 @@ from tests.support.sketches import (
 )
 
 PIPELINES = ("direct", "prefetch", "lds", "ping-pong", "prefetch to lds", "async", "async ping-pong")
+FAMILIES = {"map": 6, "layers": 5, "rows": 3, "traffic": 8, "product": 1, "reduction": 1}  # and how often
 JOINS = {"sum": "{} + {}", "max": "gpu.max({}, {})", "min": "gpu.min({}, {})"}
 IDENTITIES = {"sum": "0", "max": "-inf", "min": "inf"}
+_Effect = Barrier | Fence | Store | Assign | AsyncLoad | Gemm | Mask
 
 
 class _Builder:
     """A block works on one row of a matrix, or on every row in turn."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, family):
         self.rng, self.pick, self.numbers = rng, lambda *choices: rng.choice(choices), itertools.count()
         pick = self.pick
-        self.family = pick("map", "map", "layers", "layers", "rows")
+        self.family = family
         self.pipeline = pick("direct", *PIPELINES)
-        self.shuffles = rng.random() < (0.4 if self.family == "rows" else 0.08)
-        self.wave_size = pick(32, 32, 64)
+        self.shuffles = rng.random() < {"rows": 0.3, "map": 0.08, "layers": 0.08}.get(family, 0)
+        self.wave_size = 64 if family == "product" else pick(32, 32, 64)
         self.threads = self.wave_size if self.shuffles else pick(2, 3, 4, 4)
-        self.each = 1 if self.family == "rows" or self.shuffles else pick(1, 2, 2, 4)
+        self.each = 1 if family == "rows" or self.shuffles else pick(1, 2, 2, 4)
+        if family == "product":
+            self.threads, self.each = 64, 4
+        elif family == "reduction":
+            self.wave_size, self.threads, self.each = 32, pick(32, 64), pick(1, 2)
         self.tile = self.threads * self.each
-        self.tiles = f"(n + {self.tile - 1}) // {self.tile}"
+        self.step = 16 if family == "product" else self.tile
+        self.tiles = f"(n + {self.step - 1}) // {self.step}"
         self.order = pick("t", "t", f"{self.threads - 1} - t", f"(t + 1) % {self.threads}")
         self.layout = pick("blocked", "blocked", "striped")
         self.loaded_layout = pick("blocked", "striped") if self.uses_lds else self.layout
+        if family in ("product", "reduction"):
+            self.layout = self.loaded_layout = "blocked"
         self.lds, self.assumptions, self.grid = 0, set(), ["m", "1"]
         self.buffers, self.body = {}, []
 
@@ -331,26 +343,111 @@ class _Builder:
         self.each_row(work)
         return Goal("dst", "1", "r", "dst[r] + " * is_atomic + f"{join}(src[r * n + j] for j in range(n))")
 
+    def reduction(self):
+        """As `rows`, with the library's masks and reductions."""
+        join = self.pick("sum", "max", "min")
+        self.buffers, identity = {"src": "m * n", "dst": "m + 1"}, IDENTITIES[join]
+        is_early = self.chance(0.3)  # it reduces each tile, and not just their total
+
+        def reduced(tile):
+            return self.add(Reduce(self.name("x"), tile, join))
+
+        def work(r):
+            def consume(i, tile):
+                self.add(Assign(own := self.constant("0"), tile))
+                self.add(Mask(own, identity, f"{i} * {self.tile} + x >= n"))
+                self.add(Assign(total, JOINS[join].format(total, reduced(own) if is_early else own)))
+
+            total, source = self.constant(identity), self.walker(f"{r} * n", self.style(self.layout))
+            self.stream(self.tiles, source, consume, may_overrun=True)
+            result = total if is_early else reduced(total)
+            self.add(Store(self.window("dst", r, "0", {"space": "global"}, "1"), result))
+
+        self.each_row(work)
+        return Goal("dst", "1", "r", f"{join}(src[r * n + j] for j in range(n))")
+
+    def product(self):
+        """A matrix product by matrix instructions. A lane reaches four neighbours in one of 16 rows."""
+        columns = "(5 * k + 1)"
+        self.buffers = {"src": "m * n", "weights": f"{columns} * n", "dst": f"m * {columns} + 3"}
+        self.grid = ["(m + 15) // 16", f"({columns} + 15) // 16"]
+        style, total = self.style(self.layout) | {"space": "global", "right_pad": False}, self.constant("0")
+
+        def part(buffer, row, start, p, length="n", width=style["width"]):
+            origin, own = f"{start} + 4 * (({p}) // 16 - ({p}))", {"partition": p, "width": width}
+            return self.window(buffer, f"{row} * {length}", origin, style | own, length)
+
+        def source(i, p):
+            return part("src", f"gpu.min(16 * bx + ({p}) % 16, m - 1)", f"16 * {i}", p)
+
+        def consume(i, tile):
+            weights = part("weights", f"gpu.min(16 * by + t % 16, {columns} - 1)", f"16 * {i}", "t")
+            self.add(Gemm(total, self.load(weights), tile))
+
+        self.stream(self.tiles, source, consume, may_overrun=True)
+        row = "(16 * bx + t % 16)"
+        self.when(f"{row} < m", lambda: self.add(Store(part("dst", row, "16 * by", "t", columns, 1), total)))
+        formula = "sum(src[r * n + j] * weights[c * n + j] for j in range(n))"
+        return Goal("dst", columns, f"r * {columns} + c", formula)
+
+    def traffic(self):
+        """Accesses, waits and barriers with no plan, which may well race, and then a copy of what is left."""
+        self.buffers = {"src": f"(m + 3) * {self.tile}", "dst": f"m * {self.tile}"}
+        self.loaded_layout, pick = self.layout, self.pick
+        has_copies, other_type = self.chance(0.6), pick("float32", "float32", "float32", "float64")
+
+        def window(buffer, number):
+            style = {"space": "generic", "layout": self.layout, "width": 1}
+            style |= {"width": pick(1, self.each)} if self.layout == "blocked" else {}
+            return self.window(buffer, f"({number}) * {self.tile}", "0", style, str(self.tile))
+
+        def statement(counters):
+            turning = [f"({i} + {d}) % {count}" for i in counters for d in (0, 1) for count in (2, 3)]
+            slot, row = pick("0", "1", "2", *turning), pick("bx", "bx", "bx + 1", *turning[:1])
+            place = slot, self.layout, pick("t", self.order), pick("float32", other_type)
+            match pick("put", "take", "take", "barrier", "barrier", *["copy", "copy", "wait"] * has_copies):
+                case "put":
+                    self.add(Store(self.lds_window(*place), self.load(window("src", row)), self.chance(0.1)))
+                case "take":
+                    self.load(self.lds_window(*place))
+                case "copy":
+                    self.add(AsyncLoad(self.lds_window(slot, self.layout), window("src", row)))
+                case "wait":
+                    self.add(Fence(pick(0, 0, 1, 2, self.each)))
+                case "barrier":
+                    self.body += [Fence(pick(0, 0, 1, self.each))] * (has_copies and self.chance(0.6))
+                    self.add(Barrier())
+
+        def statements(counters, count):
+            for _ in range(count):
+                if len(counters) < 2 and self.chance(0.4 / (1 + 3 * len(counters))):
+                    rounds = pick("k", "k", "k - 1", "k + 1", "2", "3")
+                    self.loop(rounds, lambda i: statements((*counters, i), pick(2, 3, 4, 5)))
+                else:
+                    guard = _condition(self.rng, self.threads, counters) if self.chance(0.2) else None
+                    self.when(guard, lambda: statement(counters))
+
+        for slot in "012":
+            self.add(Store(self.lds_window(slot, self.layout), self.load(window("src", "bx"))))
+        self.add(Barrier())
+        statements((), pick(2, 3, 4))
+        self.body += [Fence(0), Barrier()] * self.chance(0.7)
+        last = self.lds_window(pick("0", "1", "2"), self.layout) if self.chance(0.5) else window("src", "bx")
+        self.add(Store(window("dst", "bx"), self.load(last)))
+        self.lds, index = 3 * self.tile * (1 + (other_type == "float64")), f"r * {self.tile} + c"
+        return Goal("dst", str(self.tile), index, f"src[{index}]", f"read=lambda r, c: {index}")
+
     def sketch(self):
         goal = getattr(self, self.family)()
-        values = {name: self.pick(*values) for name, values in small_sizes(self.tile, 4).items()}
+        values = {name: self.pick(*values) for name, values in small_sizes(self.step, 4).items()}
         values["n"] += -values["n"] % 4 * bool(self.assumptions)
         symbols = self.pick("", "", "", "n", "k", "nk", "mnk") + self.pick("", "", "", "m")
-        used = "mnk" if self.family == "layers" else "mn"
+        symbols += "k" * (self.family == "traffic" and self.chance(0.5))
+        used = {"layers": "mnk", "product": "mnk", "traffic": "mk"}.get(self.family, "mn")
         known = {name: value for name, value in values.items() if name not in symbols or name not in used}
         assumptions = [] if "n" in known else sorted(self.assumptions)
-        fields = (
-            self.threads,
-            self.each,
-            self.grid,
-            self.body,
-            goal,
-            self.buffers,
-            self.lds,
-            known,
-            assumptions,
-        )
-        return Sketch(*fields, self.wave_size, self.pick("2024", "develop"))
+        launch = self.threads, self.each, self.grid, self.body, goal, self.buffers, self.lds
+        return Sketch(*launch, known, assumptions, self.wave_size, self.pick("2024", "develop"), self.step)
 
 
 def small_sizes(tile, rounds):
@@ -360,9 +457,9 @@ def small_sizes(tile, rounds):
     return {"m": [1, 2, 3], "n": lengths, "k": list(range(LEAST["k"], rounds + 1))}
 
 
-def _condition(rng, sketch, counters):
+def _condition(rng, threads, counters):
     """Mostly true, so that the fault is a rare one. Some always hold."""
-    tests = ["t != 1", f"t < {sketch.threads - 1}", f"t < {sketch.threads}", "bx != 1", "bx < m", "by < 2"]
+    tests = ["t != 1", f"t < {threads - 1}", f"t < {threads}", "bx != 1", "bx < m", "by < 2"]
     tests += ["n > 2", "n != 5", "n % 2 == 0", "k != 3", "k > 0", "m < 3", "(t > 0) | (bx == 0)"]
     for i in counters:
         tests += [f"{i} > 0", f"{i} != 2", f"{i} < 5", f"{i} % 2 == 0", f"{i} >= 0", f"({i} < 3) | (t > 0)"]
@@ -417,11 +514,11 @@ def _damage(rng, sketch):
     if roll < 0.06 and isinstance(s, Store | Assign):  # wrong only at sizes at which this view cannot exist
         view = Window(f"short{len(sketch.faults)}", "src", "0", "n - 3", "0", "global")
         body[n] = When("n > 2", [view, Load(f"unused{len(sketch.faults)}", view.name), s])
-    elif roll < 0.3 and isinstance(s, Barrier | Fence | Store | Assign | Load | AsyncLoad):
-        body[n] = When(_condition(rng, sketch, counters), [s])
-    elif roll < 0.55 and isinstance(s, Barrier | Fence | Store | Assign | Move | AsyncLoad) and len(body) > 1:
+    elif roll < 0.3 and isinstance(s, Load | _Effect):
+        body[n] = When(_condition(rng, sketch.threads, counters), [s])
+    elif roll < 0.55 and isinstance(s, Move | _Effect) and len(body) > 1:
         del body[n]
-    elif roll < 0.65 and isinstance(s, Store | Assign | AsyncLoad):
+    elif roll < 0.65 and isinstance(s, Store | Assign | AsyncLoad | Gemm):
         body.insert(n, copy.copy(s))
     elif isinstance(s, Barrier) or (isinstance(s, Fence) and roll < 0.75):
         body.insert(max(n + rng.choice((-2, -1, 1, 2)), 0), body.pop(n))
@@ -441,7 +538,11 @@ def _damage(rng, sketch):
                 s.fill = "1" if s.fill == "0" else "0"
             case Loop():
                 s.count = rng.choice([f"{s.count} + 1", f"{s.count} - 1", f"gpu.min({s.count}, 5)"])
-            case When():
+            case Gemm():
+                s.a, s.b = s.b, s.a
+            case Reduce():
+                s.join = rng.choice([*JOINS])
+            case When() | Mask():
                 s.condition = rng.choice([_nudged(rng, s.condition), "t >= 0"])
             case Shuffle():
                 s.lane = _nudged(rng, s.lane)
@@ -452,10 +553,11 @@ def _damage(rng, sketch):
     return type(s).__name__
 
 
-def random_sketch(seed, faults=None):
+def random_sketch(seed, faults=None, families=FAMILIES):
     rng = random.Random(seed)
-    sketch = _Builder(rng).sketch()
-    count = rng.choice((0, 1, 1, 1, 2))
+    (family,) = rng.choices(list(families), [FAMILIES[family] for family in families])
+    sketch = _Builder(rng, family).sketch()
+    count = 0 if family == "traffic" else rng.choice((0, 0, 1, 1, 1, 2))
     for _ in range(count if faults is None else faults):
         sketch.faults.append(_damage(rng, sketch))
     return sketch

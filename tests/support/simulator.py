@@ -17,7 +17,7 @@ import numpy as np
 
 from tests.support import sketches as s
 
-INPUTS = 256
+INPUTS = 40
 UNDEFINED = np.full(INPUTS, np.nan)
 WORDS = {"float32": 1, "float64": 2}
 
@@ -127,7 +127,7 @@ class Simulation:
         self.faults.setdefault(kind, example)
 
     def _run_block(self, block):
-        lds, wave = {}, self.sketch.wave_size
+        lds = {}
         threads = [_Thread(self, block, number, lds) for number in range(self.sketch.threads)]
         # Loop counts are the same for all, so the threads pause at the same statements.
         for stops in zip(*(thread.run(self.sketch.body, True) for thread in threads), strict=True):
@@ -137,8 +137,8 @@ class Simulation:
                 for thread in threads:
                     thread.barriers += all(stops)
             else:
-                for number, (thread, (_, lane)) in enumerate(zip(threads, stops)):
-                    thread.received = stops[number - number % wave + lane % wave][0]
+                for thread in threads:
+                    thread.offers = stops
 
     def _compare(self):
         goal, outputs = self.sketch.goal, set()
@@ -160,7 +160,7 @@ class _Thread:
         self.simulation, self.sketch, self.block, self.number = simulation, simulation.sketch, block, number
         self.names = {**simulation.sizes, "t": number, "bx": block[0], "by": block[1]}
         self.lds, self.tiles, self.windows = lds, {}, {}
-        self.barriers, self.steps, self.under_way, self.received = 0, 0, [], None
+        self.barriers, self.steps, self.under_way, self.offers = 0, 0, [], None
 
     def integer(self, text):
         return evaluate(text, self.names)
@@ -174,7 +174,7 @@ class _Thread:
         return self.barriers, self.steps
 
     def run(self, body, is_on):
-        """Pauses at each barrier, saying whether it takes part, and at each shuffle."""
+        """Pauses at each barrier, saying whether it takes part, and where lanes offer each other values."""
         for statement in body:
             match statement:
                 case s.Loop(counter, count, inner):
@@ -185,8 +185,17 @@ class _Thread:
                 case s.Barrier():
                     yield is_on
                 case s.Shuffle(name, value, lane):
-                    yield self.tile(value), self.integer(lane)
-                    self.tiles[name] = self.received
+                    yield self.tile(value)
+                    wave = self.sketch.wave_size
+                    self.tiles[name] = self.offers[self.number // wave * wave + self.integer(lane) % wave]
+                case s.Reduce(name, value, join):
+                    yield getattr(np, join)(self.tile(value), axis=0)
+                    self.tiles[name] = [getattr(np, join)(self.offers, axis=0)] * self.sketch.each
+                    yield from [is_on] * 2 * (self.sketch.threads > self.sketch.wave_size)
+                case s.Gemm(c, a, b):
+                    yield np.array([self.tile(a), self.tile(b)])
+                    if is_on:
+                        self.tiles[c] = [old + self._product(y) for y, old in enumerate(self.tiles[c])]
                 case s.Window():
                     texts = ("pointer", "length", "origin", "partition", "stride")
                     numbers = {text: self.integer(getattr(statement, text)) for text in texts}
@@ -198,8 +207,17 @@ class _Thread:
                 case _ if is_on:
                     self._do(statement)
 
+    def _product(self, y):
+        """Lane l has A[l % 16][l // 16] and B[l // 16][l % 16] of each turn, and D[4 (l // 16) + y][l % 16]."""
+        i, j = 4 * (self.number // 16) + y, self.number % 16
+        return sum((self.offers[16 * k + i][0] * self.offers[16 * k + j][1]).sum(axis=0) for k in range(4))
+
     def _do(self, statement):
         match statement:
+            case s.Mask(name, value, condition):
+                xs = range(self.number * self.sketch.each, (self.number + 1) * self.sketch.each)
+                masked = [evaluate(condition, self.names | {"x": x}) for x in xs]
+                self.tiles[name] = [*map(np.where, masked, self.tile(value), self.tiles[name])]
             case s.Move(window, step):
                 self.windows[window].origin += self.integer(step)
             case s.Assign(name, value):

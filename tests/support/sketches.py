@@ -83,6 +83,33 @@ class Shuffle:
 
 
 @dataclass
+class Reduce:
+    """Every element becomes the sum, the max or the min of the whole tile."""
+
+    name: str
+    value: str
+    join: str
+
+
+@dataclass
+class Gemm:
+    """`c += a b` in one wave of 64, with four elements of each to a lane."""
+
+    c: str
+    a: str
+    b: str
+
+
+@dataclass
+class Mask:
+    """Sets the elements of a blocked tile at whose index `x` the condition holds."""
+
+    name: str
+    value: str
+    condition: str
+
+
+@dataclass
 class Lookup:
     name: str
     index: str
@@ -125,6 +152,7 @@ class Sketch:
     assumptions: list
     wave_size: int = 64
     dialect: str = "2024"
+    step: int = 0  # how much of n a round takes, if that is not a whole tile
     faults: list = field(default_factory=list)  # what was done to a kernel that was right
 
 
@@ -169,6 +197,13 @@ def _lines(body, tile):
                 yield f"{name}.assign({value})"
             case Shuffle(name, value, lane):
                 yield f"{name} = gpu.warp_shuffle({value}, {lane})"
+            case Reduce(name, value, join):
+                yield f"{name} = la.block_tile_reduce({value}, (0,), {join!r}, partial_results)"
+                yield f"{name} = la.broadcast_tile({name}, {value}, (0,))"
+            case Gemm(c, a, b):
+                yield f"la.block_gemm({c}, {a}, {b}, 'v_mfma_f32_16x16x4_f32')"
+            case Mask(name, value, condition):
+                yield f"la.set_tile_if({name}, {value}, lambda x: {condition})"
             case Lookup(name, index):
                 yield f"{name} = table[{index}]"
             case When(condition, _):
@@ -185,14 +220,21 @@ from math import inf
 
 import layoutalg as la
 
+threads = {threads}
 blocked, striped = (
-    la.make_static_tile_distribution(la.TileDistributionEncoding((), (hs,), ((1,),), ((p,),), (1,), (1 - p,)))
-    for p, hs in enumerate([({s.threads}, {s.each}), ({s.each}, {s.threads})])
+    la.make_static_tile_distribution(
+        la.TileDistributionEncoding((), (hs,), [(1,) for _ in threads], [(p,) for p in ps], (1,), (y,))
+    )
+    for hs, ps, y in [
+        ((*threads, {s.each}), range(len(threads)), len(threads)),
+        (({s.each}, *threads), range(1, len(threads) + 1), 0),
+    ]
 )
 
 
 def window(view, origin, layout, partition, width):
-    options = dict(partition_index=(partition,), vector_dim_y=0, scalar_per_vector=width)
+    index = (partition // threads[1], partition % threads[1]) if threads[1:] else (partition,)
+    options = dict(partition_index=index, vector_dim_y=0, scalar_per_vector=width)
     return la.make_tile_window(view, ({tile},), (origin,), layout, **options)
 
 
@@ -237,13 +279,18 @@ def source(s):
             f"la.Specification((m, {goal.columns}), destination={goal.destination!r}, "
             f"write=lambda r, c: {goal.write}, source='src', {goal.as_specification})"
         )
-    lines = [f"lds = gpu.lds({s.lds}, 'float32')"] * (s.lds > 0) + [*_lines(s.body, tile)]
+    waves, lines = s.threads // s.wave_size, [*_lines(s.body, tile)]
+    if any("partial_results" in line for line in lines):
+        lines.insert(0, f"partial_results = gpu.lds({waves}, 'float32')")
+    if s.lds:
+        lines.insert(0, f"lds = gpu.lds({s.lds}, 'float32')")
     dtypes = {name: "int32" if name == "table" else "float32" for name in s.buffers}
     symbols = {name: f"la.symbols({name!r}, minimum={least})" for name, least in LEAST.items()}
     return _FILE.format(
         s=s,
         tile=tile,
-        block="lambda wave_size: wave_size" if s.threads == s.wave_size else s.threads,
+        threads=(waves, s.wave_size) if waves > 1 else (s.threads,),
+        block=f"lambda wave_size: {waves} * wave_size" if waves else s.threads,
         goal=goal,
         names=", ".join(s.buffers),
         body="\n".join("    " + line for line in lines),

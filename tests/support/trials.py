@@ -31,7 +31,7 @@ CONFIRMED_BY = {
 
 def spread(sketch, given=None):
     """Sizes that meet what the user assumed. Each small value of each symbol is among them."""
-    values = small_sizes(sketch.threads * sketch.each, 7 if sketch.threads < 32 else 3)
+    values = small_sizes(sketch.step or sketch.threads * sketch.each, 7 if sketch.threads < 32 else 3)
     values |= {name: [value] for name, value in (sketch.known | dict(given or {})).items()}
     fitting = [dict(zip(values, sizes)) for sizes in itertools.product(*values.values())]
     fitting = [sizes for sizes in fitting if all(evaluate(test, sizes) for test in sketch.assumptions)]

@@ -1,17 +1,20 @@
-"""Mutation testing of the prover's trusted files, on a copy of the project in a temporary folder.
+"""Mutation testing of the trusted code, on a copy of the project in a temporary folder.
 
-    python -m tests.tools.mutate --seconds 600             a seeded sample of the mutants of every file
-    python -m tests.tools.mutate sequent lattice:20        those of one file, or of one line
+    python -m tests.tools.mutate --sample 100 --seed 1         some of the mutants of every file
+    python -m tests.tools.mutate expr kernel/races lattice:20   those of a folder, of a file, or of a line
 
-Each survivor is printed. One that could give a false proof needs a test. Needs `os.fork`.
+The tests run once to show which functions each calls. A mutant then meets the quickest of those that call its
+function. Each survivor is printed, and one that could give a false proof needs a test. Needs `os.fork`.
 """
 
 import argparse
 import ast
 import gc
 import importlib
+import json
 import os
 import random
+import resource
 import shutil
 import signal
 import sys
@@ -19,27 +22,15 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import Phase, settings
 
-ROOT = Path(__file__).parents[1]
-CLAIMS = ["verify/test_claims.py"]
-CERTIFICATES = ["verify/test_certificates.py", "-k", "not (process or whatever or window or time_limit)"]
-TESTS = {
-    "rules": ["proofs/test_lemmas.py", "-k", "rule"],
-    "sequent": ["verify/test_sequent.py"],
-    "proof": ["verify/test_sequent.py", "-k", "witness or incomplete"],
-    "enumeration": ["verify/test_enumeration.py"],
-    "lattice": ["verify/test_lattice.py"],
-    "certificate": CERTIFICATES,
-    "codec": CERTIFICATES,
-    "claims": CLAIMS,
-    "properties": CLAIMS,
-    "index_type": CLAIMS,
-    "mapping": CLAIMS,
-}
-SECONDS_EACH = 12
+ROOT = Path(__file__).parents[2]
+FOLDERS = ("layoutalg/verify/trusted", "layoutalg/expr")
+TESTS = (*FOLDERS, "tests/expr", "tests/verify", "tests/checks", "tests/proofs/test_lemmas.py")
+MOST_BYTES = 4 * 10**9
 PAIRS = [
     *[("Lt", "LtE"), ("Gt", "GtE"), ("Eq", "NotEq"), ("In", "NotIn"), ("Is", "IsNot"), ("Add", "Sub")],
     *[("And", "Or"), ("BitAnd", "BitOr"), ("FloorDiv", "Mod")],
@@ -78,97 +69,169 @@ def variants(node):
             yield from (ast.List(items[:n] + items[n + 1 :]) for n in range(len(items)))
 
 
-def deciding_nodes(node, is_in_function=False):
-    """The nodes inside functions, less annotations and wording."""
+def deciding_nodes(node, function=None):
+    """The nodes inside functions, each with its function's name, less annotations and wording."""
     is_function = isinstance(node, ast.FunctionDef)
     if isinstance(node, ast.JoinedStr) or (is_function and node.name.startswith(WORDING)):
         return
-    if is_in_function:
-        yield node
+    if function:
+        yield node, function
     for child in node.body if is_function else ast.iter_child_nodes(node):
         if child is not getattr(node, "annotation", None):
-            yield from deciding_nodes(child, is_in_function or is_function)
+            yield from deciding_nodes(child, node.name if is_function else function)
 
 
-def mutants(name, source):
-    """(file, line, description, mutated source)."""
-    lines = source.encode().splitlines(keepends=True)
-    for node in deciding_nodes(ast.parse(source)):
-        for variant in variants(node):
-            before = b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
-            after = lines[node.end_lineno - 1][node.end_col_offset :] + b"".join(lines[node.end_lineno :])
-            if isinstance(variant, ast.BoolOp) and len(variant.values) == 1:
-                variant = variant.values[0]
-            text = ast.unparse(variant)
-            changed = (
-                before.decode() + (text if isinstance(variant, ast.stmt) else f"({text})") + after.decode()
-            )
-            yield name, node.lineno, f"{ast.unparse(node)[:90]}  ->  {text[:90]}", changed
+class Mutant(NamedTuple):
+    file: str
+    function: str
+    node: ast.AST
+    variant: ast.AST
+
+    @property
+    def text(self):
+        is_lone = isinstance(self.variant, ast.BoolOp) and len(self.variant.values) == 1
+        return ast.unparse(self.variant.values[0] if is_lone else self.variant)
+
+    def is_in(self, place):
+        name, _, line = place.partition(":")
+        is_in_file = f"/{name.removesuffix('.py').strip('/')}/" in f"/{self.file.removesuffix('.py')}/"
+        return is_in_file and line in ("", str(self.node.lineno))
+
+    def applied_to(self, source):
+        lines, node = source.encode().splitlines(keepends=True), self.node
+        before = b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
+        after = lines[node.end_lineno - 1][node.end_col_offset :] + b"".join(lines[node.end_lineno :])
+        text = self.text if isinstance(self.variant, ast.stmt) else f"({self.text})"
+        return before.decode() + text + after.decode()
+
+    def __str__(self):
+        return f"{self.file}:{self.node.lineno}  {ast.unparse(self.node)[:90]}  ->  {self.text[:90]}"
 
 
-class QuickFirst:
-    """A pytest plugin. Most mutants fall to a plain example, so random tests come last."""
-
-    @staticmethod
-    def pytest_collection_modifyitems(items):
-        def is_random(item):
-            names = set(item.function.__code__.co_names)
-            return hasattr(item.function, "hypothesis") or not names.isdisjoint({"random", "given", "Case"})
-
-        items.sort(key=is_random)
+def mutants(root):
+    for path in sorted(path for folder in FOLDERS for path in (root / folder).rglob("*.py")):
+        for node, function in deciding_nodes(ast.parse(path.read_text("utf-8"))):
+            for variant in variants(node):
+                yield Mutant(path.relative_to(root).as_posix(), function, node, variant)
 
 
-def passes(copy, name):
-    """Runs the file's tests in a fork, which has the slow imports already but nothing of layoutalg."""
+class Survey:
+    """A pytest plugin that notes the time and the calls of each test that passes."""
+
+    def __init__(self, copy):
+        self.copy, self.tests, self.called = copy, {}, set()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item):
+        self.called, start = set(), time.process_time()
+        note = self.called.add
+        sys.settrace(lambda frame, *_: note((frame.f_code.co_filename, frame.f_code.co_name)))
+        self.tests[item.nodeid] = None
+        result = yield
+        sys.settrace(None)
+        if item.nodeid in self.tests:
+            own = [(file.removeprefix(f"{self.copy}/"), name) for file, name in self.called]
+            calls = [f"{file}:{name}" for file, name in own if file.startswith(FOLDERS)]
+            self.tests[item.nodeid] = time.process_time() - start, calls
+        return result
+
+    def pytest_runtest_logreport(self, report):
+        if not report.passed:
+            self.tests.pop(report.nodeid, None)
+
+    def pytest_sessionfinish(self):
+        (self.copy / "survey.json").write_text(json.dumps(self.tests), "utf-8")
+
+
+class Only:
+    """A pytest plugin that runs these tests, in this order."""
+
+    def __init__(self, tests):
+        self.tests = tests
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items):
+        by_name = {item.nodeid: item for item in items}
+        items[:] = [by_name[name] for name in self.tests]
+
+
+def passes(copy, arguments, plugin, seconds=0):
+    """Runs pytest in a fork, which has the slow imports already but nothing of layoutalg."""
     if child := os.fork():
         return os.waitpid(child, 0)[1] == 0
-    os.chdir(copy)
-    sys.path.insert(0, str(copy))
-    del sys.modules["tests"]
-    sys.dont_write_bytecode = False
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    signal.setitimer(signal.ITIMER_PROF, SECONDS_EACH)
-    first, *rest = TESTS[name]
-    os._exit(pytest.main(["-x", "--tb=no", "--assert=plain", f"tests/{first}", *rest], [QuickFirst]))
+    try:
+        os.chdir(copy)
+        sys.path.insert(0, str(copy))
+        os.environ["PYTHONPATH"] = str(copy)
+        del sys.modules["tests"], sys.modules["tests.tools"]
+        sys.dont_write_bytecode = False
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, resource.getrlimit(resource.RLIMIT_AS)[1]))
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        os._exit(pytest.main(["--tb=no", "--assert=plain", *arguments], [plugin]))
+    finally:
+        os._exit(1)  # the parent alone goes on, and removes the copy
+
+
+def tests_for(mutant, survey, seconds):
+    """Those that call its function: first from files that are named after its own, and else the quickest."""
+    own = Path(mutant.file).stem
+    calling = [name for name, (_, calls) in survey.items() if f"{mutant.file}:{mutant.function}" in calls]
+    for name in sorted(calling, key=lambda name: (own not in name.split("::")[0], survey[name][0])):
+        if seconds > 0:
+            seconds -= survey[name][0]
+            yield name
+
+
+def fate(copy, mutant, tests, seconds, stamp):
+    if not tests:
+        return "not called"
+    path, files = copy / mutant.file, sorted({name.split("::")[0] for name in tests})
+    source = path.read_text("utf-8")
+    path.write_text(mutant.applied_to(source), "utf-8")
+    os.utime(path, (stamp, stamp))  # so that no cached bytecode fits
+    survives = passes(copy, ["-x", *files], Only(tests), seconds)
+    path.write_text(source, "utf-8")
+    if not survives and not passes(copy, ["--collect-only", *files], Only(tests)):
+        sys.exit(f"the tests for {mutant} cannot be found without the mutation either")
+    return "survived" if survives else "killed"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("places", nargs="*", default=list(TESTS), metavar="FILE[:LINE]")
-    parser.add_argument("--seconds", type=float, default=float("inf"))
+    parser.add_argument("places", nargs="*", default=FOLDERS, metavar="FOLDER | FILE[:LINE]")
+    parser.add_argument("--sample", type=int, help="how many mutants to try; the default is all")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seconds", type=float, default=20, help="of tests, for each mutant")
+    parser.add_argument("--tests", nargs="+", default=TESTS)
     options = parser.parse_args()
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for module in ("numpy", "sympy", "hypothesis.strategies", "typer", "z3", "cvc5"):
         importlib.import_module(module)
     settings.register_profile("no shrinking", phases=[Phase.generate])  # the seeded profile inherits this
     settings.load_profile("no shrinking")
-    gc.freeze()  # or each fork would copy all of memory to collect it
-    end, counts = time.monotonic() + options.seconds, Counter()
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder)
-        for part in ("layoutalg", "proofs", "tests"):
-            shutil.copytree(ROOT / part, copy / part)
+        copy, counts = Path(folder).resolve(), Counter()
+        for part in ("layoutalg", "proofs", "tests", "docs"):
+            shutil.copytree(ROOT / part, copy / part, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(ROOT / "pyproject.toml", copy)
-        paths = {name: copy / "layoutalg" / "verify" / f"{name}.py" for name in TESTS}
-        sources = {name: path.read_text("utf-8") for name, path in paths.items()}
-        every = [mutant for name, source in sources.items() for mutant in mutants(name, source)]
-        chosen = [m for m in every if m[0] in options.places or f"{m[0]}:{m[1]}" in options.places]
-        for name in {tuple(TESTS[name]): name for name, *_ in chosen}.values():
-            if not passes(copy, name):
-                sys.exit(f"the tests of {name}.py fail without any mutation")
-        random.Random(0).shuffle(chosen)
-        for stamp, (name, line, description, changed) in enumerate(chosen):
-            if time.monotonic() > end:
-                break
-            paths[name].write_text(changed, "utf-8")
-            os.utime(paths[name], (stamp, stamp))  # so that no cached bytecode fits
-            survives = passes(copy, name)
-            paths[name].write_text(sources[name], "utf-8")
-            counts["survived" if survives else "killed"] += 1
-            if survives:
-                print(f"{name}:{line}  {description}", flush=True)
-    print(f"{counts.total()} of {len(chosen)} mutants tried: {counts['survived']} survived")
+        chosen = [mutant for mutant in mutants(copy) if any(map(mutant.is_in, options.places))]
+        if not chosen:
+            parser.error(f"there is no mutant in {' or '.join(options.places)}")
+        random.Random(options.seed).shuffle(chosen)
+        gc.freeze()  # or each fork would copy all of memory to collect it
+        if not passes(copy, options.tests, Survey(copy)):
+            print("Some tests fail without any mutation, and are left out.", flush=True)
+        survey = json.loads((copy / "survey.json").read_text("utf-8"))
+        for stamp, mutant in enumerate(chosen[: options.sample]):
+            tests = [*tests_for(mutant, survey, options.seconds)]
+            patience = 30 + 3 * sum(survey[name][0] for name in tests)
+            counts[outcome := fate(copy, mutant, tests, patience, stamp)] += 1
+            if outcome != "killed":
+                print(f"{outcome}: {mutant}", flush=True)
+    tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in ("killed", "survived", "not called"))
+    print(f"{counts.total()} of {len(chosen)} mutants tried: {tally}")
 
 
 if __name__ == "__main__":
