@@ -117,7 +117,8 @@ class _Builder:
     def stream(self, count, source, consume, fill="0", may_reread=True, may_overrun=False):
         """Hands `consume` each tile that the windows of `source` show, with thread t holding part t."""
         layout, order = self.loaded_layout, self.order if self.uses_lds else "t"
-        dtype = "float32" if "async" in self.pipeline else self.pick("float32", "float32", "float64")
+        may_widen = "async" not in self.pipeline and self.family != "product"
+        dtype = self.pick("float32", "float32", *["float64"] * may_widen)
         ways = ["guard"] + ["clamp"] * may_reread + ["overrun"] * may_overrun
         way = self.pick(*ways)
 

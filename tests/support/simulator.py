@@ -1,9 +1,9 @@
 """Runs a sketch one thread at a time, and says what is wrong with it. It uses nothing of layoutalg.
 
-Every access is logged with the time in which it may happen, so races are found whatever order the threads took.
-Lanes are not in step and blocks are unordered. A barrier orders a block's accesses, but an asynchronous vector
-is under way until a fence of its thread covers it. A value is an array of whole numbers, one for each of many
-random inputs, and NaN where it is undefined.
+Every access is logged with the time in which it may happen, so races are found whatever order the threads
+took. Lanes are not in step and blocks are unordered. A barrier orders a block's accesses, but an asynchronous
+vector is under way until a fence of its thread covers it. A value is an array of whole numbers, one for each
+of many random inputs, and NaN where it is undefined.
 """
 
 import dataclasses
@@ -17,7 +17,7 @@ import numpy as np
 
 from tests.support import sketches as s
 
-INPUTS = 40
+INPUTS = 128
 UNDEFINED = np.full(INPUTS, np.nan)
 WORDS = {"float32": 1, "float64": 2}
 
@@ -101,9 +101,9 @@ def hazards(events, in_lds):
 class Simulation:
     """`faults` maps each kind of fault to an example. `before` and `after` hold arrays [element, input]."""
 
-    def __init__(self, sketch, sizes, table=()):
+    def __init__(self, sketch, sizes, table=(), seed=0):
         self.sketch, self.sizes, self.table = sketch, sizes, table
-        self.faults, self.log, rng = {}, defaultdict(list), np.random.default_rng(0)
+        self.faults, self.log, rng = {}, defaultdict(list), np.random.default_rng(seed)
         bias = np.resize([0, 0, 0, -60, 60], INPUTS)  # so that a stray zero changes a maximum or a minimum
         self.before = {
             name: rng.integers(-50, 50, (evaluate(size, sizes), INPUTS)).astype(float) + bias
@@ -178,7 +178,8 @@ class _Thread:
         for statement in body:
             match statement:
                 case s.Loop(counter, count, inner):
-                    for self.names[counter] in range(self.integer(count)):
+                    for value in range(self.integer(count)):
+                        self.names[counter] = value
                         yield from self.run(inner, is_on)
                 case s.When(condition, inner):
                     yield from self.run(inner, is_on and bool(self.integer(condition)))
@@ -208,7 +209,7 @@ class _Thread:
                     self._do(statement)
 
     def _product(self, y):
-        """Lane l has A[l % 16][l // 16] and B[l // 16][l % 16] of each turn, and D[4 (l // 16) + y][l % 16]."""
+        """Lane 16 q + r has A[r][q] and B[q][r] of each of four turns, and D[4 q + y][r]."""
         i, j = 4 * (self.number // 16) + y, self.number % 16
         return sum((self.offers[16 * k + i][0] * self.offers[16 * k + j][1]).sum(axis=0) for k in range(4))
 
@@ -249,7 +250,7 @@ class _Thread:
                         event.end = self.now()
 
     def _places(self, w, width):
-        """Where each element is in the buffer, or None. Only a vector's first is located and meets the pads."""
+        """Where each element is, or None. Only a vector's first is located and meets the pads."""
         for y in range(self.sketch.each):
             first, lane = y - y % width, y % width
             if w.layout == "blocked":

@@ -1,7 +1,7 @@
 """A sketch of a small kernel, and the Python file that a user would write for it.
 
-Integers, conditions and tile arithmetic are Python text. In it `t` is the thread, `bx` and `by` are the block,
-and `m`, `n` and `k` are the sizes. Views have one dimension, and every thread holds `each` elements of a tile.
+Integers, conditions and tile arithmetic are Python text. In it `t` is the thread, `bx` and `by` are the
+block, and `m`, `n` and `k` are the sizes. Views have one dimension, and a thread holds `each` elements.
 """
 
 from dataclasses import dataclass, field
@@ -166,7 +166,8 @@ def bodies(body, counters=()):
 
 def _window_lines(w, tile):
     data = w.buffer if w.dtype == "float32" else f"{w.buffer}.cast({w.dtype!r})"
-    view = f"la.make_naive_tensor_view({data} + ({w.pointer}), ({w.length},), ({w.stride},), -1, -1, {w.space!r})"
+    shape = f"({w.length},), ({w.stride},), -1, -1, {w.space!r}"
+    view = f"la.make_naive_tensor_view({data} + ({w.pointer}), {shape})"
     if w.left_pad:
         view = f"left_padded({view}, {w.length}, {w.left_pad})"
     if w.right_pad:

@@ -43,12 +43,12 @@ def spread(sketch, given=None):
     return chosen
 
 
-def simulations(sketch, sizes):
+def simulations(sketch, sizes, seed=0):
     """One for each of several tables, if the sketch has a table."""
     rows = sizes["m"]
     tables = [range(1, rows + 1), range(rows - 1, -1, -1), *([row] * rows for row in range(rows + 1))]
     for table in tables if "table" in sketch.buffers else [()]:
-        yield Simulation(sketch, sizes, list(table))
+        yield Simulation(sketch, sizes, list(table), seed)
 
 
 def _disagreements_of_a_run(sketch, launch, setting):
@@ -99,7 +99,9 @@ def _disagreements_of_a_refutation(sketch, report):
         yield f"refuted only by {[f.name for f in refuted]}, which the simulator cannot confirm"
     for finding in kinds:
         given, found = finding.counterexample.sizes if finding.counterexample else {}, set()
-        for simulation in (each for sizes in spread(sketch, given) for each in simulations(sketch, sizes)):
+        seeds = range(20 if finding.name == "result" else 1)  # an element seldom decides a long maximum
+        tries = itertools.product(seeds, spread(sketch, given))
+        for simulation in (each for seed, sizes in tries for each in simulations(sketch, sizes, seed)):
             found |= simulation.faults.keys()
             if found & CONFIRMED_BY[finding.name]:
                 break
