@@ -561,4 +561,7 @@ def random_sketch(seed, faults=None, families=FAMILIES):
     count = 0 if family == "traffic" else rng.choice((0, 0, 1, 1, 1, 2))
     for _ in range(count if faults is None else faults):
         sketch.faults.append(_damage(rng, sketch))
+    # Without a goal, the ordering of a kernel that computes is proved for all sizes too.
+    is_open = sketch.known.keys() != LEAST.keys() and not sketch.goal.as_specification
+    sketch.is_specified = "table" in sketch.buffers or rng.random() < (0.4 if is_open else 0.85)
     return sketch

@@ -117,7 +117,8 @@ class Simulation:
             for place, events in self.log.items():
                 for kind in hazards(events, in_lds=place[0] == "lds"):
                     self.fault(kind, place)
-            self._compare()
+            if sketch.is_specified:
+                self._compare()
 
     @property
     def harm(self):

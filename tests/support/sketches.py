@@ -153,6 +153,7 @@ class Sketch:
     wave_size: int = 64
     dialect: str = "2024"
     step: int = 0  # how much of n a round takes, if that is not a whole tile
+    is_specified: bool = True  # else the launch is not told its goal
     faults: list = field(default_factory=list)  # what was done to a kernel that was right
 
 
@@ -298,6 +299,6 @@ def source(s):
         promise="assert all(0 <= table[r] < m + 1 for r in range(m))\n    " * ("table" in s.buffers),
         sizes=", ".join(map(str, (symbols | s.known).values())),
         buffers=", ".join(f"la.buffer({dtypes[name]!r}, {size})" for name, size in s.buffers.items()),
-        specification=specification,
+        specification=specification if s.is_specified else None,
         target="gfx1100" if s.wave_size == 32 else "gfx942",
     )

@@ -13,7 +13,7 @@ import layoutalg as la
 from layoutalg.expr.budget import Budget
 from layoutalg.verify.trusted.replay import replay
 from tests.support.random_kernels import small_sizes
-from tests.support.simulator import Simulation, evaluate
+from tests.support.simulator import HARMLESS, Simulation, evaluate
 from tests.support.sketches import source
 
 UNDEFINED_AFTER = {"out of bounds", "unwritten read", "race", "lds race"}
@@ -26,6 +26,15 @@ CONFIRMED_BY = {
     "outputs_written": {"missing output", "needless output"},
     "nothing_else_written": {"stray write"},
     "result": {"wrong output", "stray write", *UNDEFINED_AFTER},
+}
+_ORDERED = {"in_bounds", "barriers"}
+RESTS_ON = {
+    "in_bounds": set(),
+    "barriers": set(),
+    "lds_race_free": {*_ORDERED, "lds_written_first"},
+    "lds_written_first": {*_ORDERED, "lds_race_free"},
+    "outputs_written": {"in_bounds"},
+    "nothing_else_written": {*_ORDERED, "lds_race_free"},
 }
 
 
@@ -79,17 +88,26 @@ def _disagreements_of_a_run(sketch, launch, setting):
                 yield f"at {sizes} the run leaves {array} in {name}, and not {expected}"
 
 
-def _disagreements_of_a_proof(sketch, report):
-    for sizes in spread(sketch):
-        for simulation in simulations(sketch, sizes):
-            if simulation.harm:
-                yield f"FALSE PROOF: at {sizes} the simulator finds {simulation.harm}"
-                return
-    certificates = [f.verdict.certificate for f in report.findings if f.verdict and f.verdict.certificate]
-    for certificate in [report.certificate] if hasattr(report, "certificate") else certificates:
-        for record in json.loads(certificate.to_json())["certificates"]:
-            if not (verdict := replay(record, Budget())):
-                yield f"the certificate does not replay: {verdict}"
+def _disagreements_of_proofs(sketch, report):
+    """A requirement that is proved must hold even if the kernel is not, given those that it rests on."""
+    requirements = [f for f in report.findings if f.role == "requirement"]
+    open_names = {f.name for f in requirements if f.status != "proved"}
+    proved = {f.name for f in requirements} - open_names
+    excluded = {
+        kind
+        for name, rests_on in RESTS_ON.items()
+        if name in proved and not open_names & rests_on
+        for kind in CONFIRMED_BY[name] - HARMLESS
+    }
+    for simulation in (each for sizes in spread(sketch) for each in simulations(sketch, sizes)):
+        if harm := {kind: case for kind, case in simulation.harm.items() if report or kind in excluded}:
+            yield f"FALSE PROOF: at {simulation.sizes} the simulator finds {harm}"
+            return
+    if report and not report.certificate:
+        yield "a proof comes without a certificate"
+    for record in json.loads(report.certificate.to_json())["certificates"] if report.certificate else ():
+        if not (verdict := replay(record, Budget())):
+            yield f"the certificate does not replay: {verdict}"
 
 
 def _disagreements_of_a_refutation(sketch, report):
@@ -122,8 +140,7 @@ def trial(sketch, check=la.check):
             return "refused", [] if sketch.faults else [f"a right kernel is refused: {error}"]
         report = check(launch, **setting)
         wrong = [*_disagreements_of_a_run(sketch, launch, setting)]
-    if report.status == "proved":
-        wrong += _disagreements_of_a_proof(sketch, report)
-    elif report.status == "refuted":
+    wrong += _disagreements_of_proofs(sketch, report)
+    if report.status == "refuted":
         wrong += _disagreements_of_a_refutation(sketch, report)
     return report.status.value, wrong
