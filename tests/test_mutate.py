@@ -27,5 +27,5 @@ def test_mutants_are_killed_only_by_tests_that_call_them():
         command = [sys.executable, "-m", "tests.tools.mutate", *options]
         return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
 
-    assert " 0 killed, 0 survived, 4 not called" in summary("lattice")
+    assert " 0 killed, 0 hung, 0 survived, 4 not called" in summary("lattice")
     assert " 0 killed" not in summary("expr/parse")

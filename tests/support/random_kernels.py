@@ -395,7 +395,8 @@ class _Builder:
         """Accesses, waits and barriers with no plan, which may well race, and then a copy of what is left."""
         self.buffers = {"src": f"(m + 3) * {self.tile}", "dst": f"m * {self.tile}"}
         self.loaded_layout, pick = self.layout, self.pick
-        has_copies, other_type = self.chance(0.6), pick("float32", "float32", "float32", "float64")
+        has_copies, uses_output = self.chance(0.6), self.chance(0.3)
+        other_type = pick("float32", "float32", "float32", "float64")
 
         def window(buffer, number):
             style = {"space": "generic", "layout": self.layout, "width": 1}
@@ -405,12 +406,21 @@ class _Builder:
         def statement(counters):
             turning = [f"({i} + {d}) % {count}" for i in counters for d in (0, 1) for count in (2, 3)]
             slot, row = pick("0", "1", "2", *turning), pick("bx", "bx", "bx + 1", *turning[:1])
+            output = pick("bx", "bx", "bx", "0", "(bx + 1) % m")
             place = slot, self.layout, pick("t", self.order), pick("float32", other_type)
-            match pick("put", "take", "take", "barrier", "barrier", *["copy", "copy", "wait"] * has_copies):
+            kinds = "put", "take", "keep", "barrier", "barrier", *["copy", "copy", "wait"] * has_copies
+            match pick(*kinds, *["write", "read back"] * uses_output):
                 case "put":
-                    self.add(Store(self.lds_window(*place), self.load(window("src", row)), self.chance(0.1)))
+                    tile = held if self.chance(0.3) else self.load(window("src", row))
+                    self.add(Store(self.lds_window(*place), tile, self.chance(0.05)))
                 case "take":
                     self.load(self.lds_window(*place))
+                case "keep":
+                    self.add(Assign(held, self.load(pick(self.lds_window(*place), window("src", row)))))
+                case "write":
+                    self.add(Store(window("dst", output), pick(held, self.load(window("src", row)))))
+                case "read back":
+                    self.add(Assign(held, self.load(window("dst", output))))
                 case "copy":
                     self.add(AsyncLoad(self.lds_window(slot, self.layout), window("src", row)))
                 case "wait":
@@ -427,14 +437,17 @@ class _Builder:
                 else:
                     guard = _condition(self.rng, self.threads, counters) if self.chance(0.2) else None
                     self.when(guard, lambda: statement(counters))
+                    if guard and "t" in guard and Barrier() in self.body[-1].body and self.chance(0.8):
+                        self.body += self.body.pop().body
 
-        for slot in "012":
-            self.add(Store(self.lds_window(slot, self.layout), self.load(window("src", "bx"))))
+        held = self.load(window("src", "bx"))
+        for slot in pick("012", "012", "012", "01"):
+            self.add(Store(self.lds_window(slot, self.layout), held))
         self.add(Barrier())
         statements((), pick(2, 3, 4))
         self.body += [Fence(0), Barrier()] * self.chance(0.7)
         last = self.lds_window(pick("0", "1", "2"), self.layout) if self.chance(0.5) else window("src", "bx")
-        self.add(Store(window("dst", "bx"), self.load(last)))
+        self.add(Store(window("dst", "bx"), pick(held, self.load(last), self.load(last))))
         self.lds, index = 3 * self.tile * (1 + (other_type == "float64")), f"r * {self.tile} + c"
         return Goal("dst", str(self.tile), index, f"src[{index}]", f"read=lambda r, c: {index}")
 

@@ -22,7 +22,7 @@ UNDEFINED = np.full(INPUTS, np.nan)
 WORDS = {"float32": 1, "float64": 2}
 
 # These bear out a refutation, but leave every output right, so they do not contradict a proof.
-HARMLESS = {"overwritten race", "needless output", "other type"}
+HARMLESS = {"overwritten race", "needless output", "other type", "unsafe vector"}
 
 
 def _elementwise(of_integers, of_arrays):
@@ -261,6 +261,11 @@ class _Thread:
             is_masked = (w.left_pad and x < 0) or (w.right_pad and x >= w.length)
             start, span = x * w.stride, (w.length - 1) * w.stride + 1
             is_dropped = w.space == "global" and (start < 0 or start + lane >= span)
+            own_mask = (w.left_pad and x + lane < 0) or (w.right_pad and x + lane >= w.length)
+            own_drop = w.space == "global" and not 0 <= (x + lane) * w.stride < span
+            is_apart = lane and (w.stride != 1 or w.layout == "striped")
+            if bool(is_masked or is_dropped) != bool(own_mask or own_drop) or is_apart:
+                self.simulation.fault("unsafe vector", (w.name, x))
             yield None if is_masked or is_dropped else w.pointer + start + lane
 
     def _touch(self, op, w, at, value, vector=None):

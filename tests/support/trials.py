@@ -25,6 +25,7 @@ CONFIRMED_BY = {
     "race_free": {"race", "overwritten race"},
     "outputs_written": {"missing output", "needless output"},
     "nothing_else_written": {"stray write"},
+    "vector_safe": {"unsafe vector"},
     "result": {"wrong output", "stray write", *UNDEFINED_AFTER},
 }
 _ORDERED = {"in_bounds", "barriers"}

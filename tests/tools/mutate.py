@@ -152,13 +152,13 @@ class Only:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items):
         by_name = {item.nodeid: item for item in items}
-        items[:] = [by_name[name] for name in self.tests]
+        items[:] = [by_name[name] for name in self.tests if name in by_name]
 
 
-def passes(copy, arguments, plugin, seconds=0):
+def status_of(copy, arguments, plugin, seconds=0):
     """Runs pytest in a fork, which has the slow imports already but nothing of layoutalg."""
     if child := os.fork():
-        return os.waitpid(child, 0)[1] == 0
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     try:
         os.chdir(copy)
         sys.path.insert(0, str(copy))
@@ -191,11 +191,11 @@ def fate(copy, mutant, tests, seconds, stamp):
     source = path.read_text("utf-8")
     path.write_text(mutant.applied_to(source), "utf-8")
     os.utime(path, (stamp, stamp))  # so that no cached bytecode fits
-    survives = passes(copy, ["-x", *files], Only(tests), seconds)
+    status = status_of(copy, ["-x", *files], Only(tests), seconds)
     path.write_text(source, "utf-8")
-    if not survives and not passes(copy, ["--collect-only", *files], Only(tests)):
-        sys.exit(f"the tests for {mutant} cannot be found without the mutation either")
-    return "survived" if survives else "killed"
+    if status in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        return "survived"
+    return "hung" if status == -signal.SIGPROF else "killed"
 
 
 def main():
@@ -221,16 +221,18 @@ def main():
             parser.error(f"there is no mutant in {' or '.join(options.places)}")
         random.Random(options.seed).shuffle(chosen)
         gc.freeze()  # or each fork would copy all of memory to collect it
-        if not passes(copy, options.tests, Survey(copy)):
+        if status_of(copy, options.tests, Survey(copy)):
             print("Some tests fail without any mutation, and are left out.", flush=True)
         survey = json.loads((copy / "survey.json").read_text("utf-8"))
         for stamp, mutant in enumerate(chosen[: options.sample]):
             tests = [*tests_for(mutant, survey, options.seconds)]
-            patience = 30 + 3 * sum(survey[name][0] for name in tests)
+            patience = 10 + 2 * sum(survey[name][0] for name in tests)
             counts[outcome := fate(copy, mutant, tests, patience, stamp)] += 1
             if outcome != "killed":
                 print(f"{outcome}: {mutant}", flush=True)
-    tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in ("killed", "survived", "not called"))
+    tally = ", ".join(
+        f"{counts[outcome]} {outcome}" for outcome in ("killed", "hung", "survived", "not called")
+    )
     print(f"{counts.total()} of {len(chosen)} mutants tried: {tally}")
 
 
