@@ -1,6 +1,6 @@
 """Random kernels against a simulator that shares no code with layoutalg.
 
-`python -m tests.tools.campaign --kernels 1 --first SEED --verbose` prints a kernel as a file that can be run.
+`python -m tests.tools.campaign --kernels 1 --family F --first SEED --verbose` prints one as a file to run.
 """
 
 import dataclasses
@@ -25,7 +25,6 @@ from tests.support.sketches import (
     Window,
 )
 from tests.support.trials import CONFIRMED_BY, trial
-from tests.tools.campaign import run_kernel
 
 SIZES = {"m": 1, "n": 2, "k": 0}
 FETCH, PUT, COPY = Load("x", "source"), Store("mine", "x"), AsyncLoad("mine", "source")
@@ -85,7 +84,7 @@ def test_kernels_with_known_faults(name):
 @pytest.mark.parametrize("family", [family for family in FAMILIES if family != "traffic"])
 def test_a_kernel_without_damage_is_right(family):
     for seed in range(4 * FAMILIES[family]):
-        sketch = random_sketch(seed, 0, [family])
+        sketch = random_sketch(seed, 0, family)
         assert not Simulation(sketch, {"m": 2, "n": 4 * (sketch.step // 2 + 1), "k": 3}, [2, 0]).harm
 
 
@@ -106,14 +105,12 @@ def test_a_false_refutation_is_noticed(name):
     assert "FALSE REFUTATION" in trial(BY_HAND["right"][0], saying(name, Status.REFUTED))[1][0]
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(60), pytest.param(range(60, 1000), marks=pytest.mark.campaign)], ids=str
-)
-def test_random_kernels_get_no_false_verdict(seeds):
-    totals = Counter()
-    for seed in seeds:
-        counts, disagreements = run_kernel(seed)
-        assert not disagreements
-        totals += counts
-    for kind in ("concrete", "symbolic"):
-        assert min(totals[kind, "proved"], totals[kind, "refuted"]) >= len(seeds) // 10, totals
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("rounds", [1, pytest.param(20, marks=pytest.mark.campaign)])
+def test_random_kernels_get_no_false_verdict(family, rounds):
+    statuses = Counter()
+    for seed in range(rounds * (FAMILIES[family] + 3)):
+        status, disagreements = trial(random_sketch(seed, family=family))
+        assert not disagreements, seed
+        statuses[status] += 1
+    assert min(statuses["proved"], statuses["refuted"]) >= rounds, statuses

@@ -567,9 +567,10 @@ def _damage(rng, sketch):
     return type(s).__name__
 
 
-def random_sketch(seed, faults=None, families=FAMILIES):
+def random_sketch(seed, faults=None, family=None):
     rng = random.Random(seed)
-    (family,) = rng.choices(list(families), [FAMILIES[family] for family in families])
+    (drawn,) = rng.choices([*FAMILIES], FAMILIES.values())
+    family = family or drawn
     sketch = _Builder(rng, family).sketch()
     count = 0 if family == "traffic" else rng.choice((0, 0, 1, 1, 1, 2))
     for _ in range(count if faults is None else faults):

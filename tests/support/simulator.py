@@ -261,10 +261,10 @@ class _Thread:
             is_masked = (w.left_pad and x < 0) or (w.right_pad and x >= w.length)
             start, span = x * w.stride, (w.length - 1) * w.stride + 1
             is_dropped = w.space == "global" and (start < 0 or start + lane >= span)
-            own_mask = (w.left_pad and x + lane < 0) or (w.right_pad and x + lane >= w.length)
-            own_drop = w.space == "global" and not 0 <= (x + lane) * w.stride < span
-            is_apart = lane and (w.stride != 1 or w.layout == "striped")
-            if bool(is_masked or is_dropped) != bool(own_mask or own_drop) or is_apart:
+            is_padding = (w.left_pad and x + lane < 0) or (w.right_pad and x + lane >= w.length)
+            is_apart = w.stride != 1 or w.layout == "striped"
+            is_cut = w.space == "global" and start < 0 <= start + lane
+            if lane and (is_apart or is_cut or bool(is_masked) != bool(is_padding)):
                 self.simulation.fault("unsafe vector", (w.name, x))
             yield None if is_masked or is_dropped else w.pointer + start + lane
 

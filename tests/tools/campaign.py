@@ -23,7 +23,7 @@ from layoutalg.verify.search.decide import Repair, decide
 from layoutalg.verify.trusted.proof import TIERS
 from layoutalg.verify.trusted.properties import PROPERTIES
 from tests.support.oracle import Table
-from tests.support.random_kernels import random_sketch
+from tests.support.random_kernels import FAMILIES, random_sketch
 from tests.support.sketches import LEAST, source
 from tests.support.trials import trial
 
@@ -127,9 +127,9 @@ def run_chain(seed, tier_sets, patience, verbose=False):
     return counts, wrong
 
 
-def run_kernel(seed, verbose=False):
+def run_kernel(seed, family, verbose=False):
     """(counts, disagreements) for one kernel."""
-    sketch = random_sketch(seed)
+    sketch = random_sketch(seed, family=family)
     if verbose:
         print(source(sketch))
     status, wrong = trial(sketch)
@@ -141,6 +141,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--chains", type=int, default=100_000)
     parser.add_argument("--kernels", type=int, default=0, help="in place of chains")
+    parser.add_argument("--family", choices=FAMILIES, help="of the kernels; the default is a mix")
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--patience", type=float, default=1, help="multiplies each budget of work")
@@ -150,7 +151,7 @@ def main():
     tier_sets = [TIERS if tier == "all" else (tier,) for tier in options.tiers]
     work = partial(run_chain, tier_sets=tier_sets, patience=options.patience, verbose=options.verbose)
     cases, total = ("kernels", options.kernels) if options.kernels else ("chains", options.chains)
-    work = partial(run_kernel, verbose=options.verbose) if options.kernels else work
+    work = partial(run_kernel, family=options.family, verbose=options.verbose) if options.kernels else work
     totals, disagreements = Counter(), 0
     with ProcessPoolExecutor(options.jobs) as pool:
         seeds = range(options.first, options.first + total)
