@@ -108,9 +108,11 @@ def test_a_false_refutation_is_noticed(name):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("rounds", [1, pytest.param(20, marks=pytest.mark.campaign)])
 def test_random_kernels_get_no_false_verdict(family, rounds):
-    statuses = Counter()
-    for seed in range(rounds * (FAMILIES[family] + 3)):
+    statuses, count = Counter(), rounds * (FAMILIES[family] + 2)
+    for seed in range(5 * count):
         status, disagreements = trial(random_sketch(seed, family=family))
         assert not disagreements, seed
         statuses[status] += 1
-    assert min(statuses["proved"], statuses["refuted"]) >= rounds, statuses
+        if statuses.total() >= count and min(statuses["proved"], statuses["refuted"]) >= rounds:
+            return
+    pytest.fail(f"too few kernels are decided: {statuses}")

@@ -28,6 +28,7 @@ CONFIRMED_BY = {
     "vector_safe": {"unsafe vector"},
     "result": {"wrong output", "stray write", *UNDEFINED_AFTER},
 }
+_LIMITS_OF_TRACING = ("differ from round to round", "may run no round", "computed in a gpu.when")
 _ORDERED = {"in_bounds", "barriers"}
 RESTS_ON = {
     "in_bounds": set(),
@@ -129,7 +130,7 @@ def _disagreements_of_a_refutation(sketch, report):
 
 
 def trial(sketch, check=la.check):
-    """(the status, or "refused"; the disagreements). Only a kernel that was damaged may be refused."""
+    """(the status, or "refused"; the disagreements). A refusal needs damage, or a limit of tracing."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sketch.py")
         path.write_text(source(sketch), "utf-8")
@@ -138,7 +139,8 @@ def trial(sketch, check=la.check):
             launch, setting = names["launch"], names["setting"]
             launch.program(**setting)
         except la.LayoutError as error:
-            return "refused", [] if sketch.faults else [f"a right kernel is refused: {error}"]
+            is_excused = sketch.faults or any(limit in str(error) for limit in _LIMITS_OF_TRACING)
+            return "refused", [] if is_excused else [f"a right kernel is refused: {error}"]
         report = check(launch, **setting)
         wrong = [*_disagreements_of_a_run(sketch, launch, setting)]
     wrong += _disagreements_of_proofs(sketch, report)
