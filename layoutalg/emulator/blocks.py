@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -31,8 +30,8 @@ class Blocks:
         self.machine, self.batch, self.site, self.races = machine, batch, site, races
         self.waits = Waits()
         self.allocations: list[Variable | Region] = []  # to free at the end
-        self._allowed = machine.allowed_seconds
-        self._recursion: tuple[Frame, float] | None = None  # its outermost call, and when that was noticed
+        self._allowed = machine.allowed_work
+        self._recursion: tuple[Frame, int] | None = None  # its outermost call, and when that was noticed
         self.abandoned: Array = _NOBODY
         self.m0: Value = None
         self.only_lds: int | None = None  # the address of the kernel's LDS, if it has just one allocation
@@ -119,18 +118,18 @@ class Blocks:
             if self.races:
                 self.races.fence(self.batch, self.batch.among(waves.mask), at.flags)
 
-    def watch_loop(self, waves: Waves, at: Instruction, began: float, rounds: int) -> None:
-        if rounds >= _FEWEST_ROUNDS and time.thread_time() - began > self._allowed:
+    def watch_loop(self, waves: Waves, at: Instruction, began: int, rounds: int) -> None:
+        if rounds >= _FEWEST_ROUNDS and self.machine.work - began > self._allowed:
             raise self._giving_up(waves, at, f"is still in this loop after {rounds:,} rounds")
 
     def watch_recursion(self, waves: Waves, at: Instruction) -> None:
         innermost = {frame.code: frame for frame in waves.frames}
         outermost = next((frame for frame in waves.frames if innermost[frame.code] is not frame), None)
         if self._recursion and any(frame is self._recursion[0] for frame in waves.frames):
-            if time.thread_time() - self._recursion[1] > self._allowed:
+            if self.machine.work - self._recursion[1] > self._allowed:
                 raise self._giving_up(waves, at, "is still in this recursion")
         elif outermost:
-            self._recursion = outermost, time.thread_time()
+            self._recursion = outermost, self.machine.work
 
     def _giving_up(self, waves: Waves, at: Instruction, does: str) -> LayoutError:
         refusal = waves.refusal(

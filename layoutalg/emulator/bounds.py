@@ -13,6 +13,7 @@ from layoutalg.emulator.history import Operation
 from layoutalg.emulator.regions import Region
 from layoutalg.emulator.variables import Variable
 from layoutalg.emulator.waves import Waves
+from layoutalg.emulator.work import ADDRESS_WORK, BYTES_FOR_A_UNIT
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.values import Array, Bits, any_along
 from layoutalg.text import counted
@@ -39,6 +40,7 @@ def parts(
     if mask is not None and not mask.any():
         return
     address = np.array(address, np.uint64, ndmin=4, copy=None)
+    waves.machine.work += ADDRESS_WORK + address.size * length // BYTES_FOR_A_UNIT
     target = _reachable(waves, addresses.slot(first_value(address, mask)))
     if target and target.size >= length:
         offsets = _idle_to_zero(address - target.base, mask)

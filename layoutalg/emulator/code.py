@@ -23,6 +23,7 @@ class Segment:
 
     steps: list[Step] = field(default_factory=list)
     instructions: list[Instruction] = field(default_factory=list)  # one for each step
+    results: list[int] = field(default_factory=list)  # likewise, the slot
 
 
 @dataclass(eq=False, slots=True)

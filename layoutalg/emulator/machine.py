@@ -19,6 +19,7 @@ from layoutalg.emulator.observer import Observer
 from layoutalg.emulator.unset import Value
 from layoutalg.emulator.variables import Variable
 from layoutalg.emulator.waves import Waves
+from layoutalg.emulator.work import BASE_WORK, LAUNCH_WORK
 from layoutalg.errors import LayoutError
 from layoutalg.llvm import syntax
 from layoutalg.llvm.module import Module
@@ -26,10 +27,6 @@ from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.values import Array
 from layoutalg.targets.gpus import Target
 from layoutalg.text import printable
-
-# The CPU time that one run of one loop, or one recursion, may take.
-BASE_SECONDS = 9
-SECONDS_FOR_EACH_BYTE = 1e-6
 
 
 class Machine:
@@ -56,11 +53,12 @@ class Machine:
         self._site_of: dict[Places, Site] = {}
         self._host_site = self.site_finder(self.host, ())
         self._is_started = False
+        self.work = self.segments_run = 0
 
     @property
-    def allowed_seconds(self) -> float:
+    def allowed_work(self) -> float:
         size = sum(each.size for each in self.space.regions())
-        return self._patience * (BASE_SECONDS + SECONDS_FOR_EACH_BYTE * size)
+        return self._patience * (BASE_WORK + size)
 
     def add_buffer(self, name: str, array: Array) -> int:
         """The address of a caller's contiguous array, which is written in place."""
@@ -106,6 +104,7 @@ class Machine:
         return Blocks(self, Batch(HOST), self._host_site).run(self.host.code(function), arguments)
 
     def launch(self, waves: Waves, at: Instruction, *request: Value) -> None:
+        self.work += LAUNCH_WORK
         self.launches.append(Dispatch(waves, at, *request).run())
 
     def site_finder(self, linker: Linker, outer: Places) -> Callable[[tuple[Instruction | None, ...]], Site]:

@@ -17,6 +17,7 @@ from layoutalg.emulator.unset import Origin, Unset, Value, moved
 from layoutalg.emulator.variables import MAX_SPREAD_BYTES, Variable
 from layoutalg.emulator.waits import Transfer
 from layoutalg.emulator.waves import Waves
+from layoutalg.emulator.work import ACCESS_WORK
 from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
@@ -209,6 +210,7 @@ def counts_stores(waves: Waves) -> bool:
 def issue(waves: Waves, at: Instruction, part: Part, kind: Operation, is_piece: bool = False) -> None:
     """Tells the observer and the wait counters of an instruction."""
     assert isinstance(part.target, Region)
+    waves.machine.work += ACCESS_WORK * (4 if kind == "atomic" else 1)
     if observer := waves.machine.observer:
         observer.see(_access(waves, at, part, kind, is_piece))
     if is_piece:

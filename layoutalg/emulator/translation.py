@@ -135,6 +135,7 @@ class Translation:
         def append(step: Step) -> None:
             segment.steps.append(step)
             segment.instructions.append(instruction)
+            segment.results.append(self.result(instruction))
 
         try:
             if instruction.opcode not in OPCODES and instruction.opcode != shuffles.MOVE:

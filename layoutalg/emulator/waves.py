@@ -7,7 +7,6 @@ turn. Waves that cannot go on without the others, at a barrier or in a polling l
 from __future__ import annotations
 
 import copy
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -25,6 +24,7 @@ from layoutalg.emulator.regions import Region
 from layoutalg.emulator.unset import Unset, Value
 from layoutalg.emulator.variables import Variable
 from layoutalg.emulator.waits import Waits
+from layoutalg.emulator.work import step_work
 from layoutalg.errors import LayoutError
 from layoutalg.llvm.flow import Loop
 from layoutalg.llvm.syntax import Instruction, Unsupported
@@ -33,6 +33,7 @@ from layoutalg.targets.gpus import Target
 
 MAX_CALL_DEPTH = 1000
 _ROUNDS_BETWEEN_CHECKS, _CALLS_BETWEEN_CHECKS = 8, 256
+_SEGMENTS_BETWEEN_WEIGHINGS = 61  # a prime, so that each segment of a loop has its turn
 
 
 class Environment(Protocol):
@@ -47,9 +48,11 @@ class Environment(Protocol):
     observer: Observer | None
     externals: set[Variable]
     registered: dict[int, str]
+    work: int
+    segments_run: int
 
     @property
-    def allowed_seconds(self) -> float: ...
+    def allowed_work(self) -> float: ...
     @property
     def launches(self) -> Sequence[object]: ...
     def launch(self, waves: Waves, at: Instruction, *request: Value) -> None: ...
@@ -74,7 +77,7 @@ class Scheduler(Protocol):
     def barrier(self, waves: Waves, at: Instruction, after: Segment) -> None: ...
     def fence(self, waves: Waves, at: Instruction) -> None: ...
     def let_others_run(self, waves: Waves) -> None: ...
-    def watch_loop(self, waves: Waves, at: Instruction, began: float, rounds: int) -> None: ...
+    def watch_loop(self, waves: Waves, at: Instruction, began: int, rounds: int) -> None: ...
     def watch_recursion(self, waves: Waves, at: Instruction) -> None: ...
 
 
@@ -88,7 +91,7 @@ class Frame:
     segment: Segment  # the next to run
     waiting: dict[tuple[int, int], tuple[Edge, Mask, Slots]] = field(default_factory=dict)
     variables: list[Variable] = field(default_factory=list)
-    loops: dict[Loop, tuple[float, int]] = field(default_factory=dict)  # when each began, and its rounds
+    loops: dict[Loop, tuple[int, int]] = field(default_factory=dict)  # when each began, and its rounds
     result: Value = None
 
 
@@ -106,7 +109,7 @@ class Waves:
         self.result: Value = None
 
     def run(self) -> None:
-        frames = self.frames
+        frames, machine = self.frames, self.machine
         while self.state == "running":
             frame = frames[-1]
             segment, slots = frame.segment, frame.slots
@@ -115,7 +118,12 @@ class Waves:
                     step(self, slots)
             except Unsupported as error:
                 at = segment.instructions[segment.steps.index(step)]
-                raise self.machine.unsupported(self, at, str(error)) from None
+                raise machine.unsupported(self, at, str(error)) from None
+            machine.segments_run += 1
+            if machine.segments_run % _SEGMENTS_BETWEEN_WEIGHINGS == 0:
+                machine.work += _SEGMENTS_BETWEEN_WEIGHINGS * sum(
+                    step_work(slots[each]) for each in segment.results
+                )
 
     def call(
         self, code: Code, arguments: Slots, at: Instruction | None, result: int, after: Segment | None
@@ -203,10 +211,12 @@ class Waves:
         frame.segment = edge.to
         if edge.loop is None:
             return
-        began, rounds = frame.loops.get(edge.loop, (0, 0)) if edge.is_back else (0, 0)
+        fresh = self.machine.work, 0
+        began, rounds = frame.loops.get(edge.loop, fresh) if edge.is_back else fresh
+
         rounds += 1
-        # Reading the clock takes longer than a short loop does.
-        frame.loops[edge.loop] = time.thread_time() if rounds == 3 else began, rounds
+        frame.loops[edge.loop] = began, rounds
+
         if rounds % _ROUNDS_BETWEEN_CHECKS == 0:
             self.blocks.watch_loop(self, edge.branch, began, rounds)
             if self.has_polled:
