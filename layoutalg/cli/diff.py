@@ -1,6 +1,5 @@
 """`layoutalg diff FIRST [SECOND]`"""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -8,7 +7,7 @@ import typer
 from layoutalg import verify
 from layoutalg.algebra.comparison import Conversion, Undecided, compare_distributions
 from layoutalg.cli import options
-from layoutalg.cli.inputs import load
+from layoutalg.cli.inputs import Source
 from layoutalg.cli.output import say
 from layoutalg.cli.pairs import PAIR_HELP, load_pair
 from layoutalg.cli.reporting import EXIT_STATUS
@@ -36,10 +35,8 @@ def diff(
     Exit status: 0 the same; 1 different; 2 bad input; 3 unknown.
     """
     options.check_timeout(timeout)
-    read = partial(
-        load, include_dirs=include_dirs, defines=defines, assume=assume, target=target, compiler=compiler
-    )
-    a, b = load_pair(first, second, read, (TensorDescriptor, TileDistribution))
+    source = Source(first, (), include_dirs or (), target, compiler=compiler)
+    a, b = load_pair(source, second, (TensorDescriptor, TileDistribution), defines, assume)
     if type(a.layout) is not type(b.layout):
         kinds = [f"{each.name} is a {type(each.layout).__name__}" for each in (a, b)]
         raise LayoutError(f"{' and '.join(kinds)}; give two descriptors or two distributions")

@@ -83,6 +83,18 @@ class Source:
             raise LayoutError(*lines, *loaded.remarks)
         return loaded
 
+    def layouts(self, defines: list[str] | None = None, assume: Sequence[str] | None = None) -> list[Input]:
+        """For a command that does not sweep: at least one, and none whose `layout` is None.
+
+        C++ that cannot be evaluated is left out, unless nothing else is there; so are intermediate steps.
+        """
+        inputs = assumed(self.load(single_values(defines)).inputs, assume or ())
+        usable = [each for each in inputs if each.layout is not None]
+        if not usable:
+            why = inputs[0].findings[0]
+            raise LayoutError(f"{why.place}: {inputs[0].name}: {why.summary}", *why.details)
+        return [each for each in usable if not each.is_intermediate] or usable
+
     @property
     def name(self) -> str:
         return STANDARD_INPUT if self.file == "-" else self.file
@@ -291,28 +303,3 @@ def _assuming(each: Input, facts: list[Condition]) -> Input:
         if not implies(layout.assumptions, condition):
             layout, findings = layout.assuming(condition), (*findings, doubt)
     return replace(each, layout=layout, findings=findings, relies_on=())
-
-
-def load(
-    file: str,
-    function: str | None = None,
-    include_dirs: Sequence[str] | None = None,
-    defines: list[str] | None = None,
-    assume: Sequence[str] | None = None,
-    target: str = "gfx942",
-    dialect: str | None = None,
-    compiler: str | None = None,
-) -> list[Input]:
-    """The layouts of FILE under one set of bindings: at least one, and none whose `layout` is None.
-
-    C++ that cannot be evaluated is left out, unless nothing else is there; so are intermediate steps.
-    """
-    source = Source(
-        file, [function] if function else [], include_dirs or (), target, dialect, compiler=compiler
-    )
-    inputs = assumed(source.load(single_values(defines)).inputs, assume or ())
-    usable = [each for each in inputs if each.layout is not None]
-    if not usable:
-        why = inputs[0].findings[0]
-        raise LayoutError(f"{why.place}: {inputs[0].name}: {why.summary}", *why.details)
-    return [each for each in usable if not each.is_intermediate] or usable

@@ -12,7 +12,7 @@ import typer
 
 from layoutalg import api as la
 from layoutalg import limits
-from layoutalg.cli.options import new_app
+from layoutalg.cli.options import flag, new_app
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import at_least
 from layoutalg.expr.parse import parse_size
@@ -25,10 +25,6 @@ from layoutalg.layout.transforms import packed_strides
 
 DEFAULT_DTYPE = "float16"
 _MAX_CONCRETE = 2**31 - 1  # CK's index_t
-
-
-def flag(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
 
 
 DType = Annotated[str | None, flag("TYPE", "The input's type, such as fp16 (the default), bf16 or int8.")]

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,67 +17,51 @@ class Format(StrEnum):
     SARIF = "sarif"
 
 
+def flag(metavar: str, help: str, *names: str) -> Any:
+    """Without `names`, a flag is named after its parameter."""
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
 FILE_HELP = "A Python file, or C++ text; - is standard input."
 
-Function = Annotated[
-    str | None,
-    typer.Option("--function", metavar="NAME", help="The one function, alias or variable to take."),
-]
+Function = Annotated[str | None, flag("NAME", "The one function, alias or variable to take.", "--function")]
 Functions = Annotated[
-    list[str] | None,
-    typer.Option("--function", metavar="NAME", help="A function, alias or variable to take. Repeatable."),
+    list[str] | None, flag("NAME", "A function, alias or variable to take. Repeatable.", "--function")
 ]
-IncludeDirs = Annotated[
-    list[str] | None, typer.Option("-I", "--include", metavar="DIR", help="A folder to search for includes.")
-]
+IncludeDirs = Annotated[list[str] | None, flag("DIR", "A folder to search for includes.", "-I", "--include")]
 Defines = Annotated[
     list[str] | None,
-    typer.Option(
+    flag(
+        "NAME=VALUE",
+        "Set a template parameter, member path, local, macro or symbolic size.",
         "-D",
         "--define",
-        metavar="NAME=VALUE",
-        help="Set a template parameter, member path, local, macro or symbolic size.",
     ),
 ]
 Assume = Annotated[
-    list[str] | None,
-    typer.Option("--assume", metavar="EXPR", help='A fact about symbolic sizes, such as "C % 8 == 0".'),
+    list[str] | None, flag("EXPR", 'A fact about symbolic sizes, such as "C % 8 == 0".', "--assume")
 ]
-Target = Annotated[str, typer.Option("--target", metavar="GPU", help="The GPU architecture.")]
-Dialect = Annotated[str, typer.Option("--ck", metavar="2024|develop", help="Which CK's rules apply.")]
+Target = Annotated[str, flag("GPU", "The GPU architecture.", "--target")]
+Dialect = Annotated[str, flag("2024|develop", "Which CK's rules apply.", "--ck")]
 Targets = Annotated[
-    list[str] | None,
-    typer.Option("--target", metavar="GPU", help="The GPU architecture: gfx942 by default. Repeatable."),
+    list[str] | None, flag("GPU", "The GPU architecture: gfx942 by default. Repeatable.", "--target")
 ]
 OwnDialect = Annotated[
-    str | None,
-    typer.Option(
-        "--ck", metavar="2024|develop", help="Which CK's rules apply: by default, its headers tell."
-    ),
+    str | None, flag("2024|develop", "Which CK's rules apply: by default, its headers tell.", "--ck")
 ]
 Require = Annotated[
-    list[str] | None,
-    typer.Option("--require", metavar="PROPERTY", help="Make a fact, such as injective, a requirement."),
+    list[str] | None, flag("PROPERTY", "Make a fact, such as injective, a requirement.", "--require")
 ]
-Tile = Annotated[
-    str | None,
-    typer.Option("--tile", metavar="128x32", help="The tile to cover: lengths, or -D names as in kM,kK."),
-]
+Tile = Annotated[str | None, flag("128x32", "The tile to cover: lengths, or -D names as in kM,kK.", "--tile")]
 Compiler = Annotated[
-    str | None,
-    typer.Option(
-        "--compiler", metavar="PATH|none", help="The clang that reads C++; none reads it without one."
-    ),
+    str | None, flag("PATH|none", "The clang that reads C++; none reads it without one.", "--compiler")
 ]
 Timeout = Annotated[
-    float | None,
-    typer.Option(
-        "--timeout", metavar="SECONDS", help="A time limit per layout. Above 10 it also buys more work."
-    ),
+    float | None, flag("SECONDS", "A time limit per layout. Above 10 it also buys more work.", "--timeout")
 ]
 OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the reports.")]
 CertificatePath = Annotated[
-    str | None, typer.Option("--certificate", metavar="OUT", help="Save the proofs, for layoutalg replay.")
+    str | None, flag("OUT", "Save the proofs, for layoutalg replay.", "--certificate")
 ]
 
 

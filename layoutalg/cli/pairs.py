@@ -1,18 +1,23 @@
 """The two layouts that `diff` and `suggest` work on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from layoutalg.cli.inputs import Input
+from layoutalg.cli.inputs import Input, Source
 from layoutalg.errors import LayoutError
 
 PAIR_HELP = "FILE or FILE::NAME, in Python or C++. One FILE alone must hold both, in order."
 
 
 def load_pair(
-    first: str, second: str | None, read: Callable[[str, str | None], list[Input]], kinds: tuple[type, ...]
+    first: Source,
+    second: str | None,
+    kinds: tuple[type, ...],
+    defines: list[str] | None,
+    assume: list[str] | None = None,
 ) -> tuple[Input, Input]:
-    """`read` takes a file and a name in it. Layouts that are none of `kinds` are passed over."""
-    arguments = [first] if second is None else [first, second]
+    """The second is read as the first is. Layouts that are none of `kinds` are passed over."""
+    arguments = [first.file] if second is None else [first.file, second]
     if sum(argument.partition("::")[0] == "-" for argument in arguments) > 1:
         raise LayoutError(
             "standard input can be read only once; give - alone, with just the two layouts in it"
@@ -20,7 +25,8 @@ def load_pair(
     found: list[Input] = []
     for argument in arguments:
         file, _, name = argument.partition("::")
-        usable = [each for each in read(file, name or None) if isinstance(each.layout, kinds)]
+        layouts = replace(first, file=file, functions=[name] if name else []).layouts(defines, assume)
+        usable = [each for each in layouts if isinstance(each.layout, kinds)]
         _require_count(usable, 2 // len(arguments), argument, kinds)
         found += usable
     return found[0], found[1]

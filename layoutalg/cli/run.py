@@ -11,6 +11,7 @@ import typer
 from layoutalg.cli import arrays, options
 from layoutalg.cli.arrays import Array, StridedBuffer, bits
 from layoutalg.cli.kernel_options import Flags, ImageToColumnFlags, Job, make_app
+from layoutalg.cli.options import flag
 from layoutalg.cli.output import say
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import FALSE
@@ -28,11 +29,9 @@ _UNTOUCHED = 0xFF  # every byte of the output's gaps
 
 def run(
     flags: Flags,
-    input_path: Annotated[
-        str | None, typer.Option("--input", "-i", metavar="IN.npy", help="The input; else seeded data.")
-    ] = None,
+    input_path: Annotated[str | None, flag("IN.npy", "The input; else seeded data.", "--input", "-i")] = None,
     output_path: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="OUT.npy", help="Save the result, right or wrong.")
+        str | None, flag("OUT.npy", "Save the result, right or wrong.", "--output", "-o")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The seed of the made-up data.")] = 0,
     target: options.Target = "gfx942",

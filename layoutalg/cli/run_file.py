@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from layoutalg import cpp
 from layoutalg.cli import arrays, options, python_file
 from layoutalg.cli.comparison import Comparison
+from layoutalg.cli.options import flag
 from layoutalg.cli.output import say
 from layoutalg.cli.trial import Trial
 from layoutalg.cpp.costs import Costs
 from layoutalg.cpp.launch import CompiledLaunch
-from layoutalg.cpp.signature import Parameter
 from layoutalg.errors import LayoutError
 from layoutalg.program.dtypes import dtype_name
 from layoutalg.progress import progress
@@ -24,55 +24,43 @@ _FAULTS_SHOWN = 5
 app = options.new_app()
 
 
-def _each(flag: str, metavar: str, help: str, *aliases: str) -> Any:
-    return typer.Option(flag, *aliases, metavar=metavar, help=help)
-
-
 @app.command()
 def run(
     file: Annotated[str, typer.Argument(metavar="FILE.cpp", help="CK or HIP source with a host function.")],
     more_sizes: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
     function: Annotated[
-        str, _each("--launch", "NAME", "The host function that launches the kernels.")
+        str, flag("NAME", "The host function that launches the kernels.", "--launch")
     ] = "launch",
-    supported: Annotated[
-        str, _each("--supported", "NAME", "Its support check, if the file has one.")
-    ] = "supported",
+    supported: Annotated[str, flag("NAME", "Its support check, if the file has one.")] = "supported",
     sizes: Annotated[
-        list[str] | None, _each("--size", "M=64 ...", "The value of each parameter that is a number.")
+        list[str] | None, flag("M=64 ...", "The value of each parameter that is a number.", "--size")
     ] = None,
     reference: Annotated[
-        str | None, _each("--reference", "FILE.py::NAME", "Make inputs, and compare with this function.")
+        str | None, flag("FILE.py::NAME", "Make inputs, and compare with this function.")
     ] = None,
     inputs: Annotated[
-        list[str] | None, _each("--input", "NAME=IN.npy", "What a buffer holds at the start.", "-i")
+        list[str] | None, flag("NAME=IN.npy", "What a buffer holds at the start.", "--input", "-i")
     ] = None,
     outputs: Annotated[
-        list[str] | None, _each("--output", "NAME=OUT.npy", "Save a buffer, right or wrong.", "-o")
+        list[str] | None, flag("NAME=OUT.npy", "Save a buffer, right or wrong.", "--output", "-o")
     ] = None,
     lengths: Annotated[
-        list[str] | None, _each("--length", "NAME=N", "The elements of a buffer that is made up.")
+        list[str] | None, flag("NAME=N", "The elements of a buffer that is made up.", "--length")
     ] = None,
     dtypes: Annotated[
-        list[str] | None, _each("--dtype", "NAME=TYPE", "The elements' type, if the C++ does not say.")
+        list[str] | None, flag("NAME=TYPE", "The elements' type, if the C++ does not say.", "--dtype")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The seed of the made-up data.")] = 0,
-    tolerance: Annotated[float | None, typer.Option(metavar="X", help="The relative error to allow.")] = None,
+    tolerance: Annotated[float | None, flag("X", "The relative error to allow.")] = None,
     include_dirs: options.IncludeDirs = None,
-    defines: Annotated[list[str] | None, _each("-D", "MACRO=VALUE", "Define a macro.", "--define")] = None,
-    compile_commands: Annotated[
-        str | None, _each("--compile-commands", "PATH", "Take -I and -D from this JSON file.")
-    ] = None,
+    defines: Annotated[list[str] | None, flag("MACRO=VALUE", "Define a macro.", "-D", "--define")] = None,
+    compile_commands: Annotated[str | None, flag("PATH", "Take -I and -D from this JSON file.")] = None,
     target: options.Target = "gfx942",
-    compiler: Annotated[
-        str | None, _each("--compiler", "PATH", "A clang, or ziglang for the wheel's.")
-    ] = None,
+    compiler: Annotated[str | None, flag("PATH", "A clang, or ziglang for the wheel's.")] = None,
     unoptimised: Annotated[
         bool, typer.Option("--unoptimised", help="Slower; shows faults that -O2 hides.")
     ] = False,
-    patience: Annotated[
-        float, typer.Option(metavar="X", help="Let loops run X times as long before giving up.")
-    ] = 1,
+    patience: Annotated[float, flag("X", "Let loops run X times as long before giving up.")] = 1,
 ) -> None:
     """Run a CK or HIP kernel on the CPU, and show its faults, its costs and where its output is wrong.
 
@@ -123,12 +111,7 @@ def run(
     hint = "" if unoptimised else "; --unoptimised also shows those that -O2 hides"
     if len(faults) > _FAULTS_SHOWN:
         _show([f"and {counted(len(faults) - _FAULTS_SHOWN, 'more fault')}"])
-    _show(
-        [
-            *[f"no fault in this run{hint}"] * (not faults),
-            *comparison.lines,
-        ]
-    )
+    _show(comparison.lines if faults else [f"no fault in this run{hint}", *comparison.lines])
     raise typer.Exit(WRONG if faults or not comparison.is_right else 0)
 
 
@@ -137,21 +120,21 @@ def _show(lines: Sequence[str]) -> None:
         say(*(printable(line, 1000) for line in lines), "")
 
 
-def _pairs(flag: str, given: Sequence[str] | None, names: Collection[str] | None = None) -> dict[str, str]:
+def _pairs(option: str, given: Sequence[str] | None, names: Collection[str] | None = None) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for each in given or ():
         name, _, value = (part.strip() for part in each.partition("="))
         if not name or not value:
-            raise LayoutError(f"cannot read {flag} {each!r}; expected NAME=VALUE")
+            raise LayoutError(f"cannot read {option} {each!r}; expected NAME=VALUE")
         if names is not None and name not in names:
-            raise LayoutError(f"{flag} names {name!r}, but the buffers are: {', '.join(names) or 'none'}")
+            raise LayoutError(f"{option} names {name!r}, but the buffers are: {', '.join(names) or 'none'}")
         if pairs.setdefault(name, value) != value:
-            raise LayoutError(f"{flag} gives {name!r} twice, as {pairs[name]!r} and {value!r}")
+            raise LayoutError(f"{option} gives {name!r} twice, as {pairs[name]!r} and {value!r}")
     return pairs
 
 
-def _by_buffer(flag: str, given: Sequence[str] | None, launch: CompiledLaunch) -> dict[str, str]:
-    return _pairs(flag, given, [each.name for each in launch.buffers])
+def _by_buffer(option: str, given: Sequence[str] | None, launch: CompiledLaunch) -> dict[str, str]:
+    return _pairs(option, given, [each.name for each in launch.buffers])
 
 
 def _numbers(given: Sequence[str]) -> dict[str, int | float]:
@@ -183,7 +166,8 @@ def _trial(
 ) -> Trial:
     types = {name: dtype_name(text) for name, text in _by_buffer("--dtype", dtypes, launch).items()}
     files = _by_buffer("--input", inputs, launch)
-    given = {each.name: _read(each, files[each.name], types) for each in launch.buffers if each.name in files}
+    dtype_of = {each.name: each.dtype for each in launch.buffers} | types
+    given = {name: arrays.read_array(files[name], dtype) for name, dtype in dtype_of.items() if name in files}
     counts = {}
     for name, text in _by_buffer("--length", lengths, launch).items():
         if not isinstance(count := _number(f"--length {name}", text), int) or count < 0 or name in given:
@@ -192,7 +176,3 @@ def _trial(
             )
         counts[name] = count
     return Trial(launch, given, counts, types, seed)
-
-
-def _read(buffer: Parameter, path: str, types: dict[str, str]) -> arrays.Array:
-    return arrays.read_array(path, types.get(buffer.name, buffer.dtype))

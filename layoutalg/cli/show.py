@@ -8,7 +8,8 @@ import typer
 from rich.console import Console
 
 from layoutalg.cli import options
-from layoutalg.cli.inputs import Input, load
+from layoutalg.cli.inputs import Input, Source
+from layoutalg.cli.options import flag
 from layoutalg.cli.outcomes import Questions, check_inputs
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import choose_dialect
@@ -16,17 +17,10 @@ from layoutalg.show import picture
 
 app = options.new_app()
 
-Output = Annotated[
-    str | None,
-    typer.Option("-o", "--output", metavar="OUT.svg|OUT.html", help="Write a file, not the terminal."),
-]
-Thread = Annotated[int | None, typer.Option("--thread", metavar="N", help="Pick out what one thread holds.")]
-Element = Annotated[
-    str | None, typer.Option("--element", metavar="70,13", help="Pick out one element and follow it down.")
-]
-Operation = Annotated[
-    str, typer.Option("--op", metavar="load|store|update", help="The access whose LDS banks are drawn.")
-]
+Output = Annotated[str | None, flag("OUT.svg|OUT.html", "Write a file, not the terminal.", "-o", "--output")]
+Thread = Annotated[int | None, flag("N", "Pick out what one thread holds.", "--thread")]
+Element = Annotated[str | None, flag("70,13", "Pick out one element and follow it down.", "--element")]
+Operation = Annotated[str, flag("load|store|update", "The access whose LDS banks are drawn.", "--op")]
 Check = Annotated[
     bool,
     typer.Option("--check", help="Draw the report and its counterexamples, as any requirement does."),
@@ -61,11 +55,9 @@ def show(
     lengths = options.parse_tile(tile, options.single_values(defines))
     questions = Questions(target, dialect, tuple(require or ()), lengths, timeout)
     index = _parse_element(element)
-    inputs = [
-        each
-        for file in files
-        for each in load(file, function, include_dirs, defines, assume, target, dialect, compiler)
-    ]
+    functions, folders = [function] if function else [], include_dirs or ()
+    sources = [Source(file, functions, folders, target, dialect, compiler=compiler) for file in files]
+    inputs = [each for source in sources for each in source.layouts(defines, assume)]
     draw(inputs, questions, check, output, thread=thread, element=index, op=op)
 
 

@@ -6,12 +6,11 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TypeVar
 
 from layoutalg import limits
 from layoutalg.checks.report import Finding, Report
@@ -19,10 +18,10 @@ from layoutalg.cli.inputs import Input, Loaded, Source, assumed, combined
 from layoutalg.cli.options import parse_tile
 from layoutalg.cli.outcomes import Outcome, Questions, check_inputs
 from layoutalg.errors import LayoutError
+from layoutalg.progress import progress
 from layoutalg.verify.trusted.verdict import Status
 
 MAX_CONFIGURATIONS = 100_000
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -116,11 +115,14 @@ def run_sweep(sweep: Sweep) -> tuple[list[Outcome], set[str]]:
     workers = min(_cores(), len(configurations))
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(sweep,))
+    results = []
     try:
         batch = max(1, min(8, len(configurations) // (8 * workers)))
-        results = list(
-            _with_progress(pool.map(_check_in_worker, configurations, chunksize=batch), len(configurations))
-        )
+        checked = pool.map(_check_in_worker, configurations, chunksize=batch)
+        with progress("Checking", len(configurations)) as advance:
+            for result in checked:
+                results.append(result)
+                advance(1)
     except BrokenExecutor:
         raise LayoutError("a process of the sweep died, perhaps for want of memory") from None
     finally:
@@ -134,12 +136,3 @@ def run_sweep(sweep: Sweep) -> tuple[list[Outcome], set[str]]:
     return list(outcomes), set.intersection(
         *(names for names, failure in zip(unused, failures) if not failure)
     )
-
-
-def _with_progress(results: Iterable[T], total: int) -> Iterable[T]:
-    if not sys.stderr.isatty():
-        return results
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(results, "Checking", total, console=Console(stderr=True), transient=True)

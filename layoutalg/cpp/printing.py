@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from layoutalg.cpp.handwritten.evaluator.symbols import bounds
 from layoutalg.cpp.handwritten.parser.expressions import is_name
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import read_assumption
 from layoutalg.expr.conditions import Condition, Junction, Literal, all_of
+from layoutalg.expr.evaluate import bounds
 from layoutalg.expr.parse import parse_condition
 from layoutalg.expr.printing import format_sum
 from layoutalg.expr.sizes import Size, is_sympy

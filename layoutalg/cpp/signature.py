@@ -10,18 +10,16 @@ import numpy as np
 
 from layoutalg.errors import LayoutError
 from layoutalg.llvm import floats
-from layoutalg.llvm.debug import DebugInfo, Node
+from layoutalg.llvm.debug import TRANSPARENT, DebugInfo, Node
 from layoutalg.llvm.module import Module
 from layoutalg.llvm.types import Type
-from layoutalg.program.dtypes import DTYPES, find_dtype, numpy_dtype
+from layoutalg.program.dtypes import DTYPES, dtype_name, find_dtype, numpy_dtype
 
-_TRANSPARENT = tuple(f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type"))
 _SPELLINGS = {
     "_Float16": "fp16",
     "__half": "fp16",
     **dict.fromkeys(("__bf16", "__hip_bfloat16", "hip_bfloat16"), "bf16"),
 }
-_FNUZ_TARGETS = ("gfx90a", "gfx942", "gfx1100")
 
 
 @dataclass(frozen=True)
@@ -130,7 +128,7 @@ def _unwrapped(debug: DebugInfo, reference: str) -> tuple[list[str], Node | None
     for node in debug.chain(reference, "baseType"):
         names += filter(None, [node.get("name")])
         is_const |= node.get("tag") == "DW_TAG_const_type"
-        if node.get("tag") not in (*_TRANSPARENT, "DW_TAG_enumeration_type"):
+        if node.get("tag") not in (*TRANSPARENT, "DW_TAG_enumeration_type"):
             return names, node, is_const
     return [*names, "void"], None, is_const
 
@@ -158,8 +156,7 @@ def _dtype(names: list[str], node: Node | None, target: str) -> str | None:
     for name in names:
         dtype = find_dtype(_SPELLINGS.get(name, name)) if name.endswith("_t") or name in _SPELLINGS else None
         if dtype and DTYPES[dtype].bits >= 8 and node and node.number("size") in (0, DTYPES[dtype].bits):
-            is_ocp = name in ("fp8_t", "f8_t", "bf8_t") and target not in _FNUZ_TARGETS
-            return find_dtype("bf8_ocp" if name == "bf8_t" else "fp8_ocp") if is_ocp else dtype
+            return dtype_name(_SPELLINGS.get(name, name), target)
     return _plain_dtype(node) if node and node.kind == "DIBasicType" else None
 
 

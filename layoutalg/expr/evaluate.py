@@ -8,7 +8,7 @@ from typing import Any
 
 from layoutalg import limits
 from layoutalg.expr.conditions import RELATIONS, Condition, Junction, Literal
-from layoutalg.expr.terms import Atom, Expr, Operation, by_key
+from layoutalg.expr.terms import Atom, Expr, Operation, as_expr, by_key
 
 
 class Evaluator:
@@ -104,7 +104,13 @@ def exact_dtype(exprs: Iterable[Expr], ranges: Mapping[Any, Interval]) -> str:
     return "int64" if max(widest, intervals.magnitude) < 2**62 else "object"
 
 
+def bounds(size: Expr | int, largest: int = 2**64) -> Interval:
+    """What the symbols' minimums give, if no symbol is beyond `largest`. No C++ integer holds more."""
+    expr = as_expr(size)
+    ranges = {each: (-largest if each.minimum is None else each.minimum, largest) for each in expr.symbols}
+    return Intervals(ranges)(expr)
+
+
 def lower_bound(size: Expr) -> int:
-    """A bound that the symbols' minimums give. It is hugely negative if they give none."""
-    huge = 2 ** (4 * limits.MAX_INTEGER_BITS)
-    return Intervals({s: (-huge if s.minimum is None else s.minimum, huge) for s in size.symbols})(size)[0]
+    """Hugely negative if the symbols' minimums give no bound."""
+    return bounds(size, 2 ** (4 * limits.MAX_INTEGER_BITS))[0]

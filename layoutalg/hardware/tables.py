@@ -55,28 +55,25 @@ def _stores(wave_size: int, confirmed: Mapping[int, Basis]) -> dict[int, LdsRule
     }
 
 
+def _loads(wave_size: int, basis: Basis) -> dict[int, LdsRule]:
+    """As gfx90a, gfx942 and gfx1100 serve them. No source covers 96 bits."""
+    crossed = _quads(_CROSSED_8, wave_size)
+    phases = {32: _runs(32, wave_size), 64: _runs(16, wave_size), 96: crossed, 128: crossed}
+    return {bits: LdsRule(each, 32, "inferred" if bits == 96 else basis) for bits, each in phases.items()}
+
+
 _CROSSED_8 = ((0, 20), (4, 16), (8, 28), (12, 24))
 _CROSSED_16 = ((0, 12, 20, 24), (4, 8, 16, 28))
 
 TABLES = {
     "gfx90a": MemoryTable(
         line_bytes=64,
-        load={
-            32: LdsRule(_runs(32), 32, "inferred"),
-            64: LdsRule(_runs(16), 32, "inferred"),
-            96: LdsRule(_quads(_CROSSED_8), 32, "inferred"),
-            128: LdsRule(_quads(_CROSSED_8), 32, "inferred"),  # AMD states it of "MI-series", naming no chip
-        },
+        load=_loads(64, "inferred"),  # AMD states the 128-bit rule of "MI-series", naming no chip
         store=_stores(64, {}),
     ),
     "gfx942": MemoryTable(
         line_bytes=128,
-        load={
-            32: LdsRule(_runs(32), 32, "measured"),
-            64: LdsRule(_runs(16), 32, "measured"),
-            96: LdsRule(_quads(_CROSSED_8), 32, "inferred"),
-            128: LdsRule(_quads(_CROSSED_8), 32, "measured"),
-        },
+        load=_loads(64, "measured"),
         store=_stores(64, {32: "documented", 128: "documented"}),
     ),
     "gfx950": MemoryTable(
@@ -91,12 +88,7 @@ TABLES = {
     ),
     "gfx1100": MemoryTable(
         line_bytes=128,
-        load={
-            32: LdsRule(_runs(32, 32), 32, "measured"),
-            64: LdsRule(_runs(16, 32), 32, "measured"),
-            96: LdsRule(_quads(_CROSSED_8, 32), 32, "inferred"),
-            128: LdsRule(_quads(_CROSSED_8, 32), 32, "measured"),
-        },
+        load=_loads(32, "measured"),
         store=_stores(32, {}),
     ),
     "gfx1201": MemoryTable(

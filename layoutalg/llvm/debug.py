@@ -13,6 +13,7 @@ from layoutalg.place import Place
 
 _NODE = re.compile(r"(?:distinct )?!(\w*)[({](.*)[)}]")
 _FIELD = re.compile(r'(\w+): ("[^"]*"|![A-Za-z]+\([^)]*\)|[^,]*)')
+TRANSPARENT = tuple(f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type"))
 _LONGEST_CHAIN = 10_000
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from layoutalg.llvm import syntax
-from layoutalg.llvm.operands import CASTS, END, OperandReader
+from layoutalg.llvm.operands import CAST_KINDS, CASTS, END, OperandReader
 from layoutalg.llvm.syntax import Instruction, IrError, Operand
 from layoutalg.llvm.types import Type
 
@@ -22,15 +22,6 @@ _PREDICATES = {
     "fcmp": "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split(),
 }
 _CONVENTIONS = ("fastcc", "coldcc", "amdgpu_kernel", "amdgpu_gfx")
-_CAST_KINDS = {
-    **dict.fromkeys(("trunc", "zext", "sext"), ("integer", "integer")),
-    **dict.fromkeys(("fptrunc", "fpext"), ("float", "float")),
-    **dict.fromkeys(("fptoui", "fptosi"), ("float", "integer")),
-    **dict.fromkeys(("uitofp", "sitofp"), ("integer", "float")),
-    **dict.fromkeys(("ptrtoint", "ptrtoaddr"), ("pointer", "integer")),
-    "inttoptr": ("integer", "pointer"),
-    "addrspacecast": ("pointer", "pointer"),
-}
 
 
 class InstructionReader(OperandReader):
@@ -136,7 +127,7 @@ class InstructionReader(OperandReader):
             self._require(0 < source.bits * source.count == to.bits * to.count, made)
         else:
             kinds = source.scalar.kind, to.scalar.kind
-            self._require(kinds == _CAST_KINDS[made.opcode] and source.count == to.count, made)
+            self._require(kinds == CAST_KINDS[made.opcode] and source.count == to.count, made)
 
     def _select(self, made: Instruction) -> None:
         condition, made.type, other = self._operands(made, 3)

@@ -22,10 +22,16 @@ _DECIMAL = re.compile(r"[-+]?([0-9]+\.[0-9]*(e[-+]?[0-9]+)?|inf)")
 _HEXADECIMAL = re.compile(r"(0x[HRKL]?|f0x)([0-9A-F]{1,32})")
 END = "the end of the line"
 
-CASTS = frozenset(
-    "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast "
-    "addrspacecast".split()
-)
+CAST_KINDS = {
+    **dict.fromkeys(("trunc", "zext", "sext"), ("integer", "integer")),
+    **dict.fromkeys(("fptrunc", "fpext"), ("float", "float")),
+    **dict.fromkeys(("fptoui", "fptosi"), ("float", "integer")),
+    **dict.fromkeys(("uitofp", "sitofp"), ("integer", "float")),
+    **dict.fromkeys(("ptrtoint", "ptrtoaddr"), ("pointer", "integer")),
+    "inttoptr": ("integer", "pointer"),
+    "addrspacecast": ("pointer", "pointer"),
+}
+CASTS = frozenset((*CAST_KINDS, "bitcast"))
 _CONSTANT_OPCODES = CASTS | {"getelementptr", "add", "sub", "mul", "shl", "xor", "icmp"}
 # None of these changes what a correct program computes.
 _ATTRIBUTES = frozenset(

@@ -154,26 +154,26 @@ def _place(layers: list[list[_Node]]) -> None:
     for sweep in range(7):
         downwards = sweep % 2 == 0
         for layer in layers[1:] if downwards else layers[-2::-1]:
-            wishes = {node: _wish(node, downwards) for node in layer}
+            barycentres = {node: _barycentre(node, downwards) for node in layer}
             if layer is not layers[0]:
-                layer.sort(key=wishes.__getitem__)
-            _spread(layer, wishes)
+                layer.sort(key=barycentres.__getitem__)
+            _spread(layer, barycentres)
 
 
-def _wish(node: _Node, downwards: bool) -> float:
+def _barycentre(node: _Node, downwards: bool) -> float:
     neighbours = node.above if downwards else node.below
     ports = [other.port(other.below if downwards else other.above, node) for other in neighbours]
     return _mean(ports) if ports else node.x
 
 
-def _spread(layer: list[_Node], wishes: dict[_Node, float]) -> None:
-    """The places nearest to the wishes that keep the order and the spacing (pooling adjacent violators)."""
+def _spread(layer: list[_Node], barycentres: dict[_Node, float]) -> None:
+    """The places nearest to `barycentres` that keep order and spacing (pooling adjacent violators)."""
     packed = [0.0]
     for left, right in pairwise(layer):
         packed.append(packed[-1] + (left.width + right.width) / 2 + _SPACE_ACROSS)
     pools: list[list[float]] = []
     for node, place in zip(layer, packed):
-        pools.append([wishes[node] - place])
+        pools.append([barycentres[node] - place])
         while len(pools) > 1 and _mean(pools[-2]) > _mean(pools[-1]):
             last = pools.pop()
             pools[-1] += last

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from layoutalg.cli.inputs import load
+from layoutalg.cli.inputs import Source
 from layoutalg.cli.main import main
 from layoutalg.errors import LayoutError
 from tests.cpp.test_pasted import ENCODING, message
@@ -207,11 +207,11 @@ def test_certificates_replay(check, write, tmp_path, capfd):
 
 
 def test_other_commands_get_only_usable_layouts():
-    assert [each.name for each in load(str(EXAMPLES / "padded_rows.cpp"))] == ["padded"]
+    assert [each.name for each in Source(str(EXAMPLES / "padded_rows.cpp")).layouts()] == ["padded"]
     with pytest.raises(LayoutError, match="missing bindings"):
-        load(str(TILE_POLICY))
+        Source(str(TILE_POLICY)).layouts()
     with pytest.raises(LayoutError, match="several values"):
-        load(str(TILE_POLICY), defines=["kM=1,2"])
+        Source(str(TILE_POLICY)).layouts(["kM=1,2"])
 
 
 def test_a_kernel_body_that_prints_or_raises(check, write):
@@ -229,7 +229,7 @@ def test_a_namespace_of_variables_and_assertions(check, write):
             make_tuple(sequence<0, 1>{}), make_tuple(sequence<0>{}));
         static_assert(flat.get_length(number<0>{}) == kLength); }"""
     path = write(text, "d.hpp")
-    assert [each.name for each in load(str(path), defines=["kLength=8"])] == ["MakeFlatDesc", "flat"]
+    assert [each.name for each in Source(str(path)).layouts(["kLength=8"])] == ["MakeFlatDesc", "flat"]
     assert [check(path, *flags)[0] for flags in (["-DkLength=8"], ["-DkLength=9"], [])] == [0, 1, 3]
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import hashlib
 import os
 import zlib
 from pathlib import Path
@@ -15,6 +16,10 @@ MAX_BYTES = 2**31
 def folder() -> Path:
     shared = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(os.environ.get("LAYOUTALG_CACHE") or Path(shared, "layoutalg"))
+
+
+def key_of(*inputs: object) -> str:
+    return hashlib.sha256(ascii(inputs).encode()).hexdigest()
 
 
 def read(key: str) -> bytes | None:

@@ -16,7 +16,7 @@ from layoutalg.layout.adaptor import Step
 from layoutalg.layout.descriptor import Promise, TensorDescriptor
 from layoutalg.layout.distribution import make_static_tile_distribution
 from layoutalg.layout.encoding import TileDistributionEncoding
-from layoutalg.layout.transform import UNKNOWN, Transform
+from layoutalg.layout.transform import TRANSFORM_KINDS, UNKNOWN, Transform
 
 _SYMBOLIC = "a type does not hold run-time sizes: each is a symbol, taken to fit what is below"
 _RUN_TIME = ("int", "long", "unsigned", "index_t", "long_index_t")
@@ -199,18 +199,5 @@ def _maker(kind: str, name: str) -> Callable[..., Transform]:
 
 # By the start of CK's class name in lower case without underscores, which serves both of its libraries.
 _KINDS: dict[str, Callable[..., Transform]] = {
-    "passthrough": transforms.PassThrough,
-    "pad": transforms.Pad,
-    "leftpad": transforms.LeftPad,
-    "rightpad": transforms.RightPad,
-    "embed": transforms.Embed,
-    "merge": transforms.Merge,
-    "unmerge": transforms.Unmerge,
-    "freeze": transforms.Freeze,
-    "insert": transforms.Insert,
-    "replicate": transforms.Replicate,
-    "slice": transforms.Slice,
-    "modulo": transforms.Modulo,
-    "xor": transforms.Xor,
-    "offset": transforms.Offset,
+    kind.replace("_", ""): TRANSFORM_KINDS[kind] for kind in TRANSFORM_KINDS if kind != "indexing"
 }

@@ -24,7 +24,7 @@ from layoutalg.expr.terms import Expr, Substitution, Symbol, by_key
 from layoutalg.verify.search.reasoning import follows_plainly
 
 MAX_CASES = 64
-_PATIENCE = 40  # small values to try first
+_SMALL_VALUES = 40  # to try first
 _Result = TypeVar("_Result")
 Minimums = Mapping[str, int | None]
 
@@ -159,7 +159,7 @@ def _is_satisfiable(conditions: tuple[Condition, ...]) -> bool:
     """False only if that is proved. Most are settled without the solver."""
     symbols, budget = symbols_in(conditions), Budget(units=LONG)
     try:
-        if not symbols or next(ascending_sizes(symbols, conditions, budget, _PATIENCE), None):
+        if not symbols or next(ascending_sizes(symbols, conditions, budget, _SMALL_VALUES), None):
             return all_of(conditions) is not FALSE
         if FALSE in conditions or follows_plainly(~conditions[0], conditions[1:]):
             return False

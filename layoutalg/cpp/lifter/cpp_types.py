@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from layoutalg.cpp.errors import Unsupported
-from layoutalg.llvm.debug import DebugInfo, Node
+from layoutalg.llvm.debug import TRANSPARENT, DebugInfo, Node
 from layoutalg.llvm.module import Module
 
-_TRANSPARENT = tuple(f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type"))
 _TUPLES = ("ck_tile::tuple", "ck::Tuple")
 
 
@@ -29,7 +28,7 @@ class CppType:
         self._node = Node("void", {}, ())
         while reference not in ("", "null"):
             node = debug.node(reference)
-            if node.get("tag") not in _TRANSPARENT:
+            if node.get("tag") not in TRANSPARENT:
                 self._node = node
                 break
             reference = node.get("baseType")

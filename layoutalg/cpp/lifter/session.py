@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -104,8 +103,7 @@ class Session:
         return self._entries[key]
 
     def _compile(self, unit: Unit, queries: Sequence[Query]) -> None:
-        identity = ("hints", hints.VERSION, unit.digest, self._header.file, self._header.text, queries)
-        key = hashlib.sha256(ascii(identity).encode()).hexdigest()
+        key = cache.key_of("hints", hints.VERSION, unit.digest, self._header.file, self._header.text, queries)
         stored = hints.decode(cache.read(key))
         self._hints |= stored
         outcomes = self._outcomes.setdefault(unit, {})

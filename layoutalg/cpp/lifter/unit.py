@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from layoutalg.cpp.compiler import cache
 from layoutalg.cpp.compiler.driver import STAND_INS, Build, run_side
 from layoutalg.cpp.compiler.toolchain import Compiler
 from layoutalg.cpp.handwritten.source.headers import HeaderIndex, ck_root
@@ -270,9 +271,7 @@ def _preprocessed(header: Header, build: Build, before: Sequence[str], following
     )
     side, folders = ("--cuda-device-only", "-iquote", home), [home, *header.folders]
     paths = [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH")]  # folders that are not watched
-    key = hashlib.sha256(
-        ascii((build.compiler.identity, build.command(side), paths, wrapper)).encode()
-    ).hexdigest()
+    key = cache.key_of(build.compiler.identity, build.command(side), paths, wrapper)
     if (output := freshness.kept(key, folders)) is not None:
         return Unit(header, build, output.decode(errors="surrogateescape"))
     started = time.time_ns()

@@ -14,7 +14,6 @@ from layoutalg.cpp.handwritten.builtins.containers import integers_of
 from layoutalg.cpp.handwritten.evaluator import integers, objects, unbound
 from layoutalg.cpp.handwritten.evaluator.members import items_of
 from layoutalg.cpp.handwritten.evaluator.scopes import Scope
-from layoutalg.cpp.handwritten.evaluator.symbols import bounds
 from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE, Context
 from layoutalg.cpp.handwritten.evaluator.values import (
     INT,
@@ -33,6 +32,7 @@ from layoutalg.cpp.handwritten.evaluator.values import (
 )
 from layoutalg.cpp.handwritten.source.lexer import Token
 from layoutalg.cpp.reading import distribution_of
+from layoutalg.expr.evaluate import bounds
 from layoutalg.expr.sizes import Runtime, Size, as_integer, as_size
 from layoutalg.expr.terms import Expr
 from layoutalg.layout import patterns

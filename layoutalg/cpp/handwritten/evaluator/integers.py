@@ -9,7 +9,6 @@ from typing import Any
 from layoutalg.cpp.errors import Missing, Need, Rejected, Unsupported
 from layoutalg.cpp.handwritten.evaluator import classes, unbound
 from layoutalg.cpp.handwritten.evaluator.scopes import Object, Run, Scope
-from layoutalg.cpp.handwritten.evaluator.symbols import bounds
 from layoutalg.cpp.handwritten.evaluator.values import (
     BOOL,
     INT,
@@ -30,6 +29,7 @@ from layoutalg.cpp.handwritten.source.lexer import Token
 from layoutalg.cpp.handwritten.source.preprocessor import is_library
 from layoutalg.cpp.reading import Note
 from layoutalg.expr.conditions import at_least
+from layoutalg.expr.evaluate import bounds
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import as_expr
 

@@ -3,19 +3,11 @@
 import re
 from collections.abc import Callable, Collection
 
-from layoutalg.expr.evaluate import Intervals
+from layoutalg.expr.evaluate import bounds
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Expr, Substitution, Symbol, as_expr
 
 _THREAD_INDEX = re.compile(r"(block|thread)Idx\.[xyz]")
-_LARGEST = 2**64  # no C++ integer holds more
-
-
-def bounds(size: Size) -> tuple[int, int]:
-    """Bounds that hold for every value of the symbols."""
-    expr = as_expr(size)
-    ranges = {each: (-_LARGEST if each.minimum is None else each.minimum, _LARGEST) for each in expr.symbols}
-    return Intervals(ranges)(expr)
 
 
 def signs(size: Size) -> list[int]:
