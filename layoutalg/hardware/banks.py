@@ -26,6 +26,7 @@ from layoutalg.notebook import Pictured
 from layoutalg.targets.gpus import get_target
 
 ADDRESS_LIMIT = 2**61
+Request = tuple[int, tuple[int, ...]]  # a dword, and the lanes that get it in one cycle
 _NO_DWORD = np.iinfo(np.int64).max
 
 
@@ -90,14 +91,10 @@ class LdsInstruction(Pictured):
         """Every bank that a phase has to visit more than once."""
         found = []
         for phase, lanes in enumerate(self.phases):
-            requests = defaultdict(list)
-            for lane in lanes:
-                for dword in self._dwords(lane):
-                    requests[dword % self.rule.banks].append((lane, dword))
-            for bank, asked in sorted(requests.items()):
-                degree = len(asked) if self.op == "update" else len({dword for _, dword in asked})
-                if degree > 1:
-                    found.append(Collision(phase, bank, tuple(lane for lane, _ in asked), degree))
+            for bank, queue in sorted(bank_queues(self, lanes).items()):
+                if len(queue) > 1:
+                    asking = tuple(lane for lane in lanes if any(lane in served for _, served in queue))
+                    found.append(Collision(phase, bank, asking, len(queue)))
         return tuple(found)
 
     @cached_property
@@ -148,6 +145,18 @@ class LdsInstruction(Pictured):
         heading = f"{self.bits}-bit LDS {self.op} on {self.target}: degree {self.degree}"
         lines = [f"{heading}, {self.extra_cycles} extra cycles", self.worst_collision(), *self.inferred]
         return "\n  ".join(filter(None, lines))
+
+
+def bank_queues(instruction: LdsInstruction, lanes: tuple[int, ...]) -> dict[int, list[Request]]:
+    """What each bank serves in one phase, cycle by cycle. Only updates take turns on one dword."""
+    sharers: dict[tuple[int, int | None], list[int]] = defaultdict(list)
+    for lane in lanes:
+        for dword in instruction._dwords(lane):
+            sharers[dword, lane if instruction.op == "update" else None].append(lane)
+    queues = defaultdict(list)
+    for (dword, _), asking in sharers.items():
+        queues[dword % instruction.bank_count].append((dword, tuple(asking)))
+    return queues
 
 
 def inferences(

@@ -1,10 +1,9 @@
 """The picture of one LDS instruction: a column for each bank and a row for each cycle, phase by phase."""
 
 import itertools
-from collections import defaultdict
 
 from layoutalg.errors import LayoutError
-from layoutalg.hardware.banks import LdsInstruction, lane_ranges
+from layoutalg.hardware.banks import LdsInstruction, Request, bank_queues, lane_ranges
 from layoutalg.hardware.conflicts import BankConflicts, bank_conflicts
 from layoutalg.hardware.tables import BANK_BYTES
 from layoutalg.program.window import TileWindow
@@ -15,7 +14,6 @@ from layoutalg.show.region import Options
 _SERVED = Style(SKY)
 _IDLE = FAINT._replace(strength=0.03)
 _BANKS_WIDTH = 640
-_Request = tuple[int, tuple[int, ...]]  # a dword, and the lanes that get it in one cycle
 
 
 def window_bank_blocks(window: TileWindow, options: Options) -> list[Block]:
@@ -42,26 +40,12 @@ def _blocks(words: str, instruction: LdsInstruction, where: str, options: Option
     return [blocks.heading(title), *notes, _grid(instruction, where, lane)]
 
 
-def _requests(instruction: LdsInstruction, lanes: tuple[int, ...]) -> dict[int, list[_Request]]:
-    """What each bank serves in one phase, cycle by cycle. Only updates take turns on one dword."""
-    sharers: dict[tuple[int, int | None], list[int]] = defaultdict(list)
-    touched = instruction.banks
-    for lane in lanes:
-        first = (instruction.addresses[lane] or 0) // BANK_BYTES
-        for dword in range(first, first + len(touched[lane])):
-            sharers[dword, lane if instruction.op == "update" else None].append(lane)
-    requests = defaultdict(list)
-    for (dword, _), asking in sharers.items():
-        requests[dword % instruction.bank_count].append((dword, tuple(asking)))
-    return requests
-
-
 def _grid(instruction: LdsInstruction, where: str, picked: int | None) -> Grid:
     labels: list[str] = []
     cells = {}
     has_broadcast = False
     for phase, (lanes, degree) in enumerate(zip(instruction.phases, instruction.phase_degrees)):
-        requests = _requests(instruction, lanes)
+        requests = bank_queues(instruction, lanes)
         for bank, turn in itertools.product(range(instruction.bank_count), range(degree)):
             queue, row = requests.get(bank, []), len(labels) + turn
             place = f"phase {phase}, bank {bank}"
@@ -79,7 +63,7 @@ def _grid(instruction: LdsInstruction, where: str, picked: int | None) -> Grid:
     return Grid(title, "phase", "bank", labels, banks, cells, legend, narrowest=_BANKS_WIDTH // len(banks))
 
 
-def _request_cell(place: str, queue: list[_Request], turn: int, picked: int | None) -> Cell:
+def _request_cell(place: str, queue: list[Request], turn: int, picked: int | None) -> Cell:
     dword, asking = queue[turn]
     is_shared = len(asking) > 1
     hover = f"{place}: lane{'s' * is_shared} {lane_ranges(asking)} at byte {dword * BANK_BYTES}"
