@@ -106,6 +106,10 @@ class Module:
         """Whether the function's body is here."""
         return name in self._bodies
 
+    def mentions(self, word: str) -> bool:
+        """Anywhere in the text, so also as the name of a function that was inlined."""
+        return word in self._text
+
     def reached_from(self, name: str) -> set[str]:
         """The functions and variables that a function names, and that those functions name."""
         found, pending = {name}, [name]

@@ -1,0 +1,249 @@
+"""A kernel's instructions that have effects, or that ask which thread this is."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from layoutalg.cpp.lifter import memory
+from layoutalg.cpp.lifter.integers import reduced
+from layoutalg.cpp.lifter.kernel.accesses import Accesses, Op
+from layoutalg.cpp.lifter.kernel.control import Walk
+from layoutalg.cpp.lifter.kernel.data import bytes_of, registers, size_of, vector
+from layoutalg.cpp.lifter.kernel.guards import both
+from layoutalg.cpp.lifter.kernel.machine import Machine, Registers
+from layoutalg.cpp.lifter.kernel.values import FLOATS, Byte, NotLifted, Region, Value, data_in, filled
+from layoutalg.cpp.lifter.memory import Object, Opaque, Packed, Pointer
+from layoutalg.emulator.addresses import LDS_SPACE
+from layoutalg.emulator.linker import source_name
+from layoutalg.emulator.waits import Counter, wait_counts
+from layoutalg.expr.conditions import TRUE
+from layoutalg.expr.terms import Expr, as_expr
+from layoutalg.llvm import syntax
+from layoutalg.llvm.syntax import Function, Instruction
+from layoutalg.llvm.types import Type
+from layoutalg.program import ir
+from layoutalg.targets import matrix
+
+_BUFFER = re.compile(r"raw\.(?:ptr\.)?buffer\.(load|store|load\.lds|atomic\.f?add)")
+_MFMA = re.compile(r"mfma\.(\w+)\.(\d+x\d+x\d+)\.?([\w.]+)")
+_COUNTERS: dict[str, Counter] = {"vm": "memory", "lgkm": "lds"}
+_HINTS = re.compile(r"sched\..*|iglp\.opt|wave\.barrier|s\.(nop|sleep|setprio)|llvm\.trap")  # `unreachable` follows a trap
+_ASSEMBLY_HINTS = re.compile(r"s_(nop|setprio|sleep)\b.*")
+
+
+class Device(Machine):
+    def launch(
+        self, name: str, arguments: Sequence[Value], grid: Sequence[Expr], block: Sequence[int], lds: Expr
+    ) -> None:
+        self._grid, self._block, self._dynamic_size = grid, block, lds
+        self._dynamic_lds: Region | None = None
+        self.accesses = Accesses(self.scalars)
+        self._has_copies = any("load.lds" in each for each in self.module.reached_from(name))
+        self.enter(name, arguments)
+
+    def run(self, function: Function, registers: Registers) -> Value:
+        return Walk(self, self.accesses, function, registers).run()
+
+    def allocate(self, declared: syntax.Variable) -> None:
+        name, type = declared.name, declared.type
+        if declared.space != LDS_SPACE:
+            unknown = Opaque(f"the device's variable {source_name(name)}")
+            return super().allocate(declared) if declared.is_constant else self.globals.update({name: _Unwritable(name, type.size, unknown)})
+        if declared.initial is None and self._dynamic_lds:  # all arrays of unstated length are one
+            self.globals[name] = self._dynamic_lds
+            return None
+        while type.members:
+            type = type.members[0]
+        dtype = FLOATS.get(type.name) or (f"int{type.bits}" if type.bits in (16, 32, 64) else "uint8")
+        size = self._dynamic_size if declared.initial is None else as_expr(declared.type.size)
+        dtype = "uint8" if (size % size_of(dtype)).terms else dtype
+        count, builder = size // size_of(dtype), self.writer.builder
+        shown = source_name(name)
+        while any(buffer.name == shown for buffer in builder.buffers):
+            shown += "'"
+        length = count if count.constant is None else count.constant
+        self.globals[name] = region = Region(builder.allocate(length, dtype, shown, self.writer.place()))
+        if declared.initial is None:
+            self._dynamic_lds = region
+        return None
+
+    def read(self, address: Value, size: int, type: Type | None = None) -> list[Byte]:
+        if isinstance(address, Pointer) and isinstance(address.target, Region):
+            return self.accesses.load(self.accesses.at(address, size, None, type, False), size)
+        return super().read(address, size)
+
+    def write(self, address: Value, data: Sequence[Byte], type: Type | None = None) -> None:
+        if isinstance(address, Pointer) and isinstance(address.target, Region):
+            return self.accesses.store_at("store", address, data, type)
+        if self.writer.guard is not True or self.writer.is_trial or self.writer.in_loop:
+            raise NotLifted("cannot follow a store to a local array in a loop, or that only some threads make")
+        return super().write(address, data)
+
+    def compute(self, at: Instruction, given: list[Value]) -> Value:
+        if at.opcode == "fence":
+            if at.flags & {"release", "acq_rel", "seq_cst"} and not at.flags & {"wavefront", "singlethread"}:
+                self._wait({"memory": 0, "lds": 0})
+            return 0
+        if at.opcode == "asm":
+            return self._assembly(at, given)
+        if at.opcode == "atomicrmw" and at.detail in ("add", "fadd") and isinstance(given[0], Pointer):
+            self._require_own_sum(given[0], at.detail, at.type)
+            self.accesses.store_at("update", given[0], self.encoded(given[1], at.type), at.type)
+            return filled(at.type, lambda: self.scalars.opaque("what an atomic addition returns"))
+        return super().compute(at, given)
+
+    def _require_own_sum(self, address: Value, operation: str, type: Type) -> None:
+        """The addition must be that of the buffer's own type."""
+        if isinstance(address, Pointer) and isinstance(region := address.target, Region):
+            dtype, scalar = region.buffer.dtype, type.scalar
+            wanted = FLOATS.get(scalar.name, "bfloat16") if "f" in operation else f"int{scalar.bits}"
+            if wanted == dtype.removeprefix("u"):
+                return
+        raise NotLifted("cannot follow an atomic addition in another type than its buffer's")
+
+    def _wait(self, counts: dict[Counter, int]) -> None:
+        if counts.get("lds") == 0:
+            self.accesses.await_lds()
+        if self._has_copies and counts.get("memory", 63) < 63:  # other loads count too, which only helps
+            self.writer.builder.add(ir.Wait(counts["memory"], TRUE, self.writer.place()))
+
+    def _barrier(self) -> None:
+        if both(self.accesses.unawaited, self.writer.guard) is not False and not self.writer.is_trial:
+            raise NotLifted("cannot follow a barrier that does not wait for the accesses to LDS before it")
+        self.writer.builder.add(ir.Barrier(TRUE, self.writer.place()))
+
+    def _assembly(self, at: Instruction, given: list[Value]) -> Value:
+        for line in filter(None, (each.partition(";")[0].strip() for each in at.detail.split("\n"))):
+            line = re.sub(r"\$(\d+)", lambda m: str(self.known(given[int(m[1])], "an operand")), line) if not at.type.stored else line
+            if re.fullmatch(r"s_waitcnt( +(vm|lgkm)cnt\(\d+\))+", line):
+                self._wait({_COUNTERS[name]: int(n) for name, n in re.findall(r"(vm|lgkm)cnt\((\d+)", line)})
+            elif line == "s_barrier":
+                self._barrier()
+            elif not _ASSEMBLY_HINTS.fullmatch(line):
+                raise NotLifted(f"cannot follow the assembly {line[:60]!r}")
+        if at.type.stored and re.fullmatch(r"=\w,0(,~\{\w+\})*", at.constraints):
+            return given[0]
+        return filled(at.type, lambda: self.scalars.opaque("a result of assembly"))
+
+    def external(self, name: str, at: Instruction, given: list[Value]) -> Value:
+        short, threads = name.removeprefix("llvm.amdgcn."), self.arithmetic.threads
+        target, wave = self.writer.builder.target, self.writer.builder.wave_size
+        if _HINTS.fullmatch(short):
+            return 0
+        if found := re.fullmatch(r"work(item|group)\.id\.([xyz])", short):
+            axis = "xyz".index(found[2])
+            if found[1] == "group":
+                return 0 if self._grid[axis].constant == 1 else ir.BLOCK[axis].expr
+            own = ir.THREAD.expr // math.prod(self._block[:axis]) % self._block[axis]
+            return reduced(threads.tidy(own), 32)
+        if name in ("__layoutalg_block_length", "__layoutalg_grid_length"):
+            return reduced((self._block if "block" in name else self._grid)[self.known(given[0], "an axis")], 32)
+        if short in ("mbcnt.lo", "mbcnt.hi"):
+            mask = self.known(given[0], "a mask of lanes") << 32 * (short == "mbcnt.hi")
+            below = [(mask % (1 << thread % wave)).bit_count() for thread in range(threads.count)]
+            return reduced(threads.tidy(threads.expr(np.array(below)) + self.integer(given[1], "a count")), 32)
+        if short.startswith("s.wait") and (
+            counts := wait_counts(target, short.replace(".", "_"), self.known(given[0], "a count"))
+        ):
+            return self._wait(counts)
+        if found := _BUFFER.fullmatch(short):
+            return self._buffer(found[1], at, given)
+        if found := _MFMA.fullmatch(str(at.callee).removeprefix("@llvm.amdgcn.")):
+            return self._multiply(found, at, given)
+        match short:
+            case "s.barrier":
+                return self._barrier()
+            case "wavefrontsize":
+                return wave
+            case "readfirstlane":
+                return memory.decoded(self._of_first_lane(self.encoded(given[0], at.type)), at.type)
+            case "perm":
+                return self._permuted(given)
+            case "ds.bpermute":
+                return self._shuffled(given[0], given[1])
+            case "make.buffer.rsrc" if given[1] == 0 and at.operands[2].type.bits == 32:
+                fields = zip((given[0], *given[2:]), (8, 4, 4))
+                return Packed(tuple(byte for value, size in fields for byte in memory.to_bytes(value, size)))
+        if name.startswith("llvm."):
+            raise NotLifted(f"cannot follow the intrinsic {name}")
+        return super().external(name, at, given)
+
+    def _of_first_lane(self, data: list[Byte]) -> list[Byte]:
+        images: dict[int, Value] = {}
+
+        def image(whole: Value, size: int) -> Value:
+            if isinstance(whole, Pointer):
+                offset = whole.offset if isinstance(whole.offset, int) else self.accesses.of_first_lane(whole.offset)
+                return whole if offset == whole.offset else Pointer(whole.target, offset)
+            number = self.scalars.integer(whole)
+            return reduced(self.accesses.of_first_lane(number), 8 * size) if isinstance(number, Expr) else number
+
+        for part in data:
+            if isinstance(part, memory.Part) and id(part.whole) not in images:
+                images[id(part.whole)] = memory.to_bytes(image(part.whole, part.size), part.size)
+        return [images[id(part.whole)][part.index] if isinstance(part, memory.Part) else part for part in data]
+
+    def _permuted(self, given: list[Value]) -> Value:
+        choices = [*memory.to_bytes(given[1], 4), *memory.to_bytes(given[0], 4)]
+        choices += [self.scalars.opaque("a sign that v_perm spreads")] * 4 + [0] + [255] * 243
+        return memory.from_bytes([choices[each] for each in self.known(given[2], "a selector").to_bytes(4, "little")])
+
+    def _require_whole_waves(self, what: str) -> None:
+        if not self.accesses.has_whole_waves() and not self.writer.is_trial:
+            raise NotLifted(f"cannot follow {what} that only some lanes of a wave reach")
+
+    def _shuffled(self, address: Value, value: Value) -> Value:
+        self._require_whole_waves("a shuffle")
+        wave = self.writer.builder.wave_size
+        lane = self.arithmetic.remainder(self.arithmetic.quotient(as_expr(self.integer(address, "a lane")), 4), wave)
+        if not (found := data_in(value)):
+            source = self.arithmetic.threads.tidy(ir.THREAD.expr // wave * wave + lane)
+            return reduced(as_expr(self.integer(value, "a shuffled value")).substitute({ir.THREAD: source}), 32)
+        data = memory.to_bytes(value, 4)
+        used = max(n for n, byte in enumerate(data) if isinstance(byte, memory.Part)) + 1
+        items = self.scalars.data.elements(data[:used], found.dtype)
+        self.writer.builder.add(step := ir.Shuffle((len(items),), vector(items), lane, self.writer.place()))
+        return memory.from_bytes([*bytes_of(registers(step, found.dtype), found.dtype), *data[used:]])
+
+    def _buffer(self, kind: str, at: Instruction, given: list[Value]) -> Value:
+        has_value = not kind.startswith("load")
+        resource, *rest = given[has_value:]
+        words = self.encoded(resource, at.operands[has_value].type)
+        if kind == "load.lds":
+            size = self.known(rest[1], "a size")
+            if self.known(rest[4], "an offset"):
+                raise NotLifted("cannot follow a load straight to LDS with an offset in the instruction")
+            return self.accesses.copy(self.accesses.in_resource(words, rest[2], rest[3], size, "copy"), rest[0], size)
+        if kind == "load":
+            target = self.accesses.in_resource(words, rest[0], rest[1], at.type.stored, "load")
+            return memory.decoded(self.accesses.load(target, at.type.stored), at.type)
+        op: Op = "store" if kind == "store" else "update"
+        data = self.encoded(given[0], at.operands[0].type)
+        if op == "update":
+            self._require_own_sum(memory.from_bytes(words[:8]), kind, at.type)
+        self.accesses.store(op, self.accesses.in_resource(words, rest[0], rest[1], len(data), op), data)
+        return filled(at.type, lambda: self.scalars.opaque("what an atomic addition returns"))
+
+    def _multiply(self, name: re.Match[str], at: Instruction, given: list[Value]) -> Value:
+        target, kind = self.writer.builder.target, name[3].replace(".", "_")
+        spellings = (kind, f"_{kind}") if kind != "bf16_1k" else (kind, "_bf16")
+        known = [n for s in spellings if (n := f"v_mfma_{name[1]}_{name[2]}{s}") in matrix.instruction_names(target)]
+        if not known or any(each != 0 for each in given[3:]):
+            raise NotLifted(f"cannot follow the matrix instruction {name[0]}, or its modifiers")
+        self._require_whole_waves("a matrix instruction")
+        mfma, data = matrix.instruction(target, known[0]), self.scalars.data
+        a, b, c = (
+            data.tile(data.elements(self.encoded(value, operand.type), dtype))
+            for value, operand, dtype in zip(given, at.operands, (mfma.a_dtype, mfma.b_dtype, mfma.d_dtype))
+        )
+        self.writer.builder.add(step := ir.MatrixMultiply(mfma.name, (1, 1, 1), a, b, c, self.writer.place()))
+        return memory.decoded(bytes_of(registers(step, mfma.d_dtype), mfma.d_dtype), at.type)
+
+
+class _Unwritable(Object):
+    def write(self, offset: int, data: Sequence[Byte]) -> None:
+        raise NotLifted(f"cannot follow a store to the device's variable {source_name(self.name)}")
