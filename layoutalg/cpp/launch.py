@@ -14,6 +14,7 @@ from typing import Any, Self
 from layoutalg.cpp import signature
 from layoutalg.cpp.compiler import driver
 from layoutalg.cpp.compiler.driver import Build
+from layoutalg.cpp.lifter.kernel.source import Source
 from layoutalg.cpp.signature import Parameter
 from layoutalg.emulator.dispatch import Dispatched
 from layoutalg.emulator.faults import Fault
@@ -241,6 +242,12 @@ class CompiledLaunch(Sized):
         if isinstance(answer, Unset):
             raise LayoutError(f"the support check's answer depends on {answer.origin.what}")
         return bool(answer)
+
+    def lifter_source(self) -> Source:
+        return Source(
+            *(self.name, self._build, self._host, self._device, self._optimised, self._function),
+            *(self._supported, self.parameters, self._values, _is_shown, _SYSTEM),
+        )
 
     def __repr__(self) -> str:
         shown = [

@@ -1,8 +1,8 @@
 """Lifts a compiled launch to kernel programs, from optimised IR and at the level of one thread.
 
 - `launches` runs the `host` and then the `device`, once for each of the `cases` that branches on sizes make.
-- `machine` and `scalars` give instructions their meaning: on `integers`, with `threads`, `ranges` and `magic`,
-  and on `data`. `claims` writes down what they rely on.
+- `machine` and `scalars` give instructions their meaning: on `integers`, with `threads`, `ranges` and
+  `magic`, and on `data`. `claims` writes down what they rely on.
 - `control` turns branches into `guards`, `loops` and `carried` count rounds, and `accesses` move vectors.
 """
 

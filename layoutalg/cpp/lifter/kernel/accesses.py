@@ -52,7 +52,9 @@ class Accesses:
     def load(self, target: Target, size: int) -> list[Byte]:
         load, dtype = self._add("load", target, size, None), target.buffer.dtype
         is_whole = target.is_issued is TRUE
-        return bytes_of(registers(load, dtype) if is_whole else self._scalars.data.masked(load, target.is_issued), dtype)
+        return bytes_of(
+            registers(load, dtype) if is_whole else self._scalars.data.masked(load, target.is_issued), dtype
+        )
 
     def store(self, op: Op, target: Target, data: Sequence[Byte]) -> None:
         self._add(op, target, len(data), vector(self._scalars.data.elements(data, target.buffer.dtype)))
@@ -86,7 +88,9 @@ class Accesses:
         flag = self._arithmetic.indicator(self._writer.builder.guard)
         return threads.tidy(flag) == threads.tidy(flag.substitute(first))
 
-    def _add(self, op: Op, target: Target, size: int, value: ir.Value | None, is_async: bool = False) -> ir.Access:
+    def _add(
+        self, op: Op, target: Target, size: int, value: ir.Value | None, is_async: bool = False
+    ) -> ir.Access:
         buffer, builder = target.buffer, self._writer.builder
         width, rest = divmod(size, size_of(buffer.dtype))
         if rest:
@@ -98,7 +102,8 @@ class Accesses:
         builder.add(
             ir.Access(
                 op, buffer, space, target.pointer, descriptor, (target.offset,), (width,), distribution, (),
-                curve, 0, target.is_issued, value, self._writer.place(), is_async=is_async, target=builder.target,
+                curve, 0, target.is_issued, value, self._writer.place(), is_async=is_async,
+                target=builder.target,
             )
         )  # fmt: skip
         if buffer.is_lds:
@@ -116,9 +121,15 @@ class Accesses:
         offset = self._offset(address)
         if buffer.is_lds:
             low, high = self._arithmetic.ranges.of(offset)
-            earlier = (t for name, a, b, t in self.stored[::-1] if name == buffer.name and a < high + size and low < b)
+            earlier = (
+                t
+                for name, a, b, t in self.stored[::-1]
+                if name == buffer.name and a < high + size and low < b
+            )
             declared = type and FLOATS.get(type.scalar.name)
-            dtype = dtype or (declared if is_store else None) or next(earlier, None) or declared or buffer.dtype
+            dtype = (
+                dtype or (declared if is_store else None) or next(earlier, None) or declared or buffer.dtype
+            )
             self.stored += [(buffer.name, low, high + size, dtype)] * is_store
             buffer = buffer.as_type(dtype)
         return Target(buffer, self._in_elements(offset, buffer))
@@ -149,7 +160,9 @@ class Accesses:
         given = [as_expr(each) for each in numbers if not isinstance(each, Opaque)]
         if len(given) < 3:
             raise refusal(next(each for each in numbers if isinstance(each, Opaque)), "an offset")
-        if self._writer.builder.target.startswith("gfx11"):  # where the scalar offset counts against the range
+        if self._writer.builder.target.startswith(
+            "gfx11"
+        ):  # where the scalar offset counts against the range
             given[1:] = given[1] + self._arithmetic.unsigned(given[2], 32), ZERO
         room = self._arithmetic.unsigned(given[0], 32)
         self._writer.narrow(room, 32)  # so that a negative offset lies past the range
@@ -173,7 +186,9 @@ class Accesses:
         """The offset apart from the top bit that is added to drop the access, and where it is not added."""
         threads = self._arithmetic.threads
         own, others = threads.split(offset)
-        low = as_expr(self._arithmetic.signed(reduced(others, 31), 31) if not others.atoms else reduced(others, 31))
+        low = as_expr(
+            self._arithmetic.signed(reduced(others, 31), 31) if not others.atoms else reduced(others, 31)
+        )
         low += threads.expr((threads.array(own) + _DROPPED // 2) % _DROPPED - _DROPPED // 2)
         is_dropped = self._arithmetic.is_odd(threads.tidy(offset - low) // _DROPPED)
         if is_dropped is not FALSE:

@@ -22,10 +22,18 @@ from layoutalg.program import ir
 
 class State:
     def __init__(
-        self, on: Scalars, counter: Symbol, types: Sequence[Type], first: Sequence[Value], second: Sequence[Value]
+        self,
+        on: Scalars,
+        counter: Symbol,
+        types: Sequence[Type],
+        first: Sequence[Value],
+        second: Sequence[Value],
     ) -> None:
         self._on, self._counter, self._types = on, counter, types
-        self._first, self._slot_types = self._flat(first), [t for v, type in zip(first, types) for _, t in scalars(v, type)]
+        self._first, self._slot_types = (
+            self._flat(first),
+            [t for v, type in zip(first, types) for _, t in scalars(v, type)],
+        )
         self._unknown = on.opaque("a value that changes irregularly from round to round")
         self._stand_ins: dict[int, Symbol] = {}  # for the slots whose first guess was wrong
         self._dtypes: dict[int, str] = {}  # of the slots that hold data
@@ -64,7 +72,9 @@ class State:
         return moved(first, step) if isinstance(first, Pointer) else reduced(step + first, type.bits)
 
     def _elements(self, slot: int, value: Value) -> list[Datum]:
-        return self._on.data.elements(memory.to_bytes(value, self._slot_types[slot].stored), self._dtypes[slot])
+        return self._on.data.elements(
+            memory.to_bytes(value, self._slot_types[slot].stored), self._dtypes[slot]
+        )
 
     def _carry(self, following: Sequence[Value]) -> None:
         """Elements that come from one instruction share a tile, even if the compiler has split them up."""
@@ -96,7 +106,9 @@ class State:
             return moved(Pointer(value.target), as_expr(value.offset).substitute({self._counter: count}))
         if isinstance(value, Condition):
             return as_flag(value.substitute({self._counter: count}))
-        return reduced(value.substitute({self._counter: count}), type.bits) if isinstance(value, Expr) else value
+        return (
+            reduced(value.substitute({self._counter: count}), type.bits) if isinstance(value, Expr) else value
+        )
 
     def _agreement(self, a: Value, b: Value, type: Type) -> Condition | None:
         if type.bits == 1:
@@ -109,7 +121,9 @@ class State:
         return TRUE if a is b else None if step is None else equal(step, 0)
 
     def _integer_slots(self) -> list[int]:
-        return [n for n, value in enumerate(self._slots) if n not in self._dtypes and value is not self._unknown]
+        return [
+            n for n, value in enumerate(self._slots) if n not in self._dtypes and value is not self._unknown
+        ]
 
     def improve(self, values: Sequence[Value]) -> bool:
         """From what a trial round made of the guesses. Whether any has changed."""
@@ -154,13 +168,19 @@ class State:
                 if (agreement := self._agreement(value, self._at(guess, count, type), type)) is None:
                     raise NotLifted(f"cannot follow {self._unknown.cause}")
                 self._on.writer.require(agreement, "a loop's variable steps as it was read")
-        items = {slot: self._elements(slot, following[slot]) for places in self._tiles.values() for slot, _ in places}
+        items = {
+            slot: self._elements(slot, following[slot])
+            for places in self._tiles.values()
+            for slot, _ in places
+        }
         for tile, places in self._tiles.items():
             self._become(tile, [items[slot][place] for slot, place in places], is_running)
 
     def _become(self, tile: ir.Carried, items: Sequence[Datum], is_running: Condition) -> None:
         value = vector(items)
-        self.carried[tile] = value if is_running is TRUE else ir.Selected(is_running, (value, ir.Register.of(tile)))
+        self.carried[tile] = (
+            value if is_running is TRUE else ir.Selected(is_running, (value, ir.Register.of(tile)))
+        )
         self._images.update(zip(items, registers(tile, items[0].dtype)))
 
     def in_round(self, count: Expr) -> list[Value]:
@@ -171,7 +191,9 @@ class State:
         """What a value of the last round is after the loop. Data gets out in a tile."""
         parts = scalars(value, type)
         wholes: list[Any] = [
-            getattr(byte, "whole", None) for item, _ in parts for byte in getattr(item, "bytes", [Part(item, 0, 1)])
+            getattr(byte, "whole", None)
+            for item, _ in parts
+            for byte in getattr(item, "bytes", [Part(item, 0, 1)])
         ]
         groups: dict[str, dict[Datum, None]] = {}
         for item in wholes:
@@ -184,7 +206,12 @@ class State:
             if isinstance(item, Packed):
                 data: list[Any] = list(item.bytes)
                 if all(not isinstance(byte, Part) or isinstance(byte.whole, Datum) for byte in data):
-                    return Packed(tuple(Part(image(b.whole, type), b.index, b.size) if isinstance(b, Part) else b for b in data))
+                    return Packed(
+                        tuple(
+                            Part(image(b.whole, type), b.index, b.size) if isinstance(b, Part) else b
+                            for b in data
+                        )
+                    )
                 item = self._on.integer(item)
             if self._on.magic.is_in(item):
                 return self._unknown

@@ -1,4 +1,4 @@
-"""A function of the device, for all threads at once: each block runs once, under the guard of those that reach it."""
+"""A function of the device, for all threads at once: a block runs under the guard of those that reach it."""
 
 from __future__ import annotations
 
@@ -24,7 +24,9 @@ _flow = lru_cache(maxsize=64)(flow.Flow)
 
 
 class Walk:
-    def __init__(self, machine: Machine, accesses: Accesses, function: Function, registers: Registers) -> None:
+    def __init__(
+        self, machine: Machine, accesses: Accesses, function: Function, registers: Registers
+    ) -> None:
         self.machine, self.accesses, self.function, self.registers = machine, accesses, function, registers
         self.writer, self.flow = machine.writer, _flow(function)
         # For a loop's exit: told the branch's condition, it says which of the two sides all threads take.

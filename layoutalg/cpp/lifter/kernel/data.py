@@ -75,7 +75,9 @@ class Data:
         size = size_of(dtype)
         if len(data) % size:
             raise NotLifted(f"cannot follow a part of an element of {dtype}")
-        return [self.element(memory.from_bytes(data[at : at + size]), dtype) for at in range(0, len(data), size)]
+        return [
+            self.element(memory.from_bytes(data[at : at + size]), dtype) for at in range(0, len(data), size)
+        ]
 
     def chosen(self, condition: Condition, a: Sequence[Byte], b: Sequence[Byte], dtype: str | None) -> Value:
         """Between the bytes of two scalars. Those that are undefined on either side are undefined."""
@@ -178,5 +180,3 @@ def _alike(items: Sequence[Datum], operands: Sequence[ir.Value]) -> ir.Value:
         case "computed":
             return ir.Computed(first.detail, tuple(operands), first.dtype)
     return ir.Selected(first.detail, (operands[0], operands[1]))
-
-

@@ -31,7 +31,9 @@ from layoutalg.targets import matrix
 _BUFFER = re.compile(r"raw\.(?:ptr\.)?buffer\.(load|store|load\.lds|atomic\.f?add)")
 _MFMA = re.compile(r"mfma\.(\w+)\.(\d+x\d+x\d+)\.?([\w.]+)")
 _COUNTERS: dict[str, Counter] = {"vm": "memory", "lgkm": "lds"}
-_HINTS = re.compile(r"sched\..*|iglp\.opt|wave\.barrier|s\.(nop|sleep|setprio)|llvm\.trap")  # `unreachable` follows a trap
+_HINTS = re.compile(
+    r"sched\..*|iglp\.opt|wave\.barrier|s\.(nop|sleep|setprio)|llvm\.trap"
+)  # `unreachable` follows a trap
 _ASSEMBLY_HINTS = re.compile(r"s_(nop|setprio|sleep)\b.*")
 
 
@@ -52,7 +54,11 @@ class Device(Machine):
         name, type = declared.name, declared.type
         if declared.space != LDS_SPACE:
             unknown = Opaque(f"the device's variable {source_name(name)}")
-            return super().allocate(declared) if declared.is_constant else self.globals.update({name: _Unwritable(name, type.size, unknown)})
+            return (
+                super().allocate(declared)
+                if declared.is_constant
+                else self.globals.update({name: _Uniform(name, type.size, unknown)})
+            )
         if declared.initial is None and self._dynamic_lds:  # all arrays of unstated length are one
             self.globals[name] = self._dynamic_lds
             return None
@@ -80,7 +86,9 @@ class Device(Machine):
         if isinstance(address, Pointer) and isinstance(address.target, Region):
             return self.accesses.store_at("store", address, data, type)
         if self.writer.guard is not True or self.writer.is_trial or self.writer.in_loop:
-            raise NotLifted("cannot follow a store to a local array in a loop, or that only some threads make")
+            raise NotLifted(
+                "cannot follow a store to a local array in a loop, or that only some threads make"
+            )
         return super().write(address, data)
 
     def compute(self, at: Instruction, given: list[Value]) -> Value:
@@ -118,7 +126,11 @@ class Device(Machine):
 
     def _assembly(self, at: Instruction, given: list[Value]) -> Value:
         for line in filter(None, (each.partition(";")[0].strip() for each in at.detail.split("\n"))):
-            line = re.sub(r"\$(\d+)", lambda m: str(self.known(given[int(m[1])], "an operand")), line) if not at.type.stored else line
+            line = (
+                re.sub(r"\$(\d+)", lambda m: str(self.known(given[int(m[1])], "an operand")), line)
+                if not at.type.stored
+                else line
+            )
             if re.fullmatch(r"s_waitcnt( +(vm|lgkm)cnt\(\d+\))+", line):
                 self._wait({_COUNTERS[name]: int(n) for name, n in re.findall(r"(vm|lgkm)cnt\((\d+)", line)})
             elif line == "s_barrier":
@@ -141,11 +153,15 @@ class Device(Machine):
             own = ir.THREAD.expr // math.prod(self._block[:axis]) % self._block[axis]
             return reduced(threads.tidy(own), 32)
         if name in ("__layoutalg_block_length", "__layoutalg_grid_length"):
-            return reduced((self._block if "block" in name else self._grid)[self.known(given[0], "an axis")], 32)
+            return reduced(
+                (self._block if "block" in name else self._grid)[self.known(given[0], "an axis")], 32
+            )
         if short in ("mbcnt.lo", "mbcnt.hi"):
             mask = self.known(given[0], "a mask of lanes") << 32 * (short == "mbcnt.hi")
             below = [(mask % (1 << thread % wave)).bit_count() for thread in range(threads.count)]
-            return reduced(threads.tidy(threads.expr(np.array(below)) + self.integer(given[1], "a count")), 32)
+            return reduced(
+                threads.tidy(threads.expr(np.array(below)) + self.integer(given[1], "a count")), 32
+            )
         if short.startswith("s.wait") and (
             counts := wait_counts(target, short.replace(".", "_"), self.known(given[0], "a count"))
         ):
@@ -165,8 +181,8 @@ class Device(Machine):
                 return self._permuted(given)
             case "ds.bpermute":
                 return self._shuffled(given[0], given[1])
-            case "make.buffer.rsrc" if given[1] == 0 and at.operands[2].type.bits == 32:
-                fields = zip((given[0], *given[2:]), (8, 4, 4))
+            case "make.buffer.rsrc" if given[1] == 0:
+                fields = zip((given[0], reduced(self.integer(given[2], "a size"), 32), given[3]), (8, 4, 4))
                 return Packed(tuple(byte for value, size in fields for byte in memory.to_bytes(value, size)))
         if name.startswith("llvm."):
             raise NotLifted(f"cannot follow the intrinsic {name}")
@@ -177,20 +193,30 @@ class Device(Machine):
 
         def image(whole: Value, size: int) -> Value:
             if isinstance(whole, Pointer):
-                offset = whole.offset if isinstance(whole.offset, int) else self.accesses.of_first_lane(whole.offset)
+                offset = (
+                    whole.offset
+                    if isinstance(whole.offset, int)
+                    else self.accesses.of_first_lane(whole.offset)
+                )
                 return whole if offset == whole.offset else Pointer(whole.target, offset)
             number = self.scalars.integer(whole)
-            return reduced(self.accesses.of_first_lane(number), 8 * size) if isinstance(number, Expr) else number
+            return (
+                reduced(self.accesses.of_first_lane(number), 8 * size) if isinstance(number, Expr) else number
+            )
 
         for part in data:
             if isinstance(part, memory.Part) and id(part.whole) not in images:
                 images[id(part.whole)] = memory.to_bytes(image(part.whole, part.size), part.size)
-        return [images[id(part.whole)][part.index] if isinstance(part, memory.Part) else part for part in data]
+        return [
+            images[id(part.whole)][part.index] if isinstance(part, memory.Part) else part for part in data
+        ]
 
     def _permuted(self, given: list[Value]) -> Value:
         choices = [*memory.to_bytes(given[1], 4), *memory.to_bytes(given[0], 4)]
         choices += [self.scalars.opaque("a sign that v_perm spreads")] * 4 + [0] + [255] * 243
-        return memory.from_bytes([choices[each] for each in self.known(given[2], "a selector").to_bytes(4, "little")])
+        return memory.from_bytes(
+            [choices[each] for each in self.known(given[2], "a selector").to_bytes(4, "little")]
+        )
 
     def _require_whole_waves(self, what: str) -> None:
         if not self.accesses.has_whole_waves() and not self.writer.is_trial:
@@ -199,10 +225,14 @@ class Device(Machine):
     def _shuffled(self, address: Value, value: Value) -> Value:
         self._require_whole_waves("a shuffle")
         wave = self.writer.builder.wave_size
-        lane = self.arithmetic.remainder(self.arithmetic.quotient(as_expr(self.integer(address, "a lane")), 4), wave)
+        lane = self.arithmetic.remainder(
+            self.arithmetic.quotient(as_expr(self.integer(address, "a lane")), 4), wave
+        )
         if not (found := data_in(value)):
             source = self.arithmetic.threads.tidy(ir.THREAD.expr // wave * wave + lane)
-            return reduced(as_expr(self.integer(value, "a shuffled value")).substitute({ir.THREAD: source}), 32)
+            return reduced(
+                as_expr(self.integer(value, "a shuffled value")).substitute({ir.THREAD: source}), 32
+            )
         data = memory.to_bytes(value, 4)
         used = max(n for n, byte in enumerate(data) if isinstance(byte, memory.Part)) + 1
         items = self.scalars.data.elements(data[:used], found.dtype)
@@ -217,7 +247,9 @@ class Device(Machine):
             size = self.known(rest[1], "a size")
             if self.known(rest[4], "an offset"):
                 raise NotLifted("cannot follow a load straight to LDS with an offset in the instruction")
-            return self.accesses.copy(self.accesses.in_resource(words, rest[2], rest[3], size, "copy"), rest[0], size)
+            return self.accesses.copy(
+                self.accesses.in_resource(words, rest[2], rest[3], size, "copy"), rest[0], size
+            )
         if kind == "load":
             target = self.accesses.in_resource(words, rest[0], rest[1], at.type.stored, "load")
             return memory.decoded(self.accesses.load(target, at.type.stored), at.type)
@@ -231,7 +263,11 @@ class Device(Machine):
     def _multiply(self, name: re.Match[str], at: Instruction, given: list[Value]) -> Value:
         target, kind = self.writer.builder.target, name[3].replace(".", "_")
         spellings = (kind, f"_{kind}") if kind != "bf16_1k" else (kind, "_bf16")
-        known = [n for s in spellings if (n := f"v_mfma_{name[1]}_{name[2]}{s}") in matrix.instruction_names(target)]
+        known = [
+            n
+            for s in spellings
+            if (n := f"v_mfma_{name[1]}_{name[2]}{s}") in matrix.instruction_names(target)
+        ]
         if not known or any(each != 0 for each in given[3:]):
             raise NotLifted(f"cannot follow the matrix instruction {name[0]}, or its modifiers")
         self._require_whole_waves("a matrix instruction")
@@ -244,6 +280,14 @@ class Device(Machine):
         return memory.decoded(bytes_of(registers(step, mfma.d_dtype), mfma.d_dtype), at.type)
 
 
-class _Unwritable(Object):
+class _Uniform(Object):
+    """A variable of the device. If all threads store one number, each reads it back in any order."""
+
     def write(self, offset: int, data: Sequence[Byte]) -> None:
-        raise NotLifted(f"cannot follow a store to the device's variable {source_name(self.name)}")
+        wholes = [getattr(byte, "whole", byte) for byte in data]
+        is_uniform = all(isinstance(each, int | Expr) and not as_expr(each).has_index for each in wholes)
+        if not is_uniform or not all(
+            isinstance(old, Opaque) or old == new for old, new in zip(self.read(offset, len(data)), data)
+        ):
+            raise NotLifted(f"cannot follow stores of different values to {source_name(self.name)}")
+        super().write(offset, data)

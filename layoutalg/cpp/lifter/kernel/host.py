@@ -16,7 +16,9 @@ from layoutalg.llvm import flow, syntax
 from layoutalg.llvm.module import Module
 from layoutalg.llvm.syntax import Function, Instruction
 
-_STOPS = re.compile(r"llvm\.trap|abort|exit|__assert_fail|__cxa_throw|_ZSt\d+__(throw_|glibcxx_assert_fail).*")
+_STOPS = re.compile(
+    r"llvm\.trap|abort|exit|__assert_fail|__cxa_throw|_ZSt\d+__(throw_|glibcxx_assert_fail).*"
+)
 _WITHOUT_EFFECT = re.compile(
     r"f?printf|f?puts|putchar|fflush|getenv|(__cxa_)?atexit|__hipRegisterVar|free|_Zd[la]Pv.*"
     r"|_ZNSt8ios_base4Init[CD]1Ev|_ZNSaIcE[CD][12].*"
@@ -149,7 +151,9 @@ class Host(Machine):
                 return self.write(given[0], [1])
             case "__hipRegisterFunction":
                 symbol = self._text(given[2]).decode(errors="replace")
-                self._kernels[self.private(given[1]).target] = f"@{symbol}" if re.fullmatch(r"[-\w.]+", symbol) else f'@"{symbol}"'
+                self._kernels[self.private(given[1]).target] = (
+                    f"@{symbol}" if re.fullmatch(r"[-\w.]+", symbol) else f'@"{symbol}"'
+                )
                 return 0
             case "__layoutalg_launch":
                 return self._launch(self, self._kernels.get(self.private(given[0]).target, ""), given[1:])

@@ -92,8 +92,11 @@ class Arithmetic:
             return expr - turns * span
         if self.threads.decides(expr):
             return self.threads.expr((self.threads.array(expr) - least) % span + least)
-        large = [m for m, c in expr.terms.items() if abs(c) >> (bits - (_SPARE_BITS if m else 2)) > 0
-                 ] if bits >= 32 else [()]
+        large = (
+            [m for m, c in expr.terms.items() if abs(c) >> (bits - (_SPARE_BITS if m else 2)) > 0]
+            if bits >= 32
+            else [()]
+        )
         if flag := next((atom for monomial in large for atom in monomial if atom in self.flags), None):
             sides = (reduced(expr.substitute({flag: bit}), bits) for bit in (1, 0))
             return self.chosen(self.flags[flag], *(self._representative(x, bits, least) for x in sides))
@@ -120,7 +123,9 @@ class Arithmetic:
         high_part = self.quotient(own, common)
         rest, base = others // common + high_part, divisor // common
         low, high = (bound // base for bound in self.ranges.of(rest))
-        return self.threads.tidy(own + common * ((rest - low * base if low == high else rest % base) - high_part))
+        return self.threads.tidy(
+            own + common * ((rest - low * base if low == high else rest % base) - high_part)
+        )
 
     def compare(self, predicate: str, a: Integer, b: Integer, bits: int) -> Condition:
         relation = COMPARISONS[_RELATIONS[predicate[-2:]]]
@@ -134,7 +139,9 @@ class Arithmetic:
             x, y = y, x
         # Read as unsigned, the negative numbers come after the others.
         x_first, y_first, is_less = map(self.holds, (x >= 0, y >= 0, x < y))
-        is_below = x_first & is_less if y_first is TRUE else x_first & ~y_first | (x_first | ~y_first) & is_less
+        is_below = (
+            x_first & is_less if y_first is TRUE else x_first & ~y_first | (x_first | ~y_first) & is_less
+        )
         return is_below if predicate in ("ult", "ugt") else ~is_below
 
     def extreme(self, predicate: str, a: Integer, b: Integer, bits: int) -> Integer:
@@ -178,7 +185,9 @@ class Arithmetic:
             return self.indicator(self.holds(self.signed(x, bits) < 0)) * (1 if opcode == "lshr" else -1)
         if count.constant and not (x % (1 << counts[0])).terms:  # it undoes a shift to the left
             width = bits - counts[0]
-            return (self.signed if opcode == "ashr" else self.unsigned)(reduced(x // (1 << counts[0]), width), width)
+            return (self.signed if opcode == "ashr" else self.unsigned)(
+                reduced(x // (1 << counts[0]), width), width
+            )
         value = (self.signed if opcode == "ashr" else self.unsigned)(x, bits)
         if count.constant is not None:
             return self.quotient(value, 1 << counts[0])
@@ -193,8 +202,10 @@ class Arithmetic:
                 if high in ({0}, {(1 << bits) // unit - 1}):  # so `others` meets only zeros, or only ones
                     combine, ones = _BITWISE[opcode], -(high != {0})
                     arrays = self.threads.array(own), self.threads.array(b)
-                    low = self.threads.expr(combine(*arrays) if others.terms else _centred(combine(*arrays), bits))
-                    return low + others * (combine(1, ones) - combine(0, ones))
+                    low = self.threads.expr(
+                        combine(*arrays) if others.terms else _centred(combine(*arrays), bits)
+                    )
+                    return low + others * int(combine(1, ones) - combine(0, ones))
         common = self._conjunction(x, y, bits)
         if common is None:
             return x ^ y if opcode == "xor" else (x + y + (x ^ y) * (1 if opcode == "or" else -1)) // 2

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
 
 from layoutalg.cpp.errors import CppError
 from layoutalg.cpp.lifter import memory
@@ -17,6 +15,7 @@ from layoutalg.cpp.lifter.kernel.claims import Writer
 from layoutalg.cpp.lifter.kernel.device import Device
 from layoutalg.cpp.lifter.kernel.host import Host
 from layoutalg.cpp.lifter.kernel.scalars import Scalars
+from layoutalg.cpp.lifter.kernel.source import Source
 from layoutalg.cpp.lifter.kernel.threads import Threads
 from layoutalg.cpp.lifter.kernel.values import NotLifted, Refused, Region, Value
 from layoutalg.cpp.lifter.memory import Opaque, Pointer
@@ -35,28 +34,16 @@ from layoutalg.program.dtypes import bits_of
 from layoutalg.targets.gpus import get_target
 
 
-@dataclass(frozen=True)
-class Source:
-    """What is read. The device's side is asked for only once a kernel is launched."""
-
-    name: str
-    target: str
-    host: Module
-    device: Callable[[], Module]
-    parameters: Sequence[Parameter]
-    values: dict[str, Any]  # of the parameters that are numbers
-    is_shown: Callable[[str], bool]
-    origin: tuple[str, ...]
-
-
 class Lifting:
     def __init__(self, source: Source, case: Case) -> None:
         self._source, self._case = source, case
         self._calls: list[tuple[Module, Instruction]] = []
         self._places: dict[tuple[Module, str | None], list[Place]] = {}
-        buffers = [ir.Buffer(p.name, p.dtype or "", False, None) for p in source.parameters if p.kind == "buffer"]
+        buffers = [
+            ir.Buffer(p.name, p.dtype or "", False, None) for p in source.parameters if p.kind == "buffer"
+        ]
         self._regions = {buffer.name: Region(buffer) for buffer in buffers}
-        self._builder = Builder(source.target, buffers)
+        self._builder = Builder(source.build.target, buffers)
         self._writer = Writer(self._builder, case, self._place)
         self._scalars = Scalars(self._writer)
         self._host = Host(source.host, self._scalars, self._calls, self._launch)
@@ -118,15 +105,21 @@ class Lifting:
                 is_accepted = self._host.holds(self._call(function))
             except Refused:
                 is_accepted = False
-        doubts = [~each.guard | _claimed(each) for each in self._builder.body if isinstance(each, ir.Narrowing | ir.Obligation)]
+        doubts = [
+            ~each.guard | _claimed(each)
+            for each in self._builder.body
+            if isinstance(each, ir.Narrowing | ir.Obligation)
+        ]
         return all_of(self._case.taken) & (is_accepted or any_of(~each for each in doubts))
 
-    def program(self, function: str, facts: Sequence[Condition]) -> ir.Program:
+    def program(self, facts: Sequence[Condition]) -> ir.Program:
         with self._placing():
             try:
-                self._call(function)
+                self._call(self._source.function)
             except Refused:
-                self._writer.require(FALSE, "the host does not refuse these arguments by throwing or stopping")
+                self._writer.require(
+                    FALSE, "the host does not refuse these arguments by throwing or stopping"
+                )
             if untyped := [buffer.name for buffer in self._builder.buffers if not buffer.dtype]:
                 raise NotLifted(f"the type of the elements of {untyped[0]} is not known")
             x, y, z = (as_size(each if each.atoms else each.constant, "a grid") for each in self._grid)
@@ -146,16 +139,20 @@ class Lifting:
     def _launch(self, host: Host, name: str, request: list[Value]) -> None:
         if self._has_launched:
             raise NotLifted("cannot follow a second launch of a kernel")
-        self._has_launched, module, case = True, self._source.device(), self._case
+        self._has_launched, module, case = True, self._source.device, self._case
         if not module.defines(name):
-            raise NotLifted(f"this kernel is not compiled for {self._source.target}")
-        function, target = module.function(name), get_target(self._source.target)
+            raise NotLifted(f"this kernel is not compiled for {self._source.build.target}")
+        function, target = module.function(name), get_target(self._source.build.target)
         grid, lengths = self._lengths(request[0]), self._lengths(request[1])
         if any(each.atoms for each in lengths):
             raise NotLifted(f"cannot follow a block of {tuple(lengths)} threads, which depends on the sizes")
         block = [each.constant or 0 for each in lengths]
         bounds = re.search(r'"amdgpu-flat-work-group-size"="\d+,(\d+)"', function.attributes)
-        if not 1 <= math.prod(block) <= min(int(bounds[1]) if bounds else target.max_threads, target.max_threads):
+        if (
+            not 1
+            <= math.prod(block)
+            <= min(int(bounds[1]) if bounds else target.max_threads, target.max_threads)
+        ):
             raise NotLifted(f"HIP refuses a block of {tuple(block)} threads for this kernel")
         # With no block to run them, the host's claims would say nothing.
         if not case.decide_unaided(all_of(length >= 1 for length in grid)):
@@ -169,12 +166,18 @@ class Lifting:
         for place, parameter in enumerate(function.parameters):
             source = memory.from_bytes(host.read(request[2].moved(8 * place), 8))
             type = parameter.type
-            arguments.append(source if parameter.copied else memory.decoded(host.read(source, type.stored), type))
+            arguments.append(
+                source if parameter.copied else memory.decoded(host.read(source, type.stored), type)
+            )
         dynamic = self._scalars.arithmetic.unsigned(host.integer(request[3], "a launch"), 64)
         Device(module, self._scalars, self._calls).launch(name, arguments, grid, block, dynamic)
-        sizes = [as_expr(b.size) * (bits_of(b.dtype) // 8) for b in self._builder.buffers if b.size is not None]
+        sizes = [
+            as_expr(b.size) * (bits_of(b.dtype) // 8) for b in self._builder.buffers if b.size is not None
+        ]
         for total in (sum(sizes, as_expr(0)), dynamic):
-            self._writer.require(total <= target.lds_bytes, f"the LDS fits the {target.lds_bytes:,} bytes there are")
+            self._writer.require(
+                total <= target.lds_bytes, f"the LDS fits the {target.lds_bytes:,} bytes there are"
+            )
 
 
 def _claimed(claim: ir.Narrowing | ir.Obligation) -> Condition:

@@ -1,4 +1,4 @@
-"""A loop of the device. One of a few known rounds is unrolled, and any other becomes a `Loop` with a count."""
+"""A loop of the device. One of a few known rounds is unrolled, and any other is counted."""
 
 from __future__ import annotations
 
@@ -74,7 +74,9 @@ class LoopLifter:
         raise NotLifted("cannot count the rounds of this loop")
 
     def _round(self, entry: Edge) -> tuple[Edge | None, Edges]:
-        edges = self._walk.through({self._header: [entry]}, self._loop.first, self._loop.last, self._depth + 1)
+        edges = self._walk.through(
+            {self._header: [entry]}, self._loop.first, self._loop.last, self._depth + 1
+        )
         back = edges.pop(self._header, None)
         return self._walk.merged(back, self._types) if back else None, edges
 
@@ -98,7 +100,9 @@ class LoopLifter:
             raise NotLifted("cannot count the rounds of a loop that has several ways out, or none")
         return exits[0]
 
-    def _steered(self, values: list[Value], stays: bool, leaves: bool, when: Condition) -> tuple[list[Value], Edges]:
+    def _steered(
+        self, values: list[Value], stays: bool, leaves: bool, when: Condition
+    ) -> tuple[list[Value], Edges]:
         """One round, in which the exit's test is required to hold exactly `when`."""
         branch, writer = self._exit(), self._writer
         guard, is_direct = writer.guard, branch.labels[0] in self._labels
@@ -155,11 +159,17 @@ class LoopLifter:
                 writer.require(repeats <= most, _COUNTED)
         if both(accesses.unawaited, negated(unawaited)) is not False:
             raise NotLifted("cannot tell whether accesses to LDS are waited for in this loop", place)
-        accesses.unawaited = unawaited if not ends_round or is_running is not TRUE else both(unawaited, self._still(accesses.unawaited))
+        accesses.unawaited = (
+            unawaited
+            if not ends_round or is_running is not TRUE
+            else both(unawaited, self._still(accesses.unawaited))
+        )
         if ends_round:
             exits = self._kept(state, exits, repeats, is_running)
         carried = tuple(state.carried.items())
-        writer.builder.body.append(ir.Loop(counter, count if count.atoms else count.constant, tuple(body), place, carried))
+        writer.builder.body.append(
+            ir.Loop(counter, count if count.atoms else count.constant, tuple(body), place, carried)
+        )
         return exits if ends_round else self._steered(state.in_round(repeats), False, True, FALSE)[1]
 
     def _still(self, unawaited: Guard) -> Guard:
@@ -167,21 +177,31 @@ class LoopLifter:
         return both(unawaited, self._guard) is not False or negated(self._guard)
 
     def _repeats(self, counter: Symbol, ends_round: bool) -> tuple[Expr, Expr, Condition]:
-        """How often a thread's test holds, the most for any thread, and when a thread is still in the loop."""
+        """How often a thread's test holds, the most for any thread, and when a thread is in the loop."""
         test, case, arithmetic = self._test, self._writer.case, self._walk.machine.arithmetic
+        if not isinstance(test, Literal):  # as when it is unsigned. This is a guess, and the count is claimed.
+            falling = (x for x in test.literals() if x.expr.terms.get((counter,), 0) < 0)
+            test = next(falling, test)
         if not isinstance(test, Literal) or test.relation not in (">=", "!="):
             raise NotLifted(f"cannot count the rounds of a loop that goes on while {test}")
         slope, room = divide(test.expr, counter.expr)
         if test.relation == "!=":
             slope, room = (slope, room - 1) if case.implies(slope < 0) else (-slope, -room - 1)
-        if counter in (room.atoms | slope.atoms) or slope.has_index or not slope.terms or case.implies(slope >= 0):
+        if (
+            counter in (room.atoms | slope.atoms)
+            or slope.has_index
+            or not slope.terms
+            or case.implies(slope >= 0)
+        ):
             raise NotLifted(f"cannot count the rounds of a loop that goes on while {test}")
         step = -slope
         self._writer.require(step >= 1, "a loop's step is positive")
 
         def times(room: Expr) -> Expr:
             """The test holds while `room - step * counter >= 0`."""
-            count = (arithmetic.quotient(room + step, step.constant) if step.constant else (room + step) // step)
+            count = (
+                arithmetic.quotient(room + step, step.constant) if step.constant else (room + step) // step
+            )
             is_natural = case.settled(room + step >= 0)
             if is_natural is TRUE or is_natural in conjuncts(self._writer.builder.guard):
                 return count
@@ -209,5 +229,7 @@ class LoopLifter:
         for type, name in used:
             walk.registers[name] = state.kept(walk.registers[name], type, last, is_running)
         ((label, (edge,)),) = exits.items()
-        values = [state.kept(value, phi.type, last, is_running) for value, phi in zip(edge.values, walk.phis(label))]
+        values = [
+            state.kept(value, phi.type, last, is_running) for value, phi in zip(edge.values, walk.phis(label))
+        ]
         return {label: [Edge(self._guard, values)]}

@@ -21,7 +21,13 @@ from layoutalg.llvm.syntax import Instruction, Operand
 from layoutalg.llvm.types import Type
 
 Registers = dict[str, Value]
-_WITHOUT_EFFECT = ("llvm.lifetime.", "llvm.dbg.", "llvm.invariant.", "llvm.experimental.noalias", "llvm.assume")
+_WITHOUT_EFFECT = (
+    "llvm.lifetime.",
+    "llvm.dbg.",
+    "llvm.invariant.",
+    "llvm.experimental.noalias",
+    "llvm.assume",
+)
 _EXTREMES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
 _OPERATORS = {
     **dict.fromkeys(("maxnum", "maximumnum", "maximum"), "maximum"),
@@ -56,7 +62,10 @@ class Machine:
         registers[at.result or ""] = self.compute(at, given)
 
     def values(self, operands: Sequence[Operand], registers: Registers) -> list[Value]:
-        return [registers[each.name] if type(each) is syntax.Register else self.constant(each) for each in operands]
+        return [
+            registers[each.name] if type(each) is syntax.Register else self.constant(each)
+            for each in operands
+        ]
 
     def constant(self, operand: Operand) -> Value:
         match operand:
@@ -89,7 +98,9 @@ class Machine:
             made.write(0, self.encoded(self.constant(declared.initial), type))
 
     def encoded(self, value: Value, type: Type) -> list[Byte]:
-        return memory.encoded(self.arithmetic.indicator(value) if isinstance(value, Condition) else value, type)
+        return memory.encoded(
+            self.arithmetic.indicator(value) if isinstance(value, Condition) else value, type
+        )
 
     def integer(self, value: Value, what: str) -> Integer:
         if isinstance(number := self.scalars.integer(value), Opaque):
@@ -103,7 +114,11 @@ class Machine:
 
     def private(self, address: Value) -> Pointer:
         if not isinstance(address, Pointer):
-            raise refusal(address, "an address") if not isinstance(address, int) else NotLifted("cannot follow an access to no object")
+            raise (
+                refusal(address, "an address")
+                if not isinstance(address, int)
+                else NotLifted("cannot follow an access to no object")
+            )
         if isinstance(address.target, Region):
             raise NotLifted(f"cannot follow the host's access to {address.target.name}")
         if not isinstance(address.offset, int):
@@ -139,7 +154,9 @@ class Machine:
             return tuple(both[index] for index in at.indices)
         if opcode.startswith(("extract", "insert")):
             indices = at.indices or (self.known(given[-1], "an index into a vector"),)
-            return _extracted(given[0], indices) if opcode[0] == "e" else _inserted(given[0], indices, given[1])
+            return (
+                _extracted(given[0], indices) if opcode[0] == "e" else _inserted(given[0], indices, given[1])
+            )
         if opcode in ("asm", "fence", "atomicrmw", "cmpxchg", "getelementptr") or not given:
             raise NotLifted(f"cannot follow the instruction {opcode}")
         if opcode == "select" and isinstance(given[1], tuple) and not isinstance(given[0], tuple):
@@ -160,7 +177,11 @@ class Machine:
             offset += (self.arithmetic.signed(index, bits) if is_exact else index) * stride
         if isinstance(given[0], Pointer):
             return given[0].moved(offset) if isinstance(offset, int) else moved(given[0], offset)
-        return given[0] if isinstance(given[0], Opaque) or offset == 0 else self.scalars.opaque("an address in no object")
+        return (
+            given[0]
+            if isinstance(given[0], Opaque) or offset == 0
+            else self.scalars.opaque("an address in no object")
+        )
 
     def call(self, name: str, at: Instruction, given: list[Value]) -> Value:
         if not self.module.defines(name) or self.is_replaced(name[1:]):
@@ -213,16 +234,19 @@ class Machine:
         if short in ("memcpy", "memmove", "memset"):
             if size := min(self.known(given[2], "a number of bytes"), memory.MAX_OBJECT_BYTES + 1):
                 is_fill = short == "memset"
-                self.write(given[0], [self.known(given[1], "a filler")] * size if is_fill else self.read(given[1], size))
+                self.write(
+                    given[0],
+                    [self.known(given[1], "a filler")] * size if is_fill else self.read(given[1], size),
+                )
             return 0
         if short in ("expect", "threadlocal.address"):
             return given[0]
-        if at.type.kind != "vector" and all(type(each) is int for each in given):
-            if operation := intrinsic(stem(name), at):
-                return operation(*given)
+        operation = intrinsic(stem(name), at)
+        if operation and at.type.kind != "vector" and all(type(each) is int for each in given):
+            return operation(*given)
         if short in (*_EXTREMES, *_OPERATORS, "abs", "fma", "fmuladd"):
             return _each(lambda *items: self._pure(short, items, at.type.scalar), given, at.type)
-        if intrinsic(stem(name), at):
+        if operation:
             return filled(at.type, lambda: self.scalars.opaque(f"{stem(name)} of a run-time value"))
         return self.external(stem(name), at, given)
 
@@ -230,7 +254,9 @@ class Machine:
         if name in _OPERATORS:
             return self.scalars.computed(_OPERATORS[name], given, type)
         if name in ("fma", "fmuladd"):
-            return self.scalars.computed("add", [self.scalars.computed("multiply", given[:2], type), given[2]], type)
+            return self.scalars.computed(
+                "add", [self.scalars.computed("multiply", given[:2], type), given[2]], type
+            )
         a, b = map(self.scalars.integer, given)
         if isinstance(a, Opaque) or isinstance(b, Opaque):
             return a if isinstance(a, Opaque) else b

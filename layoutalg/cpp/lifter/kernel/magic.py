@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from layoutalg.cpp.lifter.integers import Integer, reduced
 from layoutalg.cpp.lifter.kernel.claims import Writer
-from layoutalg.cpp.lifter.kernel.integers import Arithmetic
+from layoutalg.cpp.lifter.kernel.integers import Arithmetic, wrapped
 from layoutalg.cpp.lifter.kernel.values import Value
 from layoutalg.cpp.lifter.memory import Opaque
 from layoutalg.expr.polynomials import exact_quotient
@@ -65,8 +65,8 @@ class Magic:
                 if factor is not None and not self.is_in(factor):
                     return self._symbol("product", divisor, self._arithmetic.threads.tidy(factor))
             elif dividend is not None and shift == ("shift", divisor, None) and bits >= 32:
-                if not isinstance(rest := reduced(self._arithmetic.threads.tidy(a - atom.expr - dividend), bits), Expr):
-                    return self._quotient(dividend, divisor, bits) if rest == 0 else self._unknown()
+                rest = wrapped(self._arithmetic.threads.tidy(a - atom.expr - dividend), bits)
+                return self._quotient(dividend, divisor, bits) if rest == 0 else self._unknown()
         return self._unknown()
 
     def _unknown(self) -> Opaque:
@@ -78,4 +78,6 @@ class Magic:
         self._writer.require(dividend >= 0, "the dividend of a magic division is not negative")
         self._writer.narrow(dividend, 32)
         is_known = (by.constant or 0) > 0
-        return reduced(self._arithmetic.quotient(dividend, by.constant or 1) if is_known else dividend // by, bits)
+        return reduced(
+            self._arithmetic.quotient(dividend, by.constant or 1) if is_known else dividend // by, bits
+        )

@@ -13,7 +13,7 @@ from layoutalg.cpp.lifter.kernel.threads import Threads
 from layoutalg.expr.conditions import FALSE, RELATIONS, TRUE, Condition, Literal, conjuncts, literal
 from layoutalg.expr.evaluate import Interval
 from layoutalg.expr.polynomials import divide, outer_operations
-from layoutalg.expr.terms import Atom, Expr, Operation, Symbol, entries_in
+from layoutalg.expr.terms import ZERO, Atom, Expr, Operation, Symbol, entries_in
 from layoutalg.program.ir import THREAD
 
 # Bounds this far out stand for none: nothing is concluded from them but a sign.
@@ -135,11 +135,10 @@ class Ranges:
 
 
 def _with_remainders(expr: Expr) -> Expr:
-    """With `x % d` for one `x - d * (x // d)`, if that is shorter."""
+    """With `x - x % d` for one `d * (x // d)`, which is the shortest that this makes it."""
+    others = []
     for quotient in outer_operations(expr, "//"):
-        whole, rest = divide(expr, quotient.right * quotient.expr)
-        if whole.terms:
-            other = rest + whole * (quotient.left - quotient.left % quotient.right)
-            if len(other.terms) < len(expr.terms):
-                return other
-    return expr
+        whole, rest = divide(expr, quotient.right * quotient.expr) if quotient.right.terms else (ZERO, expr)
+        if whole.terms and quotient not in whole.atoms:
+            others.append(rest + whole * (quotient.left - quotient.left % quotient.right))
+    return min(others, key=lambda other: len(other.terms), default=expr)

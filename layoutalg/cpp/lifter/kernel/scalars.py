@@ -14,7 +14,7 @@ from layoutalg.cpp.lifter.kernel.integers import Arithmetic, wrapped
 from layoutalg.cpp.lifter.kernel.magic import Magic
 from layoutalg.cpp.lifter.kernel.values import FLOATS, Byte, Datum, NotLifted, Region, Value, data_in
 from layoutalg.cpp.lifter.memory import Opaque, Packed, Part, Pointer
-from layoutalg.expr.conditions import FALSE, TRUE, Condition, as_condition
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, as_condition, equal
 from layoutalg.expr.terms import Expr, as_expr, entry
 from layoutalg.llvm import operations, syntax
 from layoutalg.llvm.instructions import INTEGER_OPCODES
@@ -112,7 +112,13 @@ class Scalars:
             p, q = self.condition(a), self.condition(b)
             if isinstance(p, Opaque) or isinstance(q, Opaque):
                 return p if isinstance(p, Opaque) else q
-            return as_flag(condition | q if p is TRUE else ~condition | p if q is TRUE else condition & p | ~condition & q)
+            return as_flag(
+                condition | q
+                if p is TRUE
+                else ~condition | p
+                if q is TRUE
+                else condition & p | ~condition & q
+            )
         if type.kind == "float" or data_in(a) or data_in(b):
             sides = (memory.to_bytes(each, type.stored) for each in (a, b))
             return self.data.chosen(condition, next(sides), next(sides), FLOATS.get(type.name))
@@ -123,9 +129,12 @@ class Scalars:
         if isinstance(x, Opaque) or isinstance(y, Opaque):
             return x if isinstance(x, Opaque) else y
         x, y = (self.arithmetic.signed(v, type.bits) if isinstance(v, int) else v for v in (x, y))
-        if not (x - y).has_index and condition.symbols & set(ir.BLOCK):
-            if self.writer.case.implies((x >= y) & (x <= y)):
-                return a
+        if (
+            not (x - y).has_index
+            and condition.symbols & set(ir.BLOCK)
+            and self.writer.case.implies(equal(x, y))
+        ):
+            return a
         return reduced(self.arithmetic.chosen(condition, x, y), type.bits)
 
     def compute(self, at: Instruction, given: Sequence[Value]) -> Value:
@@ -134,19 +143,21 @@ class Scalars:
             if isinstance(test := self.condition(given[0]), Opaque):
                 return test
             is_data = result.kind == "float" or data_in(given[1]) or data_in(given[2])
-            return self.chosen(test if is_data else self.writer.case.settled(test), given[1], given[2], result)
+            return self.chosen(
+                test if is_data else self.writer.case.settled(test), given[1], given[2], result
+            )
         if opcode in ("freeze", "addrspacecast"):
             return given[0]
         if all(type(each) is int for each in given):
             return self._fold(at, given)
         if "float" in (result.kind, source.kind):
             return self._on_floats(opcode, given, source, result)
-        if any(isinstance(each, Pointer) for each in given):
-            if (value := self._on_pointers(at, given)) is not None:
-                return value
-        if any(isinstance(each, Packed | Datum | Pointer) for each in given) and not result.bits % 8:
-            if (value := _on_bytes(opcode, given, source.stored, result.stored)) is not None:
-                return value
+        kinds = set(map(type, given))
+        if Pointer in kinds and (value := self._on_pointers(at, given)) is not None:
+            return value
+        has_bytes = kinds & {Packed, Datum, Pointer} and not result.bits % 8
+        if has_bytes and (value := _on_bytes(opcode, given, source.stored, result.stored)) is not None:
+            return value
         if source.bits == 1:
             return self._on_flags(at, given)
         numbers = []
@@ -180,7 +191,11 @@ class Scalars:
         if opcode in INTEGER_OPCODES:
             return self.arithmetic.binary(opcode, at.flags, numbers[0], numbers[1], bits)
         if opcode == "trunc":
-            return as_flag(self.arithmetic.is_odd(as_expr(numbers[0]))) if bits == 1 else wrapped(numbers[0], bits)
+            return (
+                as_flag(self.arithmetic.is_odd(as_expr(numbers[0])))
+                if bits == 1
+                else wrapped(numbers[0], bits)
+            )
         if opcode in ("sext", "zext"):
             read = self.arithmetic.signed if opcode == "sext" else self.arithmetic.unsigned
             return reduced(read(numbers[0], source), bits)
@@ -206,14 +221,15 @@ class Scalars:
         a, b, opcode, bits = given[0], given[-1], at.opcode, at.operands[0].type.bits
         if opcode in _RESIZES and at.type.bits == bits:
             return a
-        if opcode in ("icmp", "sub") and isinstance(a, Pointer) and isinstance(b, Pointer):
-            if a.target is b.target:
-                x, y = reduced(a.offset, bits), reduced(b.offset, bits)
-                if opcode == "sub":
-                    return self.arithmetic.binary("sub", frozenset(), x, y, bits)
-                return as_flag(self.arithmetic.compare(at.detail.replace("u", "s"), x, y, bits))
+        if opcode in ("icmp", "sub") and getattr(a, "target", None) is getattr(b, "target", None):
+            x, y = reduced(a.offset, bits), reduced(b.offset, bits)
+            if opcode == "sub":
+                return self.arithmetic.binary("sub", frozenset(), x, y, bits)
+            return as_flag(self.arithmetic.compare(at.detail.replace("u", "s"), x, y, bits))
         if opcode == "icmp" and at.detail in ("eq", "ne"):
-            regions = [each for each in given if isinstance(each, Pointer) and isinstance(each.target, Region)]
+            regions = [
+                each for each in given if isinstance(each, Pointer) and isinstance(each.target, Region)
+            ]
             if all(isinstance(each, Pointer) or each == 0 for each in given) and len(regions) < 2:
                 if regions:
                     self.writer.trusted["no buffer is a null pointer"] = None
@@ -247,7 +263,9 @@ class Scalars:
             return self._datum("computed", _ON_INTEGER_DATA[opcode], given, dtypes[0], dtypes[0])
         return None
 
-    def _datum(self, kind: Value, detail: str | None, given: Sequence[Value], source: str, dtype: str) -> Value:
+    def _datum(
+        self, kind: Value, detail: str | None, given: Sequence[Value], source: str, dtype: str
+    ) -> Value:
         try:
             return Datum(kind, dtype, detail, tuple(self.data.element(each, source) for each in given))
         except NotLifted as error:
@@ -264,7 +282,9 @@ def moved(pointer: Pointer, by: Integer) -> Pointer:
 
 
 def _continues(following: Sequence[Byte], first: Part, count: int) -> bool:
-    return any(isinstance(b, Part) and b.whole is first.whole and b.index == first.index + count for b in following)
+    return any(
+        isinstance(b, Part) and b.whole is first.whole and b.index == first.index + count for b in following
+    )
 
 
 def _on_bytes(opcode: str, given: Sequence[Value], source: int, size: int) -> Value | None:
@@ -279,7 +299,8 @@ def _on_bytes(opcode: str, given: Sequence[Value], source: int, size: int) -> Va
         return memory.from_bytes([*zeros, *data][:size] if opcode == "shl" else [*data, *zeros][-size:])
     if opcode not in ("and", "or"):
         return None
-    keeps, result = 255 * (opcode == "and"), []
+    keeps = 255 * (opcode == "and")
+    result: list[Byte] = []
     for a, b in zip(data, memory.to_bytes(given[1], size)):
         if isinstance(a, int) and isinstance(b, int):
             result.append(a & b if keeps else a | b)
