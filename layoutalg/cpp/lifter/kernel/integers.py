@@ -116,6 +116,12 @@ class Arithmetic:
         low, high = (bound // (divisor // common) for bound in self.ranges.of(rest))
         return whole + (low if low == high else rest // (divisor // common))
 
+    def floor(self, dividend: Expr, divisor: Expr) -> Expr:
+        if (divisor.constant or 0) > 0:
+            return self.quotient(dividend, divisor.constant or 1)
+        is_zero = self.ranges.settled((dividend >= 0) & (dividend < divisor)) is TRUE
+        return ZERO if is_zero else dividend // divisor
+
     def remainder(self, dividend: Expr, divisor: int) -> Expr:
         own, others = self.threads.split(self.threads.tidy(dividend))
         others = Expr({m: c for m, c in others.terms.items() if c % divisor})
@@ -241,7 +247,7 @@ class Arithmetic:
                 self._writer.require(x * x_sign >= 0, "a dividend is not negative")
             if y.constant and wants_remainder and y.constant != -1:
                 return self.remainder(x * x_sign, abs(y.constant)) * x_sign
-            natural = self.quotient(x * x_sign, abs(y.constant)) if y.constant else x * x_sign // (y * y_sign)
+            natural = self.floor(x * x_sign, y * y_sign)
             whole = natural * x_sign * y_sign
         if y_sign < 0:
             self._writer.narrow(whole, bits)

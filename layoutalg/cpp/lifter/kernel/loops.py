@@ -179,7 +179,9 @@ class LoopLifter:
     def _repeats(self, counter: Symbol, ends_round: bool) -> tuple[Expr, Expr, Condition]:
         """How often a thread's test holds, the most for any thread, and when a thread is in the loop."""
         test, case, arithmetic = self._test, self._writer.case, self._walk.machine.arithmetic
-        if not isinstance(test, Literal):  # as when it is unsigned. This is a guess, and the count is claimed.
+        if not isinstance(
+            test, Literal
+        ):  # as when it is unsigned. This is a guess, and the count is claimed.
             falling = (x for x in test.literals() if x.expr.terms.get((counter,), 0) < 0)
             test = next(falling, test)
         if not isinstance(test, Literal) or test.relation not in (">=", "!="):
@@ -199,9 +201,7 @@ class LoopLifter:
 
         def times(room: Expr) -> Expr:
             """The test holds while `room - step * counter >= 0`."""
-            count = (
-                arithmetic.quotient(room + step, step.constant) if step.constant else (room + step) // step
-            )
+            count = arithmetic.floor(room + step, step)
             is_natural = case.settled(room + step >= 0)
             if is_natural is TRUE or is_natural in conjuncts(self._writer.builder.guard):
                 return count

@@ -77,7 +77,4 @@ class Magic:
         self._writer.require(by >= 1, "the divisor of a magic division is positive")
         self._writer.require(dividend >= 0, "the dividend of a magic division is not negative")
         self._writer.narrow(dividend, 32)
-        is_known = (by.constant or 0) > 0
-        return reduced(
-            self._arithmetic.quotient(dividend, by.constant or 1) if is_known else dividend // by, bits
-        )
+        return reduced(self._arithmetic.floor(dividend, by), bits)
