@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from layoutalg.checks.compiled.subject import Compiled
 from layoutalg.checks.report import Report
 from layoutalg.errors import LayoutError
 from layoutalg.expr.budget import Budget
@@ -52,14 +53,15 @@ def check(
     from layoutalg.checks.session import Session  # these load the search, which `import layoutalg` does not
     from layoutalg.checks.subjects import examine
 
+    if isinstance(x, Compiled):
+        return check_compiled(x, None, target, dialect, require, tile, timeout)
     if isinstance(x, TileDistributionEncoding):
         x = make_static_tile_distribution(x)
     elif isinstance(x, TensorView):
         x = x.descriptor
     elif not isinstance(x, TensorAdaptor | TileDistribution | TileWindow | Launch):
-        hint = "; a launch that was read from C++ can be run, but not proved" * hasattr(x, "run")
         raise LayoutError(
-            f"check takes a descriptor, distribution, window or launch, not a {type(x).__name__}{hint}"
+            f"check takes a descriptor, distribution, window or launch, not a {type(x).__name__}"
         )
     target, dialect = choose_target(target, x), choose_dialect(dialect, x)
     lengths = None if tile is None else as_integers(tile, "tile")
@@ -72,7 +74,7 @@ def check(
 
 
 def audit(
-    launch: Launch,
+    launch: Launch | Compiled,
     *conditions: Any,
     target: str | None = None,
     dialect: str | None = None,
@@ -83,8 +85,39 @@ def audit(
     The check is given as `conditions`, or else is the launch's own. A refutation is a shape that it
     accepts and that goes wrong.
     """
+    if isinstance(launch, Compiled):
+        return check_compiled(launch, conditions, target, dialect, timeout=timeout)
     require_type(launch, Launch, "what is audited")
     return check(accepted_launch(launch, conditions, target, dialect), target, dialect, timeout=timeout)
+
+
+def check_compiled(
+    launch: Compiled,
+    audited: Sequence[Any] | None,
+    target: str | None = None,
+    dialect: str | None = None,
+    require: Iterable[str] = (),
+    tile: Sequence[int] | None = None,
+    timeout: float | None = None,
+) -> Report:
+    """`audited` is None for a check. For an audit it holds the conditions, or is empty for the file's own."""
+    from layoutalg.checks.compiled.launches import CompiledCheck
+
+    if target is not None and get_target(target).name != launch.target:
+        raise LayoutError(
+            f"{launch.name} was compiled for {launch.target}; to check it for {target}, read it again"
+        )
+    choose_dialect(dialect)
+    if tile is not None:
+        raise LayoutError("a tile shape asks nothing of a launch that was read from C++")
+    if audited is not None and not audited and not launch.has_support_check:
+        raise LayoutError(
+            f"{launch.name} has no support check to audit; define `bool supported(...)` with the same "
+            "parameters, or give the conditions"
+        )
+    launch = launch.assuming(*audited) if audited else launch
+    is_audit = audited is not None and not audited
+    return CompiledCheck(launch, is_audit, _required(require), Budget.from_timeout(timeout)).report()
 
 
 def accepted_launch(

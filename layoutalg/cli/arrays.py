@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from layoutalg import limits
+from layoutalg.checks.compiled.trial import MAX_BUFFER_BYTES, bits
 from layoutalg.cli.kernel_options import Strided
 from layoutalg.errors import LayoutError
 from layoutalg.files import atomic_writer
@@ -15,7 +16,6 @@ from layoutalg.kernels.image_to_column import Kargs
 from layoutalg.program.dtypes import convert, dtype_name, numpy_dtype
 
 Array = NDArray[Any]
-MAX_BUFFER_BYTES = 2**32
 _BATCH = 2**20
 
 
@@ -45,11 +45,6 @@ def write_array(path: str, array: Array) -> None:
     is_native = array.dtype.type.__module__ == "numpy"
     with atomic_writer(path) as file:
         np.save(file, array if is_native else array.view(f"V{array.itemsize}"))
-
-
-def bits(array: Array) -> Array:
-    """The same memory in a type whose == compares bit patterns, so that NaN equals itself."""
-    return array.view(f"u{array.itemsize}" if array.itemsize <= 8 else f"V{array.itemsize}")
 
 
 class StridedBuffer:

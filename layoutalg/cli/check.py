@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from layoutalg.cli import options
+from layoutalg.cli import launch_file, options
 from layoutalg.cli.inputs import Loaded, Source, assumed, combined
 from layoutalg.cli.outcomes import Outcome, Questions, check_inputs
 from layoutalg.cli.output import BAD_INPUT, refuse
@@ -31,13 +31,31 @@ def check(
     timeout: options.Timeout = None,
     certificate: options.CertificatePath = None,
     compiler: options.Compiler = None,
+    launch: launch_file.Function = None,
+    supported: launch_file.Supported = None,
+    reference: launch_file.Reference = None,
+    sizes: launch_file.Sizes = None,
+    audit: launch_file.Audit = False,
+    compile_commands: launch_file.CompileCommands = None,
 ) -> None:
     """Prove or refute the layouts in Python or C++ files. -D NAME=A,B,C sweeps over the values.
+
+    With --launch, prove or refute the kernels of a C++ file, for all shapes.
 
     For a built-in kernel, see `layoutalg check image-to-column --help` or `layoutalg check permute --help`.
 
     Exit status: 0 all proved, 1 something refuted, 2 bad input, 3 something unknown.
     """
+    if chosen := launch_file.LaunchOptions(launch, supported, reference, sizes, audit, compile_commands):
+        if functions or tile:
+            raise LayoutError("--function and --tile are about layouts, so they do not go with --launch")
+        checked = []
+        for target in dict.fromkeys(targets or ["gfx942"]):
+            asked = Questions(target, dialect, tuple(require or ()), None, timeout)
+            checked.append(
+                chosen.check(chosen.read(files, include_dirs, defines, assume, target, compiler), asked)
+            )
+        raise typer.Exit(publish(checked, [], output_format, certificate))
     given = [
         Source(file, functions or (), include_dirs or (), dialect=dialect, compiler=compiler)
         for file in dict.fromkeys(files)

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
 from layoutalg.errors import LayoutError
+from layoutalg.text import printable
 
 
 class Format(StrEnum):
@@ -126,6 +127,46 @@ def single_values(defines: list[str] | None) -> dict[str, str]:
     if swept := [name for name, choices in values.items() if len(choices) > 1]:
         raise LayoutError(f"-D {swept[0]} has several values, but only `layoutalg check` sweeps; give one")
     return {name: choices[0] for name, choices in values.items()}
+
+
+def parse_pairs(
+    option: str, given: Sequence[str] | None, names: Collection[str] | None = None
+) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for each in given or ():
+        name, _, value = (part.strip() for part in each.partition("="))
+        if not name or not value:
+            raise LayoutError(f"cannot read {option} {each!r}; expected NAME=VALUE")
+        if names is not None and name not in names:
+            raise LayoutError(f"{option} names {name!r}, but the buffers are: {', '.join(names) or 'none'}")
+        if pairs.setdefault(name, value) != value:
+            raise LayoutError(f"{option} gives {name!r} twice, as {pairs[name]!r} and {value!r}")
+    return pairs
+
+
+def parse_macros(defines: Sequence[str] | None) -> dict[str, str]:
+    parts = (each.partition("=") for each in defines or ())
+    return {name: text if has_text else "1" for name, has_text, text in parts}
+
+
+def parse_sizes(given: Sequence[str]) -> dict[str, int | float]:
+    """
+    >>> parse_sizes(["M=64,N=0x10", "scale = 0.5"])
+    {'M': 64, 'N': 16, 'scale': 0.5}
+    """
+    split = [part for each in given for part in re.split(r"[,\s]+(?=\w+\s*=)", each.strip())]
+    return {name: parse_number(f"--size {name}", text) for name, text in parse_pairs("--size", split).items()}
+
+
+def parse_number(what: str, text: str) -> int | float:
+    try:
+        return (
+            int(text, 16 if "x" in text else 10) if re.fullmatch(r"[-+]?(\d+|0x\w+)", text) else float(text)
+        )
+    except ValueError:
+        raise LayoutError(
+            f"{what} is {printable(text, 40)!r}; expected a number, with no separators"
+        ) from None
 
 
 def check_timeout(seconds: float | None) -> None:

@@ -8,8 +8,9 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from layoutalg.checks.compiled.trial import bits
 from layoutalg.cli import arrays, options
-from layoutalg.cli.arrays import Array, StridedBuffer, bits
+from layoutalg.cli.arrays import Array, StridedBuffer
 from layoutalg.cli.kernel_options import Flags, ImageToColumnFlags, Job, make_app
 from layoutalg.cli.options import flag
 from layoutalg.cli.output import say

@@ -1,17 +1,16 @@
 """`layoutalg run FILE.cpp`"""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from layoutalg import cpp
+from layoutalg.checks.compiled.comparison import Comparison
+from layoutalg.checks.compiled.trial import Trial
 from layoutalg.cli import arrays, options, python_file
-from layoutalg.cli.comparison import Comparison
 from layoutalg.cli.options import flag
 from layoutalg.cli.output import say
-from layoutalg.cli.trial import Trial
 from layoutalg.cpp.costs import Costs
 from layoutalg.cpp.launch import CompiledLaunch
 from layoutalg.errors import LayoutError
@@ -70,18 +69,14 @@ def run(
     """
     if tolerance is not None and not tolerance >= 0:
         raise LayoutError(f"--tolerance is {tolerance}; expected a number that is at least 0")
-    numbers = _numbers([*(sizes or ()), *(more_sizes or ())])
-    macros = {
-        name: text if has_text else "1"
-        for name, has_text, text in (each.partition("=") for each in defines or ())
-    }
+    numbers = options.parse_sizes([*(sizes or ()), *(more_sizes or ())])
     reference_file, specification = python_file.load_function(reference) if reference else ("", None)
     launch = cpp.read_launch(
         file,
         function,
         supported,
         specification,
-        macros,
+        options.parse_macros(defines),
         include_dirs or (),
         target,
         compiler,
@@ -111,7 +106,7 @@ def run(
     hint = "" if unoptimised else "; --unoptimised also shows those that -O2 hides"
     if len(faults) > _FAULTS_SHOWN:
         _show([f"and {counted(len(faults) - _FAULTS_SHOWN, 'more fault')}"])
-    _show(comparison.lines if faults else [f"no fault in this run{hint}", *comparison.lines])
+    _show([*[f"no fault in this run{hint}"] * (not faults), *comparison.lines()])
     raise typer.Exit(WRONG if faults or not comparison.is_right else 0)
 
 
@@ -120,41 +115,8 @@ def _show(lines: Sequence[str]) -> None:
         say(*(printable(line, 1000) for line in lines), "")
 
 
-def _pairs(option: str, given: Sequence[str] | None, names: Collection[str] | None = None) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for each in given or ():
-        name, _, value = (part.strip() for part in each.partition("="))
-        if not name or not value:
-            raise LayoutError(f"cannot read {option} {each!r}; expected NAME=VALUE")
-        if names is not None and name not in names:
-            raise LayoutError(f"{option} names {name!r}, but the buffers are: {', '.join(names) or 'none'}")
-        if pairs.setdefault(name, value) != value:
-            raise LayoutError(f"{option} gives {name!r} twice, as {pairs[name]!r} and {value!r}")
-    return pairs
-
-
 def _by_buffer(option: str, given: Sequence[str] | None, launch: CompiledLaunch) -> dict[str, str]:
-    return _pairs(option, given, [each.name for each in launch.buffers])
-
-
-def _numbers(given: Sequence[str]) -> dict[str, int | float]:
-    """
-    >>> _numbers(["M=64,N=0x10", "scale = 0.5"])
-    {'M': 64, 'N': 16, 'scale': 0.5}
-    """
-    split = [part for each in given for part in re.split(r"[,\s]+(?=\w+\s*=)", each.strip())]
-    return {name: _number(f"--size {name}", text) for name, text in _pairs("--size", split).items()}
-
-
-def _number(what: str, text: str) -> int | float:
-    try:
-        return (
-            int(text, 16 if "x" in text else 10) if re.fullmatch(r"[-+]?(\d+|0x\w+)", text) else float(text)
-        )
-    except ValueError:
-        raise LayoutError(
-            f"{what} is {printable(text, 40)!r}; expected a number, with no separators"
-        ) from None
+    return options.parse_pairs(option, given, [each.name for each in launch.buffers])
 
 
 def _trial(
@@ -170,7 +132,11 @@ def _trial(
     given = {name: arrays.read_array(files[name], dtype) for name, dtype in dtype_of.items() if name in files}
     counts = {}
     for name, text in _by_buffer("--length", lengths, launch).items():
-        if not isinstance(count := _number(f"--length {name}", text), int) or count < 0 or name in given:
+        if (
+            not isinstance(count := options.parse_number(f"--length {name}", text), int)
+            or count < 0
+            or name in given
+        ):
             raise LayoutError(
                 f"--length {name} must be a count of elements, for a buffer that has no --input"
             )

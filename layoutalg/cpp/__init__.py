@@ -84,7 +84,7 @@ def read_launch(
     optimised: bool = True,
     compile_commands: _Path | None = None,
 ) -> "CompiledLaunch":
-    """Compile a CK or HIP file, whose host `function` launches kernels, so that it can be run on the CPU.
+    """Compile a CK or HIP file, whose host `function` launches kernels, to run it on the CPU or check it.
 
     The function's pointer parameters are buffers and its integer parameters sizes. `supported` has the same
     parameters, and is used if the file defines it. `defines` are macros.
@@ -96,7 +96,8 @@ def read_launch(
         raise LayoutError(f"function and supported must be names, not {function!r} and {supported!r}")
     _check_options(defines, include_dirs)
     build = make_build(source, defines or {}, include_dirs, target, compiler, compile_commands)
-    return CompiledLaunch(build, function, supported, reference, optimised)
+    named = None if compiler is None else os.fsdecode(compiler)
+    return CompiledLaunch(build, function, supported, reference, optimised, named)
 
 
 def _check_options(defines: object, include_dirs: object) -> None:

@@ -7,17 +7,19 @@ import math
 import numbers
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from layoutalg.checks.compiled.subject import Host, Plan
 from layoutalg.cpp import signature
 from layoutalg.cpp.compiler import driver
 from layoutalg.cpp.compiler.driver import Build
 from layoutalg.cpp.lifter.kernel.source import Source
 from layoutalg.cpp.signature import Parameter
 from layoutalg.emulator.dispatch import Dispatched
-from layoutalg.emulator.faults import Fault
+from layoutalg.emulator.faults import Fault, Reach
 from layoutalg.emulator.machine import Machine
 from layoutalg.emulator.observer import Observer
 from layoutalg.emulator.runtime import Thrown
@@ -28,6 +30,7 @@ from layoutalg.expr.conditions import Condition
 from layoutalg.expr.terms import Expr, Substitution, Symbol
 from layoutalg.files import shown_path
 from layoutalg.llvm.module import Module
+from layoutalg.place import Place
 from layoutalg.program.reference import Reference
 from layoutalg.targets.gpus import get_target
 from layoutalg.text import counted, printable
@@ -50,6 +53,7 @@ class Run:
     assumptions: tuple[str, ...]
     kernels: tuple[Dispatched, ...]
     found_faults: bool = field(repr=False)
+    guesses: Mapping[str, Reach] = field(repr=False)  # the assumptions that no document backs
 
     @property
     def grid(self) -> tuple[int, int, int] | None:
@@ -93,7 +97,9 @@ class CompiledLaunch(Sized):
         supported: str | None,
         reference: Callable[..., Any] | None,
         optimised: bool,
+        named_compiler: str | None = None,
     ) -> None:
+        self._check_name, self._named_compiler = supported, named_compiler
         self.name, self.target, self.assumptions, self._build = function, build.target, (), build
         self._optimised, source = optimised, os.path.abspath(build.source)
         texts = driver.compile_sides(
@@ -134,6 +140,20 @@ class CompiledLaunch(Sized):
             raise LayoutError(f"the support check {name} must have the same parameters as {self.name}")
         self._notes.append(f"{name} is not the support check of {self.name}, since their parameters differ")
         return None
+
+    @property
+    def place(self) -> Place:
+        line = self._host.debug.lines(self._host.subprogram(self._function))[0]
+        return Place(shown_path(line.file), line.line)
+
+    @property
+    def has_support_check(self) -> bool:
+        return self._supported is not None
+
+    @property
+    def values(self) -> Mapping[str, Any]:
+        """An expression for each integer parameter, and a number for each float one that has been given."""
+        return self._values
 
     @property
     def buffers(self) -> list[Parameter]:
@@ -228,9 +248,44 @@ class CompiledLaunch(Sized):
             tuple(machine.log.faults.values()),
             (*self._notes, *machine.log.assumptions),
         )
-        return Run(
-            faults, supported, compiler, self.target, assumptions, tuple(machine.launches), bool(find_faults)
-        )
+        guesses = {text: reach for text, reach in machine.log.assumptions.items() if reach != "nothing"}
+        kernels = tuple(machine.launches)
+        return Run(faults, supported, compiler, self.target, assumptions, kernels, bool(find_faults), guesses)
+
+    def host(self) -> Host:
+        """The host's code alone, on one machine, so that asking about many shapes is quick."""
+        machine = Machine(self._host, self._device, get_target(self.target), _is_shown, False)
+        machine.runs_kernels = False
+        pointers = {each.name: machine.space.buffer(each.name, 16, None).base for each in self.buffers}
+
+        def arguments(sizes: Mapping[str, Any]) -> list[int]:
+            return [
+                each.bits(sizes[each.name]) if each.name in sizes else pointers.get(each.name, 0)
+                for each in self.parameters
+            ]
+
+        def plan(sizes: Mapping[str, Any]) -> Plan:
+            machine.launches.clear()
+            machine.call(self._function, arguments(sizes))
+            return tuple(machine.launches)
+
+        return Host(lambda sizes: self._accepts(machine, arguments(sizes)), plan)
+
+    def command(self) -> str:
+        """The `layoutalg run` that runs this launch, all of whose sizes are known."""
+        build, check = self._build, self._supported and self._check_name
+        words = ["layoutalg", "run", shown_path(build.source)]
+        words += ["--launch", self.name] * (self.name != "launch")
+        words += ["--supported", check] if check and check != "supported" else []
+        words += [word for folder in build.include_dirs for word in ("-I", folder)]
+        words += [word for name, text in build.macros.items() for word in ("-D", f"{name}={text}")]
+        words += ["--target", self.target] * (self.target != "gfx942")
+        words += ["--compiler", self._named_compiler] if self._named_compiler else []
+        words += ["--unoptimised"] * (not self._optimised)
+        if self.reference and os.path.isfile(file := self.reference.function.__code__.co_filename):
+            words += ["--reference", f"{shown_path(file)}::{self.reference.function.__name__}"]
+        sizes = [f"{name}={value}" for name, value in self.sizes().items()]
+        return shlex.join([*words, *["--size"] * bool(sizes), *sizes])
 
     def _accepts(self, machine: Machine, arguments: Sequence[int]) -> bool | None:
         if self._supported is None:

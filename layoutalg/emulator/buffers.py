@@ -64,7 +64,7 @@ class BufferAccess:
         if (crosses := both(self.mask, ~is_whole & (self.room > 0))).any():
             unit = math.gcd(length, *np.unique(np.where(crosses, self.room, 0)).tolist())
             if unit % 4:
-                self.waves.machine.log.assume(_PARTIAL)
+                self.waves.machine.log.assume(_PARTIAL, "accesses")
             for start in range(0, length - unit, unit):
                 yield start, unit, crosses & (self.room > start)
 
@@ -96,7 +96,7 @@ class BufferAccess:
         is_inside = self.room >= type.stored
         if both(self.mask, ~is_inside & (self.room > 0)).any():
             self.waves.machine.log.assume(
-                "an atomic that crosses the end of its buffer resource is dropped whole"
+                "an atomic that crosses the end of its buffer resource is dropped whole", "accesses"
             )
         old = atomics.update(
             self.waves, self.at, self.address, name, type, operands, is_read, both(self.mask, is_inside)

@@ -89,12 +89,18 @@ class Dispatch:
             )
         return None
 
+    def planned(self) -> Dispatched:
+        """Without running it. The kernel has its symbol's name, which tells a template's instances apart."""
+        return Dispatched(self._name, self._grid.blocks, self._grid.threads, self._lds_bytes)
+
     def run(self) -> Dispatched:
         machine, function = self._machine, self._code.function
         if reason := self._refusal():
             raise self._host.refusal(self._at, reason)
         if not math.prod(self._grid.blocks):
-            machine.log.assume("a launch with an empty grid does nothing; HIP would also return an error")
+            machine.log.assume(
+                "a launch with an empty grid does nothing; HIP would also return an error", "nothing"
+            )
         name = machine.device.module.debug.node(function.location).get("name") if function.location else ""
         # Of a template's arguments, the first that is a name says most.
         name = (

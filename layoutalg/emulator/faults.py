@@ -12,6 +12,8 @@ from layoutalg.text import counted, printable
 
 Kind = Literal["race", "out_of_bounds", "uninitialised", "barrier", "undefined"]
 Places = tuple[Place, ...]
+# What an assumption about the hardware could change, if it were wrong.
+Reach = Literal["nothing", "values", "accesses"]
 MAX_FAULTS = 100
 
 
@@ -23,6 +25,7 @@ class Fault:
     summary: str
     steps: tuple[tuple[str, Places], ...] = field(repr=False)  # what happened and where, the fault last
     count: int = 0  # of the threads that met it, each time that they did
+    is_in_lds: bool = False  # of a race
 
     @property
     def places(self) -> Places:
@@ -55,7 +58,7 @@ class FaultLog:
         """`is_shown` says which files are worth naming."""
         self._is_shown = is_shown
         self.faults: dict[object, Fault] = {}
-        self.assumptions: dict[str, None] = {}
+        self.assumptions: dict[str, Reach] = {}
 
     def places(self, lines: Sequence[Place]) -> Places:
         shown = [line for line in lines if self._is_shown(line.file) and line.line]
@@ -69,5 +72,5 @@ class FaultLog:
             self.faults[key] = fault
         self.faults[key].count += count
 
-    def assume(self, text: str) -> None:
-        self.assumptions[text] = None
+    def assume(self, text: str, reach: Reach = "values") -> None:
+        self.assumptions[text] = reach

@@ -54,6 +54,7 @@ class Machine:
         self._host_site = self.site_finder(self.host, ())
         self._is_started = False
         self.work = self.segments_run = 0
+        self.runs_kernels = True  # else it only lists them
 
     @property
     def allowed_work(self) -> float:
@@ -105,7 +106,8 @@ class Machine:
 
     def launch(self, waves: Waves, at: Instruction, *request: Value) -> None:
         self.work += LAUNCH_WORK
-        self.launches.append(Dispatch(waves, at, *request).run())
+        dispatch = Dispatch(waves, at, *request)
+        self.launches.append(dispatch.run() if self.runs_kernels else dispatch.planned())
 
     def site_finder(self, linker: Linker, outer: Places) -> Callable[[tuple[Instruction | None, ...]], Site]:
         @functools.cache

@@ -222,4 +222,4 @@ def _race(access: Access, place: str, other: Recorded, other_site: Site, tags: t
         (f"{batch.grid.name(*thread)} {_DOES[kind]}", site.places)
         for thread, kind, site in zip(threads, kinds, sites)
     )
-    return Fault("race", f"two accesses to {place}; {why}{values}", steps)
+    return Fault("race", f"two accesses to {place}; {why}{values}", steps, 0, access.region.space == "lds")

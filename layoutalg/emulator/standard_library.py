@@ -24,7 +24,7 @@ _VIRTUAL, _PUBLIC = 1, 2  # of a base class
 
 
 def _empty_string(waves: Waves, at: Instruction, string: int, *_: int) -> None:
-    waves.machine.log.assume("the text of a string stream does not matter; it is dropped")
+    waves.machine.log.assume("the text of a string stream does not matter; it is dropped", "nothing")
     memory.write(waves, at, string, values.byte_array(bytes(24)), None)
     if "__cxx11" in str(at.callee):  # a short string points to its own buffer
         memory.store(waves, at, string, string + 16, LONG)

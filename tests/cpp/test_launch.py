@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from layoutalg import LayoutError, check, cpp
+from layoutalg import LayoutError, cpp
 from layoutalg.cpp.costs import Costs
 
 SOURCE = Path(__file__).with_name("launches.cpp")
@@ -62,7 +62,6 @@ HALVES, FLOATS = np.zeros(4, np.float16), np.zeros(4, np.float32)
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: check(read()), "can be run, but not proved"),
         (lambda: read("lunch"), "no host function lunch that is compiled; it has launch"),
         (lambda: read("convert"), "must not be __global__"),
         (lambda: read("twice"), "2 functions are named twice"),

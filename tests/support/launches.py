@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+import layoutalg as la
 from layoutalg import cpp
 from layoutalg.program.dtypes import numpy_dtype
 from tests.support.ck import CACHE, ck_include
@@ -113,3 +114,21 @@ def check_mutant(record, compiler, optimised=True):
     if "output_sha256" in record:
         assert record["output_sha256"] in map(sha256, arrays.values())
     return run
+
+
+def with_reference(record, compiler="ziglang"):
+    """The launch of a question, a recorded launch or an edit, with its reference and its sizes."""
+    instance, target, defines, edit = configuration({"target": "gfx942"} | record)
+    return cpp.read_launch(
+        DATA / "instances" / f"{instance}.cpp",
+        reference=REFERENCES[record["reference"]],
+        defines=json.loads(defines),
+        include_dirs=[*([_edited(*edit)] if edit else []), ck_include()],
+        target=target,
+        compiler=compiler,
+    ).subs(record["sizes"])
+
+
+def answer(question, **options):
+    launch = with_reference(question).assuming(*question["assume"])
+    return (la.audit if question["audit"] else la.check)(launch, **options)

@@ -12,6 +12,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import dataclasses
 import functools
 import math
@@ -77,6 +78,22 @@ def read_reference(
         tuple(reader.entry_ranges[len(promises) :]),
         conjuncts(reader.assumed),
     )
+
+
+def read_assertions(
+    function: Callable[..., Any], buffers: Sequence[ir.Buffer], others: Mapping[str, Any]
+) -> tuple[Condition, ...]:
+    """Those that can be read with nothing known of the sizes. `read_reference` refuses what is amiss."""
+    given = {buffer.name: buffer for buffer in buffers} | dict(others)
+    reference = Reference(function, list(given))
+    arguments = {name: _argument(given[own], own) for own, name in reference.parameters.items()}
+    reader, body = Statements(reference.function, arguments), []
+    with contextlib.suppress(LayoutError):
+        body = definition_of(reference.function).body
+    for node in body:
+        with contextlib.suppress(LayoutError, RecursionError):
+            reader.block([node] * isinstance(node, ast.Assert | ast.Assign))
+    return conjuncts(reader.assumed)
 
 
 def _argument(value: Any, name: str) -> Any:

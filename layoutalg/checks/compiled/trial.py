@@ -1,7 +1,8 @@
-"""The arrays of `layoutalg run FILE.cpp`: their types, their lengths, and what they hold at the start."""
+"""The arrays for one run of a compiled launch: their types, their lengths, and what they start with."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Mapping
 from typing import Any
@@ -10,14 +11,16 @@ import ml_dtypes
 import numpy as np
 
 from layoutalg import limits
-from layoutalg.cli.arrays import MAX_BUFFER_BYTES, Array
-from layoutalg.cpp.launch import CompiledLaunch
-from layoutalg.cpp.signature import Parameter
+from layoutalg.checks.compiled.subject import Compiled, Parameter, declared_buffers
 from layoutalg.emulator.observer import Access, Observer
 from layoutalg.errors import LayoutError
+from layoutalg.expr.sizes import as_integers
+from layoutalg.llvm.values import Array
 from layoutalg.program.dtypes import convert, numpy_dtype
 from layoutalg.program.reference import Buffer
+from layoutalg.program.reference_reader import read_reference
 
+MAX_BUFFER_BYTES = 2**32
 _PERIOD = 100_003  # of the made-up data; a prime, so that no stride repeats it
 _UNSIZED_BYTES = 2**30  # untouched memory costs nothing
 _MARK = 4992  # exact in fp16 and bf16
@@ -26,6 +29,11 @@ finfo: Any = ml_dtypes.finfo
 
 def is_float(dtype: np.dtype[np.generic]) -> bool:
     return "float" in dtype.name
+
+
+def bits(array: Array) -> Array:
+    """The same memory in a type whose == compares bit patterns, so that NaN equals itself."""
+    return array.view(f"u{array.itemsize}" if array.itemsize <= 8 else f"V{array.itemsize}")
 
 
 def _unlikely(dtype: np.dtype[np.generic]) -> float:
@@ -41,13 +49,15 @@ class Trial:
 
     def __init__(
         self,
-        launch: CompiledLaunch,
+        launch: Compiled,
         given: Mapping[str, Array],
         lengths: Mapping[str, int],
         dtypes: Mapping[str, str],
         seed: int,
+        only_signs: bool = False,
     ) -> None:
-        self.launch, self._given, self._seed = launch, given, seed
+        """With `only_signs`, floats are 1 or -1, whose short sums are exact in the narrowest types too."""
+        self.launch, self._given, self._seed, self._only_signs = launch, given, seed, only_signs
         self._lengths = {**lengths, **{name: array.size for name, array in given.items()}}
         self._dtypes = {each.name: self._dtype(each, dtypes) for each in launch.buffers}
         self._made_up = functools.cache(self._made_up_values)
@@ -67,8 +77,25 @@ class Trial:
     def _made_up_values(self, name: str) -> Array:
         """Never zero, and with so few bits that sums of their products are exact."""
         dtype, rng = self._dtypes[name], np.random.default_rng([self._seed, *name.encode()])
+        if "int" in dtype.name and (promised := self._promised_range(name)):
+            return convert(rng.integers(*promised, _PERIOD), dtype.name)
         numbers = rng.integers(1, 65, _PERIOD) / 32 if is_float(dtype) else rng.integers(1, 9, _PERIOD)
+        numbers = np.sign(numbers) if self._only_signs and is_float(dtype) else numbers
         return convert(numbers if dtype.kind in "ub" else numbers * rng.choice([-1, 1], _PERIOD), dtype.name)
+
+    def _promised_range(self, name: str) -> tuple[int, int] | None:
+        """What the reference asserts of a table of indices."""
+        if self.launch.reference is None:
+            return None
+        limit = np.iinfo(self._dtypes[name].name)
+        with contextlib.suppress(LayoutError):  # a reference can be run even if it cannot be read
+            buffers = declared_buffers(self.launch)
+            reading = read_reference(self.launch.reference.function, buffers, self.launch.sizes())
+            ends = [as_integers((p.low, p.high), name) for p in reading.entry_ranges if p.buffer == name]
+            low = max([limit.min, *(low for low, _ in ends)])
+            high = min([limit.max + 1, 2**62, *(high for _, high in ends)])
+            return (low, high) if ends and low < high else None
+        return None
 
     def run_reference(self) -> None:
         assert self.launch.reference
