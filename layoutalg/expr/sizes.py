@@ -12,6 +12,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from layoutalg import limits
@@ -21,6 +22,8 @@ from layoutalg.expr.terms import ESCAPES, Expr, Substitution, Symbol, as_expr, u
 
 Size = int | Expr
 _ARITHMETIC = ("add", "sub", "mul", "floordiv", "mod", "xor")
+# Our division is total and a kernel's is not, so whoever traces a kernel is told of each divisor.
+ON_DIVISOR: ContextVar[Callable[[Expr], None]] = ContextVar("on_divisor", default=lambda _: None)
 
 
 class Runtime(int):
@@ -153,8 +156,8 @@ class Traced:
         return Traced(self.expr % modulus)
 
     def __divmod__(self, other: object) -> tuple[Traced, Traced]:
-        divisor = as_size(other, "a divisor")
-        return Traced(self.expr // divisor), Traced(self.expr % divisor)
+        divisor = Traced(as_expr(as_size(other, "a divisor")))
+        return self // divisor, self % divisor  # type: ignore[operator]
 
     def __truediv__(self, other: object) -> Any:
         if getattr(other, "takes_traced_operands", False):
@@ -189,7 +192,10 @@ def _tracing_through(method: str) -> Callable[[Traced, object], Any]:
     def traced(self: Traced, other: object) -> Any:
         if getattr(other, "takes_traced_operands", False):  # a tile or a pointer
             return NotImplemented
-        result = getattr(self.expr, method)(as_size(other, "an operand"))
+        operand = as_size(other, "an operand")
+        if method.endswith(("floordiv__", "mod__")):
+            ON_DIVISOR.get()(self.expr if method.startswith("__r") else as_expr(operand))
+        result = getattr(self.expr, method)(operand)
         return Traced(result) if isinstance(result, Expr) else TracedCondition(result)
 
     return traced

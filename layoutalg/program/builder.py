@@ -60,7 +60,7 @@ class Builder:
 
     def chosen(self, new: ir.Value, old: ir.Value) -> ir.Value:
         """What a variable holds once it is assigned here."""
-        return new if self.guard is TRUE else ir.Selected(self.guard, (new, old))
+        return ir.Selected(self.guard, (new, old))  # even if always: a loop's rounds must look alike
 
     @contextmanager
     def when(self, condition: Condition) -> Iterator[None]:

@@ -69,7 +69,7 @@ class _LoopTracer:
         self.windows = [each for each in alive if isinstance(each, TileWindow)]
         self.buffers = [window.view.pointer.buffer for window in self.windows]
         self.tiles = [each for each in alive if isinstance(each, Tile)]
-        self.carried = [ir.Carried(tile.y_lengths, tile.content) for tile in self.tiles]
+        self.carried = [ir.Carried(tile.y_lengths, tile._content) for tile in self.tiles]
 
     def snapshot(self) -> Snapshot:
         with unwatched():
@@ -105,7 +105,8 @@ class _LoopTracer:
         body, recorder.scopes = recorder.end_body(outer_body), outer_scopes
         if any(window.view.pointer.buffer != old for window, old in zip(self.windows, self.buffers)):
             raise self._refusal("a window is left pointing into another buffer")
-        return _Pass(body, self.positions(), [tile.content for tile in self.tiles], state or self.snapshot())
+        contents = [tile._content for tile in self.tiles]
+        return _Pass(body, self.positions(), contents, state or self.snapshot())
 
     @unwatched()
     def require_agreement(self, general: _Pass, special: _Pass, value: Expr) -> None:
@@ -170,16 +171,14 @@ class _Outline:
         self._steps: list[Any] = []
 
     def of(self, parts: tuple[Sequence[ir.Statement], tuple[ir.Value, ...]]) -> list[Any]:
-        for statement, _ in ir.nested(parts[0]):
+        # Whether a divisor needs an obligation depends on the counter's value. The general pass has them all.
+        steps = [step for step in ir.nested(parts[0]) if not isinstance(step[0], ir.Obligation)]
+        for statement, _ in steps:
             for tile, _ in getattr(statement, "carried", ()):
                 self._add(tile)
             self._add(statement, without=("body", "carried"))
-        carried = tuple(getattr(statement, "carried", ()) for statement, _ in ir.nested(parts[0]))
-        return [
-            self._steps,
-            [len(loops) for _, loops in ir.nested(parts[0])],
-            self._plain((carried, parts[1])),
-        ]
+        carried = tuple(getattr(statement, "carried", ()) for statement, _ in steps)
+        return [self._steps, [len(loops) for _, loops in steps], self._plain((carried, parts[1]))]
 
     def _add(self, node: Any, without: Sequence[str] = ()) -> None:
         fields = [self._plain(part) for name, part in fields_of(node).items() if name not in without]

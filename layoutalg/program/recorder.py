@@ -13,8 +13,9 @@ from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import TRUE
-from layoutalg.expr.sizes import Traced, symbols_in
+from layoutalg.expr.conditions import TRUE, equal
+from layoutalg.expr.evaluate import lower_bound
+from layoutalg.expr.sizes import ON_DIVISOR, Traced, symbols_in
 from layoutalg.expr.terms import ZERO, Atom, Expr, Symbol, as_expr, entries_in, entry
 from layoutalg.layout.curve import SpaceFillingCurve
 from layoutalg.layout.descriptor import make_naive_tensor_descriptor_packed
@@ -25,7 +26,7 @@ from layoutalg.program import ir
 from layoutalg.program.builder import Builder, Made
 from layoutalg.program.rewrite import atoms_of
 
-_NOT_THE_USER = ("layoutalg.program.", "contextlib")
+_NOT_THE_USER = ("layoutalg.program.", "layoutalg.expr.", "contextlib")
 UNROLL = "Python's range() unrolls a loop of known length, and has none of these limits"
 
 
@@ -107,6 +108,10 @@ class Recorder(Builder):
                 "part in the window's origin, or add it to the pointer"
             )
 
+    def note_divisor(self, divisor: Expr) -> None:
+        if not divisor.constant and lower_bound(divisor) < 1:
+            self.add(ir.Obligation(~equal(divisor, 0), "the divisor is other than 0", TRUE, user_place()))
+
     def load_entry(self, buffer: ir.Buffer, offset: Expr) -> Expr:
         """The load is an ordinary one of one element, so that it is held to the buffer's bounds."""
         if buffer.is_lds or "int" not in buffer.dtype:
@@ -167,11 +172,12 @@ def require_recorder(what: str) -> Recorder:
 
 @contextmanager
 def recording(recorder: Recorder) -> Iterator[None]:
-    token = _active.set(recorder)
+    token, hook = _active.set(recorder), ON_DIVISOR.set(recorder.note_divisor)
     try:
         yield
     finally:
         _active.reset(token)
+        ON_DIVISOR.reset(hook)
 
 
 def call_at_index(function: Callable[..., Any], index: Sequence[Any], what: str) -> Any:

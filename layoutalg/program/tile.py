@@ -53,8 +53,8 @@ class Tile(Scoped):
 
     def __init__(self, distribution: TileDistribution, dtype: str | None, content: Any) -> None:
         self.distribution, self.dtype, self._content = distribution, dtype, content
-        self.made_under = TRUE  # the guard, for a result of arithmetic
         self._register()
+        self.made_under = self.recorder.guard if self.recorder else TRUE
 
     def __copy__(self) -> Tile:
         return Tile(self.distribution, self.dtype, self.content)
@@ -67,10 +67,13 @@ class Tile(Scoped):
         if self.recorder:
             self.recorder.require_alive(self.born_in, "a tile")
             if not set(conjuncts(self.made_under)) <= set(conjuncts(self.recorder.guard)):
-                raise LayoutError(
+                fault = (
                     f"{user_place()}: a tile computed in a gpu.when is used outside it, and Python's `=` "
                     "cannot be conditional. Change a tile in place, as with `+=` or `tile.assign(...)`"
                 )
+                if isinstance(self._content, ir.Computed):
+                    raise LayoutError(fault)
+                self.recorder.doubts.append(f"{fault}.")  # such kernels have always run
         return self._content
 
     @property
@@ -242,9 +245,7 @@ def combined(operator: ir.Operator | Condition, *operands: Any) -> Tile:
     compute: Any = ir.Computed if like.recorder else NUMBERS.compute
     is_choice = isinstance(operator, Condition)
     value = ir.Selected(operator, contents) if is_choice else compute(operator, contents, dtype)  # type: ignore[arg-type]
-    result = Tile(like.distribution, dtype, value)
-    result.made_under = like.recorder.guard if like.recorder else TRUE
-    return result
+    return Tile(like.distribution, dtype, value)
 
 
 def tile_elementwise(function: Callable[..., Any], *tiles: Tile) -> Tile:

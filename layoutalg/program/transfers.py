@@ -14,6 +14,7 @@ import dataclasses
 from typing import Any, Literal
 
 from layoutalg.errors import LayoutError
+from layoutalg.expr.conditions import TRUE
 from layoutalg.layout.adaptor import require_type
 from layoutalg.program import ir
 from layoutalg.program.meaning import Transfer
@@ -36,6 +37,7 @@ def load_tile(window: TileWindow, fill: float = 0) -> Tile:
     load = window.as_access("load", recorder.wave_size, recorder.dialect)
     tile = Tile(distribution, dtype, recorder.add(load))
     if not is_filled:
+        tile.made_under = TRUE  # the load has its own guard
         return tile
     element = Transfer.at(load, tile.content.ys)
     return combined(element.takes_effect | ~element.is_issued | ~recorder.guard, tile, fill)

@@ -268,3 +268,79 @@ def test_waves_that_store_one_input_are_no_alarm_though_it_is_overwritten_later(
 
     assert checked(body, 2, types=["float32"], grid=2, block=128)
     assert checked(body, N, types=["float32"], grid=N, block=128).status == "unknown"
+
+
+S = la.symbols("S", minimum=0)
+
+
+def guarded_division(gpu, s):
+    with gpu.when(s > 0):
+        return gpu.thread_id // s
+
+
+def division_in_a_loop(gpu, s):
+    for i in gpu.loop(3):
+        gpu.index_t(8 // (2 - i))
+
+
+@pytest.mark.parametrize(
+    ("divide", "is_safe"),
+    [
+        (lambda gpu, s: 0 // s, False),  # no term is left of it
+        (lambda gpu, s: gpu.block_id % s, False),
+        (lambda gpu, s: divmod(s, gpu.thread_id), False),
+        (lambda gpu, s: gpu.block_id // 0, False),
+        (division_in_a_loop, False),
+        (lambda gpu, s: gpu.thread_id // gpu.max(s, 1) + gpu.thread_id % (-1 - s), True),
+        (guarded_division, True),
+    ],
+)
+def test_a_kernel_must_not_divide_by_zero(divide, is_safe):
+    def body(gpu, src, dst, s):
+        divide(gpu, s)
+        la.store_tile(row(dst), la.load_tile(row(src)))
+
+    report = checked(body, S, specification=copying())
+    assert (bool(report), requirements(report, "refuted")) == (
+        is_safe,
+        [] if is_safe else ["obligations_met"],
+    )
+    assert is_safe or "test_computing.py:" in str(report)
+
+
+def test_the_grid_must_not_divide_by_zero():
+    report = checked(lambda gpu, src, dst: la.load_tile(row(src)) and None, grid=64 // S)
+    assert (requirements(report, "refuted"), report.counterexample.sizes) == (["views_exist"], {"S": 0})
+
+
+@pytest.mark.parametrize(
+    "remake",
+    [
+        lambda tile: la.cast_tile("float32", tile),
+        lambda tile: la.tile_elementwise(np.positive, tile),
+        lambda tile: la.get_slice_tile(tile, (0,), (64,)),
+    ],
+)
+def test_a_tile_that_leaves_its_guard_is_never_proved(remake):
+    def body(gpu, src, dst):
+        loaded, tile = la.load_tile(row(src)), constant(0)
+        with gpu.when(gpu.thread_id < 9):
+            tile = remake(loaded)
+        la.store_tile(row(dst), tile)
+
+    assert "traced" in requirements(checked(body, specification=copying()), "unknown")
+
+
+def test_a_guarded_prefetch_is_traced_at_a_known_count_beside_a_dead_tile():
+    def body(gpu, src, dst, n):
+        total, ahead = constant(0), la.load_tile(rows(src, 0, n))
+        with gpu.when(gpu.thread_id < 9):
+            dead = total + 1
+        for i in gpu.loop(n):
+            total += ahead
+            with gpu.when(i + 1 < n):
+                ahead.assign(la.load_tile(rows(src, i + 1, n)))
+        la.store_tile(row(dst), total)
+        del dead
+
+    assert checked(body, 3, specification=column_sums)

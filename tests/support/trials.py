@@ -28,7 +28,7 @@ CONFIRMED_BY = {
     "vector_safe": {"unsafe vector"},
     "result": {"wrong output", "stray write", *UNDEFINED_AFTER},
 }
-_LIMITS_OF_TRACING = ("differ from round to round", "may run no round", "computed in a gpu.when")
+_LIMITS_OF_TRACING = ("may run no round",)
 _ORDERED = {"in_bounds", "barriers"}
 RESTS_ON = {
     "in_bounds": set(),

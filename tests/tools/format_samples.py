@@ -136,11 +136,11 @@ def row(data, number, rows, space="global"):
 
 @la.kernel
 def gathered(gpu, src, dst, ids, n):
-    """An index from a table, a narrowed integer and an asynchronous copy."""
+    """An index from a table, a narrowed integer, a divisor and an asynchronous copy."""
     relay = row(gpu.lds(128, "float32"), 0, 1, "lds")
     la.async_load_tile(relay, row(src, ids[gpu.block_id], n))
     gpu.async_load_fence()
-    la.store_tile(row(dst, gpu.index_t(gpu.block_id), n), la.load_tile(relay))
+    la.store_tile(row(dst, gpu.index_t(gpu.block_id % (2 * n - gpu.block_id)), n), la.load_tile(relay))
 
 
 @la.kernel

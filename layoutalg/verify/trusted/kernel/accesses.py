@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, at_least, equal, within
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.terms import ZERO, Expr, as_expr, total
+from layoutalg.expr.terms import ZERO, Expr, Operation, as_expr, by_key, total
 from layoutalg.layout.transforms import Embed
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Access, Narrowing, Obligation
@@ -53,6 +53,11 @@ def views_exist(model: Model) -> Stated:
     claims = [
         Claim("the grid exists", (), TRUE, grid, explain=lambda _: failure([], "The grid is negative."))
     ]
+    atoms = sorted({atom for length in model.program.grid for atom in as_expr(length).atoms}, key=by_key)
+    divisors = [atom.right for atom in atoms if isinstance(atom, Operation) and atom.operator in ("//", "%")]
+    by_zero = failure([], "Computing the grid divides by 0.")
+    tests = all_of(~equal(divisor, 0) for divisor in divisors)
+    claims.append(Claim("the grid is defined", (), TRUE, tests, explain=lambda _: by_zero))
     claims += [
         _view_exists(model, access, need) for access in model.accesses for need in model.unassumed(access)
     ]
