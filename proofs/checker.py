@@ -102,6 +102,7 @@ class _Integers:
         self.values = {name: name for name in names}
         self.definitions: dict[str, None] = {}
         self.meanings = _INTEGERS | {
+            "is_positive": lambda p: f"(ite (> {p} 0) 1 0)",
             "FloorDiv": lambda x, d: self._divided(x, d)[0],
             "Mod": lambda x, d: self._divided(x, d)[1],
         }

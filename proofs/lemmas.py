@@ -1,8 +1,8 @@
 """The lemmas that the prover rests on. `python -m proofs.lemmas` checks each with z3 and with cvc5.
 
 Variables are integers of any size. `//` rounds down, `x // 0` is 0, and `x % d` is `x - d * (x // d)`.
-`is_power_of_two` means one of 2**0 to 2**62. A lemma with `^` is proved over 64-bit vectors, after a proof
-that its premises keep every variable within them.
+`is_power_of_two` means one of 2**0 to 2**62, and `is_positive` is 1 or 0. A lemma with `^` is proved over
+64-bit vectors, after a proof that its premises keep every variable within them.
 """
 
 import sys
@@ -92,6 +92,8 @@ RULE_LEMMAS = (
     Lemma("squeeze", "p", ["p >= 0", "p <= 0"], ["p == 0"]),
     Lemma("nonzero", "p", ["p >= 1"], ["p != 0"]),
     Lemma("either_side", "p", ["p != 0"], ["p >= 1 or p <= -1"]),
+    Lemma("positive", "p", ["p >= 1"], ["is_positive(p) == 1"]),
+    Lemma("not_positive", "p", ["p <= 0"], ["is_positive(p) == 0"]),
     Lemma("division", "x d", ["d >= 1"], ["x == d * (x // d) + x % d", "x % d >= 0", "x % d < d"]),
     Lemma(
         "quotient",
@@ -151,6 +153,17 @@ RULE_LEMMAS = (
             "b * (u * c + v * d) == b",
             "dominant_stride(d, u * a - v * b, b)",
         ],
+    ),
+    Lemma(
+        "ordered_products",
+        "d a e b",
+        [],
+        [
+            "d != e or d <= 0 or a <= b or d * a - e * b >= d + a - b - 1",
+            "d != e or d <= 0 or a >= b or d * a - e * b <= a - b - d + 1",
+            "d != e or (a != b and d != 0) or d * a - e * b == 0",
+        ],
+        steps=["product(d - 1, a - b - 1)", "product(d - 1, b - a - 1)"],
     ),
     Lemma("power_range", "w", ["is_power_of_two(w)"], ["w >= 1", "w <= 2**62"]),
     Lemma(

@@ -8,6 +8,7 @@ import contextlib
 from dataclasses import replace
 
 from layoutalg.checks import windows
+from layoutalg.checks.block_maps import model_of
 from layoutalg.checks.executions import ExecutionCheck
 from layoutalg.checks.hardware_findings import hardware_findings
 from layoutalg.checks.labels import check_labels
@@ -20,10 +21,8 @@ from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Program
 from layoutalg.verify.search.decide import assuming
 from layoutalg.verify.search.reasoning import implies
-from layoutalg.verify.search.tilings import tiled
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.kernel import accesses, races, results
-from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.theorem import unspecified
 from layoutalg.verify.trusted.verdict import Status, Verdict
 
@@ -39,10 +38,9 @@ _NOT_FOLLOWED = (
 class LaunchCheck:
     def __init__(self, session: Session, program: Program, assumes_views: bool) -> None:
         program = with_explicit_assumptions(program, assumes_views, session.briefly())
-        self._session, self._program = session, tiled(program, session.budget)
+        self._session, self._program, self._model = session, program, model_of(session, program)
         self._labels: Verdict | None = None  # once they were tried
-        self._model = Model(self._program, session.budget)
-        self._accesses, self._execution = self._model.accesses, ExecutionCheck(session, self._model)
+        self._accesses, self._execution = program.accesses(), ExecutionCheck(session, self._model)
         session.assumptions, session.promises = self._model.assumptions, list(map(str, program.entry_ranges))
         session.graphs = list(dict.fromkeys(access.descriptor for access in self._accesses))
         session.widths = sorted({access.width for access in self._accesses} - {1}, reverse=True)

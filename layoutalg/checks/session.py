@@ -15,7 +15,7 @@ from layoutalg.place import Place
 from layoutalg.targets.gpus import Target
 from layoutalg.verify.search.decide import Repair, decide
 from layoutalg.verify.search.reasoning import follows_plainly
-from layoutalg.verify.trusted.claims import Question
+from layoutalg.verify.trusted.claims import Point, Question
 from layoutalg.verify.trusted.proof import TIERS
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict, worst
 
@@ -29,6 +29,7 @@ class Session:
         self.assumptions: tuple[Condition, ...] = ()
         self.symbols: set[Symbol] = set()
         self.promises: list[str] = []  # about what buffers hold
+        self.suspects: Sequence[Point] = ()  # sizes at which a requirement is likely to fail
         # What a sufficient condition may speak of.
         self.graphs: Sequence[TensorAdaptor] = ()
         self.widths: Sequence[int] = ()
@@ -68,7 +69,7 @@ class Session:
     def decide(self, question: Question, repair: bool = True) -> Verdict:
         """Decide a requirement. With `repair`, a failing verdict looks for a condition when asked for it."""
         scope = Repair(self.graphs, self.widths, self._conditions)
-        return self._decide(question, self.budget, repair=scope if repair else None)
+        return self._decide(question, self.budget, repair=scope if repair else None, suspects=self.suspects)
 
     def try_briefly(self, question: Question, quick: bool = False) -> Verdict:
         """Decide, with little work, what the status does not depend on. With `quick`, by rules alone."""

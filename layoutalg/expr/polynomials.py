@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable
 from functools import lru_cache
 
-from layoutalg.expr.terms import ZERO, Expr, Monomial, Operation, Substitution, by_key, monomial_key
+from layoutalg.expr.terms import ZERO, Atom, Expr, Monomial, Operation, Substitution, by_key, monomial_key
 
 
 def without(monomial: Monomial, factor: Monomial) -> Monomial | None:
@@ -92,6 +92,11 @@ def index_part(p: Expr) -> Expr:
 def outer_operations(p: Expr, operator: str) -> list[Operation]:
     atoms = dict.fromkeys(atom for monomial in p.terms for atom in monomial)
     return [atom for atom in atoms if isinstance(atom, Operation) and atom.operator == operator]
+
+
+def is_choice(atom: Atom) -> bool:
+    """Whether it is an `is_positive`, of which `select`, `minimum` and `maximum` are made."""
+    return isinstance(atom, Operation) and atom.operator == "[]" and atom.table == (0, 1)
 
 
 def weight(p: Expr) -> tuple[int, int, str]:

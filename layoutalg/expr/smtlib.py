@@ -1,14 +1,16 @@
 """Conditions as an SMT-LIB problem over the integers.
 
 Each integer solution of the conditions solves the problem, so "unsat" is a proof. The converse fails
-only for an xor of wide operands, which is left partly free; callers replay every solution.
+only for an xor of wide operands, which is left partly free, and in the linear encoding; callers replay every
+solution.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from layoutalg.expr.conditions import POWERS_OF_TWO, Condition, Junction, Literal
-from layoutalg.expr.terms import Atom, Expr, Operation, Symbol, by_key
+from layoutalg.expr.polynomials import is_choice
+from layoutalg.expr.terms import Atom, Expr, Monomial, Operation, Symbol, by_key
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Encoding:
 
     fresh_digits: bool = False  # a quotient and remainder are unknowns, instead of `div` and `mod`
     xor_bits: int = 8  # an xor is exact for operands in [-2**bits, 2**bits)
+    is_linear: bool = False  # each product is an unknown of its own, so only "unsat" means anything
 
 
 class Problem:
@@ -29,6 +32,7 @@ class Problem:
         self.names: dict[Atom, str] = {a: f"v{n}" for n, a in enumerate(sorted(atoms, key=by_key))}
         self.symbols = [atom for atom in self.names if isinstance(atom, Symbol)]
         self._encoding = encoding
+        self._products: dict[str, None] = {}
         self._lines = [f"(declare-const {name} Int)" for name in self.names.values()]
         if any(isinstance(atom, Operation) and atom.operator == "^" for atom in atoms):
             self._lines.append("(declare-fun bitxor (Int Int) Int)")
@@ -36,14 +40,25 @@ class Problem:
             if isinstance(atom, Operation):
                 self._define(atom)
         self._lines += sorted({f"(assert {self._formula(condition)})" for condition in conditions})
-        self.text = "\n".join(["(set-logic ALL)", *self._lines, "(check-sat)"])
+        products = [f"(declare-const {name} Int)" for name in sorted(self._products)]
+        self.text = "\n".join(["(set-logic ALL)", *products, *self._lines, "(check-sat)"])
 
     def _term(self, expr: Expr) -> str:
         terms = []
         for monomial, coefficient in expr.sorted_terms():
             factors = [self.names[atom] for atom in monomial]
+            if self._encoding.is_linear and len(monomial) > 1:
+                factors = [self._product(monomial)]
             terms.append(_apply("*", factors if coefficient == 1 else [_number(coefficient), *factors], "1"))
         return _apply("+", terms, "0")
+
+    def _product(self, monomial: Monomial) -> str:
+        """A factor that is 1 or 0 keeps its meaning."""
+        choices = [f"(= {self.names[atom]} 1)" for atom in monomial if is_choice(atom)]
+        others = [self.names[atom] for atom in monomial if not is_choice(atom)]
+        name = "_".join(others) or "1"
+        self._products |= {name: None} if len(others) > 1 else {}
+        return f"(ite {_apply('and', choices, 'true')} {name} 0)" if choices else name
 
     def _formula(self, condition: Condition) -> str:
         if isinstance(condition, Junction):
@@ -73,14 +88,15 @@ class Problem:
 
     def _define_division(self, atom: Operation, x: str, d: str) -> None:
         q, r = self.names[atom], self.names[Operation("%", atom.left, atom.right)]
+        whole = self._term(atom.right * atom.expr) if self._encoding.is_linear else f"(* {d} {q})"
         if self._encoding.fresh_digits:  # the quotient stays unbounded, as CK's leading digit is
-            positive = f"(and (= {x} (+ (* {d} {q}) {r})) (<= 0 {r}) (< {r} {d}))"
+            positive = f"(and (= {x} (+ {whole} {r})) (<= 0 {r}) (< {r} {d}))"
         else:
             positive = f"(and (= {q} (div {x} {d})) (= {r} (mod {x} {d})))"
         if (atom.right.constant or 0) > 0:
             self._lines.append(f"(assert {positive})")
             return
-        negative = f"(and (= {x} (+ (* {d} {q}) {r})) (>= 0 {r}) (> {r} {d}))"
+        negative = f"(and (= {x} (+ {whole} {r})) (>= 0 {r}) (> {r} {d}))"
         self._lines.append(f"(assert (=> (> {d} 0) {positive}))")
         self._lines.append(f"(assert (=> (< {d} 0) {negative}))")
         self._lines.append(f"(assert (=> (= {d} 0) (and (= {q} 0) (= {r} {x}))))")

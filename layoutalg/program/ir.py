@@ -1,6 +1,6 @@
 """The grammar of a kernel program. `meaning.py` says what each part does, and `wellformed.py` what is legal.
 
-    program   = grid, block, buffers, statement*, specification*
+    program   = grid, block, buffers, statement*, specification*, BlockMap*
     statement = Access | Barrier | Wait | Narrowing | Obligation | Assign | Shuffle | MatrixMultiply | Loop
     value     = Register | Constant | Integer | Converted | Applied | Computed | Selected
     formula   = Input | Reduced | Constant | Integer | Computed | Selected
@@ -335,6 +335,18 @@ class Tiling:
 
 
 @dataclass(frozen=True, eq=False)
+class BlockMap:
+    """Each block of `grid` acts as the block `ids` of the next grid: the next map's, or the program's.
+
+    `ids` and `checks` are in the block ids of `grid`. The theorem shows that each block is acted as once.
+    """
+
+    grid: tuple[Size, Size, Size]
+    ids: tuple[Expr, Expr, Expr]
+    checks: tuple[Narrowing | Obligation, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
     name: str
     grid: tuple[Size, Size, Size]
@@ -351,11 +363,16 @@ class Program:
     assumes_every_view: bool = True  # that it can be built, used or not; if false, that is to be proved
     origin: tuple[str, ...] = ()  # of compiled code: the compiler, the source's digest, and what is trusted
     tiling: Tiling | None = None
+    block_maps: tuple[BlockMap, ...] = ()  # from the grid that is launched to `grid`
     doubts: tuple[str, ...] = field(default=(), kw_only=True)  # why this may not be what the source does
 
     @property
     def specifications(self) -> tuple[Expectation | Definition, ...]:
         return (*self.expectations, *self.definitions)
+
+    @property
+    def launched_grid(self) -> tuple[Size, Size, Size]:
+        return self.block_maps[0].grid if self.block_maps else self.grid
 
     @property
     def is_compiled(self) -> bool:

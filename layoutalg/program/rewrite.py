@@ -84,7 +84,7 @@ class Rewriter:
             return ir.Loop(old.counter, count, body, old.place, self(old.carried))
         sized = {"lengths", "count", "low", "high"}
         fields = {name: (self._size if name in sized else self)(field) for name, field in fields.items()}
-        if isinstance(old, ir.Access) and self._replace.replaced:
+        if isinstance(old, ir.Access) and self._replace.replaced.difference(ir.BLOCK):
             fields |= self._view(old, is_conditional or old.guard is not TRUE)
         self._images[old] = type(old)(**fields)
         return self._images[old]
@@ -115,6 +115,12 @@ def substituted(program: ir.Program, replace: Substitution) -> ir.Program:
         buffers=rewrite(program.buffers),
         assumptions=merge_assumptions(rewrite(program.assumptions)),
         host_check=rewrite(program.host_check),
+        block_maps=tuple(
+            ir.BlockMap(
+                rewrite._size(each.grid), rewrite(each.ids), tuple(map(rewrite.statement, each.checks))
+            )
+            for each in program.block_maps
+        ),
         **{name: tuple(map(statement, getattr(program, name))) for name in lists},  # type: ignore[arg-type]
     )
 
@@ -138,9 +144,13 @@ def _expressions(node: Any) -> Iterator[Expr | Condition]:
             yield from _expressions(item)
 
 
-def atoms_of(node: Any) -> frozenset[Atom]:
+def expressions_of(node: Any) -> Iterator[Expr | Condition]:
     """Those of one statement or value, without the statements or values inside it."""
-    return frozenset().union(*(each.atoms for each in _expressions(tuple(fields_of(node).values()))))
+    return _expressions(tuple(fields_of(node).values()))
+
+
+def atoms_of(node: Any) -> frozenset[Atom]:
+    return frozenset().union(*(each.atoms for each in expressions_of(node)))
 
 
 def _atoms_under(nodes: Sequence[Any]) -> frozenset[Atom]:
@@ -154,8 +164,9 @@ def body_atoms(program: ir.Program) -> frozenset[Atom]:
 
 
 def all_atoms(program: ir.Program) -> frozenset[Atom]:
-    """Those of the body, the specifications, the assumptions and the host check."""
-    others = _atoms_under([*program.specifications, *program.entry_ranges])
+    """Those of the body, the specifications, the assumptions, the host check and the block maps."""
+    maps = [part for each in program.block_maps for part in (each, *each.checks)]
+    others = _atoms_under([*program.specifications, *program.entry_ranges, *maps])
     return body_atoms(program) | others | atoms_of(program)
 
 

@@ -22,7 +22,10 @@ def require_well_formed(program: ir.Program) -> None:
     _require(program.block >= 1, "the block has no thread")
     _require(all(b.size is not None for b in program.buffers if b.is_lds), "some LDS has no size")
     _require_symbols(atoms_of(program), (), "the grid, a buffer or an assumption")
-    _Scope(program, [*ir.BLOCK, ir.THREAD], {}, set()).check(program.body)
+    held = [check for step in program.block_maps for check in step.checks]
+    _Scope(program, [*ir.BLOCK, ir.THREAD], {}, set()).check([*held, *program.body])
+    for step in program.block_maps:
+        _check_block_map(step)
     for promise in program.entry_ranges:
         _require_symbols(atoms_of(promise), (), "a table's range")
     for spec in program.specifications:
@@ -53,6 +56,12 @@ def _require_symbols(atoms: frozenset[Atom], known: Iterable[Symbol], what: str,
         not known and entries_in(atoms)
     )
     _require(not strays, f"{what} depends on an id or a counter that it cannot know", where)
+
+
+def _check_block_map(step: ir.BlockMap) -> None:
+    _require(not any(getattr(n, "has_index", False) for n in step.grid), "a grid depends on an id")
+    _require(not entries_in(atoms_of(step)), "a block map reads a table")
+    _require_symbols(atoms_of(step), ir.BLOCK, "a block map")
 
 
 def _check_copy(load: Any, store: Any) -> None:

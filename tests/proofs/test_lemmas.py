@@ -13,7 +13,7 @@ import pytest
 import layoutalg
 from layoutalg.expr.conditions import COMPARISONS, POWERS_OF_TWO, all_of, any_of, power_of_two
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.terms import Symbol, as_expr
+from layoutalg.expr.terms import Symbol, as_expr, is_positive
 from layoutalg.verify.trusted.rules import RULES
 from proofs import checker
 from proofs.checker import SOLVERS, Lemma, read, unproved
@@ -37,6 +37,7 @@ AS_CONDITIONS = {
     "And": lambda *parts: all_of(parts),
     "Or": lambda *parts: any_of(parts),
     "is_power_of_two": power_of_two,
+    "is_positive": is_positive,
 }
 IN_PYTHON = {
     **ARITHMETIC,
@@ -48,6 +49,7 @@ IN_PYTHON = {
     "Or": lambda *parts: any(parts),
     "Not": operator.not_,
     "iff": operator.eq,
+    "is_positive": lambda value: int(value > 0),
     "is_power_of_two": lambda value: value in checker.POWERS_OF_TWO,
 }
 SMALL = (0, 1, -1, 2, -2, 3, 4)
@@ -128,7 +130,7 @@ def test_rules_and_lemmas_have_the_same_names():
 def test_each_rule_says_what_its_lemma_says(name):
     lemma = BY_NAME[name]
     assert says_the_same(RULES[name], lemma)
-    assert not says_the_same(RULES[name], dataclasses.replace(lemma, given=lemma.given[1:]))
+    assert not says_the_same(RULES[name], dataclasses.replace(lemma, given=lemma.given[1:] or ["0 >= 1"]))
     assert not says_the_same(RULES[name], dataclasses.replace(lemma, then=lemma.then[1:]))
 
 

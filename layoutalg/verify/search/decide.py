@@ -33,7 +33,11 @@ class Repair(NamedTuple):
 
 
 def decide(
-    question: Question, budget: Budget, repair: Repair | None = None, tiers: Collection[str] = TIERS
+    question: Question,
+    budget: Budget,
+    repair: Repair | None = None,
+    tiers: Collection[str] = TIERS,
+    suspects: Sequence[Point] = (),
 ) -> Verdict:
     """With `repair`, a verdict that is not "proved" looks for a condition when it is asked for one."""
     repair = repair if question.symbols else None
@@ -42,15 +46,15 @@ def decide(
     if sizes is None:  # contradictory assumptions would prove anything
         reason = f"No sizes that meet the assumptions were found. {_why(own)}"
         return Verdict(question.text, Status.UNKNOWN, reason=reason)
-    decision = Decision(question.claims, question.facts, sizes, own, tiers).run()
+    decision = Decision(question.claims, question.facts, sizes, own, tiers).run(suspects)
     if (proofs := decision.proofs) is not None:
         return _proved(question, sizes, proofs)
     find = partial(_condition, question, decision, repair, budget) if repair else None
     if (refutation := decision.refutation) is None:
         labels = "; ".join(dict.fromkeys(claim.label for claim in decision.open_claims))
         reason = f"Neither shown nor refuted: {labels}. {_TOO_STRICT if decision.suspects else _why(own)}"
-        suspects = tuple(decision.suspects.values())
-        return Verdict(question.text, Status.UNKNOWN, reason=reason, _find_condition=find, _suspects=suspects)
+        worth = (*decision.suspects.values(), *suspects)
+        return Verdict(question.text, Status.UNKNOWN, reason=reason, _find_condition=find, _suspects=worth)
     named = {symbol.name: value for symbol, value in refutation.sizes.items()}
     example = Counterexample(named, *refutation.failure)
     return Verdict(question.text, Status.REFUTED, refutation.tier, example, _find_condition=find)

@@ -14,6 +14,7 @@ from layoutalg.expr.polynomials import (
     divide,
     exact_quotient,
     index_part,
+    is_choice,
     outer_operations,
     recombinable,
     split_multiples,
@@ -28,7 +29,7 @@ def work_on(attempt: Attempt, atom: Operation, others: list[Operation]) -> bool:
     if atom.operator == "^":
         return _work_on_xor(attempt, atom)
     if atom.operator in ("[]", "@"):
-        return False
+        return is_choice(atom) and _work_on_choice(attempt, atom)
     x, d = atom.left, atom.right
     if not attempt.can_show(d >= 1):
         attempt.missed_premises.append(d >= 1)
@@ -43,6 +44,13 @@ def work_on(attempt: Attempt, atom: Operation, others: list[Operation]) -> bool:
     if not atom.has_index:
         return attempt.may_name and _name_length(attempt, x, d, others)
     return any(atom in coordinate.atoms for coordinate in attempt.coordinates) and _name_digits(attempt, x, d)
+
+
+def _work_on_choice(attempt: Attempt, atom: Operation) -> bool:
+    for rule, value in (("positive", ONE), ("not_positive", ZERO)):
+        if attempt.apply(rule, atom.left):
+            return attempt.replace({atom: value})
+    return False
 
 
 def _name_digits(attempt: Attempt, x: Expr, d: Expr) -> bool:

@@ -14,6 +14,7 @@ from layoutalg.expr.models import preferred_sizes
 from layoutalg.expr.terms import Operation, Substitution
 from layoutalg.verify.search import tableau
 from layoutalg.verify.search.attempt import FULL_EFFORT, Attempt
+from layoutalg.verify.search.products import refute_linearly
 from layoutalg.verify.search.witness import guess_witness
 from layoutalg.verify.trusted.claims import Claim, Point, Witness, in_range
 from layoutalg.verify.trusted.proof import Proof, start_sequent
@@ -69,6 +70,12 @@ class Prover:
             if tableau.refute(attempt, exact):
                 return Proof(self.witnesses, tuple(attempt.steps))
             self._rewritten, self.has_run_dry = attempt, not attempt.is_spent
+        return None
+
+    def by_linear_solver(self, budget: Budget) -> Proof | None:
+        with _until_stopped(budget):
+            if refute_linearly(attempt := self._attempt(budget)):
+                return Proof(self.witnesses, tuple(attempt.steps))
         return None
 
     def by_solver(self, budget: Budget) -> Proof | None:

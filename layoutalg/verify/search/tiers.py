@@ -8,17 +8,18 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
 from layoutalg.expr.budget import BRIEF, LONG, Budget, Exhausted
-from layoutalg.expr.conditions import Condition
+from layoutalg.expr.conditions import Condition, all_of
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import ascending_sizes, scattered_sizes
 from layoutalg.expr.terms import Symbol
 from layoutalg.verify.search.attempt import FULL_EFFORT
 from layoutalg.verify.search.counterexamples import SMALL, Finder
+from layoutalg.verify.search.products import suits_linear_solver
 from layoutalg.verify.search.prover import Prover, solver_share
 from layoutalg.verify.trusted.claims import Claim, Failure, Point, in_range
 from layoutalg.verify.trusted.enumeration import TooManyPoints, failing_points, largest_group
@@ -33,6 +34,10 @@ class Refutation(NamedTuple):
     sizes: Point
     failure: Failure
     tier: str
+
+
+def _is_small(claim: Claim) -> bool:
+    return not claim.size_symbols and largest_group(claim, {}) <= SMALL
 
 
 class Decision:
@@ -70,12 +75,15 @@ class Decision:
     def proofs(self) -> tuple[Proof, ...] | None:
         return None if self.open_claims else tuple(self._proofs[prover] for prover in self._provers)
 
-    def run(self) -> Decision:
+    def run(self, likely: Sequence[Point] = ()) -> Decision:
+        """`likely` are sizes at which a claim may well fail."""
         long = LONG * self._budget.scale
         return self._in_turn(
             ("rules", lambda: self._rules(long, sizes_only=True)),
             ("exact", lambda: self._try_sizes(BRIEF, _FIRST_SIZES, sizes_only=True)),
             ("z3", lambda: self._solver(BRIEF, sizes_only=True)),
+            ("exact", lambda: self._try_likely(long, likely)),
+            ("z3", lambda: self._linear_solver(long)),
             ("rules", lambda: self._rules(long, _USUAL_EFFORT, least=BRIEF)),
             ("exact", lambda: self._enumerate(long, SMALL)),
             ("exact", lambda: self._try_sizes(long, _FIRST_SIZES)),
@@ -127,7 +135,7 @@ class Decision:
     ) -> None:
         provers = [prover for prover in self._chosen(sizes_only) if not prover.has_run_dry]
         for prover, budget in self._allowances(provers, units, least):
-            is_cheap = not prover.claim.size_symbols and largest_group(prover.claim, {}) <= SMALL
+            is_cheap = _is_small(prover.claim)
             own = _EFFORT_BEFORE_ENUMERATING if is_cheap and "exact" in self._tiers else effort
             self._record(prover, prover.by_rules(budget, effort=own))
 
@@ -155,11 +163,31 @@ class Decision:
             return
         smallest = islice(ascending_sizes(self._symbols, self._facts, budget, patience=10 * count), count)
         scattered = scattered_sizes(self._symbols, self._facts, budget, 4 * count)
-        for sizes in chain([self._sizes], islice(smallest, 1, None), scattered):
+        self._try_each(finders, chain([self._sizes], islice(smallest, 1, None), scattered), budget)
+
+    def _try_likely(self, units: float, likely: Sequence[Point]) -> None:
+        """The smallest sizes go first, so that a fault that they show is told at them."""
+        finders = [Finder(prover, self._symbols) for prover in self._open]
+        allowed = [sizes for sizes in likely if sizes.keys() == self._sizes.keys()]
+        allowed = [sizes for sizes in allowed if Evaluator(sizes).holds(all_of(self._facts))]
+        self._try_each(finders, [self._sizes, *allowed] * bool(allowed), self._allow(units))
+
+    def _try_each(self, finders: Sequence[Finder], choices: Iterable[Point], budget: Budget) -> None:
+        for sizes in choices:
             for finder in finders:
                 point = None if finder.prover in self.suspects else finder.at(sizes, budget)
                 if point is not None and self._shrink_and_refute(finder, point):
                     return
+
+    def _linear_solver(self, units: float) -> None:
+        """For the arithmetic of maps from blocks to tiles, on which the rules do little."""
+        provers = [
+            prover
+            for prover in self._open
+            if suits_linear_solver(prover.claim) and not _is_small(prover.claim)
+        ]
+        for prover, budget in self._allowances(provers, units):
+            self._record(prover, prover.by_linear_solver(budget))
 
     def _solver(self, units: float, sizes_only: bool = False) -> None:
         provers = self._chosen(sizes_only)

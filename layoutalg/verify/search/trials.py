@@ -19,6 +19,7 @@ from layoutalg.program.dtypes import bits_of
 from layoutalg.program.rewrite import all_atoms, atoms_of, substituted
 from layoutalg.verify.search.differences import differ
 from layoutalg.verify.trusted.claims import Point
+from layoutalg.verify.trusted.kernel.block_maps import as_launched
 from layoutalg.verify.trusted.kernel.comparison import execute
 from layoutalg.verify.trusted.kernel.execution import Tables
 from layoutalg.verify.trusted.kernel.model import Model
@@ -55,7 +56,7 @@ def executed(program: ir.Program, budget: Budget, tables: Tables) -> dict[str, O
     if _least_work(program) > budget.remaining:
         raise Exhausted("It is too large to execute exactly.")
     objections = Objections(differ)
-    execute(program, budget, objections, tables)
+    execute(as_launched(program), budget, objections, tables)  # so that objections name real blocks
     return objections.found
 
 

@@ -58,6 +58,7 @@ _RECORDS: dict[str, Any] = {
     "expectation": ir.Expectation,
     "definition": ir.Definition,
     "tiling": ir.Tiling,
+    "block_map": ir.BlockMap,
     "entry_range": ir.EntryRange,
     "loaded": ir.Register,
     "constant": ir.Constant,

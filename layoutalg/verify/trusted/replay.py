@@ -78,7 +78,8 @@ def _wording(question: Question) -> str:
         setting = (f"for all {names}" if names else "at known sizes") + (setting or ", assuming nothing")
         return f"{program.name}, {setting}: {question.text}. It runs {describe_launch(program)}"
     text = f"{question.text}, of {program.name}{setting}"
-    if rests_on := RESTS_ON.get(question.name):
+    is_mapped = bool(program.block_maps) and question.name != "blocks_take_tiles"
+    if rests_on := ("blocks_take_tiles",) * is_mapped + RESTS_ON.get(question.name, ()):
         text += f". It rests on claims that it does not show: {', '.join(rests_on)}"
     return text
 

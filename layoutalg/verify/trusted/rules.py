@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from layoutalg.expr.conditions import POWERS_OF_TWO, Condition, equal, power_of_two
-from layoutalg.expr.terms import Expr
+from layoutalg.expr.terms import Expr, is_positive
 
 Inference = tuple[list[Condition], list[Condition]]
 RULES: dict[str, Callable[..., Inference]] = {}
@@ -33,6 +33,16 @@ def nonzero(p: Expr) -> Inference:
 @rule
 def either_side(p: Expr) -> Inference:
     return [~equal(p, 0)], [(p >= 1) | (p <= -1)]
+
+
+@rule
+def positive(p: Expr) -> Inference:
+    return [p >= 1], [equal(is_positive(p), 1)]
+
+
+@rule
+def not_positive(p: Expr) -> Inference:
+    return [p <= 0], [equal(is_positive(p), 0)]
 
 
 @rule
@@ -73,6 +83,15 @@ def dominant_stride(d: Expr, a: Expr, b: Expr) -> Inference:
 def bezout(d: Expr, a: Expr, c: Expr, b: Expr, u: Expr, v: Expr) -> Inference:
     """Coprime strides d and c first meet after d steps of c."""
     return [equal(d * a + c * b, 0), equal(u * c + v * d, 1), b < d, -b < d], [equal(b, 0)]
+
+
+@rule
+def ordered_products(d: Expr, a: Expr, e: Expr, b: Expr) -> Inference:
+    """How two products of one stride compare. It is linear in them."""
+    gap, differ = d * a - e * b, ~equal(d, e)
+    above = differ | (d <= 0) | (a <= b) | (gap >= d + a - b - 1)
+    below = differ | (d <= 0) | (a >= b) | (gap <= a - b - d + 1)
+    return [], [above, below, differ | (~equal(a, b) & ~equal(d, 0)) | equal(gap, 0)]
 
 
 @rule

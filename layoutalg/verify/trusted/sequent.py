@@ -78,6 +78,7 @@ class Solve(NamedTuple):
     fresh_digits: bool
     xor_bits: int
     smtlib: str
+    is_linear: bool = False
 
 
 Step = Apply | Define | Replace | Abbreviate | Split | Enumerate | Lattice | Solve
@@ -239,7 +240,7 @@ class Sequent:
 
         if step.xor_bits not in range(MAX_XOR_BITS + 1):
             raise InvalidStep(f"an xor is encoded in at most {MAX_XOR_BITS} bits")
-        problem = Problem(self.facts, Encoding(step.fresh_digits, step.xor_bits))
+        problem = Problem(self.facts, Encoding(step.fresh_digits, step.xor_bits, step.is_linear))
         if problem.text != step.smtlib:
             raise InvalidStep("the SMT-LIB text does not state what is left to show")
         # Earlier releases found their proofs with the default tactic, so the two take turns.

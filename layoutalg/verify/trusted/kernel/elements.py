@@ -15,6 +15,7 @@ from layoutalg.program.ir import Access
 from layoutalg.program.meaning import Transfer
 from layoutalg.verify.trusted.claims import Exists, Point, Recipe, Variable
 from layoutalg.verify.trusted.counterexample_table import show_index
+from layoutalg.verify.trusted.kernel.block_maps import describe_block
 from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.order import Moment
 from layoutalg.verify.trusted.mapping import mapping_of
@@ -106,10 +107,8 @@ class Element(Transfer, Moment):
 
     def describe(self, point: Point) -> str:
         at = Evaluator(point)
-        block = [at(axis) for axis in self.block]
-        while len(block) > 1 and as_expr(self.model.program.grid[len(block) - 1]).constant == 1:
-            block.pop()
-        who = f"block {show_index(block) if len(block) > 1 else block[0]}, thread {at(self.thread)}"
+        block = describe_block(self.model.program, point, [at(axis) for axis in self.block])
+        who = f"{block}, thread {at(self.thread)}"
         rounds = "".join(f", round {at(counter)}" for counter in self.counters.values())
         what = f"{self.access.op}s {self.access.buffer.name}[{at(self.address)}]"
         where = f" at {self.access.place}" if self.access.place.line else ""

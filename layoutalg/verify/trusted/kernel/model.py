@@ -21,6 +21,7 @@ class Model:
         self.program, self.budget, self.accesses = program, budget, program.accesses()
         self.loops_around = dict(program.statements())
         self.position = {statement: number for number, statement in enumerate(self.loops_around)}
+        self._mapped: dict[Any, Any] = {check: m.grid for m in program.block_maps for check in m.checks}
         self.cache: dict[Any, Any] = {}  # most claims speak of the same few elements, whose walks are costly
         atoms = all_atoms(program)
         self.has_entries = bool(entries_in(atoms))
@@ -40,7 +41,7 @@ class Model:
         return is_arithmetic or bool(self.all_of_kind(ir.MatrixMultiply))
 
     def all_of_kind(self, kind: Any) -> list[Any]:
-        return [statement for statement in self.loops_around if isinstance(statement, kind)]
+        return [statement for statement in (*self._mapped, *self.loops_around) if isinstance(statement, kind)]
 
     @cached_property
     def carriers(self) -> dict[ir.Carried, tuple[ir.Loop, ir.Value]]:
@@ -49,7 +50,9 @@ class Model:
 
     def ranges(self, statement: ir.Statement) -> tuple[Variable, ...]:
         """The program's own symbols for every block, thread and round that reaches the statement."""
-        return self.ranges_in(self.loops_around[statement])
+        ranges = self.ranges_in(self.loops_around.get(statement, ()))
+        grid = self._mapped.get(statement, self.program.grid)
+        return (*(Variable(axis, as_expr(length)) for axis, length in zip(ir.BLOCK, grid)), *ranges[3:])
 
     def ranges_in(self, loops: tuple[ir.Loop, ...]) -> tuple[Variable, ...]:
         ranges = [*zip(ir.BLOCK, self.program.grid), (ir.THREAD, self.program.block)]

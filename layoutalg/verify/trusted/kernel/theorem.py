@@ -18,7 +18,7 @@ from layoutalg.program.wellformed import require_well_formed
 from layoutalg.targets.gpus import get_target
 from layoutalg.verify.trusted.certificate import THEOREM
 from layoutalg.verify.trusted.claims import Question
-from layoutalg.verify.trusted.kernel import accesses, races, results
+from layoutalg.verify.trusted.kernel import accesses, block_maps, races, results
 from layoutalg.verify.trusted.kernel.labels.claims import tiles_right
 from layoutalg.verify.trusted.kernel.model import Model
 
@@ -62,6 +62,7 @@ def parts(model: Model, route: Route) -> list[Question]:
     program = model.program
     asked = [
         accesses.views_exist(model),
+        block_maps.blocks_take_tiles(model),
         accesses.obligations_met(model),
         accesses.in_bounds(model),
         accesses.lds_fits(model, get_target(program.target).lds_bytes),

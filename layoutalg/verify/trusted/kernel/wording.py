@@ -15,7 +15,9 @@ def _tuple(parts: Iterable[object]) -> str:
 
 
 def describe_launch(program: ir.Program) -> str:
-    setting = f"on {program.target} with a grid of {_tuple(program.grid)} blocks of {program.block} threads"
+    grid = _tuple(program.launched_grid)
+    setting = f"on {program.target} with a grid of {grid} blocks of {program.block} threads"
+    setting += f", which take the tiles of {_tuple(program.grid)}" * bool(program.block_maps)
     arguments = [_argument(program, buffer) for buffer in program.buffers if not buffer.is_lds]
     return "; ".join([setting, *arguments, *map(_specification, program.specifications)])
 
