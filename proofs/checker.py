@@ -101,7 +101,7 @@ class _Integers:
     def __init__(self, names: Sequence[str]) -> None:
         self.values = {name: name for name in names}
         self.definitions: dict[str, None] = {}
-        self.meanings = _INTEGERS | {
+        self.meanings: dict[str, Callable[..., str]] = _INTEGERS | {
             "is_positive": lambda p: f"(ite (> {p} 0) 1 0)",
             "FloorDiv": lambda x, d: self._divided(x, d)[0],
             "Mod": lambda x, d: self._divided(x, d)[1],

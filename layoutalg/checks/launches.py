@@ -8,6 +8,7 @@ import contextlib
 from dataclasses import replace
 
 from layoutalg.checks import windows
+from layoutalg.checks.barriers import state_spare_barriers
 from layoutalg.checks.block_maps import model_of
 from layoutalg.checks.executions import ExecutionCheck
 from layoutalg.checks.hardware_findings import hardware_findings
@@ -23,6 +24,7 @@ from layoutalg.verify.search.decide import assuming
 from layoutalg.verify.search.reasoning import implies
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.kernel import accesses, races, results
+from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.theorem import unspecified
 from layoutalg.verify.trusted.verdict import Status, Verdict
 
@@ -45,6 +47,10 @@ class LaunchCheck:
         session.graphs = list(dict.fromkeys(access.descriptor for access in self._accesses))
         session.widths = sorted({access.width for access in self._accesses} - {1}, reverse=True)
 
+    @property
+    def model(self) -> Model:
+        return self._model
+
     def run(self) -> None:
         session, has_views = self._session, False
         with session.until_exhausted():
@@ -59,7 +65,9 @@ class LaunchCheck:
                 state_theorem(session, self._model, self._execution.has_proved, bool(self._labels))
         with contextlib.suppress(Exhausted):
             self._state_host_check()
-            for number in range(len(self._accesses)) if has_views else ():
+            if session.status is Status.PROVED and not self._program.is_compiled:
+                state_spare_barriers(session, [self._model])
+            for number in range(len(self._accesses)) if has_views and not self._program.is_compiled else ():
                 self._state_facts(number)
         # An unrolled loop would repeat each finding about its lines.
         distinct = {(f.name, f.label, f.summary, f.details, f.place): f for f in session.findings}
@@ -68,13 +76,18 @@ class LaunchCheck:
     def _check_requirements(self) -> None:
         """A result that is right settles races and faulty accesses, and one that is wrong is told by them."""
         session, model, program = self._session, self._model, self._program
-        session.require(accesses.in_bounds(model))
+        if not session.require(accesses.in_bounds(model)) and program.is_compiled:
+            return
         is_specified = bool(program.specifications) and not unspecified(program)
         is_followed = self._check_behaviour(is_specified)
         status, example = session.status, session.counterexample
+        if program.is_compiled and status is not Status.PROVED:
+            return
         fit, signs = accesses.offsets_fit(model), accesses.window_operands_nonnegative(model)
         require_fit(session, fit, signs, seek_limit=len(fit.symbols) <= _MOST_SIZES_IN_A_LIMIT)
         self._check_required()
+        if program.is_compiled:  # it has no windows to blame, and the emulator explains what fails
+            return
         if is_specified and status is Status.REFUTED:
             with contextlib.suppress(Exhausted):
                 explain_failure(session, model, example.sizes if example else {})
@@ -104,7 +117,8 @@ class LaunchCheck:
         if executes_first and self._execute():
             return True
         is_followed = bool(self._labels)
-        if not is_followed and self._program.is_compiled and len(self._accesses) > _MOST_ACCESSES_IN_PAIRS:
+        is_hopeless = len(self._accesses) > _MOST_ACCESSES_IN_PAIRS or self._open_labels._suspects
+        if not is_followed and self._program.is_compiled and is_hopeless:
             session.record("result", replace(self._open_labels, claim=results.RIGHT_VALUES))
         else:
             is_followed = is_followed or self._check_result(
@@ -239,7 +253,8 @@ class LaunchCheck:
     def _check_required(self) -> None:
         """What the user requires, and the hardware's rule for packed values."""
         session, model = self._session, self._model
-        FaultCheck(session, model, "required").run()
+        if not self._program.is_compiled:
+            FaultCheck(session, model, "required").run()
         for number, access in enumerate(self._accesses):
             if "padding_valid" in session.required:
                 session.require(properties.padding_valid(access.descriptor), place=access.place)

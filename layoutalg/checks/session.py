@@ -33,6 +33,7 @@ class Session:
         # What a sufficient condition may speak of.
         self.graphs: Sequence[TensorAdaptor] = ()
         self.widths: Sequence[int] = ()
+        self.seeks_conditions = True
         self._conditions: list[Condition] = []
         self._proved: dict[int, Verdict] = {}  # by the question's id; the certificate keeps that alive
 
@@ -69,7 +70,8 @@ class Session:
     def decide(self, question: Question, repair: bool = True) -> Verdict:
         """Decide a requirement. With `repair`, a failing verdict looks for a condition when asked for it."""
         scope = Repair(self.graphs, self.widths, self._conditions)
-        return self._decide(question, self.budget, repair=scope if repair else None, suspects=self.suspects)
+        wanted = scope if repair and self.seeks_conditions else None
+        return self._decide(question, self.budget, repair=wanted, suspects=self.suspects)
 
     def try_briefly(self, question: Question, quick: bool = False) -> Verdict:
         """Decide, with little work, what the status does not depend on. With `quick`, by rules alone."""

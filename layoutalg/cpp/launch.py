@@ -12,10 +12,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from layoutalg.checks.compiled.subject import Host, Plan
+import numpy as np
+
+from layoutalg.checks.compiled.subject import Host, Lifted, Plan
 from layoutalg.cpp import signature
 from layoutalg.cpp.compiler import driver
 from layoutalg.cpp.compiler.driver import Build
+from layoutalg.cpp.lifter.kernel import accepted, lift
 from layoutalg.cpp.lifter.kernel.source import Source
 from layoutalg.cpp.signature import Parameter
 from layoutalg.emulator.dispatch import Dispatched
@@ -26,6 +29,7 @@ from layoutalg.emulator.runtime import Thrown
 from layoutalg.emulator.unset import Unset
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import Sized
+from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.terms import Expr, Substitution, Symbol
 from layoutalg.files import shown_path
@@ -253,12 +257,12 @@ class CompiledLaunch(Sized):
         return Run(faults, supported, compiler, self.target, assumptions, kernels, bool(find_faults), guesses)
 
     def host(self) -> Host:
-        """The host's code alone, on one machine, so that asking about many shapes is quick."""
+        """Mostly the host's code alone, on one machine, so that asking about many shapes is quick."""
         machine = Machine(self._host, self._device, get_target(self.target), _is_shown, False)
         machine.runs_kernels = False
         pointers = {each.name: machine.space.buffer(each.name, 16, None).base for each in self.buffers}
 
-        def arguments(sizes: Mapping[str, Any]) -> list[int]:
+        def arguments(sizes: Mapping[str, Any], pointers: Mapping[str, int] = pointers) -> list[int]:
             return [
                 each.bits(sizes[each.name]) if each.name in sizes else pointers.get(each.name, 0)
                 for each in self.parameters
@@ -269,7 +273,14 @@ class CompiledLaunch(Sized):
             machine.call(self._function, arguments(sizes))
             return tuple(machine.launches)
 
-        return Host(lambda sizes: self._accepts(machine, arguments(sizes)), plan)
+        def undefined(sizes: Mapping[str, Any]) -> list[Fault]:
+            own = Machine(self._host, self._device, get_target(self.target), _is_shown, True)
+            own.runs_all_blocks = False
+            given = {each.name: own.add_buffer(each.name, np.zeros(16, "uint8")) for each in self.buffers}
+            own.call(self._function, arguments(sizes, given))
+            return [fault for fault in own.log.faults.values() if fault.kind == "undefined"]
+
+        return Host(lambda sizes: self._accepts(machine, arguments(sizes)), plan, undefined)
 
     def command(self) -> str:
         """The `layoutalg run` that runs this launch, all of whose sizes are known."""
@@ -298,7 +309,13 @@ class CompiledLaunch(Sized):
             raise LayoutError(f"the support check's answer depends on {answer.origin.what}")
         return bool(answer)
 
-    def lifter_source(self) -> Source:
+    def lifted(self, facts: Sequence[Condition], budget: Budget) -> list[Lifted]:
+        return lift(self._source(), facts, budget)
+
+    def accepted(self, facts: Sequence[Condition], budget: Budget) -> Condition:
+        return accepted(self._source(), facts, budget)
+
+    def _source(self) -> Source:
         return Source(
             *(self.name, self._build, self._host, self._device, self._optimised, self._function),
             *(self._supported, self.parameters, self._values, _is_shown, _SYSTEM),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from layoutalg.emulator import addresses, memory, runtime, variables
@@ -82,7 +83,9 @@ class Dispatch:
             return f"HIP refuses a block of {self._grid.threads} threads: this kernel takes from 1 to {most}"
         if self._lds_bytes > target.lds_bytes:
             return f"HIP refuses {self._lds_bytes:,} bytes of LDS: {target.name} has {target.lds_bytes:,}"
-        if blocks > MAX_BLOCKS or blocks * threads > MAX_THREADS:
+        if blocks >= 2**32 or (
+            self._machine.runs_all_blocks and (blocks > MAX_BLOCKS or blocks * threads > MAX_THREADS)
+        ):
             return (
                 f"a grid of {self._grid.blocks} blocks of {threads} threads is over the limit of "
                 f"{MAX_BLOCKS:,} blocks and {MAX_THREADS:,} threads; run smaller sizes"
@@ -135,9 +138,12 @@ class Dispatch:
     def _run_batches(self, name: str, races: RaceFinder | None) -> None:
         space, blocks = self._machine.space, math.prod(self._grid.blocks)
         step = max(BATCH_THREADS // Batch(self._grid).size, 1)
+        firsts: Iterable[int] = range(0, blocks, step)
+        if not self._machine.runs_all_blocks:
+            step, firsts = 1, sorted({0, blocks - 1} if blocks else ())
         arguments = [self._argument(*each) for each in enumerate(self._code.function.parameters)]
         with progress(f"running {name}", blocks) as advance:
-            for first in range(0, blocks, step):
+            for first in firsts:
                 batch = Batch(self._grid, first, min(step, blocks - first))
                 running = Blocks(self._machine, batch, self._site, races)
                 running.only_lds = next(iter(self._lds)) if len(self._lds) == 1 else None

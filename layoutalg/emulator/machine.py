@@ -55,6 +55,7 @@ class Machine:
         self._is_started = False
         self.work = self.segments_run = 0
         self.runs_kernels = True  # else it only lists them
+        self.runs_all_blocks = True  # else the first and the last of each grid
 
     @property
     def allowed_work(self) -> float:

@@ -43,6 +43,7 @@ class Environment(Protocol):
     space: AddressSpace
     device: Linker
     finds_faults: bool
+    runs_all_blocks: bool
     log: FaultLog
     sites: list[Site]
     observer: Observer | None

@@ -37,11 +37,17 @@ def at_ys(value: ir.Value, ys: Sequence[Expr]) -> ir.Value:
 class Rewriter:
     """Substitutes in statements, given in source order, and in values.
 
-    A tile in `inlined` gives way to that value wherever it is read.
+    A tile in `inlined` gives way to that value wherever it is read. `buffers` replace their namesakes.
     """
 
-    def __init__(self, replace: Substitution, inlined: Mapping[Any, ir.Value] | None = None) -> None:
+    def __init__(
+        self,
+        replace: Substitution,
+        inlined: Mapping[Any, ir.Value] | None = None,
+        buffers: Sequence[ir.Buffer] = (),
+    ) -> None:
         self._replace, self._inlined = replace, inlined or {}
+        self._buffers = {buffer.name: buffer for buffer in buffers}
         self._images: dict[Any, Any] = {}
 
     def __call__(self, node: Any) -> Any:
@@ -54,7 +60,7 @@ class Rewriter:
         if isinstance(node, ir.Value):
             return ir.fold(node, self._value)
         if isinstance(node, ir.Buffer):
-            return dataclasses.replace(node, size=self._size(node.size))
+            return self._buffers.get(node.name) or dataclasses.replace(node, size=self._size(node.size))
         if isinstance(node, ir.Source):  # where it is read; `statement` rewrites it where it stands
             return self._images.get(node, node)
         return node

@@ -114,7 +114,7 @@ def test_a_map_of_known_sizes_is_found():
 @pytest.mark.parametrize(("most", "status"), [(7, "proved"), (6, "refuted")])
 def test_a_check_on_the_way_to_the_tile_ids_is_made_of_the_launched_blocks(most, status):
     program = transposing(RIGHT["chiplets"], by_threads).program()
-    check = ir.Obligation(X % 8 <= most, "the chiplet exists", X >= 0, Place("k.cpp", 1))
+    check = ir.Obligation(most >= X % 8, "the chiplet exists", X >= 0, Place("k.cpp", 1))
     on_tiles = regridded(replace(program, body=(check, *program.body)), Budget())
     assert [len(each.checks) for each in on_tiles.block_maps] == [1, 0]
     assert decide(accesses.obligations_met(Model(on_tiles, Budget())), Budget()).status == status

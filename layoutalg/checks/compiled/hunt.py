@@ -5,14 +5,17 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from layoutalg.checks.compiled.outcome import Outcome, run_once
 from layoutalg.checks.compiled.scope import Scope
 from layoutalg.checks.compiled.shapes import Shapes, first_where
+from layoutalg.emulator.faults import Fault
+from layoutalg.errors import LayoutError
 from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.models import Sizes
 from layoutalg.expr.terms import Symbol
+from layoutalg.text import counted
 
 # Work is counted in steps of the reference, which take about 0.3 microseconds each.
 _STEPS_OF_A_RUN, _STEPS_OF_A_THREAD, _STEPS_OF_THE_HOST = 400_000, 30, 40_000
@@ -48,14 +51,22 @@ class Hunt:
             self.outcomes[key] = run_once(self._scope.at(sizes))
         return self.outcomes[key]
 
+    def run_if_small(self, sizes: Sizes, is_needed: bool) -> Outcome | None:
+        most = STEPS_TO_CONFIRM if is_needed else _STEPS_OF_A_SHAPE
+        return self.run(sizes) if self.cost(sizes) <= most * self._budget.scale else None
+
+    def undefined_at(self, sizes: Sizes) -> Sequence[Fault]:
+        """For sizes too large to run: an overflow shows in the first or the last block, with no data."""
+        with contextlib.suppress(LayoutError):
+            return self._scope.launch.host().undefined(self._scope.arguments(sizes))
+        return ()
+
     def find(self, shapes: Iterable[Sizes]) -> Sizes | None:
         """The first that fails, of those that are small enough."""
         end, obstacles = self._spent + _STEPS_TO_FIND * self._budget.scale, 0
         for sizes in shapes:
-            most = _STEPS_OF_A_SHAPE if self.outcomes else STEPS_TO_CONFIRM
-            if self.cost(sizes) > most * self._budget.scale:
+            if (outcome := self.run_if_small(sizes, is_needed=not self.outcomes)) is None:
                 continue
-            outcome = self.run(sizes)
             if outcome.fails:
                 return sizes
             obstacles += bool(outcome.obstacle) and not outcome.is_refused
@@ -89,6 +100,25 @@ class Hunt:
             for symbol in (*self._shapes.lengths, *self._shapes.strides):
                 _descend(functools.partial(lower, symbol), symbol.minimum or 0, best[symbol])
         return best
+
+    def summary(self) -> list[str]:
+        """What the runs showed, if none failed."""
+        if self._shapes.smallest is None:
+            return ["No shape was found that meets the assumptions, so none was run."]
+        names = [symbol.name for symbol in self._scope.symbols]
+        remarks: dict[str, tuple[int, ...]] = {}
+        for key, outcome in self.outcomes.items():
+            obstacles = [f"It could not be run: {outcome.obstacle}"] * bool(outcome.obstacle)
+            for text in (*outcome.doubts, *obstacles):
+                remarks.setdefault(text, key)
+        lines = []
+        for text, key in list(remarks.items())[:2]:
+            where = " ".join(f"{name}={value}" for name, value in zip(names, key))
+            lines += [f"At {where}:"] * bool(where) + text.split("\n")
+        if clean := sum(outcome.is_clean for outcome in self.outcomes.values()):
+            what = counted(clean, "small shape") if names else "these sizes"
+            return [*lines, f"Running it at {what}, with one input, showed no fault. That is no proof."]
+        return lines or ["It is too large to run."]
 
 
 def _descend(fails: Callable[[int], bool], low: int, high: int) -> None:

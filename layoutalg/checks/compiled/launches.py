@@ -1,44 +1,63 @@
-"""What `check` and `audit` do with a launch that was read from C++."""
+"""What `check` and `audit` do with a launch that was read from C++.
+
+The emulator refutes and the lifted programs prove. Each is held against the other before it is believed.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import contextlib
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import chain, islice
 
-from layoutalg.checks.compiled.hunt import Hunt
-from layoutalg.checks.compiled.outcome import CLAIMS
+from layoutalg.checks.barriers import state_spare_barriers
+from layoutalg.checks.compiled import remarks
+from layoutalg.checks.compiled.agreement import disagreement
+from layoutalg.checks.compiled.cases import lifted_cases
+from layoutalg.checks.compiled.hunt import STEPS_TO_CONFIRM, Hunt
+from layoutalg.checks.compiled.outcome import CLAIMS, Outcome
+from layoutalg.checks.compiled.proof import Proof
+from layoutalg.checks.compiled.repair import Repair
 from layoutalg.checks.compiled.scope import Scope
 from layoutalg.checks.compiled.shapes import Shapes
-from layoutalg.checks.compiled.subject import Compiled
-from layoutalg.checks.report import Report, minimums
+from layoutalg.checks.compiled.subject import Compiled, Lifted
+from layoutalg.checks.report import Finding, Report, minimums
 from layoutalg.checks.session import Session
 from layoutalg.errors import LayoutError
-from layoutalg.expr.budget import Budget
+from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.conditions import any_of, conjuncts, equal
 from layoutalg.expr.models import Sizes
 from layoutalg.layout.dialect import DEFAULT_DIALECT
 from layoutalg.targets.gpus import get_target
-from layoutalg.text import counted
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 DIALECT = "as compiled"
 _RIGHT = "the launch is right"
+_AGREE = "the lifted program and the emulator agree"
 
 
 class CompiledCheck:
     def __init__(self, launch: Compiled, is_audit: bool, required: Collection[str], budget: Budget) -> None:
-        self._subject, self._is_audit, self._scope = launch, is_audit, Scope(launch)
+        self._subject, self._is_audit, self._budget = launch, is_audit, budget
         self._session = Session(get_target(launch.target), DEFAULT_DIALECT, required, budget)
-        self._shapes = Shapes(self._scope, is_audit, budget)
-        self._hunt = Hunt(self._scope, self._shapes, budget)
+        self._cases: list[Lifted] = []
+        self._enter(Scope(launch))
+
+    def _enter(self, scope: Scope) -> None:
+        self._scope, self._shapes = scope, Shapes(scope, self._is_audit, self._budget)
+        self._hunt = Hunt(scope, self._shapes, self._budget)
 
     def report(self) -> Report:
-        scope, session, launch = self._scope, self._session, self._subject
+        session, launch = self._session, self._subject
         with session.until_exhausted():
             self._decide()
-        if launch.reference is None:
-            session.state("result", "note", None, "there is no reference, so values are not checked")
+        scope = self._scope
+        session.findings += remarks.about(scope, self._cases, session.status)
         facts = [f"({fact})" if " or " in str(fact) else str(fact) for fact in scope.facts]
         facts += [*minimums(scope.symbols), *map(str, scope.reading.entry_ranges)]
         facts += ["the support check accepts"] * self._is_audit
+        if refused := [case.condition for case in self._cases if case.is_refused]:
+            facts.append(f"the host does not throw or stop, as it does if {any_of(refused)}")
         values = scope.launch.values.items()
         shape = f"({', '.join(name if str(value) == name else f'{name}={value}' for name, value in values)})"
         stated, findings = tuple(dict.fromkeys(facts)), tuple(session.findings)
@@ -47,50 +66,124 @@ class CompiledCheck:
         )
 
     def _decide(self) -> None:
-        shapes, hunt = self._shapes, self._hunt
-        if not self._scope.symbols and shapes.smallest is None:
+        if not self._scope.symbols and self._shapes.smallest is None:
             raise LayoutError("the support check rejects these arguments, so there is nothing to audit")
-        failing = hunt.find(shapes.first())
-        if failing is None:
-            failing = hunt.find(shapes.more({}))
-        if failing is None:
-            self._session.state("lifted", "requirement", Status.UNKNOWN, _RIGHT, *self._what_was_run())
-        else:
-            self._refute(hunt.shrink(failing))
+        obstacle = self._lift()
+        session, shapes, hunt = self._session, self._shapes, self._hunt
+        examples = [(case, shapes.meeting(conjuncts(case.condition))) for case in self._live_cases]
+        likely = chain(shapes.first(), (s for _, s in examples if s is not None), islice(shapes.more({}), 2))
+        if (failing := hunt.find(likely)) is not None:
+            return self._refute(failing)
+        findings = [Finding("lifted", "requirement", Status.UNKNOWN, _RIGHT, obstacle)]
+        if not obstacle:
+            proof = Proof(self._cases, session.required, self._budget)
+            if proof:
+                return self._state_proof(proof, examples)
+            if self._confirm(proof):
+                return None
+            findings = list(map(_unconfirmed, proof.findings()))
+        if (failing := hunt.find(shapes.more({}))) is not None:
+            return self._refute(failing)
+        last = findings.pop()
+        session.findings += [*findings, replace(last, details=(*last.details, *hunt.summary()))]
+        return None
 
-    def _refute(self, sizes: Sizes) -> None:
-        """One finding for each kind of failure at these sizes. The first tells the sizes."""
-        session, outcome = self._session, self._hunt.run(sizes)
-        named = self._scope.named(sizes)
-        for number, (name, lines, place, indices) in enumerate(outcome.failures()):
-            example = Counterexample(named, indices, "\n".join(lines))
-            verdict = Verdict(CLAIMS[name], Status.REFUTED, "exact", example)
-            details = ["at the same sizes:", *lines] if number and named else str(example).split("\n")
-            session.state(
-                name, "requirement", Status.REFUTED, CLAIMS[name], *details, verdict=verdict, place=place
+    @property
+    def _live_cases(self) -> list[Lifted]:
+        return [case for case in self._cases if not case.is_refused]
+
+    def _lift(self) -> tuple[str, ...]:
+        """Returns why it cannot be done."""
+        try:
+            budget = self._budget.allow(self._budget.remaining / 3, share_of_time=0.5)
+            self._cases = lifted_cases(self._scope, self._is_audit, budget)
+            while switches := self._scope.switches_among(self._cases):
+                self._enter(Scope(self._subject, self._scope.may_be_zero | switches))
+                self._cases = lifted_cases(self._scope, self._is_audit, budget)
+        except (LayoutError, Exhausted) as reason:
+            self._cases = []
+            self._budget.check()
+            return (f"It is not lifted, so nothing is proved: {reason}",)
+        return () if self._live_cases else ("The host refuses all sizes that meet the assumptions.",)
+
+    def _state_proof(self, proof: Proof, examples: Sequence[tuple[Lifted, Sizes | None]]) -> None:
+        session, count = self._session, 0
+        for case, sizes in examples:
+            outcome = None if sizes is None else self._hunt.run_if_small(sizes, is_needed=not count)
+            if sizes is None or outcome is None or not outcome.results:
+                continue
+            if outcome.fails:
+                return self._refute(sizes)
+            if reason := disagreement(case.program, sizes, outcome):
+                where = " ".join(f"{name}={value}" for name, value in self._scope.named(sizes).items())
+                return session.state("readings", "requirement", Status.UNKNOWN, _AGREE, where, reason)
+            count += 1
+        session.findings += proof.findings()
+        if count:
+            summary = f"{_AGREE} on a small shape" + f" in {count} of {len(examples)} cases" * (
+                len(examples) > 1
             )
+            session.state("readings", "fact", None, summary)
+        else:
+            session.state(
+                "readings", "note", None, "no shape could be run, so the lifter was not cross-checked"
+            )
+        with contextlib.suppress(Exhausted):
+            state_spare_barriers(session, proof.models)
+        return None
+
+    def _confirm(self, proof: Proof) -> bool:
+        """Refutes at sizes where a claim fails, if the emulator shows a fault there or cannot be asked."""
+        assert proof.open
+        for some, finding in proof.suspects(self._scope.symbols):
+            pinned = [equal(symbol.expr, value) for symbol, value in some.items()]
+            if (sizes := self._shapes.meeting([*pinned, *conjuncts(proof.open.condition)], some)) is None:
+                continue
+            if finding.status is Status.REFUTED and finding.name in ("aligned", "conflict_free"):
+                self._session.findings.append(finding)  # the user requires it, and no run would show it
+                return True
+            if self._hunt.cost(sizes) <= STEPS_TO_CONFIRM:
+                if self._hunt.run(sizes).fails:
+                    self._refute(sizes)
+                    return True
+            elif faults := self._hunt.undefined_at(sizes):
+                self._state_failures(sizes, Outcome(self._scope.at(sizes), faults))
+                return True
+            elif finding.status is Status.REFUTED and proof.is_faithful_at(sizes, finding):
+                remark = "These sizes are too large for the emulator, which has not confirmed it."
+                self._session.findings.append(replace(finding, details=(*finding.details, remark)))
+                return True
+        return False
+
+    def _refute(self, failing: Sizes) -> None:
+        sizes = self._hunt.shrink(failing)
+        outcome = self._hunt.run(sizes)
+        self._state_failures(sizes, outcome)
         if outcome.supported is not None:
             answer = "accepts" if outcome.supported else "rejects"
-            session.state("host_check", "fact", None, f"the support check {answer} these arguments")
-        session.state("command", "note", None, "to see it, run", outcome.launch.command())
+            self._session.state("host_check", "fact", None, f"the support check {answer} these arguments")
+        self._session.state("command", "note", None, "to see it, run", outcome.launch.command())
 
-    def _what_was_run(self) -> list[str]:
-        outcomes = self._hunt.outcomes
-        if self._shapes.smallest is None:
-            return ["No shape was found that meets the assumptions, so none was run."]
-        names = [symbol.name for symbol in self._scope.symbols]
-        remarks: dict[str, tuple[int, ...]] = {}
-        for key, outcome in outcomes.items():
-            for text in (
-                *outcome.doubts,
-                *[f"It could not be run: {outcome.obstacle}"] * bool(outcome.obstacle),
-            ):
-                remarks.setdefault(text, key)
-        lines = []
-        for text, key in list(remarks.items())[:2]:
-            where = " ".join(f"{name}={value}" for name, value in zip(names, key))
-            lines += [f"At {where}:"] * bool(where) + text.split("\n")
-        if clean := sum(outcome.is_clean for outcome in outcomes.values()):
-            what = counted(clean, "small shape") if names else "these sizes"
-            return [*lines, f"Running it at {what}, with one input, showed no fault. That is no proof."]
-        return lines or ["It is too large to run."]
+    def _state_failures(self, sizes: Sizes, outcome: Outcome) -> None:
+        """One finding for each kind of failure at these sizes. The first tells the sizes."""
+        named = self._scope.named(sizes)
+        repair = Repair(self._scope, self._is_audit, self._live_cases, sizes, self._budget)
+        for number, (name, lines, place, indices) in enumerate(outcome.failures()):
+            example = Counterexample(named, indices, "\n".join(lines))
+            verdict = Verdict(
+                CLAIMS[name], Status.REFUTED, "exact", example, _find_condition=repair.condition
+            )
+            details = ["at the same sizes:", *lines] if number and named else str(example).split("\n")
+            self._session.state(
+                name, "requirement", Status.REFUTED, CLAIMS[name], *details, verdict=verdict, place=place
+            )
+
+
+def _unconfirmed(finding: Finding) -> Finding:
+    """A claim about the program that fails is no fault of the code until a run shows one."""
+    if finding.status is not Status.REFUTED:
+        return finding
+    first, *others = finding.details
+    first = first.replace("smallest failing sizes:", "The proof fails at")
+    details = (first, *others, "Running the compiled code did not confirm a fault there.")
+    return replace(finding, status=Status.UNKNOWN, details=details, verdict=None)

@@ -6,10 +6,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from layoutalg.checks.compiled.subject import Compiled, declared_buffers
+from layoutalg.checks.compiled.subject import Compiled, Lifted, declared_buffers
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import merge_assumptions
-from layoutalg.expr.conditions import Condition, Literal, all_of
+from layoutalg.expr.conditions import FALSE, Condition, Literal, all_of
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import Sizes, candidate_values
 from layoutalg.expr.terms import Expr, Symbol, as_expr
@@ -20,8 +20,9 @@ from layoutalg.program.reference_reader import Reading, read_assertions, read_re
 class Scope:
     """`launch` has a minimum in each of its symbols, and the reference's assertions among its assumptions."""
 
-    def __init__(self, launch: Compiled) -> None:
+    def __init__(self, launch: Compiled, may_be_zero: frozenset[str] = frozenset()) -> None:
         _require_known_types(launch)
+        self.may_be_zero = may_be_zero
         function = launch.reference and launch.reference.function
         buffers, stated = declared_buffers(launch), launch.assumptions
         if function:
@@ -32,9 +33,16 @@ class Scope:
             if each.dtype == "bool" and isinstance(symbol := launch.values[each.name].atom, Symbol)
         ]
         bounded = {
-            name: Symbol.size(name, 0 if symbol in flags else _minimum(symbol, stated)).expr
+            name: Symbol.size(
+                name, 0 if symbol in flags or name in may_be_zero else _minimum(symbol, stated)
+            ).expr
             for name, symbol in launch.size_symbols.items()
             if symbol.minimum is None
+        }
+        self._defaults = {
+            name
+            for name in bounded
+            if all(_lower_bound(launch.size_symbols[name], f) is None for f in stated)
         }
         launch = launch.subs(bounded).assuming(*(bounded.get(flag.name, flag.expr) <= 1 for flag in flags))
         self.reading = read_reference(function, buffers, launch.values) if function else Reading(buffers)
@@ -55,6 +63,22 @@ class Scope:
         """The sizes on which the length of a loop of the reference depends."""
         nests = [nest for loops in self._loops for nest in loops]
         return frozenset(self.symbols) & {s for nest in nests for length in nest for s in length.symbols}
+
+    def switches_among(self, cases: Sequence[Lifted]) -> frozenset[str]:
+        """Sizes that are at least 1 only by default, and that the code tests for 0 as it would a flag.
+
+        A length is none, and with no reference to name the lengths `n > 0` is taken for the start of a loop.
+        """
+        tests = {test for case in cases for test in case.zero_tests}
+        tested = {symbol for symbol, is_equality in tests if is_equality or self.launch.reference}
+        return frozenset(
+            symbol.name
+            for symbol in tested - self.lengths
+            if symbol.minimum == 1 and symbol.name in self._defaults and self._allows_zero(symbol)
+        )
+
+    def _allows_zero(self, symbol: Symbol) -> bool:
+        return all_of(self.facts).substitute({symbol: 0}) is not FALSE
 
     def at(self, sizes: Sizes) -> Compiled:
         return self.launch.subs({symbol.name: sizes[symbol] for symbol in self.symbols})

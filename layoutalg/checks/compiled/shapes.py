@@ -123,6 +123,13 @@ class Shapes:
             found = self._learn_support(found)
         return found
 
+    def meeting(self, conditions: Sequence[Condition], wish: Sizes | None = None) -> Sizes | None:
+        """A small shape in the scope that meets these too."""
+        start = {**self._lengths_of(self.smallest or self._least), **(wish or {})}
+        found = self.near(start, conditions)
+        found = self.near(start, [*conditions, *self._guesses]) if found is None else found
+        return self.solved(conditions) if found is None else found
+
     def solved(self, also: Sequence[Condition]) -> Sizes | None:
         """For conditions that raising one size at a time does not meet."""
         with contextlib.suppress(Exhausted):

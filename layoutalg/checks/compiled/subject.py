@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from layoutalg.emulator.dispatch import Dispatched
     from layoutalg.emulator.faults import Fault, Reach
     from layoutalg.emulator.observer import Observer
+    from layoutalg.expr.budget import Budget
     from layoutalg.expr.conditions import Condition
     from layoutalg.expr.terms import Symbol
     from layoutalg.place import Place
@@ -40,10 +41,20 @@ class Run(Protocol):
 
 
 class Host(NamedTuple):
-    """Questions about the value of every parameter that is a number. No kernel runs."""
+    """Questions about the value of every parameter that is a number. They need no arrays."""
 
     accepts: Callable[[Mapping[str, Any]], bool | None]
     plan: Callable[[Mapping[str, Any]], Plan]
+    undefined: Callable[[Mapping[str, Any]], Sequence[Fault]]  # in the host, or the first or the last block
+
+
+class Lifted(NamedTuple):
+    """One case of the branches on sizes."""
+
+    condition: Condition
+    program: ir.Program  # with no specification, and no size for an argument
+    is_refused: bool  # the host throws or stops before any launch
+    zero_tests: frozenset[tuple[Symbol, bool]]  # sizes that it tells from 0, and whether by == or !=
 
 
 @runtime_checkable
@@ -69,6 +80,8 @@ class Compiled(Protocol):
     def subs(self, sizes: Mapping[Any, Any]) -> Self: ...
     def sizes(self) -> dict[str, Any]: ...
     def host(self) -> Host: ...
+    def lifted(self, facts: Sequence[Condition], budget: Budget) -> list[Lifted]: ...
+    def accepted(self, facts: Sequence[Condition], budget: Budget) -> Condition: ...
     def command(self) -> str: ...
     def observe(
         self, arrays: Mapping[str, Any], observer: Observer | None, find_faults: bool, patience: float

@@ -7,7 +7,7 @@ import json
 import operator
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ class Certificate:
     _question: Question
     _sizes: Point  # one choice that meets the assumptions, so that the proof is not vacuous
     _proofs: tuple[Proof, ...]
+    _other_cases: tuple[Certificate, ...] = ()  # of a launch that branches on its sizes
 
     def to_json(self) -> str:
         """The text of a certificate file."""
@@ -41,7 +42,7 @@ class Certificate:
         return f"<certificate: {self._record['claim']['text']}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_record": self._record}
+        return {"_record": self._record, "_other_cases": self._other_cases}
 
     @cached_property
     def _record(self) -> dict[str, Any]:
@@ -67,13 +68,18 @@ def joined(question: Question, parts: Sequence[Certificate]) -> Certificate:
     return Certificate(question, parts[0]._sizes, tuple(proof for part in parts for proof in part._proofs))
 
 
+def by_cases(certificates: Sequence[Certificate]) -> Certificate:
+    """They are stored side by side, each with its case among its assumptions."""
+    return replace(certificates[0], _other_cases=tuple(certificates[1:]))
+
+
 def digest(record: dict[str, Any]) -> str:
     content = {key: value for key, value in record.items() if key != "sha256"}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def _file_text(certificates: Iterable[Certificate]) -> str:
-    records = [certificate._record for certificate in certificates]
+    records = [each._record for first in certificates for each in (first, *first._other_cases)]
     version = 2 if any(record["claim"]["property"] == THEOREM for record in records) else 1
     return json.dumps({"format_version": version, "certificates": records}, separators=(",", ":")) + "\n"
 

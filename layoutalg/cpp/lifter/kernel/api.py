@@ -4,27 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from layoutalg.checks.compiled.subject import Lifted
 from layoutalg.cpp.lifter.kernel.cases import explore
 from layoutalg.cpp.lifter.kernel.launches import Lifting
-from layoutalg.cpp.lifter.kernel.source import Compiled
+from layoutalg.cpp.lifter.kernel.source import Source
 from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, any_of, conjuncts
-from layoutalg.program import ir
 
 MAX_CASES = 64
 MAX_CHECK_CASES = 512
 
 
-def lift(launch: Compiled, facts: Sequence[Condition], budget: Budget) -> list[ir.Program]:
+def lift(source: Source, facts: Sequence[Condition], budget: Budget) -> list[Lifted]:
     """One program for each case of the branches on sizes. Together the cases are all that the facts allow."""
-    source = launch.lifter_source()
-    cases = explore(lambda case: Lifting(source, case).program(facts), facts, budget, MAX_CASES)
-    return [program for _, program in cases]
+    cases = explore(lambda case: Lifting(source, case).lifted(facts), facts, budget, MAX_CASES)
+    return [lifted for _, lifted in cases]
 
 
-def accepted(launch: Compiled, facts: Sequence[Condition], budget: Budget) -> Condition:
+def accepted(source: Source, facts: Sequence[Condition], budget: Budget) -> Condition:
     """Given the facts: when the support check returns true, or may because its own arithmetic overflows."""
-    source = launch.lifter_source()
     if (check := source.check) is None:
         return TRUE
     cases = explore(lambda case: Lifting(source, case).accepted(check), facts, budget, MAX_CHECK_CASES)

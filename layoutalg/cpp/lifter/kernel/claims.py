@@ -59,7 +59,10 @@ class Writer:
         half = 1 << (bits - 1)
         if not self.is_trial and not self.case.ranges.within(value, -half, half):
             fits = (value >= -half) & (value < half)
-            self._claim(fits, lambda: ir.Narrowing(value, bits, TRUE, self.place()))
+            if bits < 31:  # small sizes can break this, so it is never left as a limit on large ones
+                self.require(fits, f"an integer fits {bits} bits")
+            else:
+                self._claim(fits, lambda: ir.Narrowing(value, bits, TRUE, self.place()))
 
     def _claim(self, condition: Condition, make: Callable[[], ir.Obligation | ir.Narrowing]) -> None:
         guard = self.builder.guard

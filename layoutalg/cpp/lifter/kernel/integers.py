@@ -20,7 +20,7 @@ from layoutalg.cpp.lifter.kernel.values import Value
 from layoutalg.cpp.lifter.memory import Opaque
 from layoutalg.expr.conditions import COMPARISONS, FALSE, TRUE, Condition, Literal, equal, select
 from layoutalg.expr.polynomials import divide, outer_operations
-from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, as_expr, is_positive, total
+from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Symbol, as_expr, is_positive, total
 
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _PLAIN = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
@@ -32,6 +32,7 @@ class Arithmetic:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self.flags: dict[Atom, Condition] = {}  # atoms that are 1 where the condition holds, and else 0
+        self.zero_tests: set[tuple[Symbol, bool]] = set()
 
     @property
     def ranges(self) -> Ranges:
@@ -135,6 +136,11 @@ class Arithmetic:
 
     def compare(self, predicate: str, a: Integer, b: Integer, bits: int) -> Condition:
         relation = COMPARISONS[_RELATIONS[predicate[-2:]]]
+        for size, other, sign in ((a, b, 1), (b, a, -1)):
+            if isinstance(size, Expr) and isinstance(size.atom, Symbol) and other in (0, 1):
+                at_0, at_1, at_2 = (relation(as_expr(sign * (n - other)), ZERO) for n in range(3))
+                if at_0 is not at_1 is at_2:
+                    self.zero_tests.add((size.atom, predicate in ("eq", "ne")))
         is_natural = all(isinstance(x, int) or self.ranges.within(x, 0, 1 << bits) for x in (a, b))
         if predicate[0] != "s" and is_natural and (predicate[0] == "u" or bits < 32):
             return self.holds(relation(as_expr(a), as_expr(b)))

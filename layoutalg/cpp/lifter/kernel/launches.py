@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from layoutalg.checks.compiled.subject import Lifted
 from layoutalg.cpp.errors import CppError
 from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.integers import reduced
@@ -21,7 +22,7 @@ from layoutalg.cpp.lifter.kernel.values import NotLifted, Refused, Region, Value
 from layoutalg.cpp.lifter.memory import Opaque, Pointer
 from layoutalg.cpp.signature import Parameter
 from layoutalg.errors import LayoutError
-from layoutalg.expr.conditions import FALSE, Condition, all_of, any_of
+from layoutalg.expr.conditions import Condition, all_of, any_of
 from layoutalg.expr.sizes import as_size
 from layoutalg.expr.terms import ONE, Expr, as_expr
 from layoutalg.llvm import syntax
@@ -112,18 +113,19 @@ class Lifting:
         ]
         return all_of(self._case.taken) & (is_accepted or any_of(~each for each in doubts))
 
-    def program(self, facts: Sequence[Condition]) -> ir.Program:
+    def lifted(self, facts: Sequence[Condition]) -> Lifted:
         with self._placing():
+            is_refused = False
             try:
                 self._call(self._source.function)
             except Refused:
-                self._writer.require(
-                    FALSE, "the host does not refuse these arguments by throwing or stopping"
-                )
+                if self._has_launched:
+                    raise NotLifted("cannot follow a host that throws or stops after its launch") from None
+                is_refused = True
             if untyped := [buffer.name for buffer in self._builder.buffers if not buffer.dtype]:
                 raise NotLifted(f"the type of the elements of {untyped[0]} is not known")
             x, y, z = (as_size(each if each.atoms else each.constant, "a grid") for each in self._grid)
-            return self._builder.program(
+            program = self._builder.program(
                 self._source.name,
                 (x, y, z),
                 self._block,
@@ -131,6 +133,8 @@ class Lifting:
                 assumes_every_view=False,
                 origin=(*self._source.origin, *self._writer.trusted),
             )
+            zero_tests = frozenset(self._scalars.arithmetic.zero_tests)
+            return Lifted(all_of(self._case.taken), program, is_refused, zero_tests)
 
     def _lengths(self, address: Value) -> list[Expr]:
         words = (memory.from_bytes(self._host.read(address.moved(4 * axis), 4)) for axis in range(3))
@@ -158,6 +162,8 @@ class Lifting:
         if not case.decide_unaided(all_of(length >= 1 for length in grid)):
             return
         self._grid, self._block = grid, math.prod(block)
+        for blocks, threads in zip(grid, block):
+            self._writer.narrow(blocks * threads, 33)  # HIP counts the threads along an axis in 32 bits
         case.ranges.threads = Threads(self._block)
         for axis, length in zip(ir.BLOCK, grid):
             case.assume((axis.expr >= 0) & (axis.expr < length))

@@ -10,10 +10,10 @@ from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.integers import Integer, reduced
 from layoutalg.cpp.lifter.kernel import magic
 from layoutalg.cpp.lifter.kernel.scalars import Scalars, moved
-from layoutalg.cpp.lifter.kernel.values import Byte, NotLifted, Region, Value, filled, refusal
+from layoutalg.cpp.lifter.kernel.values import Byte, NotLifted, Region, Value, data_in, filled, refusal
 from layoutalg.cpp.lifter.memory import UNSET, Object, Opaque, Pointer
 from layoutalg.expr.conditions import Condition
-from layoutalg.expr.terms import as_expr
+from layoutalg.expr.terms import as_expr, total
 from layoutalg.llvm import operations, syntax
 from layoutalg.llvm.intrinsics import intrinsic, stem
 from layoutalg.llvm.module import Module
@@ -246,6 +246,9 @@ class Machine:
             return operation(*given)
         if short in (*_EXTREMES, *_OPERATORS, "abs", "fma", "fmuladd"):
             return _each(lambda *items: self._pure(short, items, at.type.scalar), given, at.type)
+        if short == "vector.reduce.add" and not any(map(data_in, given[0])):
+            terms = [self.integer(each, "a sum") for each in given[0]]
+            return reduced(self.arithmetic.threads.tidy(total(terms)), at.type.bits)
         if operation:
             return filled(at.type, lambda: self.scalars.opaque(f"{stem(name)} of a run-time value"))
         return self.external(stem(name), at, given)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from layoutalg.cpp.compiler import driver
 from layoutalg.cpp.lifter.kernel import magic
@@ -47,7 +47,3 @@ class Source:
             self.system,
             "the host's variables are as at the start of the program, and no environment variable is set",
         )
-
-
-class Compiled(Protocol):
-    def lifter_source(self) -> Source: ...

@@ -111,7 +111,7 @@ class Grids:
             if list(map(self._at_samples, box)) == extents:
                 boxes.append(box)
         best = min(boxes, key=lambda box: math.prod(box, start=ONE) != count, default=None)
-        return best and [length if length.constant is None else length.constant for length in best]
+        return None if best is None else [n if n.constant is None else n.constant for n in best]
 
     def _matches(self, extent: tuple[int, ...]) -> Iterator[Expr]:
         """The lengths that a number, added to them, makes equal to the extent in every sample."""

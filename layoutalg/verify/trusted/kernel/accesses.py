@@ -253,11 +253,14 @@ def window_operands_nonnegative(model: Model) -> Stated:
 
 @program_property
 def offsets_fit(model: Model) -> Stated:
+    narrowings = [_narrowing_claim(model, narrowing) for narrowing in model.all_of_kind(Narrowing)]
+    if model.program.is_compiled:  # its arithmetic is all written out
+        return "integers and offsets fit their types", list(dict.fromkeys(narrowings))
     elements = each_element(model)
     exists = {access.descriptor: all_of(model.unassumed(access)) for access in model.accesses}
     claims = [replace(index_type.size_claim(d, 32), given=given) for d, given in exists.items()]
     claims += [buffer_claim(e.access) for e in elements if e.access.space == "global"]
-    claims += [_narrowing_claim(model, narrowing) for narrowing in model.all_of_kind(Narrowing)]
+    claims += narrowings
     for e in elements:
         claims += [*_arithmetic(e, lambda _: True), *_byte_claims(e)]
     return "offsets fit 32-bit element and byte arithmetic", list(dict.fromkeys(claims))

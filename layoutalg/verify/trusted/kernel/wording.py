@@ -19,12 +19,14 @@ def describe_launch(program: ir.Program) -> str:
     setting = f"on {program.target} with a grid of {grid} blocks of {program.block} threads"
     setting += f", which take the tiles of {_tuple(program.grid)}" * bool(program.block_maps)
     arguments = [_argument(program, buffer) for buffer in program.buffers if not buffer.is_lds]
-    return "; ".join([setting, *arguments, *map(_specification, program.specifications)])
+    trusted = [f"trusted: {each}" for each in program.origin]
+    return "; ".join([setting, *arguments, *map(_specification, program.specifications), *trusted])
 
 
 def _argument(program: ir.Program, buffer: ir.Buffer) -> str:
     descriptors = [access.descriptor for access in program.accesses() if access.buffer == buffer]
     views = dict.fromkeys(_tuple(getattr(d.base, "up_lengths", d.lengths)) for d in descriptors)
+    views = {} if program.is_compiled else views
     size = "" if buffer.size is None else f"[{buffer.size}]"
     return f"{buffer.name} is {buffer.dtype}{size}" + f" viewed as {' and '.join(views)}" * bool(views)
 

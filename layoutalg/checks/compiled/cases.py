@@ -1,0 +1,43 @@
+"""A compiled launch as kernel programs: one for each case of its branches on sizes, with the reference."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from layoutalg.checks.compiled.scope import Scope
+from layoutalg.checks.compiled.subject import Lifted
+from layoutalg.expr.budget import LONG, Budget
+from layoutalg.expr.conditions import Condition, conjuncts
+from layoutalg.expr.models import find_sizes, minimums
+from layoutalg.expr.terms import Substitution
+from layoutalg.program.reference_reader import Reading
+from layoutalg.program.rewrite import Rewriter
+
+
+def lifted_cases(
+    scope: Scope, is_audit: bool, budget: Budget, also: Sequence[Condition] = ()
+) -> list[Lifted]:
+    """Raises LayoutError if the launch cannot be lifted."""
+    facts = [*scope.facts, *also]
+    facts += conjuncts(scope.launch.accepted(facts, budget)) if is_audit else ()
+    cases = [case for case in scope.launch.lifted(facts, budget) if _may_occur(scope, case, budget)]
+    return [case if case.is_refused else _specified(case, scope.reading) for case in cases]
+
+
+def _may_occur(scope: Scope, case: Lifted, budget: Budget) -> bool:
+    facts = [*case.program.assumptions, *minimums(scope.symbols)]
+    return find_sizes(scope.symbols, facts, budget.allow(LONG)) != "unsat"
+
+
+def _specified(case: Lifted, reading: Reading) -> Lifted:
+    sized = Rewriter(Substitution({}), buffers=reading.buffers)
+    program = replace(
+        case.program,
+        buffers=sized(case.program.buffers),
+        body=tuple(map(sized.statement, case.program.body)),
+        expectations=reading.expectations,
+        definitions=reading.definitions,
+        entry_ranges=reading.entry_ranges,
+    )
+    return case._replace(program=program)
