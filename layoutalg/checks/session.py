@@ -15,6 +15,7 @@ from layoutalg.place import Place
 from layoutalg.targets.gpus import Target
 from layoutalg.verify.search.decide import Repair, decide
 from layoutalg.verify.search.reasoning import follows_plainly
+from layoutalg.verify.search.tiers import LocalProofs
 from layoutalg.verify.trusted.claims import Point, Question
 from layoutalg.verify.trusted.proof import TIERS
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict, worst
@@ -34,6 +35,7 @@ class Session:
         self.graphs: Sequence[TensorAdaptor] = ()
         self.widths: Sequence[int] = ()
         self.seeks_conditions = True
+        self.shared_proofs: LocalProofs | None = None
         self._conditions: list[Condition] = []
         self._proved: dict[int, Verdict] = {}  # by the question's id; the certificate keeps that alive
 
@@ -63,7 +65,7 @@ class Session:
     def _decide(self, question: Question, budget: Budget, **how: Any) -> Verdict:
         self.assumptions = self.assumptions or question.assumptions
         self.symbols.update(question.symbols)
-        if verdict := self.proof_of(question) or decide(question, budget, **how):
+        if verdict := self.proof_of(question) or decide(question, budget, known=self.shared_proofs, **how):
             self._proved[id(question)] = verdict
         return verdict
 

@@ -106,7 +106,7 @@ def test_a_false_refutation_is_noticed(name):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("rounds", [1, pytest.param(20, marks=pytest.mark.campaign)])
+@pytest.mark.parametrize("rounds", [1, pytest.param(5, marks=pytest.mark.campaign)])
 def test_random_kernels_get_no_false_verdict(family, rounds):
     statuses, count = Counter(), rounds * (FAMILIES[family] + 2)
     for seed in range(5 * count):

@@ -22,7 +22,7 @@ UNDEFINED = np.full(INPUTS, np.nan)
 WORDS = {"float32": 1, "float64": 2}
 
 # These bear out a refutation, but leave every output right, so they do not contradict a proof.
-HARMLESS = {"overwritten race", "needless output", "other type", "unsafe vector"}
+HARMLESS = {"overwritten race", "needless output", "other type", "unsafe vector", "overhang"}
 
 
 def _elementwise(of_integers, of_arrays):
@@ -266,6 +266,8 @@ class _Thread:
             is_cut = w.space == "global" and start < 0 <= start + lane
             if lane and (is_apart or is_cut or bool(is_masked) != bool(is_padding)):
                 self.simulation.fault("unsafe vector", (w.name, x))
+            if not (is_masked or is_dropped or is_padding or 0 <= x + lane < w.length):
+                self.simulation.fault("overhang", (w.name, x))
             yield None if is_masked or is_dropped else w.pointer + start + lane
 
     def _touch(self, op, w, at, value, vector=None):

@@ -21,10 +21,11 @@ CONFIRMED_BY = {
     "in_bounds": {"out of bounds"},
     "barriers": {"divergent barrier"},
     "lds_race_free": {"lds race"},
-    "lds_written_first": {"unwritten read", "other type"},
+    "lds_written_first": {"unwritten read", "other type", "out of bounds"},
     "race_free": {"race", "overwritten race"},
     "outputs_written": {"missing output", "needless output"},
     "nothing_else_written": {"stray write"},
+    "overhang": {"overhang"},
     "vector_safe": {"unsafe vector"},
     "result": {"wrong output", "stray write", *UNDEFINED_AFTER},
 }

@@ -15,6 +15,7 @@ from layoutalg.expr.models import Sizes
 from layoutalg.expr.terms import Symbol
 from layoutalg.layout.dialect import DEFAULT_DIALECT
 from layoutalg.targets.gpus import get_target
+from layoutalg.verify.search.tiers import LocalProofs
 from layoutalg.verify.trusted.certificate import by_cases
 from layoutalg.verify.trusted.kernel import accesses
 from layoutalg.verify.trusted.kernel.model import Model
@@ -28,9 +29,11 @@ class Proof:
         self.models: list[Model] = []
         self.open: Lifted | None = None
         self._sessions: list[Session] = []
+        shared: LocalProofs = {}
         for case in cases:
             session = Session(get_target(case.program.target), DEFAULT_DIALECT, required, budget)
             session.seeks_conditions = False  # one must do for all cases
+            session.shared_proofs = shared
             (check := LaunchCheck(session, case.program, assumes_views=False)).run()
             if session.status is not Status.PROVED:
                 self.open, self._sessions = case, [session]

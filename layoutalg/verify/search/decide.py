@@ -12,7 +12,7 @@ from layoutalg.expr.conditions import Condition, conjuncts, equal
 from layoutalg.expr.models import find_sizes
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.verify.search.sufficient import ConditionSearch
-from layoutalg.verify.search.tiers import Decision
+from layoutalg.verify.search.tiers import Decision, LocalProofs
 from layoutalg.verify.trusted.certificate import Certificate
 from layoutalg.verify.trusted.claims import Point, Question
 from layoutalg.verify.trusted.proof import TIERS, Proof
@@ -38,6 +38,7 @@ def decide(
     repair: Repair | None = None,
     tiers: Collection[str] = TIERS,
     suspects: Sequence[Point] = (),
+    known: LocalProofs | None = None,
 ) -> Verdict:
     """With `repair`, a verdict that is not "proved" looks for a condition when it is asked for one."""
     repair = repair if question.symbols else None
@@ -46,7 +47,8 @@ def decide(
     if sizes is None:  # contradictory assumptions would prove anything
         reason = f"No sizes that meet the assumptions were found. {_why(own)}"
         return Verdict(question.text, Status.UNKNOWN, reason=reason)
-    decision = Decision(question.claims, question.facts, sizes, own, tiers).run(suspects)
+    decision = Decision(question.claims, question.facts, sizes, own, tiers)
+    (decision if known is None else decision.run_locally(known)).run(suspects)
     if (proofs := decision.proofs) is not None:
         return _proved(question, sizes, proofs)
     find = partial(_condition, question, decision, repair, budget) if repair else None

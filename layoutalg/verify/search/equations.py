@@ -155,7 +155,8 @@ def name_sum(attempt: Attempt) -> bool:
     for length in sorted({*divisors, *lengths}, key=weight) if attempt.may_name else ():
         if len(length.terms) < 2 or any(atom.depth for atom in length.atoms):
             continue
-        is_factor = any(exact_quotient(x, length) is not None for x in (*divisors, *lengths) if x != length)
+        multiples = (x for x in (*divisors, *lengths) if x != length and length.atoms <= x.atoms)
+        is_factor = any(exact_quotient(x, length) is not None for x in multiples)
         if (length in divisors or is_factor) and attempt.first_time("sum", length):
             name = attempt.name(length)
             attempt.abbreviate(length, name)

@@ -23,11 +23,14 @@ from layoutalg.verify.search.products import suits_linear_solver
 from layoutalg.verify.search.prover import Prover, solver_share
 from layoutalg.verify.trusted.claims import Claim, Failure, Point, in_range
 from layoutalg.verify.trusted.enumeration import TooManyPoints, failing_points, largest_group
-from layoutalg.verify.trusted.proof import TIERS, Proof
+from layoutalg.verify.trusted.proof import TIERS, Proof, local_facts
 
 _FIRST_SIZES, _MORE_SIZES = 24, 400
 _EFFORT_BEFORE_ENUMERATING = 250
 _USUAL_EFFORT = 2500  # enough for most true claims; what needs more is first tried at some sizes
+
+# Proofs that the cases of a launch share, by claim and facts. None where there is none from those facts.
+LocalProofs = dict[tuple[Claim, tuple[Condition, ...]], Proof | None]
 
 
 class Refutation(NamedTuple):
@@ -74,6 +77,19 @@ class Decision:
     @property
     def proofs(self) -> tuple[Proof, ...] | None:
         return None if self.open_claims else tuple(self._proofs[prover] for prover in self._provers)
+
+    def run_locally(self, known: LocalProofs) -> Decision:
+        """With fewer facts a proof is quicker, and serves each case that has them."""
+        with contextlib.suppress(Exhausted):
+            for prover in (prover for prover in self._open if not prover.claim.unless):
+                key = claim, facts = prover.claim, local_facts(prover.claim, self._facts)
+                if key not in known:
+                    own, budget = Prover(claim, facts, self._sizes, self._budget), self._allow(BRIEF)
+                    is_map = suits_linear_solver(claim) and not _is_small(claim)
+                    proof = own.by_linear_solver(budget) if is_map else own.by_rules(budget, effort=_USUAL_EFFORT)
+                    known[key] = proof and proof._replace(is_local=True)
+                self._record(prover, known[key])
+        return self
 
     def run(self, likely: Sequence[Point] = ()) -> Decision:
         """`likely` are sizes at which a claim may well fail."""

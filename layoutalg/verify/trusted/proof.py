@@ -16,6 +16,7 @@ class Proof(NamedTuple):
 
     witnesses: tuple[Witness | None, ...]
     steps: tuple[Step, ...] | None
+    is_local: bool = False  # it uses only the facts about the claim's own sizes
 
     @property
     def tier(self) -> str:
@@ -28,6 +29,10 @@ def all_steps(steps: Iterable[Step]) -> Iterator[Step]:
         yield step
         if isinstance(step, Split):
             yield from all_steps(step.steps)
+
+
+def local_facts(claim: Claim, facts: Sequence[Condition]) -> tuple[Condition, ...]:
+    return tuple(fact for fact in facts if fact.symbols <= claim.size_symbols)
 
 
 def start_sequent(
@@ -45,6 +50,7 @@ def check_proof(claim: Claim, facts: Sequence[Condition], proof: Proof, budget: 
             if claim.size_symbols or next(failing_points(claim, {}, budget), None) is not None:
                 raise InvalidStep(f"enumeration does not show that {claim.label}")
             return
+        facts = local_facts(claim, facts) if proof.is_local else facts
         sequent = start_sequent(claim, facts, proof.witnesses, budget)
         for step in proof.steps:
             sequent.take(step)
