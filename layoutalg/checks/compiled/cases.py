@@ -10,9 +10,10 @@ from layoutalg.checks.compiled.subject import Lifted
 from layoutalg.expr.budget import LONG, Budget
 from layoutalg.expr.conditions import Condition, conjuncts
 from layoutalg.expr.models import find_sizes, minimums
-from layoutalg.expr.terms import Substitution
+from layoutalg.expr.remainders import InDigits
+from layoutalg.program import ir
 from layoutalg.program.reference_reader import Reading
-from layoutalg.program.rewrite import Rewriter
+from layoutalg.program.rewrite import Rewriter, all_atoms, sizes_among
 
 
 def lifted_cases(
@@ -31,7 +32,10 @@ def _may_occur(scope: Scope, case: Lifted, budget: Budget) -> bool:
 
 
 def _specified(case: Lifted, reading: Reading) -> Lifted:
-    sized = Rewriter(Substitution({}), buffers=reading.buffers)
+    uniform = {*ir.BLOCK, *sizes_among(all_atoms(case.program))}  # maps to tiles are read apart
+    digits = InDigits(lambda quotient: quotient.right.constant is None and not quotient.left.symbols <= uniform)
+    digits.replaced = frozenset(s for s in all_atoms(case.program) if s.has_index) - set(ir.BLOCK)
+    sized = Rewriter(digits, buffers=reading.buffers)
     program = replace(
         case.program,
         buffers=sized(case.program.buffers),

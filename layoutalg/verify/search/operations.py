@@ -155,8 +155,20 @@ def _bound_quotient(attempt: Attempt, x: Expr, d: Expr, others: list[Operation])
             is_bounded |= attempt.establish(q <= whole + (rest - 1) // d)
         elif whole.terms and d.constant is None:
             is_bounded |= attempt.establish(q < whole) or attempt.establish(q <= whole)
+    for bound in () if is_bounded or d.constant is not None else attempt.signs.upper_bounds(x):
+        whole, rest = divide(_unrounded(bound), d)  # a whole last tile reaches a little past the tensor
+        if (rest.constant or 0) > 0 and attempt.establish(x <= d * whole + rest):
+            attempt.establish(q <= whole + rest)
     if not is_bounded and d.constant is not None:
         _inherit_bounds(attempt, x, d, others)
+
+
+def _unrounded(p: Expr) -> Expr:
+    """With y for each `c * (y // c)`."""
+    for atom in outer_operations(p, "//"):
+        times = divide(p, atom.right * atom.expr)[0] if atom.right.constant else ZERO
+        p += times * (atom.left - atom.right * atom.expr)
+    return p
 
 
 def _inherit_bounds(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from layoutalg.expr.budget import Budget
 from layoutalg.expr.polynomials import divide, is_choice, without
+from layoutalg.expr.remainders import InDigits
 from layoutalg.expr.terms import Atom, Expr, Monomial, Operation, Substitution, Symbol, by_key, total
 from layoutalg.program import ir
 from layoutalg.verify.search.block_maps.candidates import of_block
@@ -105,18 +106,10 @@ def _without_remainders(p: Expr) -> Expr:
 
 def with_remainders(p: Expr) -> Expr:
     """With `x % d` for the `x - d * (x // d)` that compilers write, wherever that is no longer."""
-    return by_cases([p], lambda leaf: _rebuilt(leaf[0], _in_digits))
+    return by_cases([p], lambda leaf: InDigits(lambda _: True)(leaf[0]))
 
 
-def _in_digits(p: Expr) -> Expr:
-    forms = [p]
-    for q in sorted(p.atoms, key=by_key):
-        if isinstance(q, Operation) and q.operator == "//" and q.has_index:
-            marks = [m for m, c in q.left.sorted_terms() if abs(c) == 1 and _is_mark(m, [*q.left.terms])]
-            for mark in marks[-1:]:
-                times = divide(forms[-1], Expr({mark: q.left.terms[mark]}))[0]
-                forms.append(forms[-1] + times * (q.right * q.expr + q.left % q.right - q.left))
-    return min(reversed(forms), key=lambda form: len(form.terms))
+
 
 
 def by_cases(
