@@ -2,24 +2,28 @@
 
 >>> from layoutalg.expr.terms import Symbol
 >>> i, n, ld = Symbol.index("i").expr, Symbol.size("N").expr, Symbol.size("ld").expr
->>> InDigits(lambda quotient: True)(ld * (4 * i // n) + 4 * i - n * (4 * i // n))
+>>> InDigits(i.symbols)(ld * (4 * i // n) + 4 * i - n * (4 * i // n))
 ld*((4*i) // N) + ((4*i) % N)
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable
 
 from layoutalg.expr.polynomials import divide, without
-from layoutalg.expr.terms import Expr, Operation, Substitution, by_key
+from layoutalg.expr.terms import Expr, Operation, Substitution, Symbol, by_key
 
 
 class InDigits(Substitution):
-    """Gives an equal expression, with the remainder of each chosen quotient wherever that is no longer."""
+    """Gives an equal expression, with remainders of what depends on the indices wherever that is no longer."""
 
-    def __init__(self, is_chosen: Callable[[Operation], bool]) -> None:
+    def __init__(self, indices: Iterable[Symbol], by_constants: bool = False) -> None:
         super().__init__({})
-        self._is_chosen = is_chosen
+        self.replaced, self._by_constants = frozenset(indices), by_constants
+
+    def _is_chosen(self, q: Operation) -> bool:
+        is_wanted = q.operator == "//" and (self._by_constants or q.right.constant is None)
+        return is_wanted and not self.replaced.isdisjoint(q.left.atoms)
 
     def __call__(self, expr: Expr) -> Expr:
         for atom in sorted(expr.atoms - self._images.keys(), key=by_key):
@@ -30,7 +34,7 @@ class InDigits(Substitution):
     def _shortest(self, expr: Expr) -> Expr:
         forms = [p := self._rebuild(expr)]
         for q in sorted(p.atoms, key=by_key):
-            if isinstance(q, Operation) and q.operator == "//" and q.has_index and self._is_chosen(q):
+            if isinstance(q, Operation) and self._is_chosen(q):
                 times = _multiple(forms[-1], q.left)
                 forms.append(forms[-1] + times * (q.right * q.expr + q.left % q.right - q.left))
         return min(reversed(forms), key=lambda form: len(form.terms))

@@ -13,7 +13,7 @@ from layoutalg.expr.models import find_sizes, minimums
 from layoutalg.expr.remainders import InDigits
 from layoutalg.program import ir
 from layoutalg.program.reference_reader import Reading
-from layoutalg.program.rewrite import Rewriter, all_atoms, sizes_among
+from layoutalg.program.rewrite import Rewriter
 
 
 def lifted_cases(
@@ -32,9 +32,8 @@ def _may_occur(scope: Scope, case: Lifted, budget: Budget) -> bool:
 
 
 def _specified(case: Lifted, reading: Reading) -> Lifted:
-    uniform = {*ir.BLOCK, *sizes_among(all_atoms(case.program))}  # maps to tiles are read apart
-    digits = InDigits(lambda quotient: quotient.right.constant is None and not quotient.left.symbols <= uniform)
-    digits.replaced = frozenset(s for s in all_atoms(case.program) if s.has_index) - set(ir.BLOCK)
+    loops = [each for each, _ in case.program.statements() if isinstance(each, ir.Loop)]
+    digits = InDigits([ir.THREAD, *(loop.counter for loop in loops)])  # maps from block ids are read apart
     sized = Rewriter(digits, buffers=reading.buffers)
     program = replace(
         case.program,

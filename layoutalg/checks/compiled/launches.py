@@ -75,15 +75,17 @@ class CompiledCheck:
         if (failing := hunt.find(likely)) is not None:
             return self._refute(failing)
         findings = [Finding("lifted", "requirement", Status.UNKNOWN, _RIGHT, obstacle)]
+        proof = None
         if not obstacle:
-            proof = Proof(self._cases, session.required, self._budget)
+            proof = Proof(self._cases, session.required, self._budget.allow(self._budget.remaining, 0.8))
             if proof:
                 return self._state_proof(proof, examples)
-            if self._confirm(proof):
-                return None
             findings = list(map(_unconfirmed, proof.findings()))
-        if (failing := hunt.find(shapes.more({}))) is not None:
-            return self._refute(failing)
+        with contextlib.suppress(Exhausted):
+            if proof is not None and self._confirm(proof):
+                return None
+            if (failing := hunt.find(shapes.more({}))) is not None:
+                return self._refute(failing)
         last = findings.pop()
         session.findings += [*findings, replace(last, details=(*last.details, *hunt.summary()))]
         return None

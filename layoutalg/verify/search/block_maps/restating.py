@@ -106,7 +106,7 @@ def _without_remainders(p: Expr) -> Expr:
 
 def with_remainders(p: Expr) -> Expr:
     """With `x % d` for the `x - d * (x // d)` that compilers write, wherever that is no longer."""
-    return by_cases([p], lambda leaf: InDigits(lambda _: True)(leaf[0]))
+    return by_cases([p], lambda leaf: InDigits(ir.BLOCK, by_constants=True)(leaf[0]))
 
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE, Condition, all_of, within
+from layoutalg.expr.remainders import InDigits
 from layoutalg.expr.terms import ONE, Expr, Substitution, Symbol, as_expr, entries_in
 from layoutalg.program import ir
 from layoutalg.program.rewrite import atoms_of
@@ -52,7 +53,8 @@ class Goal:
         parts = ir.parts_of(self.formula)
         self.sum = _the_sum(spec, parts)
         bind = Substitution(digits | ({self.sum.index: self.axes[-1].expr} if self.sum else {}))
-        self.write = bind(spec.write)
+        self._shortened = InDigits(self.axes)
+        self.write = self._shortened(bind(spec.write))
         self.operands: dict[str, Operand] = {}
         self._read_operands(self.formula, bind, is_summed=False)
         if any(entries_in(atoms_of(part)) for part in (spec, *parts)):
@@ -63,7 +65,8 @@ class Goal:
         while pending:
             seen.add(part := pending.pop())
             if found := as_operand(part):
-                operand = Operand(found.buffer, bind(found.read), found.where.substitute(bind))
+                where = found.where.substitute(bind).substitute(self._shortened)
+                operand = Operand(found.buffer, self._shortened(bind(found.read)), where)
                 if self.operands.setdefault(operand.buffer.name, operand) != operand:
                     raise NotFollowed(f"one output is made of several elements of {operand.buffer.name}")
                 if operand.uses(self.axes[-1]) and not is_summed:
