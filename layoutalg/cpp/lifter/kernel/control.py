@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from itertools import takewhile
@@ -14,12 +15,16 @@ from layoutalg.cpp.lifter.kernel.machine import Machine, Registers
 from layoutalg.cpp.lifter.kernel.values import NotLifted, Value, refusal
 from layoutalg.cpp.lifter.memory import UNSET, Opaque
 from layoutalg.expr.conditions import FALSE, Condition
-from layoutalg.llvm import flow
+from layoutalg.llvm import flow, operations
 from layoutalg.llvm.syntax import Function, Instruction
 from layoutalg.llvm.types import Type
 
 _RETURN = ""  # as a label
 _UNITS_FOR_EACH_INSTRUCTION = 20
+_ARITHMETIC = re.compile(
+    r"br|phi|select|icmp|freeze|add|sub|mul|[su](div|rem)|and|x?or|shl|[la]shr|[sz]ext|trunc|getelementptr|load"
+    r"|@llvm\.([su]m(in|ax)|amdgcn\.readfirstlane)\..*"
+)
 _flow = lru_cache(maxsize=64)(flow.Flow)
 
 
@@ -83,20 +88,20 @@ class Walk:
             self.writer.require(FALSE, "no thread reaches a trap, or a point that C++ leaves undefined")
             return {}
         edges: Edges = {}
-        for target, side in self._sides(last, operands):
+        for target, side in self._sides(label, last, operands):
             if (guard := both(entry.guard, side)) is not False:
                 sources = [phi.operands[phi.labels.index(label)] for phi in self.phis(target)]
                 edges.setdefault(target, []).append(Edge(guard, machine.values(sources, self.registers)))
         return edges
 
-    def _sides(self, last: Instruction, operands: list[Value]) -> list[tuple[str, Guard]]:
+    def _sides(self, label: str, last: Instruction, operands: list[Value]) -> list[tuple[str, Guard]]:
         if last.opcode == "switch":
             tested, bits = self.machine.integer(operands[0], "a branch"), last.operands[0].type.bits
             tests = (self.machine.arithmetic.compare("eq", tested, case, bits) for case in operands[1:])
             sides: list[Guard] = []
             rest: Guard = True
             for test in tests:
-                sides.append(both(rest, self._guard(test)))
+                sides.append(both(rest, self._guard(test, label)))
                 rest = both(rest, negated(sides[-1]))
             return list(zip(last.labels, (rest, *sides)))
         if last.opcode != "br":
@@ -107,10 +112,20 @@ class Walk:
             raise refusal(condition, "a branch")
         if last in self.steered:
             return list(zip(last.labels, self.steered[last](condition)))
-        return list(zip(last.labels, (side := self._guard(condition), negated(side))))
+        return list(zip(last.labels, (side := self._guard(condition, label), negated(side))))
 
-    def _guard(self, test: Condition) -> Guard:
+    def _guard(self, test: Condition, label: str) -> Guard:
         case = self.writer.case
-        if is_on_sizes(test := case.settled(test)) and not self.writer.is_trial:
+        if is_on_sizes(test := case.settled(test)) and not self.writer.is_trial and not self._only_divides(label):
             return case.decide(test)
         return self.writer.guards.of(test)
+
+    def _only_divides(self, label: str) -> bool:
+        """Whether the branch just skips divisions, as in a map from blocks to tiles. That is worth no case."""
+        pending, opcodes = set(self.function.blocks[label][-1].labels), set()
+        for each in self.flow.order[self.flow.order.index(label) + 1 :]:
+            if len(pending) > 1 and each in pending:
+                opcodes |= {str(at.callee) if at.opcode == "call" else at.opcode for at in self.function.blocks[each]}
+                pending = pending - {each} | set(self.function.blocks[each][-1].labels)
+        effects = [each for each in opcodes if not _ARITHMETIC.fullmatch(each)]
+        return len(pending) == 1 and not effects and not opcodes.isdisjoint(operations.DIVISIONS)
