@@ -44,6 +44,7 @@ from layoutalg.expr.polynomials import (
     recombinable,
 )
 from layoutalg.expr.terms import ONE, Atom, Expr, Monomial, as_expr
+from layoutalg.verify.search.intervals import by_intervals
 from layoutalg.verify.search.samples import Samples
 from layoutalg.verify.trusted.sequent import Sequent, Sum
 
@@ -131,6 +132,8 @@ class Signs:
 
     def show(self, p: Expr) -> Sum | None:
         """Evidence that `p >= 0`, if some is found."""
+        if p not in self._answers and (plain := by_intervals(self._sequent, p)) is not None:
+            self._answers[p] = plain
         if p not in self._answers:
             nodes = self._explore(p + 1, _SPARE_EXPANSIONS + 2 * len(p.terms), bounds_only=False)
             found = next((node for node in nodes if self._is_plain(node.rest - 1)), None)

@@ -7,11 +7,21 @@ from layoutalg.expr.polynomials import is_identity, outer_operations
 from layoutalg.expr.terms import Atom, Operation, by_key
 from layoutalg.verify.search import equations, operations
 from layoutalg.verify.search.attempt import Attempt, GaveUp
-from layoutalg.verify.trusted.sequent import Enumerate, InvalidStep, Lattice, constant_bound, lattice_premises
+from layoutalg.verify.search.intervals import LARGE, tighter_bounds
+from layoutalg.verify.trusted.sequent import (
+    Apply,
+    Enumerate,
+    InvalidStep,
+    Lattice,
+    Step,
+    constant_bound,
+    lattice_premises,
+)
 
 Tactic = Callable[[Attempt], bool]
 _MAX_NESTED_CASES = 24
 _WIDEST_ENUMERATED = 1024
+_ROUNDS_OF_BOUNDS = 6
 _MAX_PART_POINTS = 2**22
 
 
@@ -143,6 +153,23 @@ def _decide_literals(attempt: Attempt, about_powers: bool = False) -> bool:
     return False
 
 
+def _bound_atoms(attempt: Attempt) -> bool:
+    """If a huge constant is at stake and its sizes are bounded, gives every atom the maximum that it can."""
+    sequent = attempt.sequent
+    tests = [test for fact in sequent.facts for test in fact.literals()]
+    huge = [test for test in tests if abs(test.expr.terms.get((), 0)) >= LARGE and len(test.expr.terms) > 2]
+    if not huge or all(atom.has_index for atom in sequent.maximum) or not attempt.first_time("bounds", None):
+        return False
+    for _ in range(_ROUNDS_OF_BOUNDS):
+        before = len(attempt.steps)
+        for atom, most, evidence in tighter_bounds(sequent):
+            if not sequent.is_closed:
+                _succeeds(attempt, Apply("bound", (most - atom.expr,), (evidence,)))
+        if len(attempt.steps) == before:
+            break
+    return True
+
+
 def _find_conflict(attempt: Attempt) -> bool:
     """A contradiction involves the newest fact in it, so each fact is turned against the rest once."""
     for fact in reversed(list(attempt.sequent.literals)):
@@ -191,7 +218,7 @@ def _enumerate_a_part(attempt: Attempt) -> bool:
     return False
 
 
-def _succeeds(attempt: Attempt, step: Enumerate | Lattice) -> bool:
+def _succeeds(attempt: Attempt, step: Step) -> bool:
     try:
         attempt.take(step)
     except InvalidStep:
@@ -235,6 +262,7 @@ _RULES: tuple[Tactic, ...] = (
     _prove_hints,
     _use_equations,
     _prove_identities,
+    _bound_atoms,
     _decide_literals,
     _find_conflict,
 )

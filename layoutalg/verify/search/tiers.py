@@ -86,7 +86,9 @@ class Decision:
                 if key not in known:
                     own, budget = Prover(claim, facts, self._sizes, self._budget), self._allow(BRIEF)
                     is_map = suits_linear_solver(claim) and not _is_small(claim)
-                    proof = own.by_linear_solver(budget) if is_map else own.by_rules(budget, effort=_USUAL_EFFORT)
+                    proof = (
+                        own.by_linear_solver(budget) if is_map else own.by_rules(budget, effort=_USUAL_EFFORT)
+                    )
                     known[key] = proof and proof._replace(is_local=True)
                 self._record(prover, known[key])
         return self

@@ -116,7 +116,11 @@ class Walk:
 
     def _guard(self, test: Condition, label: str) -> Guard:
         case = self.writer.case
-        if is_on_sizes(test := case.settled(test)) and not self.writer.is_trial and not self._only_divides(label):
+        if (
+            is_on_sizes(test := case.settled(test))
+            and not self.writer.is_trial
+            and not self._only_divides(label)
+        ):
             return case.decide(test)
         return self.writer.guards.of(test)
 
@@ -125,7 +129,9 @@ class Walk:
         pending, opcodes = set(self.function.blocks[label][-1].labels), set()
         for each in self.flow.order[self.flow.order.index(label) + 1 :]:
             if len(pending) > 1 and each in pending:
-                opcodes |= {str(at.callee) if at.opcode == "call" else at.opcode for at in self.function.blocks[each]}
+                opcodes |= {
+                    str(at.callee) if at.opcode == "call" else at.opcode for at in self.function.blocks[each]
+                }
                 pending = pending - {each} | set(self.function.blocks[each][-1].labels)
         effects = [each for each in opcodes if not _ARITHMETIC.fullmatch(each)]
         return len(pending) == 1 and not effects and not opcodes.isdisjoint(operations.DIVISIONS)

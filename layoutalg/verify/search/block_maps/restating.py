@@ -109,9 +109,6 @@ def with_remainders(p: Expr) -> Expr:
     return by_cases([p], lambda leaf: InDigits(ir.BLOCK, by_constants=True)(leaf[0]))
 
 
-
-
-
 def by_cases(
     parts: Sequence[Expr], leaf: Callable[[Sequence[Expr]], Expr], kept: Collection[Atom] = ()
 ) -> Expr:
