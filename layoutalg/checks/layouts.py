@@ -2,19 +2,24 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 from layoutalg.checks.session import Session, worded
 from layoutalg.checks.size_limit import require_fit
 from layoutalg.expr.budget import Exhausted
-from layoutalg.expr.conditions import all_of
+from layoutalg.expr.conditions import TRUE, all_of
+from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.sizes import Size
+from layoutalg.expr.terms import as_expr
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
+from layoutalg.layout.transforms import Padding
 from layoutalg.targets.gpus import Target
 from layoutalg.verify.api import widest_vector
 from layoutalg.verify.search.candidates import without_implied
 from layoutalg.verify.trusted import properties
+from layoutalg.verify.trusted.claims import Claim
 from layoutalg.verify.trusted.mapping import Layout
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
@@ -40,12 +45,33 @@ def check_descriptor(session: Session, d: TensorAdaptor) -> None:
         return
     session.budget.check()  # stating a question about a long chain takes time too
     session.require(properties.padding_valid(d))
+    note_negative_pads(session, d)
     session.budget.check()
     if isinstance(d, TensorDescriptor):
         check_claimed_vectors(session, d)
     session.budget.check()
     require_fit(session, properties.fits_index_type(d, 32), properties.operands_nonnegative(d))
     observe_overlap(session, d)
+
+
+def note_negative_pads(session: Session, d: TensorAdaptor) -> None:
+    """Such a pad is valid, and cuts elements off. That is seldom meant."""
+    pads = [
+        (side, as_expr(pad), d.names[step.lower[0]])
+        for step in d.steps
+        for side in ("left", "right")
+        if isinstance(step.transform, Padding) and (pad := getattr(step.transform, f"{side}_pad", 0)) != 0
+    ]
+    whole = properties.not_empty(d)
+    for side, pad, name in pads:
+        if (is_natural := pad >= 0) is TRUE:
+            continue
+        claim = Claim("the pad is not negative", (), whole.claims[0].goal, is_natural)
+        if example := session.try_briefly(replace(whole, claims=(claim,))).counterexample:
+            value = Evaluator({symbol: example.sizes[symbol.name] for symbol in whole.symbols})(pad)
+            at = " ".join(f"{size}={n}" for size, n in example.sizes.items())
+            summary = f"the {side} pad of {name} {'can be' if at else 'is'} negative, which drops elements"
+            session.state("negative_pad", "note", None, summary, f"it is {value}{f' at {at}' * bool(at)}")
 
 
 def observe_overlap(session: Session, d: TensorAdaptor) -> None:

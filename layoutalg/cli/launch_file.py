@@ -95,5 +95,8 @@ def _with_condition(report: Report) -> Report:
     ):
         return report
     summary = "it is proved with this in the support check:"
-    line = f"if(!({cpp.emit(condition)})) return false;"
+    text = cpp.emit(condition)
+    if re.search(r"\d{8}", text):  # a bound against overflow must not overflow itself
+        text = re.sub(r"\b[^\W\d]\w*", r"int64_t{\g<0>}", text)
+    line = f"if(!({text})) return false;"
     return replace(report, findings=(*report.findings, Finding("condition", "note", None, summary, (line,))))

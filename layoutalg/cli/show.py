@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
-from layoutalg.cli import options
+from layoutalg.cli import launch_file, options
 from layoutalg.cli.inputs import Input, Source
 from layoutalg.cli.options import flag
 from layoutalg.cli.outcomes import Questions, check_inputs
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import choose_dialect
-from layoutalg.show import picture
+from layoutalg.show import Picture, picture
 
 app = options.new_app()
 
@@ -45,8 +45,16 @@ def show(
     dialect: options.OwnDialect = None,
     timeout: options.Timeout = None,
     compiler: options.Compiler = None,
+    launch: launch_file.Function = None,
+    supported: launch_file.Supported = None,
+    reference: launch_file.Reference = None,
+    sizes: launch_file.Sizes = None,
+    audit: launch_file.Audit = False,
+    compile_commands: launch_file.CompileCommands = None,
 ) -> None:
     """Draw the layouts in Python or C++ files, in the terminal or as SVG or HTML.
+
+    With --launch, draw the kernel that a C++ file launches.
 
     For a built-in kernel, see `layoutalg show image-to-column --help` or `layoutalg show permute --help`.
 
@@ -55,6 +63,11 @@ def show(
     lengths = options.parse_tile(tile, options.single_values(defines))
     questions = Questions(target, dialect, tuple(require or ()), lengths, timeout)
     index = _parse_element(element)
+    if chosen := launch_file.LaunchOptions(launch, supported, reference, sizes, audit, compile_commands):
+        read = chosen.read(files, include_dirs, defines, assume, target, compiler)
+        subject = chosen.check(read, questions).reports[0] if check or audit or require else read
+        _publish(picture(subject, thread=thread, element=index), output)
+        return
     functions, folders = [function] if function else [], include_dirs or ()
     sources = [Source(file, functions, folders, target, dialect, compiler=compiler) for file in files]
     inputs = [each for source in sources for each in source.layouts(defines, assume)]
@@ -73,6 +86,10 @@ def draw(
         dialect=choose_dialect(questions.dialect, *layouts),
         **choices,
     )
+    _publish(drawn, output)
+
+
+def _publish(drawn: Picture, output: str | None) -> None:
     if output is not None:
         drawn.save(output)
     elif (console := Console()).is_terminal:

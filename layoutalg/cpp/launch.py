@@ -31,9 +31,10 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import Sized
 from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import Condition
-from layoutalg.expr.terms import Expr, Substitution, Symbol
+from layoutalg.expr.terms import Expr, Substitution, Symbol, as_expr
 from layoutalg.files import shown_path
 from layoutalg.llvm.module import Module
+from layoutalg.notebook import Pictured
 from layoutalg.place import Place
 from layoutalg.program.reference import Reference
 from layoutalg.targets.gpus import get_target
@@ -43,6 +44,7 @@ from layoutalg.text import counted, printable
 _PLUMBING = re.compile(
     r"/ck_tile/(core|host)/|/ck/(utility|host_utility|tensor_description)/|/c\+\+/|/libcxx/include/"
 )
+_LONGEST_COMPILED_AGAIN = 400_000  # characters of IR: more than a copy or a norm, less than a GEMM
 _SYSTEM = "HIP is 6.4 and the device has 4 compute units, unless macros say otherwise"
 
 
@@ -91,7 +93,7 @@ class Run:
         return "\n".join([*self.summary(), *(map(str, self.faults) if self.faults else [verdict])])
 
 
-class CompiledLaunch(Sized):
+class CompiledLaunch(Sized, Pictured):
     """Made by `cpp.read_launch`."""
 
     def __init__(
@@ -308,6 +310,22 @@ class CompiledLaunch(Sized):
         if isinstance(answer, Unset):
             raise LayoutError(f"the support check's answer depends on {answer.origin.what}")
         return bool(answer)
+
+    def unoptimised(self) -> Self | None:
+        """None if it is so already, or if the kernel is so long that compiling it again takes a while."""
+        if not self._optimised or self._device.length > _LONGEST_COMPILED_AGAIN:
+            return None
+        twin = copy.copy(self)
+        (text,) = driver.compile_sides(self._build, [driver.UNOPTIMISED_DEVICE])
+        twin._optimised, twin._device = False, Module(text, f"the unoptimised code of {self.name}")
+        return twin
+
+    def bare(self, sizes: Mapping[str, int]) -> Self:
+        """At other sizes, with no reference and no assumption."""
+        twin = copy.copy(self)
+        twin.reference, twin.assumptions = None, ()
+        twin._values = self._values | {name: as_expr(value) for name, value in sizes.items()}
+        return twin
 
     def lifted(self, facts: Sequence[Condition], budget: Budget) -> list[Lifted]:
         return lift(self._source(), facts, budget)

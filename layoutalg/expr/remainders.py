@@ -15,7 +15,7 @@ from layoutalg.expr.terms import Expr, Operation, Substitution, Symbol, by_key
 
 
 class InDigits(Substitution):
-    """Gives an equal expression, with remainders of what depends on the indices wherever that is no longer."""
+    """Gives an equal expression, with remainders of the indices wherever that is no longer."""
 
     def __init__(self, indices: Iterable[Symbol], by_constants: bool = False) -> None:
         super().__init__({})

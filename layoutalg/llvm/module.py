@@ -47,6 +47,11 @@ class Module:
         self._index()
         self.debug = DebugInfo(self._definition)
 
+    @property
+    def length(self) -> int:
+        """In characters."""
+        return len(self._text)
+
     def _index(self) -> None:
         text, start = self._text, 0
         while start < len(text):

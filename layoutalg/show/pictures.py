@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from layoutalg.checks.compiled.subject import Compiled
 from layoutalg.checks.report import Report
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integer, as_sequence
@@ -25,6 +26,7 @@ from layoutalg.program.window import TileWindow
 from layoutalg.show import blocks, document
 from layoutalg.show.banks import conflict_blocks, instruction_blocks
 from layoutalg.show.blocks import Block, Grid
+from layoutalg.show.compiled import compiled_blocks
 from layoutalg.show.descriptor import adaptor_blocks
 from layoutalg.show.distribution import distribution_blocks
 from layoutalg.show.launch import launch_blocks
@@ -47,6 +49,7 @@ _DRAWERS: dict[type, Callable[[Any, Options], list[Block]]] = {
     LdsInstruction: instruction_blocks,
     BankConflicts: conflict_blocks,
     Launch: launch_blocks,
+    Compiled: compiled_blocks,
     Report: report_blocks,
 }
 

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 
 import numpy as np
 
-from layoutalg.checks.compiled.outcome import Outcome
+from layoutalg.checks.compiled.outcome import Outcome, run_once
+from layoutalg.checks.compiled.subject import Compiled
 from layoutalg.checks.compiled.trial import bits, finfo, is_float
 from layoutalg.errors import LayoutError
+from layoutalg.expr.budget import Budget
 from layoutalg.expr.models import Sizes
 from layoutalg.expr.terms import Substitution
 from layoutalg.llvm.values import Array
 from layoutalg.program import interpreter, ir
 from layoutalg.program.rewrite import substituted
 
+_SMALL = 128
 _LAST_PLACES = 4  # the two may round a sum or an exponential differently
 
 
@@ -30,6 +34,17 @@ def disagreement(program: ir.Program, sizes: Sizes, emulated: Outcome) -> str:
         for at in np.flatnonzero(~_are_alike(arrays[name], wanted))[:1]:
             return f"{name}[{at}] is {wanted[at]!s} in the emulator and {arrays[name][at]!s} in the program"
     return ""
+
+
+def disagreement_when_smaller(launch: Compiled, budget: Budget) -> str | None:
+    """For known sizes that are too large to run. None if the launch cannot be run at smaller ones either."""
+    large = {name: n for name, n in launch.sizes().items() if isinstance(n, int) and n > _SMALL}
+    small = launch.bare(dict.fromkeys(large, _SMALL))
+    with contextlib.suppress(LayoutError):
+        (case,) = small.lifted((), budget)
+        if (outcome := run_once(small)).is_clean:
+            return disagreement(case.program, {}, outcome)
+    return None
 
 
 def _are_alike(found: Array, wanted: Array) -> Array:

@@ -12,10 +12,10 @@ from itertools import chain, islice
 
 from layoutalg.checks.barriers import state_spare_barriers
 from layoutalg.checks.compiled import remarks
-from layoutalg.checks.compiled.agreement import disagreement
+from layoutalg.checks.compiled.agreement import disagreement, disagreement_when_smaller
 from layoutalg.checks.compiled.cases import lifted_cases
 from layoutalg.checks.compiled.hunt import STEPS_TO_CONFIRM, Hunt
-from layoutalg.checks.compiled.outcome import CLAIMS, Outcome
+from layoutalg.checks.compiled.outcome import CLAIMS, Outcome, run_once
 from layoutalg.checks.compiled.proof import Proof
 from layoutalg.checks.compiled.repair import Repair
 from layoutalg.checks.compiled.scope import Scope
@@ -29,6 +29,7 @@ from layoutalg.expr.conditions import any_of, conjuncts, equal
 from layoutalg.expr.models import Sizes
 from layoutalg.layout.dialect import DEFAULT_DIALECT
 from layoutalg.targets.gpus import get_target
+from layoutalg.text import counted
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 
 DIALECT = "as compiled"
@@ -109,30 +110,42 @@ class CompiledCheck:
         return () if self._live_cases else ("The host refuses all sizes that meet the assumptions.",)
 
     def _state_proof(self, proof: Proof, examples: Sequence[tuple[Lifted, Sizes | None]]) -> None:
-        session, count = self._session, 0
-        for case, sizes in examples:
-            outcome = None if sizes is None else self._hunt.run_if_small(sizes, is_needed=not count)
-            if sizes is None or outcome is None or not outcome.results:
-                continue
-            if outcome.fails:
+        """First the cross-checks, each of which can still undo it."""
+        session, reasons = self._session, list[str]()
+        runs = [(case, sizes) for case, sizes in examples if sizes is not None]
+        for case, sizes in runs:
+            outcome = self._hunt.run_if_small(sizes, is_needed=not reasons)
+            if outcome is not None and outcome.fails:
                 return self._refute(sizes)
-            if reason := disagreement(case.program, sizes, outcome):
-                where = " ".join(f"{name}={value}" for name, value in self._scope.named(sizes).items())
-                return session.state("readings", "requirement", Status.UNKNOWN, _AGREE, where, reason)
-            count += 1
+            if outcome is not None and outcome.results:
+                reasons.append(disagreement(case.program, sizes, outcome))
+        if runs and reasons and self._refute_unoptimised():
+            return None
+        if runs and not reasons:
+            smaller = disagreement_when_smaller(self._scope.at(runs[0][1]), self._budget)
+            reasons += [] if smaller is None else [smaller]
+        if any(reasons) or not reasons:
+            reason = max(reasons, key=len, default="No shape was found that is small enough to run.")
+            return session.state("readings", "requirement", Status.UNKNOWN, _AGREE, reason)
         session.findings += proof.findings()
-        if count:
-            summary = f"{_AGREE} on a small shape" + f" in {count} of {len(examples)} cases" * (
-                len(examples) > 1
-            )
-            session.state("readings", "fact", None, summary)
-        else:
-            session.state(
-                "readings", "note", None, "no shape could be run, so the lifter was not cross-checked"
-            )
+        session.state("readings", "fact", None, f"{_AGREE} on {counted(len(reasons), 'small shape')}")
         with contextlib.suppress(Exhausted):
             state_spare_barriers(session, proof.models)
         return None
+
+    def _refute_unoptimised(self) -> bool:
+        """The optimiser may give an unset value or a stray index a meaning that another does not."""
+        shapes = [sizes for sizes in self._shapes.first() if self._hunt.run_if_small(sizes, is_needed=False)]
+        for sizes in shapes[-1:]:
+            if (plain := self._scope.at(sizes).unoptimised()) is None:
+                break
+            outcome = run_once(plain)
+            outcome.faults = [f for f in outcome.faults if f.kind in ("uninitialised", "out_of_bounds")]
+            if outcome.faults:
+                self._state_failures(sizes, replace(outcome, wrong=None))
+                self._session.state("command", "note", None, "to see it, run", plain.command())
+            return bool(outcome.faults)
+        return False
 
     def _confirm(self, proof: Proof) -> bool:
         """Refutes at sizes where a claim fails, if the emulator shows a fault there or cannot be asked."""

@@ -38,7 +38,7 @@ _DRAWS = 40
 
 class Shapes:
     def __init__(self, scope: Scope, is_audit: bool, budget: Budget) -> None:
-        self._scope, self._symbols, self._is_audit, self._budget = scope, scope.symbols, is_audit, budget
+        self._scope, self._symbols, self.is_audit, self._budget = scope, scope.symbols, is_audit, budget
         self._host = scope.launch.host()
         self._facts = [*scope.facts, *minimums(scope.symbols)]
         self._least: Sizes = {symbol: symbol.minimum or 0 for symbol in self._symbols}
@@ -81,7 +81,7 @@ class Shapes:
 
     def admits(self, sizes: Sizes) -> bool:
         is_met = Evaluator(sizes).holds(all_of(self._facts))
-        return bool(is_met) and (not self._is_audit or self._asked(self._key(sizes)))
+        return bool(is_met) and (not self.is_audit or self._asked(self._key(sizes)))
 
     def near(self, wish: Mapping[Symbol, int], also: Sequence[Condition] = ()) -> Sizes | None:
         """A shape in the scope, with each size as wished or a little larger. The others are the least."""
@@ -119,7 +119,7 @@ class Shapes:
         if not self._symbols:
             return {} if self.admits({}) else None
         found = self.near({}) or self._round_shape() or self.solved(())
-        if found is not None and self._is_audit:
+        if found is not None and self.is_audit:
             found = self._learn_support(found)
         return found
 

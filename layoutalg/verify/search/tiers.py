@@ -26,6 +26,7 @@ from layoutalg.verify.trusted.enumeration import TooManyPoints, failing_points, 
 from layoutalg.verify.trusted.proof import TIERS, Proof, local_facts
 
 _FIRST_SIZES, _MORE_SIZES = 24, 400
+_MOST_LOCAL_MISSES = 3
 _EFFORT_BEFORE_ENUMERATING = 250
 _USUAL_EFFORT = 2500  # enough for most true claims; what needs more is first tried at some sizes
 
@@ -58,7 +59,7 @@ class Decision:
         self._facts, self._sizes, self._budget, self._tiers = facts, sizes, budget, tiers
         self._symbols: list[Symbol] = list(sizes)
         self._proofs: dict[Prover, Proof] = {}
-        self._shrinks = True
+        self._shrinks, self._wants_one_suspect = True, False
         self.suspects: dict[Prover, Point] = {}  # sizes that fail a claim which asks for more than is needed
         self.refutation: Refutation | None = None
 
@@ -79,19 +80,32 @@ class Decision:
         return None if self.open_claims else tuple(self._proofs[prover] for prover in self._provers)
 
     def run_locally(self, known: LocalProofs) -> Decision:
-        """With fewer facts a proof is quicker, and serves each case that has them."""
+        """With fewer facts a proof is quicker, and serves each case that has them.
+
+        The caller can run the code, so all work ends at the first sizes where a claim fails.
+        """
+        self._wants_one_suspect, misses = True, 0
         with contextlib.suppress(Exhausted):
             for prover in (prover for prover in self._open if not prover.claim.unless):
                 key = claim, facts = prover.claim, local_facts(prover.claim, self._facts)
                 if key not in known:
-                    own, budget = Prover(claim, facts, self._sizes, self._budget), self._allow(BRIEF)
-                    is_map = suits_linear_solver(claim) and not _is_small(claim)
-                    proof = (
-                        own.by_linear_solver(budget) if is_map else own.by_rules(budget, effort=_USUAL_EFFORT)
-                    )
-                    known[key] = proof and proof._replace(is_local=True)
+                    known[key] = self._local_proof(Prover(claim, facts, self._sizes, self._budget))
                 self._record(prover, known[key])
+                if known[key] is None and (misses := misses + 1) == 1:
+                    self._try_sizes(BRIEF, _FIRST_SIZES, among=[prover])
+                if self._is_over or misses > _MOST_LOCAL_MISSES:
+                    break
         return self
+
+    def _local_proof(self, prover: Prover) -> Proof | None:
+        budget = self._allow(BRIEF)
+        is_map = suits_linear_solver(prover.claim) and not _is_small(prover.claim)
+        proof = prover.by_linear_solver(budget) if is_map else prover.by_rules(budget, effort=_USUAL_EFFORT)
+        return proof and proof._replace(is_local=True)
+
+    @property
+    def _is_over(self) -> bool:
+        return self.refutation is not None or (self._wants_one_suspect and bool(self.suspects))
 
     def run(self, likely: Sequence[Point] = ()) -> Decision:
         """`likely` are sizes at which a claim may well fail."""
@@ -129,7 +143,7 @@ class Decision:
 
     def _in_turn(self, *methods: tuple[str, Callable[[], None]]) -> Decision:
         for tier, method in methods:
-            if tier in self._tiers and self._open and self.refutation is None:
+            if tier in self._tiers and self._open and not self._is_over:
                 with contextlib.suppress(Exhausted):
                     method()
         return self
@@ -174,9 +188,11 @@ class Decision:
                 elif self._refute(prover, self._sizes | point, "exact"):
                     return
 
-    def _try_sizes(self, units: float, count: int, sizes_only: bool = False) -> None:
+    def _try_sizes(
+        self, units: float, count: int, sizes_only: bool = False, among: Sequence[Prover] = ()
+    ) -> None:
         budget = self._allow(units)
-        finders = [Finder(prover, self._symbols) for prover in self._chosen(sizes_only)]
+        finders = [Finder(prover, self._symbols) for prover in among or self._chosen(sizes_only)]
         if not finders:
             return
         smallest = islice(ascending_sizes(self._symbols, self._facts, budget, patience=10 * count), count)
@@ -227,7 +243,7 @@ class Decision:
             return False
         if self._shrinks and not claim.is_necessary:
             self.suspects[prover] = sizes
-            return False
+            return self._wants_one_suspect
         failure = claim.explain(point) if self._shrinks else Failure((), "")
         if failure is not None:
             self.refutation = Refutation(sizes, failure, tier)

@@ -56,3 +56,31 @@ def unreadable(in_, out, N):
     while N:
         N -= 1
         out[N] = in_[N]
+
+
+def transpose(in_, out, H, W):
+    for h in range(H):
+        for w in range(W):
+            out[w * H + h] = in_[h * W + w]
+
+
+def gemm(a, b, c, M, N, K):
+    for m in range(M):
+        for n in range(N):
+            c[m * N + n] = sum(a[m * K + k] * b[n * K + k] for k in range(K))
+
+
+def gemm_added(a, b, c, M, N, K):
+    for m in range(M):
+        for n in range(N):
+            c[m * N + n] += sum(a[m * K + k] * b[n * K + k] for k in range(K))
+
+
+def axpy(x, y, out, N):
+    for i in range(N):
+        out[i] = 2 * x[i] + y[i]
+
+
+def row_sums(in_, out, M, N):
+    for m in range(M):
+        out[m] = sum(in_[m * N + n] for n in range(N))

@@ -125,7 +125,7 @@ class Walk:
         return self.writer.guards.of(test)
 
     def _only_divides(self, label: str) -> bool:
-        """Whether the branch just skips divisions, as in a map from blocks to tiles. That is worth no case."""
+        """Whether the branch just skips divisions, as in a map to tiles. That is worth no case."""
         pending, opcodes = set(self.function.blocks[label][-1].labels), set()
         for each in self.flow.order[self.flow.order.index(label) + 1 :]:
             if len(pending) > 1 and each in pending:
