@@ -28,7 +28,7 @@ from layoutalg.emulator.observer import Observer
 from layoutalg.emulator.runtime import Thrown
 from layoutalg.emulator.unset import Unset
 from layoutalg.errors import LayoutError
-from layoutalg.expr.assumptions import Sized
+from layoutalg.expr.assumptions import Sized, read_assumption
 from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.terms import Expr, Substitution, Symbol, as_expr
@@ -179,6 +179,13 @@ class CompiledLaunch(Sized, Pictured):
         twin.assumptions = assumptions
         twin._values = {name: replace(v) if isinstance(v, Expr) else v for name, v in self._values.items()}
         return twin
+
+    def assuming(self, *assumptions: Any) -> Self:
+        """A symbol stands for the parameter of its name, so that a report's condition can be given back."""
+        known = self.size_symbols
+        facts = [read_assumption(each, known) for each in assumptions]
+        own = {s: known[s.name].expr for fact in facts for s in fact.symbols if known.get(s.name, s) is not s}
+        return super().assuming(*([fact.substitute(own) for fact in facts] if own else assumptions))
 
     def subs(self, sizes: Mapping[Any, Any]) -> Self:
         """The same launch with integer parameters filled in, or float ones."""

@@ -331,7 +331,7 @@ class Tiling:
     """Where each access lies along the specification's axes. It is a hint, which a proof checks."""
 
     merged: tuple[int, ...]  # the indices that make one axis with the next
-    coordinates: tuple[tuple[Expr, ...], ...]
+    coordinates: tuple[tuple[Expr | None, ...], ...]
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from layoutalg.checks.compiled.scope import Scope
 from layoutalg.checks.compiled.subject import Lifted
 from layoutalg.expr.budget import LONG, Budget
-from layoutalg.expr.conditions import Condition, conjuncts
+from layoutalg.expr.conditions import FALSE, Condition, conjuncts
 from layoutalg.expr.models import find_sizes, minimums
 from layoutalg.expr.remainders import InDigits
 from layoutalg.program import ir
@@ -35,12 +35,24 @@ def _specified(case: Lifted, reading: Reading) -> Lifted:
     loops = [each for each, _ in case.program.statements() if isinstance(each, ir.Loop)]
     digits = InDigits([ir.THREAD, *(loop.counter for loop in loops)])  # maps from block ids are read apart
     sized = Rewriter(digits, buffers=reading.buffers)
+    outputs = {spec.destination.name for spec in (*reading.expectations, *reading.definitions)}
+    inputs = {buffer.name for buffer in reading.buffers if buffer.size is not None} - outputs
     program = replace(
         case.program,
         buffers=sized(case.program.buffers),
-        body=tuple(map(sized.statement, case.program.body)),
+        body=_sparing(inputs, tuple(map(sized.statement, case.program.body))),
         expectations=reading.expectations,
         definitions=reading.definitions,
         entry_ranges=reading.entry_ranges,
     )
     return case._replace(program=program)
+
+
+def _sparing(inputs: Collection[str], body: Sequence[ir.Statement]) -> tuple[ir.Statement, ...]:
+    """What the reference only reads must stay as it is."""
+    steps: list[ir.Statement] = []
+    for step in body:
+        if isinstance(step, ir.Access) and step.op != "load" and step.buffer.name in inputs:
+            steps.append(ir.Obligation(FALSE, f"{step.buffer.name} is left alone", step.guard, step.place))
+        steps.append(replace(step, body=_sparing(inputs, step.body)) if isinstance(step, ir.Loop) else step)
+    return tuple(steps)

@@ -48,7 +48,7 @@ class Hunt:
         if key not in self.outcomes:
             self._budget.check()
             self._spent_running += self.cost(sizes)
-            self.outcomes[key] = run_once(self._scope.at(sizes))
+            self.outcomes[key] = run_once(self._scope.at(sizes), is_copy=not self._scope.reading.definitions)
         return self.outcomes[key]
 
     def run_if_small(self, sizes: Sizes, is_needed: bool) -> Outcome | None:

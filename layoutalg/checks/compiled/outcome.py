@@ -86,14 +86,14 @@ def _name(fault: Fault) -> str:
     return "lds_race_free" if fault.is_in_lds else _NAMES[fault.kind]
 
 
-def run_once(launch: Compiled) -> Outcome:
+def run_once(launch: Compiled, is_copy: bool = False) -> Outcome:
     """With the data that `layoutalg run` makes up, so that the command shows the same."""
     outcome = _run(launch, Trial(launch, {}, {}, {}, 0))
     if outcome.fails or outcome.doubts != [_ROUNDING] or not outcome.comparison:
         return outcome
-    # With inputs of 1 and -1 nothing is rounded, so any difference counts.
-    exact = _run(launch, Trial(launch, {}, {}, {}, 0, only_signs=True)).comparison
-    if exact and any(each.is_exact for each in exact.differences):
+    # The data is exact in 16 bits, and with inputs of 1 and -1 sums are too. Then any difference counts.
+    signs = None if is_copy else _run(launch, Trial(launch, {}, {}, {}, 0, only_signs=True)).comparison
+    if is_copy or (signs and any(each.is_exact for each in signs.differences)):
         first = outcome.comparison.differences[0]
         outcome.wrong, outcome.doubts = (first, int(first.wrong.argmax())), []
     return outcome

@@ -29,6 +29,7 @@ class Proof:
         self.models: list[Model] = []
         self.open: Lifted | None = None
         self._sessions: list[Session] = []
+        self._limits: list[Finding] = []
         shared: LocalProofs = {}
         for case in cases:
             session = Session(get_target(case.program.target), DEFAULT_DIALECT, required, budget)
@@ -38,7 +39,9 @@ class Proof:
             if session.status is not Status.PROVED:
                 self.open, self._sessions = case, [session]
                 break
-            if not case.is_refused:
+            if case.is_refused:  # that it is, rests on the host's arithmetic
+                self._limits += [finding for finding in session.findings if finding.role == "limit"]
+            else:
                 self._sessions.append(session)
                 self.models.append(check.model)
 
@@ -60,7 +63,9 @@ class Proof:
             case = [f"This is the case that {self.open.condition}."] * (self.open.condition is not TRUE)
             return [replace(f, details=(*f.details, *case)) for f in self._failing()]
         alike: dict[object, list[Finding]] = {}
-        for finding in (finding for session in self._sessions for finding in session.findings):
+        every = [*(finding for session in self._sessions for finding in session.findings), *self._limits]
+        limited = {finding.name for finding in every if finding.role == "limit"}
+        for finding in (f for f in every if f.role == "limit" or f.name not in limited):
             is_general = finding.role == "requirement" and finding.place is None
             key = (
                 finding.name if is_general or finding.name == "theorem" else (finding.summary, finding.place)
@@ -78,7 +83,10 @@ class Proof:
         shown = max(findings, key=lambda finding: len(finding.summary))
         certificates = [f.verdict.certificate for f in findings if f.verdict and f.verdict.certificate]
         assert shown.verdict and len(certificates) == len(self.models)
-        return replace(shown, verdict=replace(shown.verdict, certificate=by_cases(certificates)))
+        summary = shown.summary + ". The host's own arithmetic must fit 32 bits too" * bool(self._limits)
+        return replace(
+            shown, summary=summary, verdict=replace(shown.verdict, certificate=by_cases(certificates))
+        )
 
     def suspects(self, symbols: Sequence[Symbol]) -> Iterator[tuple[Sizes, Finding]]:
         """Values of some sizes at which a claim fails."""

@@ -6,15 +6,18 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from layoutalg.checks.compiled.subject import Compiled, Lifted, declared_buffers
+from layoutalg.checks.compiled.subject import Compiled, Lifted, Parameter, declared_buffers
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import merge_assumptions
-from layoutalg.expr.conditions import FALSE, Condition, Literal, all_of
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, Literal, all_of
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import Sizes, candidate_values
 from layoutalg.expr.terms import Expr, Symbol, as_expr
 from layoutalg.program import ir
+from layoutalg.program.dtypes import integer_range
 from layoutalg.program.reference_reader import Reading, read_assertions, read_reference
+
+_NARROW = ("int8", "uint8", "int16", "uint16")
 
 
 class Scope:
@@ -45,6 +48,9 @@ class Scope:
             if all(_lower_bound(launch.size_symbols[name], f) is None for f in stated)
         }
         launch = launch.subs(bounded).assuming(*(bounded.get(flag.name, flag.expr) <= 1 for flag in flags))
+        ranges = {each: _range_of(each, launch.values[each.name]) for each in launch.numbers}
+        self.passable = all_of(ranges.values())  # what the parameters' types can hold
+        launch = launch.assuming(*(test for each, test in ranges.items() if each.dtype in _NARROW))
         self.reading = read_reference(function, buffers, launch.values) if function else Reading(buffers)
         self.launch = launch.assuming(*self.reading.assumptions)
         order = [each.name for each in launch.numbers]
@@ -101,6 +107,13 @@ class Scope:
 
     def named(self, sizes: Sizes) -> Mapping[str, int]:
         return {symbol.name: sizes[symbol] for symbol in self.symbols}
+
+
+def _range_of(parameter: Parameter, value: Any) -> Condition:
+    if "int" not in (parameter.dtype or "") or not isinstance(value, Expr):
+        return TRUE
+    least, greatest = integer_range(parameter.dtype or "")
+    return (value >= least) & (value <= greatest)
 
 
 def _require_known_types(launch: Compiled) -> None:

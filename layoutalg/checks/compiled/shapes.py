@@ -40,7 +40,7 @@ class Shapes:
     def __init__(self, scope: Scope, is_audit: bool, budget: Budget) -> None:
         self._scope, self._symbols, self.is_audit, self._budget = scope, scope.symbols, is_audit, budget
         self._host = scope.launch.host()
-        self._facts = [*scope.facts, *minimums(scope.symbols)]
+        self._facts = [*scope.facts, *minimums(scope.symbols), *conjuncts(scope.passable)]
         self._least: Sizes = {symbol: symbol.minimum or 0 for symbol in self._symbols}
         self._guesses: Sequence[Condition] = ()  # at what the support check wants
         self._asked = functools.cache(self._ask)

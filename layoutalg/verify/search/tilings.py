@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from layoutalg.expr.budget import Budget
+from layoutalg.expr.conditions import conjuncts
 from layoutalg.expr.polynomials import by_index, divide, expanded, outer_operations, weight
 from layoutalg.expr.terms import ZERO, Expr, Operation, Substitution, Symbol, as_expr, by_key
 from layoutalg.program import ir
@@ -29,7 +30,7 @@ def tiled(program: ir.Program, budget: Budget) -> ir.Program:
     for merged in dict.fromkeys(_merges(program, spec)):
         with contextlib.suppress(NotFollowed):
             goal = Goal(spec, merged)
-            coordinates = tuple(_coordinates(goal, access) for access in program.accesses())
+            coordinates = _all_coordinates(goal, program.accesses())
             tried.append(replace(program, tiling=ir.Tiling(merged, coordinates)))
             model = Model(tried[-1], budget)
             covered(model, goal, {a: c for a, c in read_tiling(model)[1].items() if a.op != "load"})
@@ -57,6 +58,26 @@ def _merges(program: ir.Program, spec: ir.Expectation | ir.Definition) -> Iterat
     yield tuple(place for place, n in enumerate(lengths) if n in divisors)
     for first in reversed(range(len(lengths))):
         yield tuple(range(first, len(lengths)))
+
+
+def _all_coordinates(goal: Goal, accesses: list[ir.Access]) -> tuple[tuple[Expr | None, ...], ...]:
+    """A load that is skipped where its thread's output is outside, as a bias is, takes that output's place."""
+    found = {access: _coordinates(goal, access) for access in accesses}
+    store = next((access for access in accesses if access.buffer == goal.spec.destination), None)
+
+    def borrowed(load: ir.Access, axis: int) -> Expr | None:
+        if store is None or axis >= len(goal.lengths):
+            return None
+        place = found[store][axis].substitute(dict.fromkeys(store.ys, 0))
+        is_shared = (place < goal.lengths[axis]) in conjuncts(load.guard)
+        return place if is_shared else None
+
+    def placed(access: ir.Access) -> tuple[Expr | None, ...]:
+        operand = goal.operands.get(access.buffer.name) if access.op == "load" else None
+        own = enumerate(found[access])
+        return tuple(c if not operand or operand.uses(goal.axes[n]) else borrowed(access, n) for n, c in own)
+
+    return tuple(map(placed, accesses))
 
 
 def _coordinates(goal: Goal, access: ir.Access) -> tuple[Expr, ...]:

@@ -148,3 +148,76 @@ __global__ void gather_kernel(const float* table, const int* ids, float* out, in
 void gathers(const float* table, const int* ids, float* out, int N, int R) { gather_kernel<<<tiles(N), 64>>>(table, ids, out, N); }
 
 void untyped(const void* in, void* out, int N) { right((const float*)in, (float*)out, N); }
+
+void ignores_a_size(const float* in, float* out, int N, int unused) { right(in, out, N); }
+
+template <typename Index>
+__global__ void narrow_kernel(const float* in, float* out, int n)
+{
+    const Index i = blockIdx.x * 64 + threadIdx.x;
+    if(i < n)
+        out[i] = in[i];
+}
+
+void short_index(const float* in, float* out, int N) { narrow_kernel<unsigned short><<<tiles(N), 64>>>(in, out, N); }
+
+__global__ void bias_kernel(const float* in, const float* bias, float* out, int m, int n)
+{
+    const int row = blockIdx.y * 4 + threadIdx.y, column = blockIdx.x * 16 + threadIdx.x;
+    if(row < m && column < n)
+        out[row * n + column] = in[row * n + column] + bias[column];
+}
+
+void adds_bias(const float* in, const float* bias, float* out, int M, int N)
+{
+    bias_kernel<<<dim3((N + 15) / 16, (M + 3) / 4), dim3(16, 4)>>>(in, bias, out, M, N);
+}
+
+// Each of these is wrong only at sizes that no small run meets.
+template <int Fault>
+__global__ void late_kernel(float* in, float* out, volatile int* seen, int n)
+{
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    int from    = i;
+    if(Fault == 1)
+        from -= (__builtin_amdgcn_ds_bpermute(4 * (threadIdx.x + 32), i) - i - 32) * (blockIdx.x == 20000);
+    if(i >= n)
+        return;
+    if(Fault == 2)
+    {
+        const int before = seen[i];
+        seen[i]          = 12345;
+        from             = before != seen[i] && i > 7000 ? -1 : i;
+    }
+    out[i] = in[Fault == 3 && i == 4295 ? 0 : from];
+    if(Fault == 0 && i == 7777)
+        in[i] = 0;
+}
+
+void clobbers(float* in, float* out, int N) { late_kernel<0><<<tiles(N), 64>>>(in, out, nullptr, N); }
+void half_a_wave(float* in, float* out, int N) { late_kernel<1><<<(N + 31) / 32, 32>>>(in, out, nullptr, N); }
+void reads_again(float* in, float* out, int* seen, int N) { late_kernel<2><<<tiles(N), 64>>>(in, out, seen, N); }
+void one_wrong_element(float* in, float* out, int N) { late_kernel<3><<<tiles(N), 64>>>(in, out, nullptr, N); }
+
+void guard_wraps(const float* in, float* out, int N)
+{
+    if(unsigned(N) * N > 1000000u)
+        __builtin_trap();
+    copy_kernel<<<16, 64>>>(in, out, N);
+}
+
+void never_reached(const float* in, float* out, int N)
+{
+    if(N == 7777)
+        __builtin_unreachable();
+    right(in, out, N);
+}
+
+void short_size(const float* in, float* out, short N) { right(in, out, N); }
+
+__global__ void scoped_kernel(const float* in, float* out)
+{
+    __hip_atomic_fetch_add(out + threadIdx.x, in[threadIdx.x], __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+
+void atomic_in_a_block(const float* in, float* out, int B) { scoped_kernel<<<B, 64>>>(in, out); }

@@ -84,3 +84,9 @@ def axpy(x, y, out, N):
 def row_sums(in_, out, M, N):
     for m in range(M):
         out[m] = sum(in_[m * N + n] for n in range(N))
+
+
+def biased(in_, bias, out, M, N):
+    for m in range(M):
+        for n in range(N):
+            out[m * N + n] = in_[m * N + n] + bias[n]

@@ -23,6 +23,7 @@ class Writer:
         self.guard: Guard = True
         self.is_trial = False  # what is written is dropped, and only serves a guess
         self.in_loop = False
+        self.tables: set[str] = set()  # buffers whose integers are taken to stay as they are
         self.trusted: dict[str, None] = {}
         self.made: dict[object, object] = {}  # the claims and the tiles that are in scope
 

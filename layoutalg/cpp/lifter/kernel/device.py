@@ -34,7 +34,12 @@ _COUNTERS: dict[str, Counter] = {"vm": "memory", "lgkm": "lds"}
 _HINTS = re.compile(
     r"sched\..*|iglp\.opt|wave\.barrier|s\.(nop|sleep|setprio)|llvm\.trap"
 )  # `unreachable` follows a trap
+_WITHIN_A_WAVE = ("wavefront", "singlethread")
 _ASSEMBLY_HINTS = re.compile(r"s_(nop|setprio|sleep)\b.*")
+
+
+def _is_scoped(at: Instruction, scopes: tuple[str, ...]) -> bool:
+    return any(flag.startswith(scopes) for flag in at.flags)
 
 
 class Device(Machine):
@@ -93,13 +98,16 @@ class Device(Machine):
 
     def compute(self, at: Instruction, given: list[Value]) -> Value:
         if at.opcode == "fence":
-            if at.flags & {"release", "acq_rel", "seq_cst"} and not at.flags & {"wavefront", "singlethread"}:
+            if at.flags & {"release", "acq_rel", "seq_cst"} and not _is_scoped(at, _WITHIN_A_WAVE):
                 self._wait({"memory": 0, "lds": 0})
             return 0
         if at.opcode == "asm":
             return self._assembly(at, given)
         if at.opcode == "atomicrmw" and at.detail in ("add", "fadd") and isinstance(given[0], Pointer):
             self._require_own_sum(given[0], at.detail, at.type)
+            is_in_lds = isinstance(given[0].target, Region) and given[0].target.buffer.is_lds
+            if _is_scoped(at, _WITHIN_A_WAVE + ("workgroup", "cluster") * (not is_in_lds)):
+                raise NotLifted("cannot follow an addition that is atomic for only some of the threads")
             self.accesses.store_at("update", given[0], self.encoded(given[1], at.type), at.type)
             return filled(at.type, lambda: self.scalars.opaque("what an atomic addition returns"))
         return super().compute(at, given)
@@ -219,7 +227,8 @@ class Device(Machine):
         )
 
     def _require_whole_waves(self, what: str) -> None:
-        if not self.accesses.has_whole_waves() and not self.writer.is_trial:
+        is_short = self.arithmetic.threads.count % self.writer.builder.wave_size
+        if is_short or (not self.accesses.has_whole_waves() and not self.writer.is_trial):
             raise NotLifted(f"cannot follow {what} that only some lanes of a wave reach")
 
     def _shuffled(self, address: Value, value: Value) -> Value:

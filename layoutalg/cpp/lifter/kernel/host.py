@@ -12,6 +12,7 @@ from layoutalg.cpp.lifter.kernel.scalars import Scalars
 from layoutalg.cpp.lifter.kernel.values import NotLifted, Refused, Value, refusal
 from layoutalg.cpp.lifter.memory import Object, Opaque, Pointer
 from layoutalg.emulator import standard_library
+from layoutalg.expr.conditions import FALSE
 from layoutalg.llvm import flow, syntax
 from layoutalg.llvm.module import Module
 from layoutalg.llvm.syntax import Function, Instruction
@@ -92,7 +93,8 @@ class Host(Machine):
             self.step(last, registers)
             return last.labels[0]
         if last.opcode not in ("br", "switch"):
-            raise NotLifted("this point is reached, and C++ leaves what follows undefined")
+            self.writer.require(FALSE, "the host reaches no point that C++ leaves undefined")
+            raise Refused
         given = self.values(last.operands, registers)
         if last.opcode == "br":
             return last.labels[0 if not given or self.holds(given[0]) else 1]

@@ -133,6 +133,8 @@ class Lifting:
                 assumes_every_view=False,
                 origin=(*self._source.origin, *self._writer.trusted),
             )
+            for name in sorted(program.written & self._writer.tables):
+                raise NotLifted(f"cannot follow integers that are read from {name}, which is also written")
             zero_tests = frozenset(self._scalars.arithmetic.zero_tests)
             return Lifted(all_of(self._case.taken), program, is_refused, zero_tests)
 

@@ -88,6 +88,7 @@ class Scalars:
                 return self.arithmetic.chosen(item.detail, as_expr(a), as_expr(b))
         load = item.detail
         if "int" in item.dtype and isinstance(load, ir.Access) and load.space == "generic":
+            self.writer.tables.add(load.buffer.name)
             return entry(load.buffer.name, load.pointer + item.index)
         return self.opaque("an integer that is computed from data")
 

@@ -75,7 +75,7 @@ class Block:
                 self._use_lds(step)
             elif isinstance(step, ir.Access) and step.value is not None:
                 self.stored[step] = self._whole(step.value, step.lengths)[0]
-            elif isinstance(step, ir.Shuffle) and not self.elements(()).knows(step.lane):
+            elif isinstance(step, ir.Shuffle) and not self.elements(step.lengths).knows(step.lane):
                 self._tiles[step] = self.labels.unknown((1, *self.elements(step.lengths).shape))
             elif isinstance(step, ir.Assign | ir.Shuffle | ir.MatrixMultiply):
                 threads = Evaluator({ir.THREAD: np.arange(self._program.block).astype(object)})

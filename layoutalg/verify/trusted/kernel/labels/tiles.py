@@ -36,11 +36,12 @@ def read_tiling(model: Model) -> tuple[Goal | None, dict[ir.Access, Origins]]:
             known = {*model.symbols, *access.ys, *(symbol for symbol, _ in model.ranges(access))}
             if len(given) != len(goal.axes) or not symbols_in(given) <= known:
                 raise NotFollowed("the tiles do not fit the program")
-            used = [
-                n < len(goal.lengths) if is_output else operand and operand.uses(a)
-                for n, a in enumerate(goal.axes)
-            ]
-            coordinates[access] = tuple(c if is_used else None for c, is_used in zip(given, used))
+            # A load may have a place along an axis of the output that it does not use. Its label then says less.
+            of_output = [n < len(goal.lengths) for n in range(len(goal.axes))]
+            used = of_output if is_output or not operand else list(map(operand.uses, goal.axes))
+            if any(is_used and c is None for c, is_used in zip(given, used)):
+                raise NotFollowed("the tiles do not fit the program")
+            coordinates[access] = tuple(c if a or b else None for c, a, b in zip(given, used, of_output))
     return goal, coordinates
 
 
