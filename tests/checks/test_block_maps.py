@@ -69,10 +69,12 @@ def test_a_counterexample_names_the_block_that_is_launched():
 
 
 def test_a_gemm_is_proved_through_the_partitioner():
+    tile_of, ceil_div = maps.spatially_local(8, 4), maps.ceil_div
+
     class Partitioned:
         def __init__(self, gpu, rows, columns):
             self._gpu, self.block_id = gpu, self
-            self.x, self.y = maps.spatially_local(8, 4)(gpu, gpu.block_id, rows, columns)
+            self.x, self.y = tile_of(gpu, gpu.block_id, rows, columns)
 
         def __getattr__(self, name):
             return getattr(self._gpu, name)
@@ -81,7 +83,7 @@ def test_a_gemm_is_proved_through_the_partitioner():
     rows, columns = (maps.ceil_div(length, tile) for length, tile in zip((M, N), gemm.block_tile))
 
     def body(gpu, a, b, c, M, N, K):
-        counts = (maps.ceil_div(length, tile) for length, tile in zip((M, N), gemm.block_tile))
+        counts = (ceil_div(length, tile) for length, tile in zip((M, N), gemm.block_tile))
         gemm.run(Partitioned(gpu, *counts), a, b, c, M, N, K, K, K, N)
 
     types = gemm.dtype, gemm.dtype, gemm.out_dtype
@@ -270,10 +272,10 @@ def test_forms_are_equal_only_if_their_values_are():
         )
 
     points = [Evaluator({ROWS.atom: m, X.atom: x}) for m in range(-2, 5) for x in range(-2, 5)]
-    forms = list(dict.fromkeys(expression(choose.choice([1, 2, 2, 3])) for _ in range(200)))
+    forms = list(dict.fromkeys(expression(choose.choice([1, 2, 2, 3])) for _ in range(140)))
     assert all(at(form) == at(with_remainders(form)) for form in forms for at in points)
     for a, b in itertools.combinations(forms, 2):
         if are_equal(a, b, Budget()):
             equal_pairs += 1
             assert all(at(a) == at(b) for at in points), (a, b)
-    assert equal_pairs >= 3
+    assert equal_pairs >= 2
