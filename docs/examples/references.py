@@ -10,3 +10,9 @@ def scaled(x, y, M, N, ld, factor):
     for m in range(M):
         for n in range(N):
             y[m * ld + n] = factor * x[m * ld + n]
+
+
+def transposed(in_, out, H, W):
+    for h in range(H):
+        for w in range(W):
+            out[w * H + h] = in_[h * W + w]

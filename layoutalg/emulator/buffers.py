@@ -64,7 +64,7 @@ class BufferAccess:
         if (crosses := both(self.mask, ~is_whole & (self.room > 0))).any():
             unit = math.gcd(length, *np.unique(np.where(crosses, self.room, 0)).tolist())
             if unit % 4:
-                self.waves.machine.log.assume(_PARTIAL, "accesses")
+                self.waves.machine.log.assume(_PARTIAL, "relied on")
             for start in range(0, length - unit, unit):
                 yield start, unit, crosses & (self.room > start)
 

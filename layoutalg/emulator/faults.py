@@ -12,8 +12,8 @@ from layoutalg.text import counted, printable
 
 Kind = Literal["race", "out_of_bounds", "uninitialised", "barrier", "undefined"]
 Places = tuple[Place, ...]
-# What an assumption about the hardware could change, if it were wrong.
-Reach = Literal["nothing", "values", "accesses"]
+# What an assumption about the hardware could change, if it were wrong. CK's kernels need those relied on.
+Reach = Literal["nothing", "values", "accesses", "relied on"]
 MAX_FAULTS = 100
 
 

@@ -256,7 +256,7 @@ def _transposing_read(name: str, at: Instruction, lane: Array) -> Handler:
         return np.asarray(of_wave.take(order, axis=3).view(np.uint8).reshape(shape))
 
     def read(waves: Waves, address: Value) -> Value:
-        waves.machine.log.assume(_TRANSPOSING_GLOBAL if is_global else _TRANSPOSING)
+        waves.machine.log.assume(_TRANSPOSING_GLOBAL if is_global else _TRANSPOSING, "relied on")
         if waves.mask is not None:
             idle = any_along(waves.mask, 2) & ~waves.mask
             waves.fault("undefined", at, idle, "a transposing read needs every lane of its wave", "is idle")

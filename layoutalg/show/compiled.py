@@ -17,7 +17,6 @@ from layoutalg.expr.conditions import TRUE, conjuncts
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import Sizes
 from layoutalg.expr.terms import entries_in
-from layoutalg.files import shown_path
 from layoutalg.program import ir
 from layoutalg.program.meaning import Transfer
 from layoutalg.program.rewrite import atoms_of
@@ -87,7 +86,7 @@ def _text(statements: Sequence[ir.Statement]) -> str:
         case _:
             text = "barrier" if isinstance(first, ir.Barrier) else "shuffle between lanes"
     times = f", {len(statements)} times" * (len(statements) > 1)
-    return f"{text}{times}    {shown_path(first.place.file)}:{first.place.line}"
+    return f"{text}{times}    {first.place}"
 
 
 def _owners(access: ir.Access, program: ir.Program, sizes: Sizes) -> Iterator[tuple[int, int]]:

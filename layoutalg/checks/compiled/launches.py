@@ -177,6 +177,8 @@ class CompiledCheck:
         if outcome.supported is not None:
             answer = "accepts" if outcome.supported else "rejects"
             self._session.state("host_check", "fact", None, f"the support check {answer} these arguments")
+        for text in outcome.assumed:
+            self._session.state("hardware", "note", None, f"the run rests on this: {text}")
         self._session.state("command", "note", None, "to see it, run", outcome.launch.command())
 
     def _state_failures(self, sizes: Sizes, outcome: Outcome) -> None:

@@ -53,7 +53,7 @@ class Outcome:
     obstacle: str = ""  # why it could not be run
     is_refused: bool = False  # by the host's code, or by the reference, so these sizes do not count
     supported: bool | None = None
-    guesses: Sequence[str] = ()
+    assumed: Sequence[str] = ()  # of the hardware, as CK's own kernels do
     trial: Trial | None = None
     comparison: Comparison | None = None
     results: dict[str, Array] = field(default_factory=dict)
@@ -111,15 +111,16 @@ def _run(launch: Compiled, trial: Trial) -> Outcome:
         run = launch.observe(results, None, True, 1)
     except LayoutError as error:
         return Outcome(launch, obstacle=str(error), is_refused=isinstance(error, Thrown))
-    outcome = Outcome(
-        launch, supported=run.supported, guesses=list(run.guesses), trial=trial, results=results
-    )
+    assumed = [text for text, reach in run.guesses.items() if reach == "relied on"]
+    guesses = [text for text in run.guesses if text not in assumed]
+    outcome = Outcome(launch, supported=run.supported, assumed=assumed, trial=trial, results=results)
+
     outcome.comparison = Comparison(trial, results, None, 1)
     is_sure = "accesses" not in run.guesses.values()
     outcome.faults = [fault for fault in run.faults if is_sure or fault.is_in_lds or fault.kind == "barrier"]
     differences = outcome.comparison.differences
-    if run.guesses and (differences or len(outcome.faults) < len(run.faults)):
-        outcome.doubts = [f"It goes wrong if {guess}, which no document says." for guess in run.guesses]
+    if guesses and (differences or len(outcome.faults) < len(run.faults)):
+        outcome.doubts = [f"It goes wrong if {guess}, which no document says." for guess in guesses]
     elif differences:
         gross = [(each, int(wrong.argmax())) for each in differences if (wrong := each.beyond_rounding).any()]
         outcome.wrong, outcome.doubts = (gross[0], []) if gross else (None, [_ROUNDING])

@@ -201,7 +201,7 @@ void one_wrong_element(float* in, float* out, int N) { late_kernel<3><<<tiles(N)
 
 void guard_wraps(const float* in, float* out, int N)
 {
-    if(unsigned(N) * N > 1000000u)
+    if(unsigned(N) * N > 900u)
         __builtin_trap();
     copy_kernel<<<16, 64>>>(in, out, N);
 }

@@ -25,8 +25,8 @@ def test_a_question_gets_its_verdict(question):
 
 @pytest.mark.parametrize("record", each_of(r for r in records("launches") if not r["correct"] or r["faults"]))
 def test_a_launch_that_is_recorded_as_wrong_is_refuted(record):
-    report = la.check(with_reference(record))
-    assert report.status == "refuted" or (record["depends_on"] and report.status == "unknown"), report
+    assert (report := la.check(with_reference(record))).status == "refuted", report
+
 
 
 @pytest.mark.parametrize("record", each_of(records("mutants")))

@@ -25,6 +25,7 @@ from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import Condition, all_of, any_of
 from layoutalg.expr.sizes import as_size
 from layoutalg.expr.terms import ONE, Expr, as_expr
+from layoutalg.files import shown_path
 from layoutalg.llvm import syntax
 from layoutalg.llvm.module import Module
 from layoutalg.llvm.syntax import Instruction
@@ -64,7 +65,7 @@ class Lifting:
                 self._places[key] = module.debug.lines(at.location)[::-1]
             for line in self._places[key]:
                 if line.line and self._source.is_shown(line.file):
-                    return line
+                    return Place(shown_path(line.file), line.line)
                 innermost = innermost or line
         return innermost or Place(self._source.name, 0)
 

@@ -42,7 +42,7 @@ class Source:
     def origin(self) -> tuple[str, ...]:
         digest = hashlib.sha256(Path(self.build.source).read_bytes()).hexdigest()
         return (
-            f"the kernel does what the optimised IR of {self.build.compiler} says",
+            f"the kernel does what the optimised IR of {str(self.build.compiler).partition(' (')[0]} says",
             f"the source has the SHA-256 {digest}",
             self.system,
             "the host's variables are as at the start of the program, and no environment variable is set",
