@@ -44,7 +44,7 @@ from layoutalg.text import counted, printable
 _PLUMBING = re.compile(
     r"/ck_tile/(core|host)/|/ck/(utility|host_utility|tensor_description)/|/c\+\+/|/libcxx/include/"
 )
-_LONGEST_COMPILED_AGAIN = 400_000  # characters of IR: more than a copy or a norm, less than a GEMM
+_LONGEST_COMPILED_AGAIN = 100_000  # characters of IR; longer kernels take many seconds unoptimised
 _SYSTEM = "HIP is 6.4 and the device has 4 compute units, unless macros say otherwise"
 
 

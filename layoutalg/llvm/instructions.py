@@ -73,6 +73,8 @@ class InstructionReader(OperandReader):
             else:
                 kind, node = self.name("!"), self.name("!")
                 made.location = node if kind == "!dbg" else made.location
+                if kind == "!mmra" and made.opcode == "fence":  # it may order only some address spaces
+                    made.flags |= {"mmra"}
         if self.peek() is not END:
             raise self.unexpected(END)
 

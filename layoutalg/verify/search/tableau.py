@@ -167,6 +167,7 @@ def _bound_atoms(attempt: Attempt) -> bool:
                 _succeeds(attempt, Apply("bound", (most - atom.expr,), (evidence,)))
         if len(attempt.steps) == before:
             break
+        attempt.forget("decide", "conflict")
     return True
 
 
@@ -190,7 +191,7 @@ def _try_again(attempt: Attempt) -> bool:
     """Facts learnt since the first try may let an operation or an equation go after all."""
     if not attempt.first_time("again", None):
         return False
-    attempt.forget("operation", "hint", "break up", "decide")
+    attempt.forget("operation", "hint", "break up", "decide", "bounds")
     return True
 
 

@@ -221,3 +221,14 @@ __global__ void scoped_kernel(const float* in, float* out)
 }
 
 void atomic_in_a_block(const float* in, float* out, int B) { scoped_kernel<<<B, 64>>>(in, out); }
+
+__global__ void fenced_kernel(const float* in, float* out)
+{
+    __shared__ float tile[128];
+    tile[threadIdx.x] = in[blockIdx.x * 128 + threadIdx.x];
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "global");
+    __builtin_amdgcn_s_barrier();
+    out[blockIdx.x * 128 + threadIdx.x] = tile[127 - threadIdx.x];
+}
+
+void fence_without_lds(const float* in, float* out, int B) { fenced_kernel<<<B, 128>>>(in, out); }

@@ -144,6 +144,7 @@ def test_the_picture_has_the_steps_in_order_and_each_window(capfd):
         ("reads_again", "copy", "read from seen, which is also written"),
         ("never_reached", "copy", "leaves undefined"),
         ("atomic_in_a_block", None, "atomic for only some"),
+        ("fence_without_lds", "reverse", "names its address spaces"),
     ],
 )
 def test_what_no_small_run_shows_is_not_proved(function, reference, words):

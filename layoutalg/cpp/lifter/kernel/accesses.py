@@ -24,6 +24,7 @@ from layoutalg.program import ir
 
 Op = Literal["load", "store", "update"]
 _ADDS_THREAD_ID = 1 << 23
+_FORMAT = 0x7F000  # with none, the resource is not valid
 _DROPPED = 2**31  # what CK adds to an offset to put it past any range
 
 
@@ -154,7 +155,7 @@ class Accesses:
         base, records, flags = (memory.from_bytes(resource[a:b]) for a, b in ((0, 8), (8, 12), (12, 16)))
         if not isinstance(base, Pointer) or (buffer := _region(base).buffer).is_lds:
             raise NotLifted("cannot follow a buffer resource whose base is not in an argument")
-        if not isinstance(flags, int) or flags & _ADDS_THREAD_ID:
+        if not isinstance(flags, int) or flags & _ADDS_THREAD_ID or not flags & _FORMAT:
             raise NotLifted("cannot follow a buffer resource with these flags")
         numbers = [self._scalars.integer(each) for each in (records, offset, scalar)]
         given = [as_expr(each) for each in numbers if not isinstance(each, Opaque)]

@@ -15,6 +15,7 @@ from layoutalg.cpp.lifter.kernel.control import Walk
 from layoutalg.cpp.lifter.kernel.data import bytes_of, registers, size_of, vector
 from layoutalg.cpp.lifter.kernel.guards import both
 from layoutalg.cpp.lifter.kernel.machine import Machine, Registers
+from layoutalg.cpp.lifter.kernel.scalars import moved
 from layoutalg.cpp.lifter.kernel.values import FLOATS, Byte, NotLifted, Region, Value, data_in, filled
 from layoutalg.cpp.lifter.memory import Object, Opaque, Packed, Pointer
 from layoutalg.emulator.addresses import LDS_SPACE
@@ -98,6 +99,8 @@ class Device(Machine):
 
     def compute(self, at: Instruction, given: list[Value]) -> Value:
         if at.opcode == "fence":
+            if "mmra" in at.flags:
+                raise NotLifted("cannot follow a fence that names its address spaces")
             if at.flags & {"release", "acq_rel", "seq_cst"} and not _is_scoped(at, _WITHIN_A_WAVE):
                 self._wait({"memory": 0, "lds": 0})
             return 0
@@ -187,6 +190,8 @@ class Device(Machine):
                 return memory.decoded(self._of_first_lane(self.encoded(given[0], at.type)), at.type)
             case "perm":
                 return self._permuted(given)
+            case "ds.read.tr16.b64":
+                return memory.decoded(self._transposed(given[0], at.type), at.type)
             case "ds.bpermute":
                 return self._shuffled(given[0], given[1])
             case "make.buffer.rsrc" if given[1] == 0:
@@ -247,6 +252,18 @@ class Device(Machine):
         items = self.scalars.data.elements(data[:used], found.dtype)
         self.writer.builder.add(step := ir.Shuffle((len(items),), vector(items), lane, self.writer.place()))
         return memory.from_bytes([*bytes_of(registers(step, found.dtype), found.dtype), *data[used:]])
+
+    def _transposed(self, address: Value, type: Type) -> list[Byte]:
+        """Of 16 lanes, lane i gets element i % 4 of what the lanes 4 j + i // 4 point to."""
+        self._require_whole_waves("a transposing read")
+        self.writer.trusted["gfx950's transposing read of LDS works as CK's use of it implies"] = None
+        if not isinstance(address, Pointer) or self.writer.guard is not True:
+            raise NotLifted("cannot follow a transposing read that only some threads reach")
+        t, tidy, data = ir.THREAD.expr, self.arithmetic.threads.tidy, []
+        for j in range(4):
+            offset = as_expr(address.offset).substitute({ir.THREAD: t // 16 * 16 + 4 * j + t % 16 // 4})
+            data += self.read(moved(Pointer(address.target), tidy(offset + t % 4 * 2)), 2, type)
+        return data
 
     def _buffer(self, kind: str, at: Instruction, given: list[Value]) -> Value:
         has_value = not kind.startswith("load")
