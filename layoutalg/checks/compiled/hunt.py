@@ -20,7 +20,8 @@ from layoutalg.text import counted
 # Work is counted in steps of the reference, which take about 0.3 microseconds each.
 _STEPS_OF_A_RUN, _STEPS_OF_A_THREAD, _STEPS_OF_THE_HOST = 400_000, 30, 40_000
 _STEPS_OF_A_SHAPE = 4_000_000
-STEPS_TO_CONFIRM = 60_000_000  # for a shape that is known to matter
+_STEPS_OF_A_SECOND = 2_000_000
+_STEPS_TO_CONFIRM = 60_000_000  # for a shape that is known to matter
 _STEPS_TO_FIND = _STEPS_TO_SHRINK = 30_000_000
 _MOST_OBSTACLES = 3
 
@@ -36,7 +37,7 @@ class Hunt:
         return self._spent_running + _STEPS_OF_THE_HOST * self._shapes.questions
 
     def cost(self, sizes: Sizes) -> int:
-        if (steps := self._scope.steps(sizes)) > STEPS_TO_CONFIRM:
+        if (steps := self._scope.steps(sizes)) > _STEPS_TO_CONFIRM:
             return steps
         threads = sum(math.prod(each.grid) * math.prod(each.block) for each in self._shapes.plan(sizes))
         if not self._scope.launch.reference:  # all that says how long the kernel's loops are
@@ -52,8 +53,9 @@ class Hunt:
         return self.outcomes[key]
 
     def run_if_small(self, sizes: Sizes, is_needed: bool) -> Outcome | None:
-        most = STEPS_TO_CONFIRM if is_needed else _STEPS_OF_A_SHAPE
-        return self.run(sizes) if self.cost(sizes) <= most * self._budget.scale else None
+        most = _STEPS_TO_CONFIRM if is_needed else _STEPS_OF_A_SHAPE
+        in_time = _STEPS_OF_A_RUN + _STEPS_OF_A_SECOND * self._budget.seconds_left  # no run is interrupted
+        return self.run(sizes) if self.cost(sizes) <= min(most * self._budget.scale, in_time) else None
 
     def undefined_at(self, sizes: Sizes) -> Sequence[Fault]:
         """For sizes too large to run: an overflow shows in the first or the last block, with no data."""

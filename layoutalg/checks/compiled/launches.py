@@ -14,7 +14,7 @@ from layoutalg.checks.barriers import state_spare_barriers
 from layoutalg.checks.compiled import remarks
 from layoutalg.checks.compiled.agreement import disagreement, disagreement_when_smaller
 from layoutalg.checks.compiled.cases import lifted_cases
-from layoutalg.checks.compiled.hunt import STEPS_TO_CONFIRM, Hunt
+from layoutalg.checks.compiled.hunt import Hunt
 from layoutalg.checks.compiled.outcome import CLAIMS, Outcome, run_once
 from layoutalg.checks.compiled.proof import Proof
 from layoutalg.checks.compiled.repair import Repair
@@ -157,8 +157,8 @@ class CompiledCheck:
             if finding.status is Status.REFUTED and finding.name in ("aligned", "conflict_free"):
                 self._session.findings.append(finding)  # the user requires it, and no run would show it
                 return True
-            if self._hunt.cost(sizes) <= STEPS_TO_CONFIRM:
-                if self._hunt.run(sizes).fails:
+            if (outcome := self._hunt.run_if_small(sizes, is_needed=True)) is not None:
+                if outcome.fails:
                     self._refute(sizes)
                     return True
             elif faults := self._hunt.undefined_at(sizes):

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from layoutalg.expr.budget import BRIEF, Budget
 from layoutalg.expr.conditions import FALSE, Condition, Junction, Literal, conjuncts
 from layoutalg.expr.models import minimums
-from layoutalg.expr.polynomials import divide
+from layoutalg.expr.polynomials import divide, exact_quotient
 from layoutalg.expr.terms import Atom, Expr, Operation, Symbol
 
 _STEPS = 300
@@ -78,6 +78,9 @@ class _Search:
     def _attempts(self, p: Expr, facts: Facts) -> Iterator[bool]:
         yield _is_plain(p)
         yield from (_is_plain(p - fact) for fact in facts if any(m in p.terms for m in fact.terms if m))
+        for length in (fact + more for fact in facts if len(fact.terms) > 2 for more in (1, 0)):
+            if length.atoms <= p.atoms and (other := exact_quotient(p, length)) is not None:
+                yield self.shows(other, facts)  # a product of lengths that is multiplied out
         atoms = outer_atoms(p)
         for atom in atoms[:1] if atoms[0].has_index else atoms:
             factor, rest = divide(p, atom.expr)
