@@ -1,6 +1,6 @@
 """Mechanical edits of compiled kernels, judged by the emulator. Editing the IR saves a compilation for each.
 
-The prover is asked directly. Through `check`, the emulator would find the fault first, and hide a false proof.
+The prover is asked directly. Through `check`, the emulator would find the fault and hide a false proof.
 """
 
 import copy

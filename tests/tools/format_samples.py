@@ -13,6 +13,7 @@ from layoutalg.kernels import PipelinedGemm
 from layoutalg.verify.search.decide import decide
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.certificate import save_all
+from tests.support.block_maps import by_threads, snake, transposing
 from tests.support.judge import finding
 
 M, N = la.symbols("M N")
@@ -164,6 +165,7 @@ def kernels():
         gathered.launch("float32", "float32", ids, N, grid=N, block=64),
         summed.launch("float32", "float32", grid=1, block=64, specification=plain_sum),
         PipelinedGemm((32, 32, 16), (1, 1)).launch(2, 3, 17),
+        transposing(snake, by_threads),
     ]
     return [finding(la.check(each), "theorem").verdict for each in launches]
 

@@ -35,7 +35,8 @@ def _specified(case: Lifted, reading: Reading) -> Lifted:
     loops = [each for each, _ in case.program.statements() if isinstance(each, ir.Loop)]
     digits = InDigits([ir.THREAD, *(loop.counter for loop in loops)])  # maps from block ids are read apart
     sized = Rewriter(digits, buffers=reading.buffers)
-    outputs = {spec.destination.name for spec in (*reading.expectations, *reading.definitions)}
+    specs: list[ir.Expectation | ir.Definition] = [*reading.expectations, *reading.definitions]
+    outputs = {spec.destination.name for spec in specs}
     inputs = {buffer.name for buffer in reading.buffers if buffer.size is not None} - outputs
     program = replace(
         case.program,

@@ -61,7 +61,7 @@ def _merges(program: ir.Program, spec: ir.Expectation | ir.Definition) -> Iterat
 
 
 def _all_coordinates(goal: Goal, accesses: list[ir.Access]) -> tuple[tuple[Expr | None, ...], ...]:
-    """A load that is skipped where its thread's output is outside, as a bias is, takes that output's place."""
+    """A load that is skipped where its thread's output is outside, as a bias is, takes that place."""
     found = {access: _coordinates(goal, access) for access in accesses}
     store = next((access for access in accesses if access.buffer == goal.spec.destination), None)
 

@@ -36,7 +36,6 @@ def test_a_launch_that_is_recorded_as_wrong_is_refuted(record):
     assert (report := la.check(with_reference(record))).status == "refuted", report
 
 
-
 @pytest.mark.parametrize("record", each_of(records("mutants")))
 def test_an_edit_is_refuted_only_if_it_is_broken(record):
     assert (la.check(with_reference(record)).status == "refuted") == record["broken"]

@@ -36,7 +36,7 @@ def read_tiling(model: Model) -> tuple[Goal | None, dict[ir.Access, Origins]]:
             known = {*model.symbols, *access.ys, *(symbol for symbol, _ in model.ranges(access))}
             if len(given) != len(goal.axes) or not symbols_in(given) <= known:
                 raise NotFollowed("the tiles do not fit the program")
-            # A load may have a place along an axis of the output that it does not use. Its label then says less.
+            # A load may have a place along an output's axis that it does not use. Its label then says less.
             of_output = [n < len(goal.lengths) for n in range(len(goal.axes))]
             used = of_output if is_output or not operand else list(map(operand.uses, goal.axes))
             if any(is_used and c is None for c, is_used in zip(given, used)):

@@ -1,0 +1,43 @@
+"""Proving CK's CompV3 GEMM for all shapes, against compiling it: `python -m tests.benchmarks.proof`.
+
+Times are CPU times, with those of clang and z3. Exits 1 if the proof takes longer than the compiler.
+"""
+
+import json
+import os
+import sys
+import tempfile
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle threads spin, which counts as CPU time
+
+import layoutalg as la
+from layoutalg.expr import solver
+from layoutalg.expr.budget import Budget
+from layoutalg.verify.trusted.replay import replay
+from tests.support.launches import records, with_reference
+
+
+def timed(work):
+    start = sum(os.times()[:4])
+    result = work()
+    for process in solver._idle.pop(os.getpid(), []):  # a child's time counts once it has ended
+        process.kill()
+        process.wait()
+    return result, sum(os.times()[:4]) - start
+
+
+def main():
+    (question,) = [each for each in records("questions") if each["id"] == "gemm_compv3-q10"]
+    with tempfile.TemporaryDirectory() as os.environ["LAYOUTALG_CACHE"]:
+        launch, compiling = timed(lambda: with_reference(question))
+        report, proving = timed(lambda: la.audit(launch.assuming(*question["assume"])))
+    stored = json.loads(report.certificate.to_json())["certificates"]
+    verdicts, replaying = timed(lambda: [replay(record, Budget()) for record in stored])
+    assert all(verdicts)
+    print(f"compile {compiling:.1f} s; prove {proving:.1f} s, {proving / compiling:.2f} times that")
+    print(f"replay {replaying:.1f} s, of {len(stored)} cases in {len(report.certificate.to_json()):,} bytes")
+    return int(proving > compiling)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
