@@ -54,6 +54,9 @@ class CompiledCheck:
             self._decide()
         scope = self._scope
         session.findings += remarks.about(scope, self._cases, session.status)
+        asked = {finding.name for finding in session.findings}
+        for name in sorted(set(session.required) - asked) if session.status is Status.PROVED else ():
+            session.state(name, "note", None, f"{name} was required, but asks nothing of this launch")
         facts = [f"({fact})" if " or " in str(fact) else str(fact) for fact in scope.facts]
         facts += [*minimums(scope.symbols), *map(str, scope.reading.entry_ranges)]
         facts += ["the support check accepts"] * self._is_audit
