@@ -3,6 +3,7 @@
 from layoutalg.checks.session import Session, worded
 from layoutalg.program.ir import Program
 from layoutalg.verify.search.block_maps import regridded, suspect_sizes
+from layoutalg.verify.search.block_maps.branches import with_joined_branches
 from layoutalg.verify.search.tilings import tiled
 from layoutalg.verify.trusted.kernel.block_maps import blocks_take_tiles
 from layoutalg.verify.trusted.kernel.model import Model
@@ -10,11 +11,12 @@ from layoutalg.verify.trusted.kernel.model import Model
 
 def model_of(session: Session, program: Program) -> Model:
     """Of the program on its tiles if the blocks are shown to take one each, and else as it is."""
-    if (on_tiles := regridded(program, session.briefly(claims=len(program.body) // 20))) is not program:
+    joined = with_joined_branches(program)
+    if (on_tiles := regridded(joined, session.briefly(claims=len(program.body) // 20))) is not joined:
         model = Model(tiled(on_tiles, session.budget), session.budget)
         question = blocks_take_tiles(model)
         if verdict := session.try_briefly(question):
             session.record("block_map", verdict, worded(question, verdict))
             return model
-    session.suspects = suspect_sizes(program, session.briefly())
+    session.suspects = suspect_sizes(joined, session.briefly())
     return Model(tiled(program, session.budget), session.budget)

@@ -24,6 +24,7 @@ from layoutalg.verify.search.decide import assuming
 from layoutalg.verify.search.reasoning import implies
 from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.kernel import accesses, races, results
+from layoutalg.verify.trusted.kernel.block_maps import as_launched
 from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.theorem import unspecified
 from layoutalg.verify.trusted.verdict import Status, Verdict
@@ -40,7 +41,10 @@ _NOT_FOLLOWED = (
 class LaunchCheck:
     def __init__(self, session: Session, program: Program, assumes_views: bool) -> None:
         program = with_explicit_assumptions(program, assumes_views, session.briefly())
-        self._session, self._program, self._model = session, program, model_of(session, program)
+        self._session, self._model = session, model_of(session, program)
+        if len(self._model.accesses) < len(program.accesses()):  # two sides of a branch were joined
+            program = as_launched(self._model.program)
+        self._program = program
         self._labels: Verdict | None = None  # once they were tried
         self._accesses, self._execution = program.accesses(), ExecutionCheck(session, self._model)
         session.assumptions, session.promises = self._model.assumptions, list(map(str, program.entry_ranges))

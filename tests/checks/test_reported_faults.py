@@ -133,3 +133,19 @@ def test_a_pad_that_can_be_negative_is_noted(rounds_up):
 
 def test_a_barrier_between_a_thread_and_itself_is_spare():
     assert finding(retyped_lds(True), "spare_barrier").status == "proved"
+
+
+@pytest.mark.parametrize("slip", ["", "gap", "other source", "other tile"])
+def test_a_map_may_be_written_as_two_branches(slip):
+    def body(gpu, src, dst, n):
+        chip, turn, extra = gpu.block_id % 8, gpu.block_id // 8, n % 8
+
+        def move(tile, shift=0):
+            la.store_tile(rows(dst, tile, n), la.load_tile(rows(src, tile + shift, n)))
+
+        with gpu.when(chip < extra):
+            move(chip * (n // 8 + 1) + turn)
+        with gpu.when(chip >= extra + int(slip == "gap")):
+            move(chip * (n // 8) + extra * int(slip != "other tile") + turn, int(slip == "other source"))
+
+    assert checked(body, N, grid=N, specification=copying(64 * N)).status == ("refuted" if slip else "proved")
