@@ -81,6 +81,9 @@ class Session:
             question, self.briefly(len(question.claims)), tiers=("rules",) if quick else TIERS
         )
 
+    def try_within(self, question: Question, units: float) -> Verdict:
+        return self._decide(question, self.budget.allow(units * self.budget.scale, share_of_time=0.6))
+
     def state(
         self, name: str, role: Role, status: Status | None, summary: str, *details: str, **more: Any
     ) -> None:

@@ -2,7 +2,7 @@
 
 >>> from layoutalg.expr.terms import Symbol
 >>> fitted([5, 13, 6, 14, 7, 15], Symbol.index("t").expr)
-8*(t % 2) + t // 2 + 5
+8*(t % 2) + (t // 2) + 5
 """
 
 from collections.abc import Sequence

@@ -273,9 +273,10 @@ def test_forms_are_equal_only_if_their_values_are():
 
     points = [Evaluator({ROWS.atom: m, X.atom: x}) for m in range(-2, 5) for x in range(-2, 5)]
     forms = list(dict.fromkeys(expression(choose.choice([1, 2, 2, 3])) for _ in range(140)))
+    forms += [with_remainders(form) for form in forms[:40]]
     assert all(at(form) == at(with_remainders(form)) for form in forms for at in points)
     for a, b in itertools.combinations(forms, 2):
         if are_equal(a, b, Budget()):
             equal_pairs += 1
             assert all(at(a) == at(b) for at in points), (a, b)
-    assert equal_pairs >= 2
+    assert equal_pairs >= 3

@@ -7,7 +7,7 @@ import pytest
 
 import layoutalg as la
 from layoutalg.expr.budget import Budget, Exhausted
-from layoutalg.verify.trusted.kernel import results
+from layoutalg.verify.trusted.kernel import races, results
 from layoutalg.verify.trusted.kernel.model import Model
 from tests.support import relay
 from tests.support.judge import finding, requirements
@@ -268,9 +268,10 @@ def test_stating_claims_stops_at_the_budget():
 
 def test_a_long_kernel_keeps_to_the_time_limit():
     launch = la.kernel(unrolled).launch("int8", "int8", 150, grid=1, block=64, specification=copying(9600))
-    start = time.process_time()
     assert la.check(launch, timeout=0.5).status == "unknown"
-    assert time.process_time() - start < 2
+    with pytest.raises(Exhausted):  # its elements take 60,000 units, and their pairs far more
+        races.threads_apart(Model(launch.program(), Budget(units=100_000)), 1)
+
 
 
 def test_no_time_is_never_a_pass():

@@ -98,9 +98,10 @@ class Decision:
         return self
 
     def _local_proof(self, prover: Prover) -> Proof | None:
-        budget = self._allow(BRIEF)
-        is_map = suits_linear_solver(prover.claim) and not _is_small(prover.claim)
-        proof = prover.by_linear_solver(budget) if is_map else prover.by_rules(budget, effort=_USUAL_EFFORT)
+        if suits_linear_solver(prover.claim) and not _is_small(prover.claim):
+            proof = prover.by_linear_solver(self._allow(2 * LONG))
+        else:
+            proof = prover.by_rules(self._allow(BRIEF), effort=_USUAL_EFFORT)
         return proof and proof._replace(is_local=True)
 
     @property

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from layoutalg.expr.conditions import TRUE, all_of, at_least, equal, within
+from layoutalg.expr.conditions import TRUE, all_of, at_least, conjuncts, equal, within
 from layoutalg.expr.evaluate import Evaluator, exact_dtype
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import ZERO, Expr, Substitution, Symbol, as_expr
@@ -40,7 +40,8 @@ def _one_each(step: ir.BlockMap, box: Sequence[Size]) -> Iterator[Claim]:
     counts = [math.prod(map(as_expr, lengths), start=as_expr(1)) for lengths in (step.grid, box)]
     yield Claim("there are as many blocks as tiles", (), TRUE, exist & equal(*counts))
     (ones, one, tile), (others, other, same) = _any_block(step, "a"), _any_block(step, "b")
-    yield Claim("each block takes a tile", (ones,), TRUE, all_of(map(within, tile, box)))
+    for bound in conjuncts(all_of(map(within, tile, box))):  # apart, they are a hundred times easier
+        yield Claim("each block takes a tile", (ones,), TRUE, bound)
     is_shared, is_one = all_of(map(equal, tile, same)), all_of(map(equal, one, other))
     yield Claim("no two blocks take one tile", (ones, others), is_shared, is_one)
 

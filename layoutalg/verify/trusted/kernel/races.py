@@ -65,6 +65,7 @@ def _race(a: Element, b: Element, point: Point) -> Failure:
 
 
 def _apart(a: Element, b: Element, restriction: Condition = TRUE) -> Claim:
+    a.model.budget.spend(10)
     return Claim(
         "threads keep to their own places between barriers",
         (a.variables, b.variables),
