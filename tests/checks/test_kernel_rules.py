@@ -1,6 +1,5 @@
 """Small kernels, each at one edge of what `check` decides."""
 
-import time
 
 import numpy as np
 import pytest
@@ -271,7 +270,6 @@ def test_a_long_kernel_keeps_to_the_time_limit():
     assert la.check(launch, timeout=0.5).status == "unknown"
     with pytest.raises(Exhausted):  # its elements take 60,000 units, and their pairs far more
         races.threads_apart(Model(launch.program(), Budget(units=100_000)), 1)
-
 
 
 def test_no_time_is_never_a_pass():

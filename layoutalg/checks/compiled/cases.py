@@ -14,6 +14,9 @@ from layoutalg.expr.remainders import InDigits
 from layoutalg.program import ir
 from layoutalg.program.reference_reader import Reading
 from layoutalg.program.rewrite import Rewriter
+from layoutalg.verify.search.reasoning import implies
+
+_MOST_ALTERNATIVES = 4
 
 
 def lifted_cases(
@@ -21,9 +24,19 @@ def lifted_cases(
 ) -> list[Lifted]:
     """Raises LayoutError if the launch cannot be lifted."""
     facts = [*scope.facts, *also]
-    facts += conjuncts(scope.launch.accepted(facts, budget)) if is_audit else ()
+    accepted = conjuncts(scope.launch.accepted(facts, budget)) if is_audit else ()
+    facts += [_plainest(part, budget) for part in accepted]
     cases = [case for case in scope.launch.lifted(facts, budget) if _may_occur(scope, case, budget)]
     return [case if case.is_refused else _specified(case, scope.reading) for case in cases]
+
+
+def _plainest(condition: Condition, budget: Budget) -> Condition:
+    """`K % 32 == 0 or K % 8 == 0` is `K % 8 == 0`, which spares each claim a split into cases."""
+    tests = list(dict.fromkeys(condition.literals()))
+    for test in tests if 1 < len(tests) <= _MOST_ALTERNATIVES else ():
+        if implies([test], condition, budget) and implies([condition], test, budget):
+            return test
+    return condition
 
 
 def _may_occur(scope: Scope, case: Lifted, budget: Budget) -> bool:
