@@ -32,6 +32,7 @@ class Restatement(Substitution):
         self._back = Substitution(dict(zip(ir.BLOCK, meanings or ids)))
         self._rename = Substitution({tile: axis.expr for tile, axis in zip(_TILE, ir.BLOCK)})
         self._may_leave_ids = meanings is not None and tuple(meanings) != tuple(ids)
+        self._begun: set[Atom] = set()
         self._parts: dict[Expr, Expr] = {}
 
     def __call__(self, expr: Expr) -> Expr:
@@ -53,8 +54,9 @@ class Restatement(Substitution):
         if atom not in self._images:
             if not of_block(atom) or (isinstance(atom, Symbol) and self._may_leave_ids):
                 return atom.expr
-            if not isinstance(atom, Operation):
+            if not isinstance(atom, Operation) or atom in self._begun:  # dividing by an id brought it back
                 raise NotRestated
+            self._begun.add(atom)
             self._images[atom] = atom.apply(self._divided(atom.left), self._divided(atom.right))
         return self._images[atom]
 
