@@ -122,8 +122,9 @@ class CompiledCheck:
                 return self._refute(sizes)
             if outcome is not None and outcome.results:
                 reasons.append(disagreement(case.program, sizes, outcome))
-        if runs and reasons and self._refute_unoptimised():
-            return None
+        with contextlib.suppress(LayoutError):  # some assembly compiles only when it is optimised
+            if reasons and self._refute_unoptimised():
+                return None
         if runs and not reasons:
             smaller = disagreement_when_smaller(self._scope.at(runs[0][1]), self._budget)
             reasons += [] if smaller is None else [smaller]
