@@ -1,6 +1,5 @@
 """Small kernels, each at one edge of what `check` decides."""
 
-
 import numpy as np
 import pytest
 

@@ -16,7 +16,7 @@ from layoutalg.verify.trusted.codec import Decoder, Encoder
 from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.theorem import theorem
 from layoutalg.verify.trusted.replay import Rejected, replay
-from tests.checks.test_kernel_rules import copying, row
+from tests.checks.test_kernel_rules import checked, copying, row
 from tests.support.judge import finding
 from tests.tools.format_samples import path_of, plain_sum, summed
 
@@ -221,3 +221,39 @@ def test_lds_of_negative_size_makes_no_room():
         gpu.lds(n, "int8"), gpu.lds(100 - n, "int8")
 
     assert la.check(la.kernel(body).launch(N, grid=1, block=64)).counterexample.sizes == {"N": 101}
+
+
+def test_an_execution_proves_nothing_of_a_table():
+    def body(gpu, ids, dst):
+        la.store_tile(row(dst + ids[0]), la.load_tile(row(dst + ids[0])))
+
+    program = la.kernel(body).launch("int32", "float32", grid=1, block=64).program()
+    with pytest.raises(la.LayoutError, match="other tables"):
+        theorem(Model(program, Budget()), 1)
+
+
+def test_every_vector_needs_its_instruction():
+    def body(gpu, src, dst):
+        threes = la.make_named_tile_distribution({"x": {"lane": 64, "own": 3}}, lane="lane")
+        la.load_tile(la.make_tile_window(row(src, t=threes), threes, vector_dim_y=0, scalar_per_vector=3))
+        la.load_tile(row(dst))
+
+    program = la.kernel(body).launch("float32", "float32", grid=1, block=64).program()
+    with pytest.raises(la.LayoutError, match="no instruction"):
+        theorem(Model(program, Budget()))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_an_op_must_get_the_input_unrounded(dtype):
+    def body(gpu, src, dst):
+        la.store_tile(row(dst), la.tile_elementwise(abs, la.cast_tile(dtype, la.load_tile(row(src)))))
+
+    assert bool(checked(body, specification=copying(op=abs))) == (dtype == "float32")
+
+
+@pytest.mark.parametrize("length", [32, 33])
+def test_what_is_specified_as_zero_must_be_masked(length):
+    def body(gpu, src, dst):
+        la.store_tile(row(dst), la.load_tile(row(src, length=length)))
+
+    assert bool(checked(body, specification=copying(where=lambda i: i < 32))) == (length == 32)
