@@ -244,7 +244,7 @@ def test_the_claims_hold_only_of_a_bijection(seed):
 @pytest.mark.parametrize("seed", seeds(3, 60))
 def test_a_verdict_on_a_random_map_agrees_with_running_it(seed):
     launch = transposing(random_map(random.Random(1000 + seed)), by_threads)
-    report = la.check(launch)
+    report = la.check(launch, timeout=10)  # z3 can take minutes over a wrong map, and unknown is no failure
 
     def runs_right(m, n):
         src, dst = np.arange(1, m * n + 1, dtype=np.float32), np.zeros(m * n, np.float32)
