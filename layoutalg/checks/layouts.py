@@ -62,10 +62,10 @@ def note_negative_pads(session: Session, d: TensorAdaptor) -> None:
         for side in ("left", "right")
         if isinstance(step.transform, Padding) and (pad := getattr(step.transform, f"{side}_pad", 0)) != 0
     ]
-    whole = properties.not_empty(d)
     for side, pad, name in pads:
         if (is_natural := pad >= 0) is TRUE:
             continue
+        whole = properties.not_empty(d)
         claim = Claim("the pad is not negative", (), whole.claims[0].goal, is_natural)
         if example := session.try_briefly(replace(whole, claims=(claim,))).counterexample:
             value = Evaluator({symbol: example.sizes[symbol.name] for symbol in whole.symbols})(pad)

@@ -39,7 +39,7 @@ class Repair:
         self, scope: Scope, is_audit: bool, cases: Sequence[Lifted], failing: Sizes, budget: Budget
     ) -> None:
         self._scope, self._is_audit, self._cases, self._whole_budget = scope, is_audit, cases, budget
-        self._failing, self._tries = [failing], 0
+        self._failing = [failing]
         self.condition = functools.cache(self._search)
 
     def _search(self) -> Condition | None:
@@ -88,9 +88,10 @@ class Repair:
         multiples += [pair for program in programs for pair in _tiled_lengths(program)]
         for modulus, length in sorted(set(multiples), key=lambda pair: (pair[0], pair[1].key)):
             yield from filter(lambda test: test.atoms, [equal(length % modulus, 0)])
-        for program in programs:
+        may_overflow = max(self._failing[0].values(), default=0) > 2**12
+        for program in programs if may_overflow else ():
             fit = offsets_fit(Model(program, self._budget))
-            for claim in fit.claims if max(self._failing[0].values(), default=0) > 2**12 else ():
+            for claim in fit.claims:
                 yield from (test for test in failed_premises(claim, fit.facts, self._budget) if test.atoms)
         # Where whole tiles are wrong too, one tile or two may be right.
         for symbol, tile in itertools.product(sorted(self._scope.lengths, key=by_key), _USUAL_TILES[::-1]):
