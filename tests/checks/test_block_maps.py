@@ -280,3 +280,9 @@ def test_forms_are_equal_only_if_their_values_are():
             equal_pairs += 1
             assert all(at(a) == at(b) for at in points), (a, b)
     assert equal_pairs >= 3
+
+
+def test_a_map_that_stays_in_range_must_also_be_injective():
+    grid, program = (ROWS, COLUMNS, 1), transposing(maps.row_major, by_threads).program()
+    program = replace(program, grid=grid, block_maps=(ir.BlockMap(grid, (X, Y // 2, ZERO)),))
+    assert decide(blocks_take_tiles(Model(program, Budget())), Budget()).status == "refuted"

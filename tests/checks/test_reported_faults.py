@@ -3,6 +3,7 @@
 import pytest
 
 import layoutalg as la
+from layoutalg.verify.search.block_maps.branches import with_joined_branches
 from tests.checks.test_computing import rows
 from tests.checks.test_kernel_rules import checked, constant, copying, row
 from tests.support.judge import finding, requirements
@@ -149,3 +150,17 @@ def test_a_map_may_be_written_as_two_branches(slip):
             move(chip * (n // 8) + extra * int(slip != "other tile") + turn, int(slip == "other source"))
 
     assert checked(body, N, grid=N, specification=copying(64 * N)).status == ("refuted" if slip else "proved")
+
+
+@pytest.mark.parametrize("is_used_later", [False, True])
+def test_branches_are_joined_only_if_nothing_else_reads_their_tiles(is_used_later):
+    def body(gpu, src, dst):
+        for side, test in enumerate([gpu.block_id < 1, gpu.block_id >= 1]):
+            with gpu.when(test):
+                tile = la.load_tile(rows(src, side, 3))
+                la.store_tile(rows(dst, side, 3), tile)
+        if is_used_later:
+            la.store_tile(rows(dst, 2, 3), tile)
+
+    program = la.kernel(body).launch("float32", "float32", grid=2, block=64).program()
+    assert (with_joined_branches(program) is program) == is_used_later

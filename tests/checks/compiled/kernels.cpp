@@ -232,3 +232,15 @@ __global__ void fenced_kernel(const float* in, float* out)
 }
 
 void fence_without_lds(const float* in, float* out, int B) { fenced_kernel<<<B, 128>>>(in, out); }
+
+bool multiples_of_64_and_one_more(const float*, float*, int N) { return N % 64 == 0 || N == 9999; }
+
+template <int Flags>
+__global__ void resource_kernel(const int* in, int* out)
+{
+    const auto source = __builtin_amdgcn_make_buffer_rsrc(const_cast<int*>(in), 0, 256, Flags);
+    out[63 - threadIdx.x] = __builtin_amdgcn_raw_buffer_load_b32(source, 4 * threadIdx.x, 0, 0);
+}
+
+void valid_resource(const int* in, int* out) { resource_kernel<0x20000><<<1, 64>>>(in, out); }
+void resource_of_no_format(const int* in, int* out) { resource_kernel<0><<<1, 64>>>(in, out); }

@@ -8,8 +8,17 @@ import pytest
 import layoutalg as la
 from layoutalg.checks.compiled import agreement
 from layoutalg.cli.main import main
+from layoutalg.cpp.lifter.kernel.cases import Case, Solver
+from layoutalg.cpp.lifter.kernel.claims import Writer
 from layoutalg.expr.budget import Budget
+from layoutalg.expr.conditions import TRUE
+from layoutalg.expr.terms import Symbol
+from layoutalg.place import Place
+from layoutalg.program import ir
+from layoutalg.program.builder import Builder
 from layoutalg.show import picture
+from layoutalg.verify.search.decide import decide
+from layoutalg.verify.trusted.claims import Claim, Question
 from layoutalg.verify.trusted.replay import replay
 from tests.checks.compiled import references
 from tests.checks.compiled.support import KERNELS, TILED, failing, read, tiled
@@ -160,3 +169,30 @@ def test_a_guard_of_the_host_that_can_wrap_leaves_a_limit():
 def test_a_narrow_parameter_bounds_its_size():
     report = la.check(read("short_size"))
     assert report and "N <= 32767" in report.assumptions
+
+
+def test_an_audit_keeps_each_alternative_of_the_support_check():
+    report = la.audit(read("whole_tiles", supported="multiples_of_64_and_one_more"))
+    assert (report.status, report.counterexample.sizes) == ("refuted", {"N": 9999})
+
+
+def test_a_buffer_resource_needs_a_format():
+    assert la.check(read("valid_resource", "reverse_64"))
+    report = la.check(read("resource_of_no_format", "reverse_64"))
+    assert report.status == "unknown" and "with these flags" in str(report)
+
+
+def test_a_proof_is_shared_only_with_a_case_that_has_its_facts():
+    n, known = Symbol.size("N"), {}
+    claims = (Claim("N is small", (), TRUE, n.expr <= 9),)
+    questions = [Question("small", (), (), "", claims, (n.expr <= most,), (n,)) for most in (5, 50)]
+    assert [decide(each, Budget(), known=known).status for each in questions] == ["proved", "refuted"]
+
+
+@pytest.mark.parametrize(("bits", "kind"), [(16, ir.Obligation), (32, ir.Narrowing)])
+def test_only_a_wide_integer_can_be_left_to_a_limit(bits, kind):
+    builder = Builder("gfx942", [])
+    Writer(builder, Case((), (), Solver(Budget())), lambda: Place("k.cpp", 1)).narrow(
+        Symbol.size("N").expr, bits
+    )
+    assert [type(each) for each in builder.body] == [kind]

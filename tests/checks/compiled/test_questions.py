@@ -36,6 +36,11 @@ def test_a_launch_that_is_recorded_as_wrong_is_refuted(record):
     assert (report := la.check(with_reference(record))).status == "refuted", report
 
 
+def test_a_transposing_read_of_lds_is_proved():
+    (record,) = [each for each in records("launches") if each["id"] == "batched_transpose-17"]
+    assert la.check(with_reference(record))
+
+
 @pytest.mark.parametrize("record", each_of(records("mutants")))
 def test_an_edit_is_refuted_only_if_it_is_broken(record):
     assert (la.check(with_reference(record)).status == "refuted") == record["broken"]
