@@ -12,7 +12,7 @@ from layoutalg.checks.barriers import state_spare_barriers
 from layoutalg.checks.block_maps import model_of
 from layoutalg.checks.executions import ExecutionCheck
 from layoutalg.checks.hardware_findings import hardware_findings
-from layoutalg.checks.labels import check_labels
+from layoutalg.checks.labels import check_labels, check_order
 from layoutalg.checks.launch_faults import FaultCheck, explain_failure
 from layoutalg.checks.session import Session, example_lines, worded
 from layoutalg.checks.size_limit import require_fit
@@ -46,6 +46,7 @@ class LaunchCheck:
             program = as_launched(self._model.program)
         self._program = program
         self._labels: Verdict | None = None  # once they were tried
+        self._may_skip = False  # whole blocks may skip a barrier
         self._accesses, self._execution = program.accesses(), ExecutionCheck(session, self._model)
         session.assumptions, session.promises = self._model.assumptions, list(map(str, program.entry_ranges))
         session.graphs = list(dict.fromkeys(access.descriptor for access in self._accesses))
@@ -66,7 +67,7 @@ class LaunchCheck:
             if has_views := all(session.require(question) for question in basis if question.claims):
                 self._check_requirements()
             if session.status is Status.PROVED:
-                state_theorem(session, self._model, self._execution.has_proved, bool(self._labels))
+                state_theorem(session, self._model, self._execution.has_proved, bool(self._labels), self._may_skip)
         with contextlib.suppress(Exhausted):
             self._state_host_check()
             if session.status is Status.PROVED and not self._program.is_compiled:
@@ -115,14 +116,20 @@ class LaunchCheck:
             session.state(
                 "result", "note", None, f"no specification names {name}, so its values are not checked"
             )
-        if counts_barriers and (self._program.definitions or self._program.is_compiled):
-            self._labels = check_labels(session, model)
+        if (counts_barriers or self._may_skip) and (self._program.definitions or self._program.is_compiled):
+            self._labels = check_labels(session, model, self._may_skip)
+            if self._labels and self._may_skip:
+                self._record_uniform_barriers()
         executes_first = not self._labels and execution.can_prove and bool(self._program.definitions)
         if executes_first and self._execute():
             return True
         is_followed = bool(self._labels)
         is_hopeless = len(self._accesses) > _MOST_ACCESSES_IN_PAIRS or self._open_labels._suspects
         if not is_followed and self._program.is_compiled and is_hopeless:
+            if counts_barriers and self._program.specifications:
+                check_order(session, model, may_skip=False)
+            elif self._may_skip and check_order(session, model, may_skip=True):
+                self._record_uniform_barriers()
             session.record("result", replace(self._open_labels, claim=results.RIGHT_VALUES))
         else:
             is_followed = is_followed or self._check_result(
@@ -146,14 +153,18 @@ class LaunchCheck:
 
     def _execute(self) -> bool:
         """An execution follows any barrier that a whole block reaches or skips."""
-        session, question = self._session, races.barriers_uniform(self._model)
-        if not (verdict := session.decide(question)) or not self._execution.decide():
+        if not self._session.decide(races.barriers_uniform(self._model)) or not self._execution.decide():
             return False
+        self._record_uniform_barriers()
+        return True
+
+    def _record_uniform_barriers(self) -> None:
+        session = self._session
         for place, finding in enumerate(session.findings):
             if finding.name == "barriers" and finding.status is Status.UNKNOWN:
-                session.record("barriers", verdict)
+                verdict = session.decide(question := races.barriers_uniform(self._model))
+                session.record("barriers", verdict, worded(question, verdict))
                 session.findings[place] = session.findings.pop()
-        return True
 
     def _check_block(self) -> None:
         session, program, target = self._session, self._program, self._session.target
@@ -170,7 +181,7 @@ class LaunchCheck:
             return True
         verdict = session.decide(question, repair=False)
         if not verdict and (verdict := session.decide(races.barriers_uniform(self._model))):
-            reason = "Whole blocks or rounds may skip a barrier. That is followed only at known sizes."
+            reason, self._may_skip = "Whole blocks or rounds may skip a barrier, which was not followed.", True
             verdict = Verdict(question.text, Status.UNKNOWN, reason=reason)
         session.record("barriers", verdict, worded(question, verdict))
         return bool(verdict)

@@ -38,13 +38,14 @@ def with_explicit_assumptions(program: ir.Program, assumes_views: bool, budget: 
     return replace(program, assumptions=merge_assumptions(facts, [is_idle | need for need in needs]))
 
 
-def state_theorem(session: Session, model: Model, is_executed: bool, is_labelled: bool) -> None:
+def state_theorem(session: Session, model: Model, is_executed: bool, is_labelled: bool, may_skip: bool) -> None:
     """No launch is proved without this, so a part that the findings left out cannot go unnoticed."""
 
     def is_proved(question: Question) -> int:
         return int(session.proof_of(question) is not None)
 
     route = Route(int(is_executed), is_proved(accesses.offsets_fit(model)), is_labelled=int(is_labelled))
+    route = route._replace(may_skip=int(is_labelled and may_skip))
     if not is_executed and not is_labelled:
         route = route._replace(lds_apart=is_proved(races.threads_apart(model, 1)))
     if not is_executed and unspecified(model.program):

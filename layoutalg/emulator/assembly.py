@@ -35,7 +35,7 @@ _HINTS = (
     "s_waitcnt_vscnt",
     *_BARRIERS,
 )
-_SIZES = {
+SIZES = {
     **dict.fromkeys(("ubyte", "byte", "u8", "b8"), 1),
     **dict.fromkeys(("ushort", "short", "u16", "b16"), 2),
     **{"dword": 4, "dwordx2": 8, "dwordx3": 12, "dwordx4": 16, "b32": 4, "b64": 8, "b96": 12, "b128": 16},
@@ -43,7 +43,7 @@ _SIZES = {
 
 
 @dataclass
-class _Line:
+class Line:
     name: str
     operands: list[str]
     modifiers: dict[str, str]
@@ -139,7 +139,7 @@ def _resized(data: Value, length: int) -> Value:
 
 
 @functools.lru_cache(maxsize=1024)
-def _lines(text: str) -> list[_Line]:
+def lines_of(text: str) -> list[Line]:
     text = re.sub(r"(;|//).*", "", text).replace("$|", "|")  # clang escapes each bar
     lines = []
     for line in re.sub(r"\$\{(\d+)(:\w+)?\}", r"$\1", text).splitlines():
@@ -150,17 +150,17 @@ def _lines(text: str) -> list[_Line]:
             }
             operands = _MODIFIER.sub("", rest).replace(",", " ").replace("&", " ").split()
             lines.append(
-                _Line(re.sub(r"_e(32|64)$", "", words[0]), operands, modifiers, " ".join(line.split()))
+                Line(re.sub(r"_e(32|64)$", "", words[0]), operands, modifiers, " ".join(line.split()))
             )
     return lines
 
 
 def ends_in_barrier(at: Instruction) -> bool:
-    return any(line.name in _BARRIERS for line in _lines(at.detail))
+    return any(line.name in _BARRIERS for line in lines_of(at.detail))
 
 
 def handler(linker: Linker, at: Instruction) -> Handler:
-    lines = _lines(at.detail)
+    lines = lines_of(at.detail)
     constraints = [each for each in at.constraints.split(",") if each and each[0] != "~"]
     outputs = list(at.type.members) if at.type.kind == "struct" else [at.type] * bool(at.type.size)
     inputs = constraints[len(outputs) :]
@@ -200,14 +200,14 @@ def handler(linker: Linker, at: Instruction) -> Handler:
     return run
 
 
-def _action(linker: Linker, line: _Line) -> Callable[[_State], None]:
+def _action(linker: Linker, line: Line) -> Callable[[_State], None]:
     for make in (_wait, _access, _matrix, _arithmetic):
         if action := make(linker, line):
             return action
     raise Unsupported(f"the assembly {line.text!r}")
 
 
-def _wait(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
+def _wait(linker: Linker, line: Line) -> Callable[[_State], None] | None:
     named = [re.fullmatch(r"(vm|lgkm|exp)cnt\((.*)\)", operand) for operand in line.operands]
     if not named or wait_counts(linker.target.name, line.name, 0) is None:
         return None
@@ -229,7 +229,7 @@ def _wait(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
 class _Access:
     """A load, a store or an atomic addition."""
 
-    line: _Line
+    line: Line
     data: str  # the register, if there is one
     place: list[str]  # the operands that make the address
     length: int
@@ -278,12 +278,12 @@ class _Access:
             memory.write(waves, at, address, self._stored(state), state.mask)
 
 
-def _access(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
+def _access(linker: Linker, line: Line) -> Callable[[_State], None] | None:
     found = re.fullmatch(r"(buffer|global|ds)_(load|read|store|write|atomic)_(\w+)", line.name)
     if not found or line.modifiers.keys() - {"offset", *_ACCESS_FLAGS}:
         return None
     family, is_load, to_lds = found[1], found[2] in ("load", "read"), "lds" in line.modifiers
-    added, length = None, _SIZES.get(found[3])
+    added, length = None, SIZES.get(found[3])
     if found[2] == "atomic":
         added, length = _added_type(linker.module.types, found[3]), 4
         if not added or line.modifiers.keys() & {"glc", "sc0"}:  # these ask for the old value
@@ -307,7 +307,7 @@ def _added_type(types: Types, operation: str) -> Type | None:
     return types.vector(2, types.word(element)) if element else None
 
 
-def _matrix(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
+def _matrix(linker: Linker, line: Line) -> Callable[[_State], None] | None:
     found = re.fullmatch(r"v_mfma_([fi])32_(32|16|4)x\d+x\d+\w+", line.name)
     if not found or len(line.operands) != 4 or line.modifiers:
         return None
@@ -326,7 +326,7 @@ def _matrix(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
     return multiply
 
 
-def _arithmetic(linker: Linker, line: _Line) -> Callable[[_State], None] | None:
+def _arithmetic(linker: Linker, line: Line) -> Callable[[_State], None] | None:
     if not line.operands:
         return None
     to, *sources = line.operands

@@ -4,7 +4,7 @@
 >>> with builder.when(ir.THREAD.expr < 32):
 ...     builder.add(ir.Barrier(TRUE, Place("kernel.cpp", 7)))
 >>> builder.program("half", (1, 1, 1), 64).body
-(Barrier(guard=thread <= 31, place=Place(file='kernel.cpp', line=7)),)
+(Barrier(guard=thread <= 31, place=Place(file='kernel.cpp', line=7), is_bare=False),)
 """
 
 from __future__ import annotations

@@ -32,8 +32,13 @@ BLOCK = tuple(Symbol.index(f"block.{axis}") for axis in "xyz")
 THREAD = Symbol.index("thread")
 
 AddressSpace = Literal["generic", "global", "lds"]
-Operator = Literal["add", "subtract", "multiply", "divide", "maximum", "minimum", "negative", "exp", "sqrt"]
-UNARY_OPERATORS = ("negative", "exp", "sqrt")
+# `bits` reads a float32 as an int32, or the reverse. `if_less(a, b, x, y)` is x if a < b, and else y.
+Operator = Literal[
+    "add", "subtract", "multiply", "divide", "maximum", "minimum",
+    "negative", "exp", "exp2", "sqrt", "bits",
+    "if_equal", "if_less",
+]  # fmt: skip
+OPERAND_COUNTS = {"negative": 1, "exp": 1, "exp2": 1, "sqrt": 1, "bits": 1, "if_equal": 4, "if_less": 4}  # or 2
 
 
 def y_symbols(count: int) -> tuple[Symbol, ...]:
@@ -190,6 +195,7 @@ class Access:
 class Barrier:
     guard: Condition
     place: Place
+    is_bare: bool = False  # then a thread's ordinary stores to LDS may still be under way after it
 
 
 @dataclass(frozen=True, eq=False)

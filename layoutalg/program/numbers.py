@@ -34,7 +34,11 @@ class Numbers:
     def compute(self, operator: str, operands: Sequence[Array], dtype: str) -> Array:
         import numpy as np
 
+        if operator == "bits":
+            return operands[0].view(dtype)
         with np.errstate(all="ignore"):
+            if operator.startswith("if_"):
+                return np.where(getattr(np, operator.removeprefix("if_"))(*operands[:2]), *operands[2:])
             return convert(getattr(np, _NUMPY_NAMES.get(operator, operator))(*operands), dtype)
 
     def one_of(self, copies: Array) -> Array:

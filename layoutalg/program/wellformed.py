@@ -172,7 +172,7 @@ class _Scope:
             _require(not isinstance(part, ir.Input | ir.Reduced), "only a formula can hold that value", where)
             _require_symbols(atoms_of(part), [*self._symbols, *ys], "a value", where)
             if isinstance(part, ir.Computed):
-                count = 1 if part.operator in ir.UNARY_OPERATORS else 2
+                count = ir.OPERAND_COUNTS.get(part.operator, 2)
                 _require(len(part.operands) == count, f"{part.operator} takes {count} operands", where)
             elif isinstance(part, ir.Register):
                 _require(part.source in self._tiles, "a tile is read where it does not exist", where)
@@ -188,6 +188,8 @@ class _Scope:
         return ir.fold(value, self._type)
 
     def _type(self, part: ir.Value, operands: list[str]) -> str:
+        if isinstance(part, ir.Computed) and part.operator == "bits":
+            _require({part.dtype, *operands} == {"float32", "int32"}, "bits go between float32 and int32")
         if isinstance(part, ir.Selected):
             return operands[0] if operands[0] == operands[1] else ""
         return self._tiles[part.source] if isinstance(part, ir.Register) else getattr(part, "dtype", "")

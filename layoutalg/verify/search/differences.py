@@ -1,17 +1,17 @@
 """Showing that two values of an exact execution differ, by inputs at which they do.
 
-Different terms can be one function, as `exp(a + b)` and `exp(a) * exp(b)` are, so only numbers refute.
+Different terms can be one function, as `sqrt(a * a)` and `max(a, -a)` are, so only numbers refute.
 """
 
 import contextlib
 import math
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 from layoutalg.program.dtypes import DTYPES, integer_range
-from layoutalg.verify.trusted.kernel.reals import Reals, Term
+from layoutalg.verify.trusted.kernel.reals import LN_2, LOG2_E, Reals, Term
 
 
 def _wrap(low: int, high: int, value: float) -> float:
@@ -25,6 +25,10 @@ _FUNCTIONS: dict[Any, Callable[..., float]] = {
     "exp": math.exp,
     "sqrt": math.sqrt,
     "1/": lambda x: 1 / x,
+    LOG2_E: lambda: math.log2(math.e),
+    LN_2: lambda: math.log(2),
+    "if_equal": lambda a, b, then, otherwise: then if a == b else otherwise,
+    "if_less": lambda a, b, then, otherwise: then if a < b else otherwise,
     "maximum": max,
     "minimum": min,
     "truncate": lambda x: math.trunc(x * (1 + 1e-12)),
@@ -36,7 +40,7 @@ def differ(reals: Reals, a: Term, b: Term) -> bool:
     if a.sum is None or b.sum is None:
         return False
     pairs = {m: (a.sum.get(m, 0), b.sum.get(m, 0)) for m in a.sum | b.sum if a.sum.get(m) != b.sum.get(m)}
-    lone = _inputs(reals, a.sum) ^ _inputs(reals, b.sum)  # made large, they show through a maximum
+    lone = _inputs(reals, a) ^ _inputs(reals, b)  # made large, they show through a maximum
     for low, high, stress in (
         (0.5, 2.5, 1),
         (-2.5, 2.5, 1),
@@ -54,14 +58,8 @@ def differ(reals: Reals, a: Term, b: Term) -> bool:
     return False
 
 
-def _inputs(reals: Reals, monomials: Iterable[tuple[int, ...]]) -> set[int]:
-    seen, pending = set(), [number for monomial in monomials for number in monomial]
-    while pending:
-        if (number := pending.pop()) not in seen:
-            seen.add(number)
-            name, operands, *_ = reals.atoms[number]
-            pending += [n for operand in operands for m, _ in operand for n in m] if name != "input" else []
-    return {number for number in seen if reals.atoms[number][0] == "input"}
+def _inputs(reals: Reals, term: Term) -> set[int]:
+    return {number for number in reals.atoms_within(term) if reals.atoms[number][0] == "input"}
 
 
 def _products(

@@ -8,34 +8,61 @@ atom `... // N` of the address.
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from layoutalg.expr.budget import Budget
-from layoutalg.expr.conditions import conjuncts
-from layoutalg.expr.polynomials import by_index, divide, expanded, outer_operations, weight
+from layoutalg.expr.budget import BRIEF, Budget
+from layoutalg.expr.conditions import conjuncts, equal
+from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.models import find_sizes, minimums
+from layoutalg.expr.polynomials import by_index, divide, expanded, index_part, is_choice, outer_operations, weight
+from layoutalg.expr.sizes import symbols_in
 from layoutalg.expr.terms import ZERO, Expr, Operation, Substitution, Symbol, as_expr, by_key
 from layoutalg.program import ir
 from layoutalg.program.meaning import Transfer
-from layoutalg.verify.trusted.kernel.labels.goal import Goal, NotFollowed
+from layoutalg.verify.search.reasoning import implies
+from layoutalg.verify.trusted.kernel.labels.goal import Goal, NotFollowed, Origins
 from layoutalg.verify.trusted.kernel.labels.tiles import covered, read_tiling
 from layoutalg.verify.trusted.kernel.model import Model
 
+Coordinates = tuple[Origins, ...]
+
 
 def tiled(program: ir.Program, budget: Budget) -> ir.Program:
-    """With the first tiling whose stores cover the output, or else the plainest."""
+    """With the tiling whose stores seem to cover the most axes of the output, or else the plainest."""
     if len(program.specifications) != 1:
         return program
-    spec, tried = program.specifications[0], []
+    spec, tried = program.specifications[0], dict[ir.Program, float]()
     for merged in dict.fromkeys(_merges(program, spec)):
         with contextlib.suppress(NotFollowed):
             goal = Goal(spec, merged)
-            coordinates = _all_coordinates(goal, program.accesses())
-            tried.append(replace(program, tiling=ir.Tiling(merged, coordinates)))
-            model = Model(tried[-1], budget)
-            covered(model, goal, {a: c for a, c in read_tiling(model)[1].items() if a.op != "load"})
-            return tried[-1]
-    return tried[0] if tried else program
+            coordinates = _unified(_all_coordinates(goal, program.accesses()), program, budget)
+            tried[guess := replace(program, tiling=ir.Tiling(merged, coordinates))] = math.inf
+            model = Model(guess, budget)
+            cover = covered(model, goal, {a: c for a, c in read_tiling(model)[1].items() if a.op != "load"})
+            tried[guess] = sum(not n.symbols <= extent.symbols for n, extent in zip(goal.lengths, cover.extents))
+            if not tried[guess]:
+                break
+    return min(tried, key=tried.__getitem__, default=program)
+
+
+def _unified(coordinates: Coordinates, program: ir.Program, budget: Budget) -> Coordinates:
+    """A window that goes back to the last tile may find it in its own way. Labels need one way."""
+    starts = {c: c - index_part(c) - c.terms.get((), 0) for each in coordinates for c in each if c is not None}
+    forms = sorted({ZERO, *starts.values()}, key=lambda form: (len(form.atoms), form.key))
+    odd = [form for form in forms if any(map(is_choice, form.atoms))]
+    facts = [fact for fact in program.assumptions if any(fact.symbols <= form.symbols for form in odd)]
+    symbols = symbols_in(tuple(forms))
+    sizes = find_sizes(symbols, [*facts, *minimums(symbols)], budget.allow(BRIEF)) if odd else ""
+    plainer = {}
+    for form in odd if not isinstance(sizes, str) else ():
+        for other in (other for other in forms[: forms.index(form)] if other.symbols <= form.symbols):
+            gap = int(Evaluator(sizes)(form - other))
+            if implies(facts, equal(form, other + gap), budget):
+                plainer[form] = other + gap - form
+                break
+    return tuple(tuple(c if c is None else c + plainer.get(starts[c], ZERO) for c in each) for each in coordinates)
 
 
 def _address(access: ir.Access) -> Expr:
@@ -60,19 +87,19 @@ def _merges(program: ir.Program, spec: ir.Expectation | ir.Definition) -> Iterat
         yield tuple(range(first, len(lengths)))
 
 
-def _all_coordinates(goal: Goal, accesses: list[ir.Access]) -> tuple[tuple[Expr | None, ...], ...]:
+def _all_coordinates(goal: Goal, accesses: list[ir.Access]) -> Coordinates:
     """A load that is skipped where its thread's output is outside, as a bias is, takes that place."""
     found = {access: _coordinates(goal, access) for access in accesses}
     store = next((access for access in accesses if access.buffer == goal.spec.destination), None)
 
     def borrowed(load: ir.Access, axis: int) -> Expr | None:
-        if store is None or axis >= len(goal.lengths):
+        if store is None or axis >= goal.outputs:
             return None
         place = found[store][axis].substitute(dict.fromkeys(store.ys, 0))
         is_shared = (place < goal.lengths[axis]) in conjuncts(load.guard)
         return place if is_shared else None
 
-    def placed(access: ir.Access) -> tuple[Expr | None, ...]:
+    def placed(access: ir.Access) -> Origins:
         operand = goal.operands.get(access.buffer.name) if access.op == "load" else None
         own = enumerate(found[access])
         return tuple(c if not operand or operand.uses(goal.axes[n]) else borrowed(access, n) for n, c in own)

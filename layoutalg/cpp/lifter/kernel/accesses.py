@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -49,13 +50,18 @@ class Accesses:
         self._scalars, self._writer, self._arithmetic = scalars, scalars.writer, scalars.arithmetic
         self.unawaited: Guard = False  # where an access to LDS may still be under way
         self.stored: list[tuple[str, int, int, str]] = []  # to LDS: its name, a range of bytes, and the type
+        self._holes: list[tuple[str, Expr]] = []  # the bytes of LDS that a store has left undefined
 
     def load(self, target: Target, size: int) -> list[Byte]:
         load, dtype = self._add("load", target, size, None), target.buffer.dtype
         is_whole = target.is_issued is TRUE
-        return bytes_of(
-            registers(load, dtype) if is_whole else self._scalars.data.masked(load, target.is_issued), dtype
-        )
+        items = registers(load, dtype) if is_whole else self._scalars.data.masked(load, target.is_issued)
+        data = bytes_of(items, dtype)
+        for name, hole in self._holes:
+            for at in range(size) if name == target.buffer.name else ():
+                if _may_meet(target.pointer * size_of(dtype) + at, hole):
+                    data[at] = memory.UNSET
+        return data
 
     def store(self, op: Op, target: Target, data: Sequence[Byte]) -> None:
         self._add(op, target, len(data), vector(self._scalars.data.elements(data, target.buffer.dtype)))
@@ -136,7 +142,12 @@ class Accesses:
         return Target(buffer, self._in_elements(offset, buffer))
 
     def store_at(self, op: Op, address: Pointer, data: Sequence[Byte], type: Type | None) -> None:
-        self.store(op, self.at(address, len(data), dtype_in(data), type, True), data)
+        target = self.at(address, len(data), dtype_in(data), type, True)
+        if target.buffer.is_lds and op == "store" and not self._writer.in_loop and dtype_in(data):
+            start = target.pointer * size_of(target.buffer.dtype)  # of a struct with padding, say
+            self._holes += [(target.buffer.name, start + at) for at, x in enumerate(data) if x is memory.UNSET]
+            data = [0 if byte is memory.UNSET else byte for byte in data]
+        self.store(op, target, data)
 
     def _offset(self, address: Pointer) -> Expr:
         bits = 32 if _region(address).buffer.is_lds else 64
@@ -197,6 +208,13 @@ class Accesses:
                 self._writer.narrow(low := threads.tidy(low), 32)
                 self._writer.require(low + _DROPPED >= room, "an access that is masked lies past the range")
         return low, ~is_dropped
+
+
+def _may_meet(a: Expr, b: Expr) -> bool:
+    """Whether two addresses can be equal, each in some thread."""
+    step = math.gcd(*(c for each in (a, b) for monomial, c in each.terms.items() if monomial))
+    gap = (a - b).terms.get((), 0)
+    return not (gap % step if step else gap)
 
 
 def _region(address: Pointer) -> Region:

@@ -15,7 +15,8 @@ from layoutalg.cpp.lifter.kernel.scalars import Scalars, as_flag, moved
 from layoutalg.cpp.lifter.kernel.values import FLOATS, Datum, NotLifted, Value, data_in, filled, scalars
 from layoutalg.cpp.lifter.memory import Opaque, Packed, Part, Pointer
 from layoutalg.expr.conditions import TRUE, Condition, equal
-from layoutalg.expr.terms import Expr, Symbol, as_expr
+from layoutalg.expr.polynomials import is_choice
+from layoutalg.expr.terms import Expr, Symbol, as_expr, minimum
 from layoutalg.llvm.types import Type
 from layoutalg.program import ir
 
@@ -36,6 +37,7 @@ class State:
         )
         self._unknown = on.opaque("a value that changes irregularly from round to round")
         self._stand_ins: dict[int, Symbol] = {}  # for the slots whose first guess was wrong
+        self._claimed: dict[int, Expr] = {}  # guesses that only the prover can confirm
         self._dtypes: dict[int, str] = {}  # of the slots that hold data
         self._tiles: dict[ir.Carried, list[tuple[int, int]]] = {}  # the slot and the element in each place
         self._images: dict[Datum, Datum] = {}
@@ -134,6 +136,10 @@ class State:
             if self._stand_ins.get(slot) in open_symbols:
                 if not open_symbols & _symbols(value):
                     changes[slot] = self._earlier(slot, value)
+                elif (capped := self._capped(slot, value, open_symbols)) is not None:
+                    changes[slot] = self._claimed[slot] = capped
+            elif slot in self._claimed:
+                continue
             elif self._agreement(value, self._at(guess, t + 1, type), type) is not TRUE:
                 changes[slot] = self._unknown if slot in self._stand_ins else self._stand_in(slot)
         if not changes:
@@ -158,6 +164,21 @@ class State:
             return guess
         guess = self._on.chosen(t <= 0, first, guess, type)
         return guess if isinstance(guess, int | Expr | Condition | Pointer) else self._unknown
+
+    def _capped(self, slot: int, value: Value, unknowns: set[Symbol]) -> Expr | None:
+        """A count that steps up to a bound and stays there, as in `if(count < most) ++count`."""
+        own, first = self._stand_ins[slot], self._first[slot]
+        if not isinstance(value, Expr) or not isinstance(first, int) or unknowns & value.symbols != {own}:
+            return None
+        tests = [atom for atom in value.atoms if is_choice(atom) and own in atom.inner]
+        bounds = [bound for test in tests if own not in (bound := test.left + own.expr).atoms]  # type: ignore[attr-defined]
+        far_below = {test: 1 for test in tests if (test.left + own.expr) in bounds}  # type: ignore[attr-defined]
+        far_below |= {test: 0 for test in tests if own not in (test.left - own.expr).atoms}  # type: ignore[attr-defined]
+        step = (value.substitute(far_below) - own.expr).constant
+        if not bounds or not step or step < 0:
+            return None
+        bound = max(bounds, key=lambda each: (each.terms.get((), 0), each.key))
+        return minimum(self._counter.expr * step + first, bound)
 
     def check(self, values: Sequence[Value], is_running: Condition) -> None:
         """That the guesses are right, by induction. It also notes what the tiles become."""

@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.integers import reduced
+from layoutalg.cpp.lifter.kernel import floats
 from layoutalg.cpp.lifter.kernel.accesses import Accesses, Op
+from layoutalg.cpp.lifter.kernel.assembly import Assembly
 from layoutalg.cpp.lifter.kernel.control import Walk
 from layoutalg.cpp.lifter.kernel.data import bytes_of, registers, size_of, vector
 from layoutalg.cpp.lifter.kernel.guards import both
 from layoutalg.cpp.lifter.kernel.machine import Machine, Registers
 from layoutalg.cpp.lifter.kernel.scalars import moved
-from layoutalg.cpp.lifter.kernel.values import FLOATS, Byte, NotLifted, Region, Value, data_in, filled
+from layoutalg.cpp.lifter.kernel.values import FLOATS, Byte, Datum, NotLifted, Region, Value, data_in, filled
 from layoutalg.cpp.lifter.memory import Object, Opaque, Packed, Pointer
 from layoutalg.emulator.addresses import LDS_SPACE
 from layoutalg.emulator.linker import source_name
@@ -31,12 +34,10 @@ from layoutalg.targets import matrix
 
 _BUFFER = re.compile(r"raw\.(?:ptr\.)?buffer\.(load|store|load\.lds|atomic\.f?add)")
 _MFMA = re.compile(r"mfma\.(\w+)\.(\d+x\d+x\d+)\.?([\w.]+)")
-_COUNTERS: dict[str, Counter] = {"vm": "memory", "lgkm": "lds"}
 _HINTS = re.compile(
     r"sched\..*|iglp\.opt|wave\.barrier|s\.(nop|sleep|setprio)|llvm\.trap"
 )  # `unreachable` follows a trap
 _WITHIN_A_WAVE = ("wavefront", "singlethread")
-_ASSEMBLY_HINTS = re.compile(r"s_(nop|setprio|sleep)\b.*")
 
 
 def _is_scoped(at: Instruction, scopes: tuple[str, ...]) -> bool:
@@ -50,8 +51,14 @@ class Device(Machine):
         self._grid, self._block, self._dynamic_size = grid, block, lds
         self._dynamic_lds: Region | None = None
         self.accesses = Accesses(self.scalars)
-        self._has_copies = any("load.lds" in each for each in self.module.reached_from(name))
+        self.assembly, reached = Assembly(self), self.module.reached_from(name)
+        self._has_copies = any("load.lds" in each for each in reached) or self.module.mentions(' lds"')
+        variables = (self.module.variable(each) for each in sorted(reached))
+        self._lds = [each.name for each in variables if isinstance(each, syntax.Variable) and each.space == LDS_SPACE]
         self.enter(name, arguments)
+
+    def pass_loop_edge(self) -> None:
+        self.assembly.require_finished(None, [])
 
     def run(self, function: Function, registers: Registers) -> Value:
         return Walk(self, self.accesses, function, registers).run()
@@ -98,14 +105,15 @@ class Device(Machine):
         return super().write(address, data)
 
     def compute(self, at: Instruction, given: list[Value]) -> Value:
+        self.assembly.require_finished(at, given)
         if at.opcode == "fence":
             if "mmra" in at.flags:
                 raise NotLifted("cannot follow a fence that names its address spaces")
             if at.flags & {"release", "acq_rel", "seq_cst"} and not _is_scoped(at, _WITHIN_A_WAVE):
-                self._wait({"memory": 0, "lds": 0})
+                self.wait({"memory": 0, "lds": 0})
             return 0
         if at.opcode == "asm":
-            return self._assembly(at, given)
+            return self.assembly.run(at, given)
         if at.opcode == "atomicrmw" and at.detail in ("add", "fadd") and isinstance(given[0], Pointer):
             self._require_own_sum(given[0], at.detail, at.type)
             is_in_lds = isinstance(given[0].target, Region) and given[0].target.buffer.is_lds
@@ -124,33 +132,24 @@ class Device(Machine):
                 return
         raise NotLifted("cannot follow an atomic addition in another type than its buffer's")
 
-    def _wait(self, counts: dict[Counter, int]) -> None:
+    def wait(self, counts: dict[Counter, int]) -> None:
         if counts.get("lds") == 0:
             self.accesses.await_lds()
+        if counts.get("memory", 63) < 63:
+            self.assembly.wait(counts["memory"])
         if self._has_copies and counts.get("memory", 63) < 63:  # other loads count too, which only helps
             self.writer.builder.add(ir.Wait(counts["memory"], TRUE, self.writer.place()))
 
-    def _barrier(self) -> None:
-        if both(self.accesses.unawaited, self.writer.guard) is not False and not self.writer.is_trial:
-            raise NotLifted("cannot follow a barrier that does not wait for the accesses to LDS before it")
-        self.writer.builder.add(ir.Barrier(TRUE, self.writer.place()))
+    def barrier(self) -> None:
+        if is_bare := both(self.accesses.unawaited, self.writer.guard) is not False:
+            self.writer.trusted["a wave's reads of LDS are served before it passes a bare s_barrier"] = None
+        self.writer.builder.add(ir.Barrier(TRUE, self.writer.place(), is_bare))
 
-    def _assembly(self, at: Instruction, given: list[Value]) -> Value:
-        for line in filter(None, (each.partition(";")[0].strip() for each in at.detail.split("\n"))):
-            line = (
-                re.sub(r"\$(\d+)", lambda m: str(self.known(given[int(m[1])], "an operand")), line)
-                if not at.type.stored
-                else line
-            )
-            if re.fullmatch(r"s_waitcnt( +(vm|lgkm)cnt\(\d+\))+", line):
-                self._wait({_COUNTERS[name]: int(n) for name, n in re.findall(r"(vm|lgkm)cnt\((\d+)", line)})
-            elif line == "s_barrier":
-                self._barrier()
-            elif not _ASSEMBLY_HINTS.fullmatch(line):
-                raise NotLifted(f"cannot follow the assembly {line[:60]!r}")
-        if at.type.stored and re.fullmatch(r"=\w,0(,~\{\w+\})*", at.constraints):
-            return given[0]
-        return filled(at.type, lambda: self.scalars.opaque("a result of assembly"))
+    def only_lds(self) -> Pointer:
+        """Where a raw offset into LDS counts from."""
+        if len(self._lds) != 1:
+            raise NotLifted("cannot follow a raw LDS offset in a kernel that has not exactly one allocation")
+        return Pointer(self.variable(self._lds[0]))
 
     def external(self, name: str, at: Instruction, given: list[Value]) -> Value:
         short, threads = name.removeprefix("llvm.amdgcn."), self.arithmetic.threads
@@ -176,18 +175,22 @@ class Device(Machine):
         if short.startswith("s.wait") and (
             counts := wait_counts(target, short.replace(".", "_"), self.known(given[0], "a count"))
         ):
-            return self._wait(counts)
+            return self.wait(counts)
         if found := _BUFFER.fullmatch(short):
             return self._buffer(found[1], at, given)
         if found := _MFMA.fullmatch(str(at.callee).removeprefix("@llvm.amdgcn.")):
             return self._multiply(found, at, given)
         match short:
             case "s.barrier":
-                return self._barrier()
+                return self.barrier()
             case "wavefrontsize":
                 return wave
             case "readfirstlane":
-                return memory.decoded(self._of_first_lane(self.encoded(given[0], at.type)), at.type)
+                return memory.decoded(self.of_first_lane(self.encoded(given[0], at.type)), at.type)
+            case "ballot" if given[0] == 1 and at.type.bits == wave:
+                return self.assembly.active_lanes()
+            case "cvt.pkrtz":
+                return tuple(self.scalars.applied(floats.cut_to_half, [each], "float32") for each in given)
             case "perm":
                 return self._permuted(given)
             case "ds.read.tr16.b64":
@@ -201,7 +204,7 @@ class Device(Machine):
             raise NotLifted(f"cannot follow the intrinsic {name}")
         return super().external(name, at, given)
 
-    def _of_first_lane(self, data: list[Byte]) -> list[Byte]:
+    def of_first_lane(self, data: list[Byte]) -> list[Byte]:
         images: dict[int, Value] = {}
 
         def image(whole: Value, size: int) -> Value:
@@ -242,16 +245,25 @@ class Device(Machine):
         lane = self.arithmetic.remainder(
             self.arithmetic.quotient(as_expr(self.integer(address, "a lane")), 4), wave
         )
+        source = {ir.THREAD: self.arithmetic.threads.tidy(ir.THREAD.expr // wave * wave + lane)}
+
+        def as_index() -> Value:
+            number = self.scalars.integer(value)
+            return number if isinstance(number, Opaque) else reduced(as_expr(number).substitute(source), 32)
+
         if not (found := data_in(value)):
-            source = self.arithmetic.threads.tidy(ir.THREAD.expr // wave * wave + lane)
-            return reduced(
-                as_expr(self.integer(value, "a shuffled value")).substitute({ir.THREAD: source}), 32
-            )
+            number = as_expr(self.integer(value, "a shuffled value"))
+            if ir.THREAD not in number.atoms or self.arithmetic.threads.decides(number):
+                return as_index()
+            value = found = Datum("integer", "int32", reduced(number, 32))
         data = memory.to_bytes(value, 4)
         used = max(n for n, byte in enumerate(data) if isinstance(byte, memory.Part)) + 1
         items = self.scalars.data.elements(data[:used], found.dtype)
         self.writer.builder.add(step := ir.Shuffle((len(items),), vector(items), lane, self.writer.place()))
-        return memory.from_bytes([*bytes_of(registers(step, found.dtype), found.dtype), *data[used:]])
+        result: Value = memory.from_bytes([*bytes_of(registers(step, found.dtype), found.dtype), *data[used:]])
+        if isinstance(result, Datum) and "int" in result.dtype:
+            self.scalars.exchanged[result] = cache(as_index)
+        return result
 
     def _transposed(self, address: Value, type: Type) -> list[Byte]:
         """Of 16 lanes, lane i gets element i % 4 of what the lanes 4 j + i // 4 point to."""
@@ -271,6 +283,7 @@ class Device(Machine):
         words = self.encoded(resource, at.operands[has_value].type)
         if kind == "load.lds":
             size = self.known(rest[1], "a size")
+            self.assembly.forget_m0()
             if self.known(rest[4], "an offset"):
                 raise NotLifted("cannot follow a load straight to LDS with an offset in the instruction")
             return self.accesses.copy(

@@ -160,6 +160,8 @@ class Arithmetic:
         is_first = self._writer.case.settled(self.compare(predicate, a, b, bits))
         if is_first is TRUE or is_first is FALSE:
             return a if is_first else b
+        if self._writer.case.settled(self.compare(predicate, b, a, bits)) is FALSE:
+            return a
         return reduced(self.chosen(is_first, self.signed(a, bits), self.signed(b, bits)), bits)
 
     def binary(self, opcode: str, flags: frozenset[str], a: Integer, b: Integer, bits: int) -> Value:

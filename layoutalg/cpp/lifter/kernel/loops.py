@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import product
 from typing import Any, NamedTuple, Protocol
 
 from layoutalg.cpp.lifter.kernel.accesses import Accesses
@@ -11,8 +13,8 @@ from layoutalg.cpp.lifter.kernel.guards import Guard, both, either, negated
 from layoutalg.cpp.lifter.kernel.machine import Machine, Registers
 from layoutalg.cpp.lifter.kernel.values import NotLifted, Value
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, Literal, conjuncts
-from layoutalg.expr.polynomials import divide, index_part
-from layoutalg.expr.terms import ZERO, Expr, Symbol, as_expr, maximum
+from layoutalg.expr.polynomials import divide, index_part, is_choice
+from layoutalg.expr.terms import ZERO, Expr, Symbol, as_expr, by_key, maximum
 from layoutalg.llvm import flow, syntax
 from layoutalg.llvm.syntax import Function, Instruction
 from layoutalg.llvm.types import Type
@@ -21,6 +23,7 @@ from layoutalg.program import ir
 MAX_UNROLLED_INSTRUCTIONS = 2_000
 MAX_UNROLLED_ROUNDS = 32
 _MAX_TRIALS = 12
+_MAX_CHOICES = 6
 _MAX_SPREAD = 2**16  # by which one thread's bound may lie above what the sizes alone say
 _COUNTED = "a loop makes as many rounds as were counted"
 
@@ -74,9 +77,12 @@ class LoopLifter:
         raise NotLifted("cannot count the rounds of this loop")
 
     def _round(self, entry: Edge) -> tuple[Edge | None, Edges]:
+        self._walk.machine.pass_loop_edge()
         edges = self._walk.through(
             {self._header: [entry]}, self._loop.first, self._loop.last, self._depth + 1
         )
+        self._writer.enter(entry.guard)
+        self._walk.machine.pass_loop_edge()
         back = edges.pop(self._header, None)
         return self._walk.merged(back, self._types) if back else None, edges
 
@@ -211,6 +217,8 @@ class LoopLifter:
 
         if not (repeats := times(room)).has_index:
             return repeats, repeats, TRUE
+        if ends_round and ir.THREAD not in room.atoms and (cap := _cap(room)) is not None:
+            return repeats, times(cap), counter.expr <= repeats
         spread = case.ranges.of(index_part(room))[1]
         if not ends_round or (spread > _MAX_SPREAD and not self._writer.is_trial):
             raise NotLifted(f"cannot follow a loop that goes on while {test}, which differs between threads")
@@ -233,3 +241,13 @@ class LoopLifter:
             state.kept(value, phi.type, last, is_running) for value, phi in zip(edge.values, walk.phis(label))
         ]
         return {label: [Edge(self._guard, values)]}
+
+
+def _cap(value: Expr) -> Expr | None:
+    """A guess at the most for any block. Under a causal mask, `min(row + 128, keys)` gives `keys`."""
+    choices = sorted((atom for atom in value.atoms if is_choice(atom) and atom.has_index), key=by_key)
+    settings = product((0, 1), repeat=len(choices)) if len(choices) <= _MAX_CHOICES else iter(())
+    sides = dict.fromkeys(value.substitute(dict(zip(choices, bits))) for bits in settings)
+    caps = [side for side in sides if not side.has_index]
+    caps = [cap for cap in caps if cap.atoms] or caps
+    return reduce(maximum, caps) if caps else None

@@ -8,9 +8,9 @@ from functools import lru_cache
 from layoutalg.cpp.errors import NO_BODY, NO_VALUE
 from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.integers import Integer, reduced
-from layoutalg.cpp.lifter.kernel import magic
+from layoutalg.cpp.lifter.kernel import floats, magic
 from layoutalg.cpp.lifter.kernel.scalars import Scalars, moved
-from layoutalg.cpp.lifter.kernel.values import Byte, NotLifted, Region, Value, data_in, filled, refusal
+from layoutalg.cpp.lifter.kernel.values import FLOATS, Byte, Datum, NotLifted, Region, Value, data_in, filled, refusal
 from layoutalg.cpp.lifter.memory import UNSET, Object, Opaque, Pointer
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.terms import as_expr, total
@@ -29,12 +29,6 @@ _WITHOUT_EFFECT = (
     "llvm.assume",
 )
 _EXTREMES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
-_OPERATORS = {
-    **dict.fromkeys(("maxnum", "maximumnum", "maximum"), "maximum"),
-    **dict.fromkeys(("minnum", "minimumnum", "minimum"), "minimum"),
-    "exp": "exp",
-    "sqrt": "sqrt",
-}
 _element_steps = lru_cache(maxsize=2**14)(operations.element_steps)
 
 
@@ -55,6 +49,9 @@ class Machine:
 
     def is_replaced(self, name: str) -> bool:
         return False
+
+    def pass_loop_edge(self) -> None:
+        """A round starts or ends."""
 
     def step(self, at: Instruction, registers: Registers) -> None:
         self.calls[-1] = self.module, at
@@ -160,6 +157,8 @@ class Machine:
         if opcode in ("asm", "fence", "atomicrmw", "cmpxchg", "getelementptr") or not given:
             raise NotLifted(f"cannot follow the instruction {opcode}")
         if opcode == "select" and isinstance(given[1], tuple) and not isinstance(given[0], tuple):
+            if floats.is_comparison(given[0]) and type.kind == "vector":
+                return _each(lambda *items: self.scalars.compute(at, items), given, type)
             test = self.scalars.condition(given[0])
             if isinstance(test, Opaque):
                 return filled(type, lambda: test)
@@ -225,6 +224,8 @@ class Machine:
 
     def _intrinsic(self, name: str, at: Instruction, given: list[Value]) -> Value:
         short = stem(name).removeprefix("llvm.").removesuffix(".inline")
+        if function := floats.function_named(stem(name)):
+            return _each(lambda *items: self._of_floats(function, name, at, items), given, at.type)
         if not name.startswith("@llvm.") or short.startswith("amdgcn."):
             return self.external(stem(name), at, given)
         if name[1:].startswith(_WITHOUT_EFFECT) or short == "is.constant":
@@ -244,7 +245,7 @@ class Machine:
         operation = intrinsic(stem(name), at)
         if operation and at.type.kind != "vector" and all(type(each) is int for each in given):
             return operation(*given)
-        if short in (*_EXTREMES, *_OPERATORS, "abs", "fma", "fmuladd"):
+        if short in (*_EXTREMES, "abs"):
             return _each(lambda *items: self._pure(short, items, at.type.scalar), given, at.type)
         if short == "vector.reduce.add" and not any(map(data_in, given[0])):
             terms = [self.integer(each, "a sum") for each in given[0]]
@@ -253,13 +254,15 @@ class Machine:
             return filled(at.type, lambda: self.scalars.opaque(f"{stem(name)} of a run-time value"))
         return self.external(stem(name), at, given)
 
+    def _of_floats(
+        self, function: Callable[..., Datum], name: str, at: Instruction, given: Sequence[Value]
+    ) -> Value:
+        is_known = at.type.kind != "vector" and all(type(each) is int for each in given)
+        if is_known and (operation := intrinsic(stem(name), at)):
+            return operation(*given)
+        return self.scalars.applied(function, given, FLOATS.get(at.type.scalar.name))
+
     def _pure(self, name: str, given: Sequence[Value], type: Type) -> Value:
-        if name in _OPERATORS:
-            return self.scalars.computed(_OPERATORS[name], given, type)
-        if name in ("fma", "fmuladd"):
-            return self.scalars.computed(
-                "add", [self.scalars.computed("multiply", given[:2], type), given[2]], type
-            )
         a, b = map(self.scalars.integer, given)
         if isinstance(a, Opaque) or isinstance(b, Opaque):
             return a if isinstance(a, Opaque) else b

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
 
 from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.integers import Integer, reduced
+from layoutalg.cpp.lifter.kernel import floats
 from layoutalg.cpp.lifter.kernel.claims import Writer
 from layoutalg.cpp.lifter.kernel.data import Data
 from layoutalg.cpp.lifter.kernel.integers import Arithmetic, wrapped
@@ -41,6 +42,8 @@ class Scalars:
     def __init__(self, writer: Writer) -> None:
         self.writer, self.arithmetic = writer, Arithmetic(writer)
         self.data, self.magic = Data(writer, self.arithmetic), Magic(writer, self.arithmetic)
+        # Integers that lanes exchange stay data, as counts must, until something needs them as indices.
+        self.exchanged: dict[Datum, Callable[[], Value]] = {}
 
     def opaque(self, cause: str) -> Opaque:
         return Opaque(cause, self.writer.place())
@@ -51,7 +54,7 @@ class Scalars:
         if isinstance(value, Condition):
             return self.arithmetic.indicator(value)
         if isinstance(value, Datum):
-            return self._loaded(value)
+            return self.integer(self.exchanged[value]()) if value in self.exchanged else self._loaded(value)
         if isinstance(value, Pointer):
             return self.opaque("arithmetic on an address")
         total, at = as_expr(0), 0
@@ -78,6 +81,8 @@ class Scalars:
 
     def _loaded(self, item: Datum) -> Integer | Opaque:
         """An integer of an argument is an entry of a table, which the program may then never write."""
+        if floats.is_comparison(item):
+            return self.opaque("a comparison of data")
         if "int" in item.dtype and item.kind == "integer":
             return as_expr(item.detail)
         if "int" in item.dtype and item.kind == "constant":
@@ -95,6 +100,8 @@ class Scalars:
     def condition(self, value: Value) -> Condition | Opaque:
         if isinstance(value, Condition):
             return value
+        if isinstance(value, Datum) and value in self.exchanged:
+            return self.condition(self.exchanged[value]())
         number = self.integer(value)
         if isinstance(number, Expr):
             return self.arithmetic.is_odd(number)
@@ -141,6 +148,8 @@ class Scalars:
     def compute(self, at: Instruction, given: Sequence[Value]) -> Value:
         opcode, result, source = at.opcode, at.type.scalar, at.operands[0].type.scalar
         if opcode == "select":
+            if floats.is_comparison(given[0]) and result.kind == "float":
+                return self.applied(partial(floats.chosen_by, given[0]), given[1:], FLOATS.get(result.name))
             if isinstance(test := self.condition(given[0]), Opaque):
                 return test
             is_data = result.kind == "float" or data_in(given[1]) or data_in(given[2])
@@ -152,7 +161,7 @@ class Scalars:
         if all(type(each) is int for each in given):
             return self._fold(at, given)
         if "float" in (result.kind, source.kind):
-            return self._on_floats(opcode, given, source, result)
+            return self._on_floats(at, given, source, result)
         kinds = set(map(type, given))
         if Pointer in kinds and (value := self._on_pointers(at, given)) is not None:
             return value
@@ -161,14 +170,21 @@ class Scalars:
             return value
         if source.bits == 1:
             return self._on_flags(at, given)
+        is_exchanged = any(isinstance(each, Datum) and each in self.exchanged for each in given)
+        if is_exchanged and isinstance(value := self._on_integer_data(at, given), Datum):
+            self.exchanged[value] = cache(partial(self._on_numbers, at, given, may_be_data=False))
+            return value
+        return self._on_numbers(at, given, may_be_data=True)
+
+    def _on_numbers(self, at: Instruction, given: Sequence[Value], may_be_data: bool) -> Value:
         numbers = []
         for number in map(self.integer, given):
             if isinstance(number, Opaque):
-                return self._on_integer_data(opcode, given, result) or number
+                return (may_be_data and self._on_integer_data(at, given)) or number
             numbers.append(number)
         if all(type(each) is int for each in numbers):
             return self._fold(at, numbers)
-        return self._on_integers(at, numbers, source.bits, result.bits)
+        return self._on_integers(at, numbers, at.operands[0].type.scalar.bits, at.type.scalar.bits)
 
     def _fold(self, at: Instruction, numbers: Sequence[Value]) -> Value:
         if max(at.type.bits, at.operands[0].type.bits) > 64:
@@ -242,33 +258,37 @@ class Scalars:
                 return moved(base, step * (1 if opcode == "add" else -1))
         return None
 
-    def _on_floats(self, opcode: str, given: Sequence[Value], source: Type, result: Type) -> Value:
+    def _on_floats(self, at: Instruction, given: Sequence[Value], source: Type, result: Type) -> Value:
+        opcode, dtype = at.opcode, FLOATS.get(source.name)
         if opcode in _OPERATORS:
-            return self.computed(_OPERATORS[opcode], given, result)
+            return self.applied(partial(floats.applied, _OPERATORS[opcode]), given, dtype)
+        if opcode == "fcmp":
+            return self.applied(partial(floats.compared, at.detail), given, dtype)
         if opcode in ("fpext", "fptrunc", "sitofp", "uitofp") and result.name in FLOATS:
-            dtype = FLOATS.get(source.name) or f"{'u' * (opcode[0] == 'u')}int{max(source.bits, 8)}"
-            if source.bits == 1 and not isinstance(test := self.condition(given[0]), Opaque):
+            dtype = dtype or f"{'u' * (opcode[0] == 'u')}int{max(source.bits, 8)}"
+            if source.bits == 1:
+                if isinstance(test := self.condition(given[0]), Opaque):
+                    return test
                 given = [self.arithmetic.indicator(test) * (1 if opcode[0] == "u" else -1)]
             if source.bits in (1, 8, 16, 32, 64):
-                return self._datum("converted", None, given, dtype, FLOATS[result.name])
+                return self.applied(lambda x: Datum("converted", FLOATS[result.name], None, (x,)), given, dtype)
         return self.opaque(f"{opcode} of data")
 
-    def computed(self, operator: str, given: Sequence[Value], type: Type) -> Value:
-        if type.name not in FLOATS:
-            return self.opaque(f"arithmetic on {type}")
-        return self._datum("computed", operator, given, FLOATS[type.name], FLOATS[type.name])
+    def _on_integer_data(self, at: Instruction, given: Sequence[Value]) -> Value | None:
+        dtypes = [each.dtype.replace("float32", "int32") for each in given if isinstance(each, Datum)]
+        if not dtypes or "int" not in (dtype := dtypes[0]) or bits_of(dtype) != at.operands[0].type.scalar.bits:
+            return None
+        if at.opcode == "icmp" and at.detail in ("eq", "ne"):
+            return self.applied(partial(floats.compared, "oeq" if at.detail == "eq" else "une"), given, dtype)
+        operator = _ON_INTEGER_DATA.get(at.opcode)
+        return operator and self.applied(partial(floats.applied, operator), given, dtype)
 
-    def _on_integer_data(self, opcode: str, given: Sequence[Value], type: Type) -> Value | None:
-        dtypes = [each.dtype for each in given if isinstance(each, Datum) and "int" in each.dtype]
-        if dtypes and opcode in _ON_INTEGER_DATA:
-            return self._datum("computed", _ON_INTEGER_DATA[opcode], given, dtypes[0], dtypes[0])
-        return None
-
-    def _datum(
-        self, kind: Value, detail: str | None, given: Sequence[Value], source: str, dtype: str
-    ) -> Value:
+    def applied(self, function: Callable[..., Datum], given: Sequence[Value], dtype: str | None) -> Value:
+        """To the operands, read as this type."""
+        if dtype is None:
+            return self.opaque("arithmetic on such floats")
         try:
-            return Datum(kind, dtype, detail, tuple(self.data.element(each, source) for each in given))
+            return function(*(self.data.element(each, dtype) for each in given))
         except NotLifted as error:
             return Opaque(error.reason.removeprefix("cannot follow "), error.place or self.writer.place())
 

@@ -20,6 +20,7 @@ from layoutalg.program import ir
 from layoutalg.program.meaning import Counters, Transfer, computed, defined, in_run_order
 from layoutalg.verify.trusted.kernel.accesses import ends_with_whole_word
 from layoutalg.verify.trusted.kernel.cells import Event, Memory
+from layoutalg.verify.trusted.kernel.constants import Constants
 from layoutalg.verify.trusted.kernel.objections import Objection, Objections, describe
 from layoutalg.verify.trusted.kernel.reals import UNSET, Array, Reals, Term
 
@@ -51,6 +52,7 @@ class Execution:
     def __init__(self, program: ir.Program, budget: Budget, objections: Objections, tables: Tables) -> None:
         self.program, self.budget, self.objections, self.tables = program, budget, objections, tables
         self.reals = Reals(budget)
+        self.reals.meant = Constants(self.reals, program)
         self._accesses = defaultdict(list)
         for access in program.accesses():
             self._accesses[access.buffer.name].append(access)
@@ -95,7 +97,7 @@ class Execution:
             if isinstance(step, ir.Access):
                 self._access(step, counters)
             elif isinstance(step, ir.Barrier):
-                self._phase += bool(np.all(at.holds(step.guard)))
+                self._phase += bool(np.all(at.holds(step.guard))) and not step.is_bare
             elif isinstance(step, ir.Wait):
                 waits = np.broadcast_to(at.holds(step.guard), threads)
                 for (thread, _), queue in self._unfinished.items():

@@ -36,7 +36,7 @@ class Moment:
     @cached_property
     def phase(self) -> Expr:
         """How many barriers the thread has passed."""
-        return self._count(lambda statement: isinstance(statement, ir.Barrier))
+        return self._count(lambda statement: isinstance(statement, ir.Barrier) and not statement.is_bare)
 
     @property
     def is_async(self) -> bool:

@@ -1,7 +1,8 @@
 """The arithmetic in which a program is executed exactly: polynomials in its inputs, over the real numbers.
 
 Floats neither round nor overflow, and are taken to be finite. Integers wrap. What is no polynomial, such as
-a square root, is an atom: equal only to the same function of equal operands.
+a square root, is an atom: equal only to the same function of equal operands. A product has one exponential
+at most, by the lemma `exponent`.
 
 >>> reals = Reals(Budget())
 >>> a, b = reals.input("a", 0, "float32"), reals.input("b", 3, "float32")
@@ -12,9 +13,10 @@ a square root, is an atom: equal only to the same function of equal operands.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cmp_to_key
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ from layoutalg.program.dtypes import DTYPES, bits_of, holds, integer_range
 
 Array = NDArray[Any]
 Polynomial = dict[tuple[int, ...], Any]  # from the sorted numbers of some atoms, to a fraction that is not 0
+LOG2_E, LN_2 = "log2(e)", "ln(2)"
 _SHOWN_TERMS, _HIGHEST_DEGREE, _MOST_BITS = 4, 64, 4096
 
 
@@ -37,7 +40,7 @@ class Term:
 
 
 UNSET = Term(None)  # any bits at all, so that even 0 times it is unset
-_NOT_REAL = Term(None, doubt="it is computed from what is no finite real number")
+NOT_REAL = Term(None, doubt="it is computed from what is no finite real number")
 _TOO_LARGE = Term(None, doubt="its degree or its coefficients are too large")
 
 
@@ -45,7 +48,7 @@ def _is_real(dtype: str) -> bool:
     return dtype.startswith(("float", "bfloat", "int", "uint"))
 
 
-def _add_to(total: Polynomial, a: Polynomial, b: Polynomial) -> None:
+def add_to(total: Polynomial, a: Polynomial, b: Polynomial) -> None:
     """Adds the product."""
     for left, x in a.items():
         for right, y in b.items():
@@ -56,8 +59,17 @@ def _add_to(total: Polynomial, a: Polynomial, b: Polynomial) -> None:
                 del total[monomial]
 
 
-def _constant(polynomial: Polynomial) -> Any:
+def constant_of(polynomial: Polynomial) -> Any:
     return polynomial.get((), 0) if polynomial.keys() <= {()} else None
+
+
+def difference(a: Polynomial, b: Polynomial) -> Polynomial:
+    add_to(total := dict(a), b, {(): -1})
+    return total
+
+
+def _lead(polynomial: Polynomial) -> Any:
+    return polynomial[min(polynomial)] if polynomial else 0
 
 
 def _elementwise(function: Callable[..., Term], *operands: Array) -> Array:
@@ -71,11 +83,86 @@ class Reals:
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._inputs: dict[tuple[str, int], Term] = {}
         self._reaches: dict[int, tuple[Any, Any] | None] = {}
+        self.meant: Callable[[float, str], Polynomial | None] = lambda *_: None  # by a rounded constant
+        self._cancelling: set[int] = set()  # the atoms that may combine with another in a product
 
     def _atom(self, *atom: Any) -> Polynomial:
         if (number := self._numbers.setdefault(atom, len(self.atoms))) == len(self.atoms):
             self.atoms.append(atom)
+            if self._may_cancel(atom[0]):
+                self._cancelling.add(number)
         return {(number,): 1}
+
+    def _may_cancel(self, name: Any) -> bool:
+        return name in ("exp", "1/", LN_2)
+
+    def named(self, name: str, *details: Any) -> Polynomial:
+        """An atom with no operand."""
+        return self._atom(name, (), *details)
+
+    def operand(self, number: int) -> Polynomial:
+        return dict(self.atoms[number][1][0])
+
+    def atoms_within(self, term: Term) -> set[int]:
+        seen, pending = set(), [number for monomial in term.sum or () for number in monomial]
+        while pending:
+            if (number := pending.pop()) not in seen:
+                seen.add(number)
+                name, operands, *_ = self.atoms[number]
+                pending += [n for operand in operands for m, _ in operand for n in m] if name != "input" else []
+        return seen
+
+    def is_positive(self, total: Polynomial) -> bool:
+        return bool(total) and all(c > 0 and all(map(self._is_positive, m)) for m, c in total.items())
+
+    def _is_positive(self, number: int) -> bool:
+        name = self.atoms[number][0]
+        return name in ("exp", LOG2_E, LN_2) or (name in ("1/", "sqrt") and self.is_positive(self.operand(number)))
+
+    def times(self, a: Polynomial, b: Polynomial) -> Polynomial:
+        add_to(plain := {}, a, b)
+        if not self._cancelling:
+            return plain
+        total: Polynomial = {}
+        for monomial, coefficient in plain.items():
+            is_plain = len(monomial) < 2 or self._cancelling.isdisjoint(monomial)
+            add_to(total, {monomial: 1} if is_plain else self._cancelled(list(monomial)), {(): coefficient})
+        return total
+
+    def _cancelled(self, factors: list[int]) -> Polynomial:
+        self.budget.spend(len(factors) / 4)
+        for number in list(factors):
+            name = self.atoms[number][0]
+            partner = self.named(LOG2_E) if name == LN_2 else self.operand(number) if name == "1/" else {}
+            if len(partner) == 1 and self.is_positive(partner) and (other := min(partner)[0]) in factors:
+                factors.remove(number)
+                factors.remove(other)
+        if len(powers := [number for number in factors if self.atoms[number][0] == "exp"]) > 1:
+            exponent: Polynomial = {}
+            for number in powers:
+                add_to(exponent, self.operand(number), {(): 1})
+            factors = [*(n for n in factors if n not in powers), *min(self.exp(exponent))]
+        return {tuple(sorted(factors)): 1}
+
+    def exp(self, exponent: Polynomial) -> Polynomial:
+        return self._function("exp", exponent) if exponent else {(): 1}
+
+    def exponent_in(self, monomial: tuple[int, ...]) -> Polynomial:
+        return next((self.operand(number) for number in monomial if self.atoms[number][0] == "exp"), {})
+
+    def _reciprocal(self, divisor: Polynomial) -> Polynomial:
+        """A constant and an exponential are taken out, so that a softmax's shift cancels."""
+        by_size = cmp_to_key(lambda a, b: _lead(difference(a, b)))  # an order that a shift keeps
+        total = self.exp(difference({}, min(map(self.exponent_in, divisor), key=by_size)))
+        if not (divisor := self.times(divisor, total)):
+            return self._function("1/", divisor)
+        total = self.times(total, {(): (scale := 1 / Fraction(_lead(divisor)))})
+        if len(divisor) > 1:
+            return self.times(total, self._function("1/", self.times(divisor, {(): scale})))
+        for number in min(divisor):
+            is_undone = self.atoms[number][0] == "1/" and self._is_positive(number)
+            total = self.times(total, self.operand(number) if is_undone else self._function("1/", {(number,): 1}))
+        return total
 
     def _function(self, name: Any, *operands: Polynomial) -> Polynomial:
         return self._atom(name, tuple(frozenset(operand.items()) for operand in operands))
@@ -98,6 +185,8 @@ class Reals:
         if abs(value) == math.inf:
             return Term(None, value, (dtype,))
         exact: Any = int(value)
+        if exact != value and (meant := self.meant(value, dtype)):
+            return Term(meant, value, (dtype,))
         if exact != value:
             simple = Fraction(value).limit_denominator(10**7)
             exact = simple if float(simple) == value else Fraction(value)
@@ -105,7 +194,7 @@ class Reals:
 
     def converted(self, term: Term, dtype: str) -> Term:
         constant = (
-            _infinity(term) if term.sum is None else _constant(term.sum) if len(term.sum) == 1 else None
+            infinity_of(term) if term.sum is None else constant_of(term.sum) if len(term.sum) == 1 else None
         )
         if constant and _is_real(dtype) and ("int" in dtype or not holds(dtype, constant)):
             return self.number(constant, dtype)
@@ -161,44 +250,85 @@ class Reals:
             for factor in map(unwrapped, monomial):
                 self.budget.spend(len(product) * len(factor) / 8)
                 shorter, product = product, {}
-                _add_to(product, shorter, factor)
-            _add_to(plain, product, {(): 1})
+                add_to(product, shorter, factor)
+            add_to(plain, product, {(): 1})
         (low, high), reach = integer_range(dtype), self._reach(plain)
         return plain if reach and low <= reach[0] and reach[1] <= high else self._function(dtype, plain)
 
     def of(self, operator: str, terms: Sequence[Term]) -> Term:
         """A sum, maximum or minimum takes any number of terms."""
+        if operator == "exp2":
+            return self.of("exp", [self.of("multiply", [terms[0], Term(self.named(LN_2))])])
+        if operator.startswith("if_"):
+            return self._chosen(operator, *terms)
+        if operator == "bits":
+            return terms[0] if terms[0] is UNSET else Term(None, doubt="its bits are read as another type")
         identity = {"maximum": -math.inf, "minimum": math.inf}.get(operator)
         if identity is not None:
-            terms = [term for term in terms if _infinity(term) != identity]
+            terms = [term for term in terms if infinity_of(term) != identity]
             if not terms:
                 return Term(None, identity)
         sums = [term.sum for term in terms if term.sum is not None]
         if len(sums) < len(terms):
-            return _beyond_reals(operator, terms)
+            return self._beyond_reals(operator, terms)
         self.budget.spend((math.prod if operator == "multiply" else sum)(map(len, sums)) / 8 + 0.4)
         total: Polynomial = {}
         if operator in ("add", "subtract", "negative"):
             total = dict(sums[0]) if sums and operator != "negative" else {}
             for part in sums[operator != "negative" :]:
-                _add_to(total, part, {(): 1 if operator == "add" else -1})
+                add_to(total, part, {(): 1 if operator == "add" else -1})
         elif operator == "multiply":
-            _add_to(total, *sums)
+            total = self.times(*sums)
         elif operator == "divide":
-            if (divisor := _constant(sums[1])) == 0:
-                return _NOT_REAL
-            _add_to(total, sums[0], {(): 1 / Fraction(divisor)} if divisor else self._function("1/", sums[1]))
+            if not sums[1]:
+                return NOT_REAL
+            total = self.times(sums[0], self._reciprocal(sums[1]))
         elif identity is not None:
             total = self._extreme(operator, sums)
-        elif operator == "sqrt" and (_constant(sums[0]) or 0) < 0:
-            return _NOT_REAL
+        elif operator == "sqrt" and (constant_of(sums[0]) or 0) < 0:
+            return NOT_REAL
         else:
-            total = self._function(operator, *sums) if sums[0] else {(): 1} if operator == "exp" else {}
+            total = self.exp(*sums) if operator == "exp" else self._root(*sums)
         is_large = operator in ("multiply", "divide") and any(
             len(m) > _HIGHEST_DEGREE or (c.numerator * c.denominator).bit_length() > _MOST_BITS
             for m, c in total.items()
         )
         return _TOO_LARGE if is_large else Term(total)
+
+    def _root(self, square: Polynomial) -> Polynomial:
+        if (value := constant_of(square)) is not None:
+            root = Fraction(math.isqrt(value.numerator), math.isqrt(value.denominator))
+            if root * root == value:
+                return {(): root} if root else {}
+        return self._function("sqrt", square)
+
+    def _chosen(self, operator: str, a: Term, b: Term, then: Term, otherwise: Term) -> Term:
+        if any(side.sum is None and not infinity_of(side) for side in (a, b)):
+            return self._beyond_reals(operator, [a, b])
+        if a.sum is None or b.sum is None:
+            x, y = (infinity_of(side) or 0 for side in (a, b))
+            return then if (x == y if operator == "if_equal" else x < y) else otherwise
+        gap = difference(b.sum, a.sum)
+        if not gap or self.is_positive(gap) or self.is_positive(difference({}, gap)):
+            return then if (not gap if operator == "if_equal" else self.is_positive(gap)) else otherwise
+        if then.sum is None or otherwise.sum is None:
+            return self._beyond_reals(operator, [then, otherwise])
+        if operator == "if_less" and (then.sum, otherwise.sum) in ((a.sum, b.sum), (b.sum, a.sum)):
+            return Term(self._extreme("minimum" if then.sum == a.sum else "maximum", [a.sum, b.sum]))
+        return Term(self._function(operator, {}, gap, then.sum, otherwise.sum))
+
+    def _beyond_reals(self, operator: str, terms: Sequence[Term]) -> Term:
+        """Infinity is followed as far as a masked softmax needs: shifted, scaled, and into exp."""
+        if any(term is UNSET for term in terms):
+            return UNSET
+        first, *others = sorted(terms, key=lambda t: t.sum is not None) if operator != "subtract" else terms
+        if (value := infinity_of(first)) and all(term.sum is not None for term in others):
+            is_scaled = operator == "multiply" and len(others) == 1 and self.is_positive(others[0].sum or {})
+            if operator in ("add", "subtract") or is_scaled:
+                return Term(None, value)
+            if operator == "negative" or (operator == "exp" and value < 0):
+                return Term({}) if operator == "exp" else Term(None, -value)
+        return next((Term(None, doubt=term.doubt) for term in terms if term.doubt), NOT_REAL)
 
     def _extreme(self, operator: str, sums: Sequence[Polynomial]) -> Polynomial:
         """The operands are a set, however they were grouped."""
@@ -209,6 +339,9 @@ class Reals:
             is_nested = is_atom and self.atoms[monomial[0]][0] == operator
             members |= self.atoms[monomial[0]][1] if is_nested else {frozenset(total.items())}
         self.budget.spend(len(members) / 16)
+        if numbers := {m: value for m in members if len(m) < 2 and (value := constant_of(dict(m))) is not None}:
+            best = (max if operator == "maximum" else min)(numbers, key=numbers.__getitem__)
+            members = members - numbers.keys() | {best}
         return dict(*members) if len(members) == 1 else self._atom(operator, frozenset(members))
 
     def _applied(self, function: Callable[..., Any], *terms: Term) -> Term:
@@ -216,15 +349,15 @@ class Reals:
             return UNSET
         sums = [term.sum for term in terms if term.sum is not None]
         total = self._function(id(function), *sums) if len(sums) == len(terms) else None
-        origin = terms[0].origin if len(terms) == 1 and not _infinity(terms[0]) else None
+        origin = terms[0].origin if len(terms) == 1 and not infinity_of(terms[0]) else None
         return Term(total, origin, (*terms[0].changes, function), max(term.doubt for term in terms))
 
     def _dot(self, row: list[Term], column: list[Term], start: Term) -> Term:
         total = None if start.sum is None else dict(start.sum)
         for a, b in zip(row, column):
             if total is None or a.sum is None or b.sum is None:
-                return _beyond_reals("multiply", [*row, *column, start])
-            _add_to(total, a.sum, b.sum)
+                return self._beyond_reals("multiply", [*row, *column, start])
+            add_to(total, a.sum, b.sum)
         return Term(total)
 
     # The methods of `meaning.Arithmetic`.
@@ -276,6 +409,8 @@ class Reals:
     def _show_atom(self, atom: tuple[Any, ...], depth: int) -> str:
         if atom[0] == "input":
             return f"{atom[1]}[{atom[2]}]"
+        if not atom[1]:
+            return str(atom[-1] if atom[0] == "size" else atom[0])
         operands = sorted(self.show(dict(operand), depth - 1) for operand in atom[1])
         more = [f"... {len(operands)} in all"] * (len(operands) > _SHOWN_TERMS)
         return f"{atom[0] if isinstance(atom[0], str) else 'op'}({', '.join(operands[:_SHOWN_TERMS] + more)})"
@@ -287,19 +422,8 @@ def _lines(matrix: Array) -> list[tuple[list[Term], int, bool]]:
     return [(row, sum(len(t.sum or ()) for t in row), any(t.sum is None for t in row)) for row in rows]
 
 
-def _infinity(term: Term) -> float | None:
+def infinity_of(term: Term) -> float | None:
     return term.origin if term.sum is None and term.origin in (math.inf, -math.inf) else None
-
-
-def _beyond_reals(operator: str, terms: Iterable[Term]) -> Term:
-    """Minus infinity is followed as far as a masked softmax needs: plus or minus a number, and into exp."""
-    terms = list(terms)
-    if any(term is UNSET for term in terms):
-        return UNSET
-    is_followed = operator in ("add", "subtract", "exp") and all(term.sum is not None for term in terms[1:])
-    if is_followed and _infinity(terms[0]) == -math.inf:
-        return Term({}) if operator == "exp" else Term(None, -math.inf)
-    return next((Term(None, doubt=term.doubt) for term in terms if term.doubt), _NOT_REAL)
 
 
 def is_same(a: Term, b: Term) -> bool:

@@ -29,6 +29,7 @@ RESTS_ON = {
     **dict.fromkeys(("threads_apart", "waves_apart", "lds_written_first", "sources_intact"), _ORDER),
     "race_free": (*_ORDER, "lds_written_first"),
     "tiles_right": (*_ORDER, "in_bounds"),
+    "lds_ordered": (*_ORDER, "in_bounds"),
     "values_followed": _FLOWS,
     "whole_words": (*_FLOWS, "values_followed"),
     "values_right": (
@@ -50,6 +51,7 @@ class Route(NamedTuple):
     lds_apart: int = 0  # no two threads meet in LDS; else those that do store one value
     arguments_apart: int = 0  # the same, of the arguments
     is_labelled: int = 0  # LDS and the result are decided by following a block with labels
+    may_skip: int = 0  # which allows a whole block to skip a barrier
 
 
 def unspecified(program: ir.Program) -> list[str]:
@@ -70,9 +72,10 @@ def parts(model: Model, route: Route) -> list[Question]:
     ]
     if route.is_executed:
         return [*asked, races.barriers_uniform(model)]
-    asked.append(races.barriers_reached(model))
+    may_skip = bool(route.is_labelled and route.may_skip)
+    asked.append((races.barriers_uniform if may_skip else races.barriers_reached)(model))
     if route.is_labelled:
-        asked.append(tiles_right(model))
+        asked.append(tiles_right(model, int(may_skip)))
     else:
         asked.append((races.threads_apart if route.lds_apart else races.race_free)(model, 1))
         asked.append(races.lds_written_first(model))

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from layoutalg.expr.conditions import Condition, all_of, conjuncts
+from layoutalg.expr.conditions import TRUE, Condition, all_of, conjuncts
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.fitting import fitted
-from layoutalg.expr.terms import ZERO, Expr, entries_in
+from layoutalg.expr.terms import ZERO, Expr, as_expr, entries_in
 from layoutalg.program import ir
-from layoutalg.verify.trusted.kernel.labels.goal import NotFollowed
+from layoutalg.verify.trusted.claims import Variable
+from layoutalg.verify.trusted.kernel.labels.goal import NotFollowed, Origins
 from layoutalg.verify.trusted.kernel.reals import Array
 
 
@@ -22,6 +23,7 @@ class Elements:
     def __init__(self, threads: int, lengths: tuple[int, ...]) -> None:
         self.lengths, self.shape = lengths, (threads, math.prod(lengths))
         self.ys = ir.y_symbols(len(lengths))
+        self.variables = tuple(Variable(y, as_expr(n)) for y, n in zip(self.ys, lengths))
         ys = np.indices(lengths).reshape(len(lengths), -1).astype(object)
         self._at = Evaluator(
             {ir.THREAD: np.arange(threads).astype(object)[:, None], **dict(zip(self.ys, ys))}
@@ -59,3 +61,14 @@ class Elements:
         if not np.array_equal(self(expr), values):
             raise NotFollowed("a condition falls on a tile whose elements are in no regular order")
         return expr
+
+    def coordinates(self, origins: Origins, at: Array) -> Origins:
+        return tuple(None if x is None else x + self.fitted(at[..., n]) for n, x in enumerate(origins))
+
+    def marking(self, where: Array) -> Condition:
+        return TRUE if where.all() else self.fitted(where.astype(np.int64)) >= 1
+
+
+def is_uniform(condition: Condition) -> bool:
+    """Whether it is the same for all elements of a block."""
+    return all(not s.has_index or s in ir.BLOCK or s.name.startswith("loop") for s in condition.symbols)

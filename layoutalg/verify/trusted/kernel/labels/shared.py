@@ -14,6 +14,7 @@ from layoutalg.verify.trusted.kernel.reals import Array
 
 _NOBODY, _SEVERAL = -1, -2
 _MOST_BITS = 2**21
+_MOST_UNDER_WAY, _STORED, _LANDED = 2**10, 2**19, 2**20  # as ages
 
 
 def _together(a: Array, b: Array) -> Array:
@@ -22,12 +23,13 @@ def _together(a: Array, b: Array) -> Array:
 
 @dataclass(frozen=True)
 class Shared:
-    """Never changed in place. The last three arrays have a cell for each element of the narrowest type."""
+    """Never changed in place. The other arrays have a cell for each element of the narrowest type."""
 
     labels: dict[str, Array]  # for each type that it is used as
     is_written: Array  # surely; a masked store leaves only a label
     writer: Array
     reader: Array
+    age: Array  # how many asynchronous vectors have followed the one that is still under way there
 
     @staticmethod
     def empty(buffer: ir.Buffer, dtypes: set[str], labels: Labels) -> Shared:
@@ -38,7 +40,7 @@ class Shared:
             raise NotFollowed(f"the size of {buffer.name} is symbolic, or too large")
         nobody = np.full(bits // min(map(bits_of, dtypes)), _NOBODY)
         typed = {dtype: labels.unknown([bits // bits_of(dtype)]) for dtype in sorted(dtypes)}
-        return Shared(typed, np.zeros(len(nobody), bool), nobody, nobody)
+        return Shared(typed, np.zeros(len(nobody), bool), nobody, nobody, np.full(len(nobody), _LANDED))
 
     def _cells(self, access: ir.Access, addresses: Array) -> Array:
         """As [element, part]."""
@@ -49,6 +51,8 @@ class Shared:
 
     def _used(self, access: ir.Access, cells: Array, threads: Array) -> Array:
         """Who uses each cell in this access."""
+        if (self.age[cells] < _STORED).any():
+            raise NotFollowed(f"the {access.op} at {access.place} may meet a copy that is not waited for")
         users = np.full(len(self.writer), _NOBODY)
         users[cells] = threads[:, None]
         users[cells[users[cells] != threads[:, None]]] = _SEVERAL
@@ -82,16 +86,24 @@ class Shared:
         own[addresses] = values
         own[addresses[own[addresses] != values]] = nothing  # one thread stores two values there
         is_written[cells] |= is_sure
-        return Shared(labels, is_written, writer, self.reader)
+        age = self.age.copy()
+        age[cells] = 0 if access.is_async else _STORED
+        return Shared(labels, is_written, writer, self.reader, age)
 
-    def after_barrier(self) -> Shared:
-        nobody = np.full(len(self.writer), _NOBODY)
-        return replace(self, writer=nobody, reader=nobody)
+    def aged(self, vectors: int) -> Shared:
+        return replace(self, age=np.minimum(self.age + vectors, np.maximum(self.age, _MOST_UNDER_WAY)))
+
+    def after_wait(self, count: int) -> Shared:
+        return replace(self, age=np.where((self.age >= count) & (self.age < _STORED), _LANDED, self.age))
+
+    def after_barrier(self, is_bare: bool) -> Shared:
+        nobody, is_over = np.full(len(self.writer), _NOBODY), self.age >= (_LANDED if is_bare else _STORED)
+        writer, age = np.where(is_over, nobody, self.writer), np.where(is_over, _LANDED, self.age)
+        return replace(self, writer=writer, reader=nobody, age=age)
 
     def or_used_as(self, other: Shared) -> Shared:
-        return replace(
-            self, writer=_together(self.writer, other.writer), reader=_together(self.reader, other.reader)
-        )
+        writer, reader = _together(self.writer, other.writer), _together(self.reader, other.reader)
+        return replace(self, writer=writer, reader=reader, age=np.minimum(self.age, other.age))
 
     def is_used_as(self, other: Shared) -> bool:
-        return np.array_equal(self.writer, other.writer) and np.array_equal(self.reader, other.reader)
+        return all(np.array_equal(getattr(self, n), getattr(other, n)) for n in ("writer", "reader", "age"))

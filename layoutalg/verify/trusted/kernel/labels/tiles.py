@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,8 @@ from layoutalg.expr.terms import ONE, Expr, as_expr
 from layoutalg.program import ir
 from layoutalg.program.meaning import Transfer
 from layoutalg.verify.trusted.claims import Variable
-from layoutalg.verify.trusted.kernel.labels.algebra import Origins
 from layoutalg.verify.trusted.kernel.labels.elements import Elements
-from layoutalg.verify.trusted.kernel.labels.goal import Goal, NotFollowed
+from layoutalg.verify.trusted.kernel.labels.goal import Goal, NotFollowed, Origins
 from layoutalg.verify.trusted.kernel.model import Model
 
 
@@ -37,7 +37,7 @@ def read_tiling(model: Model) -> tuple[Goal | None, dict[ir.Access, Origins]]:
             if len(given) != len(goal.axes) or not symbols_in(given) <= known:
                 raise NotFollowed("the tiles do not fit the program")
             # A load may have a place along an output's axis that it does not use. Its label then says less.
-            of_output = [n < len(goal.lengths) for n in range(len(goal.axes))]
+            of_output = [n < goal.outputs for n in range(len(goal.axes))]
             used = of_output if is_output or not operand else list(map(operand.uses, goal.axes))
             if any(is_used and c is None for c, is_used in zip(given, used)):
                 raise NotFollowed("the tiles do not fit the program")
@@ -45,11 +45,14 @@ def read_tiling(model: Model) -> tuple[Goal | None, dict[ir.Access, Origins]]:
     return goal, coordinates
 
 
-def covered(model: Model, goal: Goal, stores: dict[ir.Access, Origins]) -> tuple[list[Expr], list[Variable]]:
-    """How far the tiles reach along each axis, and the block ids and counters that do not move them.
+class Cover(NamedTuple):
+    starts: list[Expr]  # of the tiles along each axis
+    extents: list[Expr]
+    spare: list[Variable]  # the block ids and counters that do not move them
 
-    The offsets of all stores must fill one box, and its origins step through whole multiples of it.
-    """
+
+def covered(model: Model, goal: Goal, stores: dict[ir.Access, Origins]) -> Cover:
+    """The offsets of all stores must fill one box, and its origins step through multiples of it, up or down."""
     places, offsets = set(), []
     for store, coordinates in stores.items():
         each = Elements(model.program.block, store.lengths)
@@ -60,16 +63,18 @@ def covered(model: Model, goal: Goal, stores: dict[ir.Access, Origins]) -> tuple
     if len(places) != 1 or not (points := np.concatenate(offsets)).size:
         raise NotFollowed("the stores to the output do not make one tile")
     ((op, loops, origins),) = places
-    box, distinct = (points.max(0) + 1).tolist(), len(np.unique(points, axis=0))
-    if points.min() < 0 or distinct != math.prod(box) or (op == "update" and distinct != len(points)):
+    box, distinct = (np.ptp(points, 0) + 1).tolist(), len(np.unique(points, axis=0))
+    if distinct != math.prod(box) or (op == "update" and distinct != len(points)):
         raise NotFollowed("the stores to the output do not fill a tile, or updates meet in it")
     spare = {symbol: length for symbol, length in model.ranges_in(loops) if symbol is not ir.THREAD}
-    reaches = list(map(as_expr, box))
-    for axis, origin in enumerate(origins):
-        while origin.terms:
-            strides = by_index(origin)
-            symbol = next((symbol for symbol in spare if strides.get((symbol,)) == reaches[axis]), None)
+    starts = [origin + low for origin, low in zip(origins, points.min(0).tolist())]
+    extents = list(map(as_expr, box))
+    for axis in range(len(origins)):
+        while starts[axis].has_index:
+            strides, step = by_index(starts[axis]), extents[axis]
+            symbol = next((symbol for symbol in spare if strides.get((symbol,)) in (step, -step)), None)
             if symbol is None:
                 raise NotFollowed("the tiles of the output do not lie side by side")
-            origin, reaches[axis] = origin - reaches[axis] * symbol.expr, reaches[axis] * spare.pop(symbol)
-    return reaches, [Variable(symbol, length) for symbol, length in spare.items() if length != ONE]
+            starts[axis] -= strides[symbol,] * symbol.expr + step * (spare[symbol] - 1) * (strides[symbol,] != step)
+            extents[axis] = step * spare.pop(symbol)
+    return Cover(starts, extents, [Variable(symbol, n) for symbol, n in spare.items() if n != ONE])

@@ -1,0 +1,154 @@
+"""The labels of the program's values, in one round of the loops around them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from layoutalg.expr.conditions import TRUE, Condition, select
+from layoutalg.expr.evaluate import Evaluator
+from layoutalg.expr.terms import ZERO, Expr, Substitution, Symbol, as_expr
+from layoutalg.program import ir
+from layoutalg.program.meaning import computed
+from layoutalg.verify.trusted.kernel.constants import Constants
+from layoutalg.verify.trusted.kernel.labels.algebra import NO_NUMBER, Kind, Labels, groups
+from layoutalg.verify.trusted.kernel.labels.choices import Choices
+from layoutalg.verify.trusted.kernel.labels.columns import Columns
+from layoutalg.verify.trusted.kernel.labels.counts import counted
+from layoutalg.verify.trusted.kernel.labels.elements import Elements
+from layoutalg.verify.trusted.kernel.labels.goal import Goal, Origins
+from layoutalg.verify.trusted.kernel.labels.needs import Held, Ledger, Loaded
+from layoutalg.verify.trusted.kernel.labels.sums import number_of
+from layoutalg.verify.trusted.kernel.model import Model
+from layoutalg.verify.trusted.kernel.reals import Array
+
+_MOST_COUNT = 2**31 - 1
+_WIDE = ("float32", "float64", "int32", "uint32", "int64", "uint64")
+
+
+class Values:
+    def __init__(self, model: Model, goal: Goal | None, coordinates: dict[ir.Access, Origins]) -> None:
+        self._model, self._goal, self._coordinates = model, goal, coordinates
+        self.labels = Labels(goal, model.budget)
+        is_split = any(access.op == "update" for access in model.accesses)
+        self.ledger = Ledger(model, [ZERO if is_split else length for length in (goal.lengths if goal else ())])
+        self.choices, self._columns = Choices(self.labels), Columns()
+        if goal:
+            self.labels.terms.meant = Constants(self.labels.terms, model.program)
+        self.tiles: dict[ir.Source, Array] = {}
+        self.counters: dict[Symbol, Expr] = {}  # a number while an invariant is guessed
+        self.loads: dict[ir.Access, Origins] = {}  # those that the block has passed
+        self._elements: dict[tuple[int, ...], Elements] = {}
+        self._held: dict[tuple[ir.Value, tuple[int, ...]], Held] = {}
+
+    def elements(self, lengths: tuple[int, ...]) -> Elements:
+        self._model.budget.spend(10 + self._model.program.block * math.prod(lengths) / 200)
+        if lengths not in self._elements:
+            self._elements[lengths] = Elements(self._model.program.block, lengths)
+        return self._elements[lengths]
+
+    def forget(self) -> None:
+        """For another round."""
+        self._held.clear()
+
+    def pass_load(self, load: ir.Access) -> None:
+        if load in self._coordinates:
+            self.loads[load] = self._coordinates[load]
+
+    def settle(self) -> None:
+        """What was needed outside any value."""
+        labels = self.labels
+        for need in labels.taken:
+            self.ledger.take(need)
+        for count in dict.fromkeys(labels.terms.counted):
+            self.ledger.require("a count fits 32 bits", count <= _MOST_COUNT)
+        labels.taken, labels.terms.counted = [], []
+
+    def whole(self, value: ir.Value, lengths: tuple[int, ...]) -> Array:
+        if self._goal is None:
+            return self.labels.unknown((1, *self.elements(lengths).shape))
+        is_vector = self._model.program.is_compiled and len(lengths) == 1
+        if is_vector and any(isinstance(part, ir.Computed) for part in ir.parts_of(value)):
+            return np.concatenate([self._labels(each, (1,)) for each in self._columns.of(value, *lengths)], -1)
+        if is_vector and isinstance(value, ir.Selected) and not self._zeroed(value, lengths):
+            return np.concatenate([self._labels(each, (1,)) for each in self._columns.of(value, *lengths)], -1)
+        return self._labels(value, lengths)
+
+    def _labels(self, value: ir.Value, lengths: tuple[int, ...]) -> Array:
+        each, pending, held = self.elements(lengths), [value], self._held
+        while pending:  # no recursion: an unrolled sum nests as deep as it has rounds
+            top = pending[-1]
+            if missing := [operand for operand in ir.operands_of(top) if (operand, lengths) not in held]:
+                pending += missing
+            elif (pending.pop(), lengths) not in held:
+                held[top, lengths] = self._of(top, [held[x, lengths] for x in ir.operands_of(top)], each)
+        labels = self.ledger.settle(held[value, lengths], each)
+        self.settle()
+        return labels
+
+    def _of(self, part: ir.Value, operands: list[Held], each: Elements) -> Held:
+        labels, shape = self.labels, (1, *each.shape)
+        if isinstance(part, ir.Selected):
+            if load := self._zeroed(part, each.lengths):
+                return self._loaded(load, part.condition)
+            if not each.knows(part.condition) and (numbers := _whole_numbers(part)):
+                return self._integer(select(part.condition, *numbers), "int32", each)
+            return self.choices.chosen(part.condition, operands[0], operands[1], each)
+        if isinstance(part, ir.Integer) and (part.expr.has_index or "int" in part.dtype):
+            return self._integer(part.expr, part.dtype, each)
+        if isinstance(part, ir.Constant | ir.Integer):
+            return Held(labels.everywhere(number_of(labels.terms, part), shape))
+        if isinstance(part, ir.Register):
+            source = part.source
+            is_load = isinstance(source, ir.Access) and not source.buffer.is_lds
+            tile = self._loaded(source, TRUE) if isinstance(source, ir.Access) and is_load else Held(self.tiles[source])
+            return Held(tile.labels[:, :, np.ravel_multi_index([each(y)[0] for y in part.ys], source.lengths)], tile.needs)
+        match part:
+            case ir.Converted(ir.Integer(expr, own), "float32" | "float64") if own in _WIDE and not expr.has_index:
+                return Held(labels.everywhere(number_of(labels.terms, ir.Integer(expr, part.dtype)), shape))
+        result = computed(part, [operand.labels for operand in operands], Evaluator({}), shape, labels)
+        needs, labels.taken = labels.taken, []
+        return Held(result, needs, [(operand, None) for operand in operands])
+
+    def _integer(self, number: Expr, dtype: str, each: Elements) -> Held:
+        labels = self.labels
+        if not each.knows(number):
+            held = counted(self._model, labels, self.loads, self.counters, number, each)
+            return Held(labels.convert(held.labels, dtype if dtype in _WIDE else "uint8"), held.needs)
+        result = labels.unknown((1, *each.shape))
+        for (value,), where in groups(each(number)[None]):
+            result[where] = labels.everywhere(labels.terms.number(value, dtype), ())
+        return Held(result)
+
+    def _zeroed(self, part: ir.Value, lengths: tuple[int, ...]) -> ir.Access | None:
+        """The load, if this is all of one from an argument with some elements replaced by 0."""
+        match part:
+            case ir.Selected(kept, (ir.Register(ir.Access() as load, ys), ir.Constant(0))):
+                known = {*self._model.symbols, *load.ys, *(symbol for symbol, _ in self._model.ranges(load))}
+                is_whole = load.lengths == lengths and ys == ir.Register.of(load).ys
+                return load if is_whole and kept.symbols <= known and not load.buffer.is_lds else None
+        return None
+
+    def _loaded(self, load: ir.Access, kept: Condition) -> Held:
+        each, labels, name = self.elements(load.lengths), self.labels, load.buffer.name
+        tile = labels.unknown((1, *each.shape))
+        if self._goal is None or load not in self._coordinates:
+            return Held(tile)
+        if (load, "places") not in self._model.cache:
+            self._model.cache[load, "places"] = [c is not None and each.split(c) for c in self._coordinates[load]]
+        places, now = self._model.cache[load, "places"], Substitution(self.counters)
+        for axis, place in enumerate(places):
+            tile["at"][..., axis] = place[1] if place else 0
+        uses = self._goal.operands[name].uses
+        padded = {(name if uses(self._goal.axes[a]) else NO_NUMBER, a) for a in labels.bases if places[a]}
+        origins = tuple(now(place[0]) if place else None for place in places)
+        kind = Kind(labels.terms.input(name, 0, load.buffer.dtype), origins, frozenset(padded))
+        return Held(labels.made(kind, tile["at"]), [Loaded(load, kept)])
+
+
+def _whole_numbers(choice: ir.Selected) -> tuple[Expr, Expr] | None:
+    """A compiler writes a count of 2 or 0 as a choice between those floats."""
+    numbers = [x.value for x in choice.operands if isinstance(x, ir.Constant) and x.dtype in _WIDE]
+    are_counts = len(numbers) == 2 and all(0 <= n <= _MOST_COUNT and n == int(n) for n in numbers)
+    return (as_expr(int(numbers[0])), as_expr(int(numbers[1]))) if are_counts else None
