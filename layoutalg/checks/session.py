@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from layoutalg.checks.report import Finding, Role, minimums
+from layoutalg.expr.assumptions import pinned_by
 from layoutalg.expr.budget import BRIEF, TINY, Budget, Exhausted
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.terms import Symbol
@@ -140,8 +141,8 @@ class Session:
 
 
 def worded(question: Question, verdict: Verdict, text: str = "") -> str:
-    names = ", ".join(symbol.name for symbol in question.symbols)
-    names = names if len(question.symbols) <= _MOST_NAMES else "sizes"
+    symbols = [symbol for symbol in question.symbols if symbol not in pinned_by(question.assumptions)]
+    names = ", ".join(symbol.name for symbol in symbols) if len(symbols) <= _MOST_NAMES else "sizes"
     return (text or question.text) + (f" for all {names}" if names and verdict else "")
 
 

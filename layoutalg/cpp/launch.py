@@ -8,7 +8,7 @@ import numbers
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -30,7 +30,7 @@ from layoutalg.emulator.unset import Unset
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import Sized, read_assumption
 from layoutalg.expr.budget import Budget
-from layoutalg.expr.conditions import Condition
+from layoutalg.expr.conditions import Condition, equal
 from layoutalg.expr.terms import Expr, Substitution, Symbol, as_expr
 from layoutalg.files import shown_path
 from layoutalg.llvm.module import Module
@@ -332,6 +332,13 @@ class CompiledLaunch(Sized, Pictured):
         twin = copy.copy(self)
         twin.reference, twin.assumptions = None, ()
         twin._values = self._values | {name: as_expr(value) for name, value in sizes.items()}
+        return twin
+
+    def opened(self, names: Collection[str]) -> Self:
+        """The same launch, with these known sizes as symbols that assumptions pin."""
+        twin, symbols = copy.copy(self), {name: Symbol.size(name).expr for name in names}
+        twin.assumptions += tuple(equal(symbol, self._values[name]) for name, symbol in symbols.items())
+        twin._values = self._values | symbols
         return twin
 
     def lifted(self, facts: Sequence[Condition], budget: Budget) -> list[Lifted]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.budget import BRIEF, Budget, Exhausted
-from layoutalg.expr.conditions import FALSE, Condition, all_of, at_least, conjuncts
+from layoutalg.expr.conditions import FALSE, Condition, Literal, all_of, at_least, conjuncts
 from layoutalg.expr.models import find_sizes
 from layoutalg.expr.parse import parse_condition
 from layoutalg.expr.sizes import Size, TracedCondition, as_size, as_test, is_sympy
@@ -106,3 +106,10 @@ def contradiction(assumptions: Iterable[object], symbols: Iterable[Symbol]) -> L
 
 def _no_such_size(name: str, known: Mapping[str, Symbol]) -> LayoutError:
     return LayoutError(f"there is no size named {name}; the symbolic sizes are: {', '.join(known) or 'none'}")
+
+
+def pinned_by(assumptions: Iterable[Condition]) -> dict[Symbol, int]:
+    """The symbols that are assumed equal to a number."""
+    equations = [fact for fact in assumptions if isinstance(fact, Literal) and fact.relation == "=="]
+    pairs = [(symbol, (symbol.expr - fact.expr).constant) for fact in equations for symbol in fact.symbols]
+    return {symbol: value for symbol, value in pairs if value is not None}

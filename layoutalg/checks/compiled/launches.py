@@ -6,6 +6,7 @@ The emulator refutes and the lifted programs prove. Each is held against the oth
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -74,25 +75,41 @@ class CompiledCheck:
             raise LayoutError("the support check rejects these arguments, so there is nothing to audit")
         obstacle = self._lift()
         session, shapes, hunt = self._session, self._shapes, self._hunt
-        examples = [(case, shapes.meeting(conjuncts(case.condition))) for case in self._live_cases]
+        examples = self._examples()
         likely = chain(shapes.first(), (s for _, s in examples if s is not None), islice(shapes.more({}), 2))
         if (failing := hunt.find(likely)) is not None:
             return self._refute(failing)
         findings = [Finding("lifted", "requirement", Status.UNKNOWN, _RIGHT, obstacle)]
         proof = None
         if not obstacle:
-            proof = Proof(self._cases, session.required, self._budget.allow(self._budget.remaining, 0.8))
-            if proof:
+            if proof := self._proof():
                 return self._state_proof(proof, examples)
             findings = list(map(_unconfirmed, proof.findings()))
         with contextlib.suppress(Exhausted):
-            if proof is not None and self._confirm(proof):
+            if proof is not None and (self._confirm(proof) or self._prove_opened()):
                 return None
             if (failing := hunt.find(shapes.more({}))) is not None:
                 return self._refute(failing)
         last = findings.pop()
         session.findings += [*findings, replace(last, details=(*last.details, *hunt.summary()))]
         return None
+
+    def _prove_opened(self) -> bool:
+        with contextlib.suppress(LayoutError):
+            if scope := self._scope.opened():
+                twin = copy.copy(self)
+                twin._enter(scope)
+                twin._cases = lifted_cases(scope, self._is_audit, self._budget.allow(self._budget.remaining / 3))
+                if proof := twin._proof():
+                    twin._state_proof(proof, twin._examples())
+                    return True
+        return False
+
+    def _proof(self) -> Proof:
+        return Proof(self._cases, self._session.required, self._budget.allow(self._budget.remaining, 0.8))
+
+    def _examples(self) -> list[tuple[Lifted, Sizes | None]]:
+        return [(case, self._shapes.meeting(conjuncts(case.condition))) for case in self._live_cases]
 
     @property
     def _live_cases(self) -> list[Lifted]:

@@ -69,7 +69,8 @@ def name_coordinate(attempt: Attempt) -> bool:
     )
     while attempt.coordinates:  # the coarsest first: finer ones are then that plus a lane
         whole = attempt.coordinates.pop()
-        if len(whole.terms) > 2 and all(isinstance(atom, Symbol) for atom in whole.atoms):
+        is_divided = any(index_part(atom.left) == whole for atom in attempt.operations() if atom.right.atoms)
+        if len(whole.terms) > 2 - is_divided and all(isinstance(atom, Symbol) for atom in whole.atoms):
             p = divide(whole, as_expr(math.gcd(*whole.terms.values())))[0]
             for monomial, coefficient in p.terms.items():
                 if coefficient == 1 and len(monomial) == 1:

@@ -2,7 +2,7 @@
 
 With `a[m * lda + k]` specified, the address `lda*(64*block + t // 4) + 32*round + y` is divided by the
 strides: m is `64*block + t // 4`, and k is the rest. Where the specification has `x // N`, x is taken from an
-atom `... // N` of the address.
+atom `... // N` of the address, and likewise where it has `table[x]`.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import find_sizes, minimums
 from layoutalg.expr.polynomials import by_index, divide, expanded, index_part, is_choice, outer_operations, weight
 from layoutalg.expr.sizes import symbols_in
-from layoutalg.expr.terms import ZERO, Expr, Operation, Substitution, Symbol, as_expr, by_key
+from layoutalg.expr.terms import ZERO, Expr, Operation, Substitution, Symbol, as_expr, by_key, entries_in
 from layoutalg.program import ir
 from layoutalg.program.meaning import Transfer
 from layoutalg.verify.search.reasoning import implies
@@ -118,7 +118,12 @@ def _coordinates(goal: Goal, access: ir.Access) -> tuple[Expr, ...]:
         alike = [each.left for each in _divisions(address) if each.right == atom.right]
         if atom.left.atom in goal.axes and alike:
             found.setdefault(atom.left.atom, min(alike, key=lambda left: len(_divisions(left))))
+    for atom in entries_in(wanted.atoms):
+        alike = [x.left for x in outer_operations(address, "@") if x.table == atom.table]
+        if atom.left.atom in goal.axes and alike:
+            found.setdefault(atom.left.atom, alike[0])
     rest = address - Substitution(dict.fromkeys(goal.axes, ZERO) | found)(wanted)
+    rest = Expr({m: c for m, c in rest.terms.items() if not entries_in(Expr({m: c}).atoms)})
     while remainders := [atom for atom in outer_operations(rest, "%") if not atom.expr.symbols <= own]:
         rest = expanded(rest, max(remainders, key=by_key))
     strides = {

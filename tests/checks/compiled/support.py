@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from tests.checks.compiled import references
+from tests.support.ck import ck_include
 from tests.support.compiling import launch_of
 
 KERNELS = Path(__file__).with_name("kernels.cpp")
@@ -33,3 +34,22 @@ def tiled(function):
     reference, *needs = TILED[function]
     launch = launch_of(KERNELS.with_name("tiled.cpp"), function, reference=getattr(references, reference))
     return launch.assuming(*needs, *(f"{name} <= 8192" for name in launch.size_symbols))
+
+
+def reducing(function):
+    """Its reference has the name that its own starts with."""
+    names = ("row_max", "norm", "softmax", "attention", "causal", "paged")
+    name = next((each for each in names if function.startswith(each)), "norm")
+    launch = launch_of(KERNELS.with_name("reductions.cpp"), function, reference=getattr(references, name))
+    return launch.assuming(*(f"{size} <= 4096" for size in launch.size_symbols))
+
+
+def gathering(wrong):
+    launch = launch_of(
+        KERNELS.with_name("gathers.cpp"),
+        "launch",
+        reference=references.gather,
+        defines={"WRONG": wrong},
+        include_dirs=[ck_include()],
+    )
+    return launch.assuming("N % 4 == 0", "M <= 8192", "R <= 8192", "N <= 8192")

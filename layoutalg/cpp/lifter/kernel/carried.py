@@ -16,7 +16,7 @@ from layoutalg.cpp.lifter.kernel.values import FLOATS, Datum, NotLifted, Value, 
 from layoutalg.cpp.lifter.memory import Opaque, Packed, Part, Pointer
 from layoutalg.expr.conditions import TRUE, Condition, equal
 from layoutalg.expr.polynomials import is_choice
-from layoutalg.expr.terms import Expr, Symbol, as_expr, minimum
+from layoutalg.expr.terms import Expr, Operation, Symbol, as_expr, minimum
 from layoutalg.llvm.types import Type
 from layoutalg.program import ir
 
@@ -136,8 +136,8 @@ class State:
             if self._stand_ins.get(slot) in open_symbols:
                 if not open_symbols & _symbols(value):
                     changes[slot] = self._earlier(slot, value)
-                elif (capped := self._capped(slot, value, open_symbols)) is not None:
-                    changes[slot] = self._claimed[slot] = capped
+                elif (guess := self._conditional(slot, value, open_symbols)) is not None:
+                    changes[slot] = self._claimed[slot] = guess
             elif slot in self._claimed:
                 continue
             elif self._agreement(value, self._at(guess, t + 1, type), type) is not TRUE:
@@ -165,30 +165,33 @@ class State:
         guess = self._on.chosen(t <= 0, first, guess, type)
         return guess if isinstance(guess, int | Expr | Condition | Pointer) else self._unknown
 
-    def _capped(self, slot: int, value: Value, unknowns: set[Symbol]) -> Expr | None:
-        """A count that steps up to a bound and stays there, as in `if(count < most) ++count`."""
-        own, first = self._stand_ins[slot], self._first[slot]
-        if not isinstance(value, Expr) or not isinstance(first, int) or unknowns & value.symbols != {own}:
+    def _conditional(self, slot: int, value: Value, unknowns: set[Symbol]) -> Expr | None:
+        """A variable that steps in all but the last round, or up to a bound: `if(count < most) ++count`."""
+        own, first, t = self._stand_ins[slot].expr, self._first[slot], self._counter.expr
+        if not isinstance(value, Expr) or not isinstance(first, int | Expr) or unknowns & value.symbols != own.symbols:
             return None
-        tests = [atom for atom in value.atoms if is_choice(atom) and own in atom.inner]
-        bounds = [bound for test in tests if own not in (bound := test.left + own.expr).atoms]  # type: ignore[attr-defined]
-        far_below = {test: 1 for test in tests if (test.left + own.expr) in bounds}  # type: ignore[attr-defined]
-        far_below |= {test: 0 for test in tests if own not in (test.left - own.expr).atoms}  # type: ignore[attr-defined]
-        step = (value.substitute(far_below) - own.expr).constant
-        if not bounds or not step or step < 0:
+        tests = [atom for atom in value.atoms if isinstance(atom, Operation) and is_choice(atom)]
+        slopes = {test: test.left.terms.get((own.atom,)) or test.left.terms.get((t.atom,)) for test in tests}  # type: ignore[arg-type]
+        step = value.substitute({test: int(slope < 0) for test, slope in slopes.items() if slope}) - own
+        if own.atom not in (step + own).atoms:
+            return earlier if isinstance(earlier := self._earlier(slot, step + own), Expr) else None
+        if not step.terms or not step.symbols.isdisjoint(own.symbols | t.symbols):
             return None
-        bound = max(bounds, key=lambda each: (each.terms.get((), 0), each.key))
-        return minimum(self._counter.expr * step + first, bound)
+        bounds = [test.left + own for test in tests if own.atom in test.inner and slopes[test] == -1]
+        guess = t * step + first
+        return minimum(guess, max(bounds, key=lambda each: (each.terms.get((), 0), each.key))) if bounds else guess
 
-    def check(self, values: Sequence[Value], is_running: Condition) -> None:
+    def check(self, values: Sequence[Value], is_running: Condition, goes_on: Condition) -> None:
         """That the guesses are right, by induction. It also notes what the tiles become."""
         following, t = self._flat(values), self._counter.expr
         for slot in self._integer_slots():
             guess, type = self._slots[slot], self._slot_types[slot]
-            for value, count in ((self._first[slot], t * 0), (following[slot], t + 1)):
+            matters = goes_on if slot in self._claimed else TRUE
+            for value, count, given in ((self._first[slot], t * 0, TRUE), (following[slot], t + 1, matters)):
                 if (agreement := self._agreement(value, self._at(guess, count, type), type)) is None:
                     raise NotLifted(f"cannot follow {self._unknown.cause}")
-                self._on.writer.require(agreement, "a loop's variable steps as it was read")
+                with self._on.writer.when(given):
+                    self._on.writer.require(agreement, "a loop's variable steps as it was read")
         items = {
             slot: self._elements(slot, following[slot])
             for places in self._tiles.values()

@@ -12,7 +12,7 @@ from layoutalg.cpp.lifter.kernel.carried import State
 from layoutalg.cpp.lifter.kernel.guards import Guard, both, either, negated
 from layoutalg.cpp.lifter.kernel.machine import Machine, Registers
 from layoutalg.cpp.lifter.kernel.values import NotLifted, Value
-from layoutalg.expr.conditions import FALSE, TRUE, Condition, Literal, conjuncts
+from layoutalg.expr.conditions import FALSE, TRUE, Condition, Literal, all_of, conjuncts
 from layoutalg.expr.polynomials import divide, index_part, is_choice
 from layoutalg.expr.terms import ZERO, Expr, Symbol, as_expr, by_key, maximum
 from layoutalg.llvm import flow, syntax
@@ -153,6 +153,8 @@ class LoopLifter:
         ends_round = self._header in branch.labels
         repeats, most, is_running = self._repeats(counter, ends_round)
         count: Any = most + ends_round
+        guard = conjuncts(writer.guards.condition(self._guard)) if ir.THREAD in repeats.atoms else ()
+        entered = all_of(test for test in guard if ir.THREAD in test.atoms and test.symbols <= repeats.symbols)
         with writer.scope() as body:
             for fact in (counter.expr >= 0, counter.expr < count):
                 writer.case.ranges.learn(fact)
@@ -160,7 +162,7 @@ class LoopLifter:
             writer.enter(both(self._guard, writer.guards.of(is_running)))
             goes_on = TRUE if not ends_round else counter.expr < repeats
             following, exits = self._steered(state.values, True, ends_round, goes_on)
-            state.check(following, is_running)
+            state.check(following, is_running & entered, goes_on)
             if repeats != most:
                 writer.require(repeats <= most, _COUNTED)
         if both(accesses.unawaited, negated(unawaited)) is not False:
@@ -171,7 +173,7 @@ class LoopLifter:
             else both(unawaited, self._still(accesses.unawaited))
         )
         if ends_round:
-            exits = self._kept(state, exits, repeats, is_running)
+            exits = self._kept(state, exits, repeats, is_running & entered)
         carried = tuple(state.carried.items())
         writer.builder.body.append(
             ir.Loop(counter, count if count.atoms else count.constant, tuple(body), place, carried)

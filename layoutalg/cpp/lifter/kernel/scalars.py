@@ -101,7 +101,9 @@ class Scalars:
         if isinstance(value, Condition):
             return value
         if isinstance(value, Datum) and value in self.exchanged:
-            return self.condition(self.exchanged[value]())
+            if isinstance(test := self.condition(self.exchanged[value]()), Condition) and floats.is_comparison(value):
+                self.writer.made["comparison", test] = value
+            return test
         number = self.integer(value)
         if isinstance(number, Expr):
             return self.arithmetic.is_odd(number)
@@ -127,9 +129,12 @@ class Scalars:
                 if q is TRUE
                 else condition & p | ~condition & q
             )
+        for test, sides in ((condition, (a, b)), (~condition, (b, a))) if type.kind == "float" else ():
+            if isinstance(comparison := self.writer.made.get(("comparison", test)), Datum):
+                return self.applied(partial(floats.chosen_by, comparison), sides, FLOATS.get(type.name))
         if type.kind == "float" or data_in(a) or data_in(b):
-            sides = (memory.to_bytes(each, type.stored) for each in (a, b))
-            return self.data.chosen(condition, next(sides), next(sides), FLOATS.get(type.name))
+            x, y = (memory.to_bytes(each, type.stored) for each in (a, b))
+            return self.data.chosen(condition, x, y, FLOATS.get(type.name))
         if isinstance(a, Pointer) and isinstance(b, Pointer) and a.target is b.target:
             offset: Value = self.arithmetic.chosen(condition, as_expr(a.offset), as_expr(b.offset))
             return Pointer(a.target, offset if offset.atoms else offset.constant)

@@ -31,11 +31,15 @@ class Source:
 
     @cached_property
     def device(self) -> Module:
-        """Optimised, but with the magic numbers of a division still computed by a call."""
+        """Optimised, but with the magic numbers of a division still computed by a call.
+
+        Nor are loops vectorised, which gives one that takes a maximum a second exit, for NaN.
+        """
         kept = [symbol for symbol, name in magic.FUNCTIONS.items() if self.compiled_device.mentions(name)]
-        if self.is_optimised and not kept:
-            return self.compiled_device
         flags = [word for symbol in kept for word in ("-mllvm", f"-force-attribute={symbol}:noinline")]
+        flags += ["-fno-vectorize"] * self.compiled_device.mentions("llvm.loop.isvectorized")
+        if self.is_optimised and not flags:
+            return self.compiled_device
         return Module(driver.compile_sides(self.build, [(*driver.DEVICE, *flags)])[0])
 
     @cached_property

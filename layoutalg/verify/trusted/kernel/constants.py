@@ -6,6 +6,7 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
+from layoutalg.expr.assumptions import pinned_by
 from layoutalg.program import ir
 from layoutalg.verify.trusted.kernel.reals import LOG2_E, Polynomial, Reals, Term
 
@@ -28,6 +29,7 @@ class Constants:
     """
 
     def __init__(self, reals: Reals, program: ir.Program) -> None:
+        self._known = pinned_by(program.assumptions)
         self._reals, self._numbers = reals, [_Number(1.0, Term({(): 1}))]
         for spec in program.definitions:
             ir.fold(spec.formula, self._fold)
@@ -43,7 +45,7 @@ class Constants:
     def _fold(self, part: ir.Value, operands: list[_Number | None]) -> _Number | None:
         known = [each for each in operands if each is not None]
         value = part.value if isinstance(part, ir.Constant) else None
-        value = part.expr.constant if isinstance(part, ir.Integer) else value
+        value = part.expr.substitute(self._known).constant if isinstance(part, ir.Integer) else value
         if value is not None:
             number = _Number(float(value), self._reals.number(value, "float64"))
         elif isinstance(part, ir.Computed) and part.operator in _FOLDS and known == operands:

@@ -313,6 +313,8 @@ class Reals:
             return then if (not gap if operator == "if_equal" else self.is_positive(gap)) else otherwise
         if then.sum is None or otherwise.sum is None:
             return self._beyond_reals(operator, [then, otherwise])
+        if operator == "if_equal" and difference(otherwise.sum, then.sum) in ({}, gap, difference({}, gap)):
+            return Term(otherwise.sum)
         if operator == "if_less" and (then.sum, otherwise.sum) in ((a.sum, b.sum), (b.sum, a.sum)):
             return Term(self._extreme("minimum" if then.sum == a.sum else "maximum", [a.sum, b.sum]))
         return Term(self._function(operator, {}, gap, then.sum, otherwise.sum))

@@ -25,7 +25,7 @@ from layoutalg.verify.trusted.kernel.reals import Array, Term, infinity_of
 
 UNKNOWN = 0  # the kind that says nothing
 NO_NUMBER = ""  # in place of an operand's name: past the end, the term may be undefined
-_FARTHEST = 2**40
+_FARTHEST, _MOST_SUPPORTS = 2**40, 12
 Pins = frozenset[tuple[int, int]]  # of operands, each with an axis
 
 
@@ -217,7 +217,7 @@ class Labels:
                     origins[axis] = origin
             padded |= {each for each in kind.padded if (n, each[1]) not in pinning.pinned.keys() | pinning.cleared}
         shape = terms.shape(term.sum)
-        if any(origins[axis] is None for axis in shape.axes):
+        if any(origins[axis] is None for axis in shape.axes) or len(shape.supports) > _MOST_SUPPORTS:
             term = Term(None)
         for hazard in shape.hazards.difference(*(terms.shape(kind.term.sum).hazards for kind in kinds)):
             axes = terms.shape({(hazard,): 1}).axes & self.bases.keys()
@@ -318,7 +318,7 @@ class Labels:
         for axis in self.bases:
             open_, before = [n for n in range(len(each.terms)) if each.can_pin(n, axis)], list(each.terms)
             for n in open_:
-                shared = set(before[1 - n].sum or ()) if len(open_) == 2 else set()
+                shared = terms.products_in(before[1 - n], axis) if len(open_) == 2 else set()
                 each.pin(n, axis, also=(shared | terms.counted_in(before[1 - n], axis)) if is_sum else ())
             if len(open_) == 1 and axis in terms.shape(before[open_[0]].sum).axes:
                 total = terms.of(operator, each.terms)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from layoutalg.expr.conditions import TRUE, Condition
-from layoutalg.expr.terms import Expr
 from layoutalg.verify.trusted.kernel.labels.algebra import UNKNOWN, Labels, Pinning
 from layoutalg.verify.trusted.kernel.labels.elements import Elements, is_uniform
 from layoutalg.verify.trusted.kernel.labels.goal import Origins
@@ -19,6 +18,12 @@ from layoutalg.verify.trusted.kernel.labels.welford import MEAN, SQUARES, Moment
 from layoutalg.verify.trusted.kernel.reals import Array, Term
 
 _MOST_NEW, _MOST_NEW_IN_ALL_THREADS = 64, 8  # indices that one choice adds to a sum
+
+
+class _Growth(NamedTuple):
+    term: Term
+    new: Support  # what the smaller side lacks
+    premises: list[Premise]
 
 
 class Choices:
@@ -121,10 +126,9 @@ class Choices:
                 pair.pin(n, axis, *kinds, also=self._terms.counted_in(other, axis))
             for n in (0, 1):
                 found = (self._moment if as_moment else self._extension)(axis, pair.terms[n], pair.terms[1 - n], not n)
-                if found and 0 < len(found[1]) <= most:
-                    self._terms.premises += [Premise(axis, Support.of([k]), False, bool(n)) for k in found[1]]
-                    self._terms.premises += found[2]
-                    return found[0]
+                if found and len(found.new.indices or ()) <= most:
+                    self._terms.premises += [*found.premises, *_none_kept(axis, found.new, bool(n))]
+                    return found.term
             return Term(None)
 
         result = labels.combined(sides, ("grow", axis, most, as_moment), lambda _, a, __: [0, 1] * (a == axis), operate)
@@ -136,25 +140,32 @@ class Choices:
         needs = [need._replace(premise=need.premise._replace(side=None)) if need.names else need for need in needs]
         return Held(result, needs, list(zip((a, b), steps)), condition)
 
-    def _extension(self, axis: int, larger: Term, smaller: Term, _: bool) -> tuple[Term, list[Expr], list[Premise]] | None:
+    def _extension(self, axis: int, larger: Term, smaller: Term, _: bool) -> _Growth | None:
         terms = self._terms
-        supports = [[s for along, s in terms.shape(each.sum).supports if along == axis] for each in (larger, smaller)]
-        for whole in sorted(supports[0], key=lambda support: support.key):
-            for part in [*sorted(supports[1], key=lambda support: support.key), Support()]:
-                if new := (whole - part).indices:
+        wholes, parts = ([s for along, s in terms.shape(x.sum).supports if along == axis] for x in (larger, smaller))
+        for whole in sorted(wholes, key=lambda support: support.key):
+            for part in [*sorted(parts, key=lambda support: support.key), Support()]:
+                if not part or (whole - part).indices:
                     shrunk = terms.with_supports(larger, lambda *own: part if own == (axis, whole) else own[1])  # noqa: B023
-                    is_same = terms.as_polynomial(shrunk) == terms.as_polynomial(smaller) is not None
-                    if is_same:
-                        return larger, new, []
+                    if terms.as_polynomial(shrunk) == terms.as_polynomial(smaller) is not None:
+                        return _Growth(larger, whole - part, [])
         return None
 
-    def _moment(self, axis: int, larger: Term, smaller: Term, side: bool) -> tuple[Term, list[Expr], list[Premise]] | None:
+    def _moment(self, axis: int, larger: Term, smaller: Term, side: bool) -> _Growth | None:
         moments = Moments(self._terms, axis)
         f = moments.observed(larger)
         for which in (MEAN, SQUARES) if f and self._terms.is_finite(smaller) else ():
             whole, part = (moments.updated(which, f, each) for each in (larger, smaller))
             if whole and part and (new := (whole[0] - part[0]).indices):
                 is_blank = which == SQUARES and not part[0]  # as it is for one index
-                kept = [Premise(axis, Support.of([k]), True, own) for own, ks in ((side, whole[1]), (not side, part[1])) for k in ks]
-                return moments.moment(which, f, whole[0]), new[is_blank:], kept
+                sides = ((side, whole[1]), (not side, part[1]))
+                kept = [Premise(axis, Support.of([k]), True, own) for own, ks in sides for k in ks]
+                return _Growth(moments.moment(which, f, whole[0]), Support.of(new[is_blank:]), kept)
         return None
+
+
+def _none_kept(axis: int, support: Support, side: bool) -> list[Premise]:
+    """Of a support that a loop made, it is enough that each run starts past the end."""
+    if support.indices is not None:
+        return [Premise(axis, Support.of([k]), False, side) for k in support.indices]
+    return [Premise(axis, Support.of([start]), None, side) for start, weight in support.in_order if weight > 0]

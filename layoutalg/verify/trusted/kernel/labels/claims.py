@@ -116,13 +116,18 @@ def _load(model: Model, reach: Reach, loaded: Loaded, coordinates: Origins, padd
     load, goal = loaded.load, reach.goal
     e, operand, at = Element.any(model, load, "e"), goal.operands[load.buffer.name], goal.at(coordinates)
     are_real = {axis: span.is_real(k) for axis, span in reach.spans.items() if (k := coordinates[axis]) is not None}
-    matters = loaded.given & reach.matters(coordinates) & all_of(are_real[a] for a in are_real if a not in padded)
-    is_real = all_of(are_real[axis] for axis in are_real if axis in padded) & operand.where.substitute(at)
-    matters, is_real, kept, read, *places = _placed(e, matters, is_real, loaded.kept, at(operand.read), *coordinates)
+    is_real = all_of(are_real.values()) & operand.where.substitute(at)
+    is_asked = reach.matters(coordinates) & all_of(are_real[axis] for axis in are_real if axis not in padded)
+    # The reach matters only to a load that some rounds skip. It would slow the proof of any other.
+    is_wanted = goal.is_inside(coordinates) if load.guard is TRUE else reach.matters(coordinates)
+    is_wanted, is_padding, kept, read, *places = _placed(
+        e, loaded.given & is_wanted & is_real, loaded.given & is_asked & ~is_real, loaded.kept, at(operand.read), *coordinates
+    )
+    is_padding &= bool(padded) or operand.where is not TRUE
     is_read = kept & e.takes_effect & equal(e.address, read) & ends_with_whole_word(e)
-    yield _about(e, f"the load of {load.buffer.name} gets its element", matters & is_real, is_read, tuple(places))
+    yield _about(e, f"the load of {load.buffer.name} gets its element", is_wanted, is_read, tuple(places))
     is_zero = ~kept | (e.is_issued & ~e.takes_effect)
-    yield _about(e, f"{load.buffer.name} is padded with zeros", matters & ~is_real, is_zero, tuple(places))
+    yield _about(e, f"{load.buffer.name} is padded with zeros", is_padding, is_zero, tuple(places))
 
 
 def _store(model: Model, goal: Goal, block: Block, store: ir.Access, coordinates: Origins) -> Iterator[Claim]:

@@ -59,6 +59,8 @@ def extrapolated(labels: Labels, first: Array, second: Array, steps: Expr) -> Ar
         images: dict[tuple[int, Support], Support] = {}
         for axis, supports in labels.supports[two].items():
             before, after = labels.supports[one].get(axis, []), {s.shifted(move[labels.bases[axis]]): s for s in supports}
+            if not before and len(after) == 1 and (ks := next(iter(after)).indices):  # squares around one term are 0
+                before = [Support.of(ks[: len(ks) // 2])] * (len(ks) > 1)
             images |= {(axis, own): moved for moved, own in after.items()}
             for old, new in zip([s for s in before if s not in after], [s for s in after if s not in before]):
                 images[axis, after[new]] = _continued(old, new, steps)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from layoutalg.expr.conditions import TRUE, Condition, all_of, at_least, conjuncts
-from layoutalg.expr.terms import Expr, Symbol, as_expr
+from layoutalg.expr.terms import ZERO, Expr, Symbol, as_expr
 from layoutalg.program import ir
 from layoutalg.verify.trusted.claims import Claim, Variable
 from layoutalg.verify.trusted.kernel.labels.algebra import NO_NUMBER, Taken
@@ -85,6 +85,7 @@ class Ledger:
         self.given = TRUE  # there
         self.loads: dict[Loaded, None] = {}
         self.claims: list[Callable[[Reach], Claim]] = []
+        self.farthest: dict[int, int] = {}  # of the known indices that were added up
         self.padded: list[tuple[Loaded, int]] = []  # must give 0 past the end of the axis
 
     def mark(self) -> tuple[int, int]:
@@ -143,7 +144,9 @@ class Ledger:
         coordinates, variables = boxed(need.origins, need.at[need.where])
         if need.names is not None:
             (k,), own = boxed(need.origins[axis : axis + 1], need.at[need.where][:, axis:])
-            self.state(Stated("what is added up is within the sum", lambda r: (TRUE, r.spans[axis].is_added(k)), own))
+            self.state(Stated("what is added up is within the sum", lambda r: (TRUE, r.spans[axis].is_reached(k)), own))
+            if need.origins[axis] == ZERO:
+                self.farthest[axis] = max(self.farthest.get(axis, 0), int(need.at[need.where][:, axis].max()))
             if NO_NUMBER not in need.names and not (under and under[2]):
                 return self._pad(need, axis)
         given = TRUE
@@ -159,6 +162,8 @@ class Ledger:
             coordinates = (*coordinates[:axis], first + coordinates[axis], *coordinates[axis + 1 :])
 
         def state(reach: Reach) -> tuple[Condition, Condition]:
+            if is_kept is None:
+                return reach.matters(coordinates, but=axis), at_least(coordinates[axis], reach.spans[axis].length)
             holds = reach.is_kept(axis, coordinates)
             return reach.matters(coordinates, but=axis), is_there & holds if is_kept else ~holds
 

@@ -128,4 +128,5 @@ class Outputs:
             raise NotFollowed("the terms that a block adds up have a gap or a repeat")
         if any(symbol.has_index and symbol not in ir.BLOCK for end in ends for symbol in end.symbols):
             raise NotFollowed("the terms that a block adds up depend on a round")
-        return Span(*ends, length)
+        farthest = self._block.ledger.farthest.get(axis, 0)
+        return Span(*ends, length, padding_end=farthest + 1 if at_least(farthest, ends[1]) is TRUE else 0)

@@ -17,6 +17,7 @@ class Span(NamedTuple):
     end: Expr
     length: Expr  # of the whole sum
     split: Variable | None = None  # the block id that counts the parts
+    padding_end: int = 0  # of known indices that went into a sum and left no trace
 
     @property
     def following(self) -> Expr:
@@ -35,6 +36,9 @@ class Span(NamedTuple):
     def is_added(self, k: Expr) -> Condition:
         return at_least(k, self.start) & (k < self.end)
 
+    def is_reached(self, k: Expr) -> Condition:
+        return at_least(k, self.start) & ((k < self.end) | (bool(self.padding_end) and k < self.padding_end))
+
 
 class Reach(NamedTuple):
     goal: Goal
@@ -43,7 +47,7 @@ class Reach(NamedTuple):
     def matters(self, coordinates: Origins, but: int | None = None) -> Condition:
         """Whether a label there says something, if one axis is left aside."""
         places = ((span, coordinates[axis]) for axis, span in self.spans.items() if axis != but)
-        is_reached = all_of(span.is_added(k) for span, k in places if k is not None)
+        is_reached = all_of(span.is_reached(k) for span, k in places if k is not None)
         return self.goal.is_inside(coordinates, skipping=list(self.spans)) & is_reached
 
     def is_kept(self, axis: int, coordinates: Origins) -> Condition:

@@ -18,7 +18,7 @@ from layoutalg.verify.trusted.kernel.reals import Polynomial, Term, add_to, cons
 
 WHOLE = Support.between(ZERO, Symbol.index("the end").expr)
 _MOST_SUPPORTS = 6
-_GREATEST = float(np.finfo(np.float32).max)
+_LEAST, _GREATEST = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
 
 class Sums(Terms):
@@ -52,6 +52,10 @@ class Sums(Terms):
             sides[0].extend(min(self.exp(inner)))
             sides[1].extend(min(self.exp(difference(exponent, inner))))
         return tuple(sorted(sides[0])), tuple(sorted(sides[1]))
+
+    def products_in(self, term: Term, axis: int) -> set[tuple[int, ...]]:
+        """Those of a term at one index, where it is kept."""
+        return {tuple(n for n in monomial if (n,) not in self.kept(axis)) for monomial in term.sum or ()}
 
     def counted_in(self, term: Term, axis: int) -> set[tuple[int, ...]]:
         """The products that the term adds once for each index."""
@@ -164,6 +168,8 @@ class Extremes:
 
 def number_of(terms: Terms, part: ir.Constant | ir.Integer) -> Term:
     value = part.value if isinstance(part, ir.Constant) else part.expr.constant
+    if value is not None and part.dtype == "float32" and 0 < value < _LEAST:  # an integer's bits
+        return terms.as_float(terms.number(int(np.float32(value).view(np.int32)), "int32"))
     if value is not None:
         return terms.number(value, part.dtype)
     assert isinstance(part, ir.Integer)

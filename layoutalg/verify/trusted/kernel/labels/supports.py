@@ -17,7 +17,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from layoutalg.expr.terms import ZERO, Expr, maximum, total
@@ -86,20 +86,16 @@ class Support:
     def __bool__(self) -> bool:
         return bool(self.ends)
 
-    def _with_period(self, period: int, sign: int) -> list[End]:
+    def with_period(self, period: int, sign: int) -> list[End]:
         if len(self.ends) * period // self.period > _MOST_ENDS:
             raise NotFollowed("the terms of a sum are added in no regular order")
         return [(o, at + n, sign * w) for o, at, w in self.ends for n in range(0, period, self.period)]
 
-    def _plus(self, other: Support, sign: int) -> Support:
-        period = math.lcm(self.period, other.period)
-        return Support.with_ends(self._with_period(period, 1) + other._with_period(period, sign), period)
-
     def __add__(self, other: Support) -> Support:
-        return self._plus(other, 1)
+        return _sum(self, other, 1)
 
     def __sub__(self, other: Support) -> Support:
-        return self._plus(other, -1)
+        return _sum(self, other, -1)
 
     def shifted(self, by: int) -> Support:
         return Support(frozenset((origin, at + by, weight) for origin, at, weight in self.ends), self.period)
@@ -157,3 +153,9 @@ class Support:
     @property
     def size(self) -> Expr:
         return total(-weight * end for end, weight in self.in_order) // self.period
+
+
+@lru_cache(maxsize=1024)
+def _sum(a: Support, b: Support, sign: int) -> Support:
+    period = math.lcm(a.period, b.period)
+    return Support.with_ends(a.with_period(period, 1) + b.with_period(period, sign), period)

@@ -20,7 +20,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from layoutalg.expr.budget import Budget
-from layoutalg.expr.terms import Expr
+from layoutalg.expr.terms import Expr, Symbol, total as total_of
+from layoutalg.program.dtypes import integer_range
 from layoutalg.verify.trusted.kernel.labels.goal import Goal
 from layoutalg.verify.trusted.kernel.labels.supports import Support
 from layoutalg.verify.trusted.kernel.reals import (
@@ -36,7 +37,8 @@ from layoutalg.verify.trusted.kernel.reals import (
 
 UNIT: Polynomial = {(): 1}
 REDUCTIONS = {"add": "sum", "maximum": "max", "minimum": "min"}  # the atom of each operator
-_MOST_TERMS = 2000
+FLOATS = ("float16", "bfloat16", "float32", "float64")  # those that have infinities
+_MOST_TERMS = 1000
 
 
 class Shape(NamedTuple):
@@ -53,7 +55,7 @@ class Premise(NamedTuple):
 
     axis: int
     support: Support | None = None
-    is_kept: bool = True  # or that the support's one index is not
+    is_kept: bool | None = True  # or that the support's one index is not; None if it is past the end
     side: bool | None = None  # of a choice, if it matters only there
 
 
@@ -61,14 +63,15 @@ class Terms(Reals):
     def __init__(self, goal: Goal | None, budget: Budget) -> None:
         super().__init__(budget)
         self.goal = goal
+        self.known: dict[Symbol, int] = {}  # sizes that an assumption pins
         self.premises: list[Premise] = []  # the caller takes them
-        self.counted: list[Expr] = []  # and these bounds on counts, which must fit 32 bits
+        self.counted: list[Expr] = []  # and the room that counts have in their types, which must not be negative
         self._shapes: dict[int, Shape] = {}
         ((self._infinity,),) = self.named("infinity")
 
     def size(self, expr: Expr) -> Polynomial:
         total: Polynomial = {}
-        for monomial, coefficient in expr.terms.items():
+        for monomial, coefficient in expr.substitute(self.known).terms.items():
             add_to(total, {tuple(min(self.named("size", atom))[0] for atom in monomial): 1}, {(): coefficient})
         return total
 
@@ -164,8 +167,10 @@ class Terms(Reals):
                 for number in monomial:
                     if (image := images[number] if number in images else atom(number)) is None:
                         return None
+                    self.budget.spend(len(product) * len(image))
+                    if len(product) * len(image) > _MOST_TERMS:
+                        return None
                     images[number], product = image, self.times(product, image)
-                self.budget.spend(1 + len(product))
                 add_to(result, product, UNIT)
             return result if len(result) <= _MOST_TERMS else None
 
@@ -231,6 +236,8 @@ class Terms(Reals):
     def of(self, operator: str, terms: Sequence[Term]) -> Term:
         if flags := [n for term in terms for m in self._infinite(term.sum) for n in m if n != self._infinity]:
             return self._by_cases(operator, terms, flags)
+        if operator == "multiply" and math.prod(len(term.sum or ()) for term in terms) > 4 * _MOST_TERMS:
+            return Term(None)
         bits = [self.atoms[n] for term in terms for m in term.sum or () for n in m if self.atoms[n][0] == "bits"]
         if operator == "bits" or bits:  # integers may cross LDS in a vector of floats
             return Term(dict(bits[0][1][0])) if operator == "bits" and bits else Term(None)
@@ -267,12 +274,12 @@ class Terms(Reals):
 
     def converted(self, term: Term, dtype: str) -> Term:
         monomials = term.sum or {}
-        if self._infinite(monomials) and dtype not in ("float16", "bfloat16", "float32", "float64"):
+        if self._infinite(monomials) and dtype not in FLOATS:
             return Term(None)
         is_count = all(c == int(c) > 0 and len(m) < 2 and all(map(self.is_count, m)) for m, c in monomials.items())
-        if dtype in ("int32", "uint32") and is_count and any(monomials):
-            sizes = [int(c) * (self.atoms[m[0]][3].size if m else 1) for m, c in monomials.items()]
-            self.counted.append(sum(sizes, Expr({})))
+        if "int" in dtype and is_count and any(monomials):
+            most = total_of(int(c) * (self.atoms[m[0]][3].size if m else 1) for m, c in monomials.items())
+            self.counted.append(integer_range(dtype)[1] - most)
             return Term(term.sum)
         return super().converted(term, dtype)
 

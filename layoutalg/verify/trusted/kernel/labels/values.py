@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from layoutalg.expr.assumptions import pinned_by
 from layoutalg.expr.conditions import TRUE, Condition, select
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import ZERO, Expr, Substitution, Symbol, as_expr
@@ -18,12 +19,13 @@ from layoutalg.verify.trusted.kernel.labels.columns import Columns
 from layoutalg.verify.trusted.kernel.labels.counts import counted
 from layoutalg.verify.trusted.kernel.labels.elements import Elements
 from layoutalg.verify.trusted.kernel.labels.goal import Goal, Origins
-from layoutalg.verify.trusted.kernel.labels.needs import Held, Ledger, Loaded
+from layoutalg.verify.trusted.kernel.labels.needs import Held, Ledger, Loaded, Stated
 from layoutalg.verify.trusted.kernel.labels.sums import number_of
+from layoutalg.verify.trusted.kernel.labels.terms import FLOATS
 from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.reals import Array
 
-_MOST_COUNT = 2**31 - 1
+_MOST_COUNT, _MOST_HALF = 2**31 - 1, 65504
 _WIDE = ("float32", "float64", "int32", "uint32", "int64", "uint64")
 
 
@@ -35,6 +37,7 @@ class Values:
         self.ledger = Ledger(model, [ZERO if is_split else length for length in (goal.lengths if goal else ())])
         self.choices, self._columns = Choices(self.labels), Columns()
         if goal:
+            self.labels.terms.known = pinned_by(model.assumptions)
             self.labels.terms.meant = Constants(self.labels.terms, model.program)
         self.tiles: dict[ir.Source, Array] = {}
         self.counters: dict[Symbol, Expr] = {}  # a number while an invariant is guessed
@@ -61,8 +64,8 @@ class Values:
         labels = self.labels
         for need in labels.taken:
             self.ledger.take(need)
-        for count in dict.fromkeys(labels.terms.counted):
-            self.ledger.require("a count fits 32 bits", count <= _MOST_COUNT)
+        for room in dict.fromkeys(labels.terms.counted):
+            self.ledger.require("a count fits its type", room >= 0)
         labels.taken, labels.terms.counted = [], []
 
     def whole(self, value: ir.Value, lengths: tuple[int, ...]) -> Array:
@@ -95,7 +98,7 @@ class Values:
             if not each.knows(part.condition) and (numbers := _whole_numbers(part)):
                 return self._integer(select(part.condition, *numbers), "int32", each)
             return self.choices.chosen(part.condition, operands[0], operands[1], each)
-        if isinstance(part, ir.Integer) and (part.expr.has_index or "int" in part.dtype):
+        if isinstance(part, ir.Integer) and part.expr.has_index:
             return self._integer(part.expr, part.dtype, each)
         if isinstance(part, ir.Constant | ir.Integer):
             return Held(labels.everywhere(number_of(labels.terms, part), shape))
@@ -104,18 +107,26 @@ class Values:
             is_load = isinstance(source, ir.Access) and not source.buffer.is_lds
             tile = self._loaded(source, TRUE) if isinstance(source, ir.Access) and is_load else Held(self.tiles[source])
             return Held(tile.labels[:, :, np.ravel_multi_index([each(y)[0] for y in part.ys], source.lengths)], tile.needs)
-        match part:
-            case ir.Converted(ir.Integer(expr, own), "float32" | "float64") if own in _WIDE and not expr.has_index:
-                return Held(labels.everywhere(number_of(labels.terms, ir.Integer(expr, part.dtype)), shape))
+        if isinstance(part, ir.Converted) and (size := self._size_in(part)):
+            fits = (size.expr <= _MOST_HALF) & (size.expr >= -_MOST_HALF) if part.dtype == "float16" else TRUE
+            tile = labels.everywhere(number_of(labels.terms, ir.Integer(size.expr, "float64")), shape)
+            return Held(tile, [Stated("a size fits the float that it is converted to", lambda _: (TRUE, fits))])
         result = computed(part, [operand.labels for operand in operands], Evaluator({}), shape, labels)
         needs, labels.taken = labels.taken, []
         return Held(result, needs, [(operand, None) for operand in operands])
+
+    def _size_in(self, part: ir.Converted) -> ir.Integer | None:
+        """Compiled code claims that each size fits its integer type."""
+        inner = part.operand
+        if isinstance(inner, ir.Integer) and self._model.program.is_compiled and part.dtype in FLOATS:
+            return inner if inner.dtype in _WIDE and not inner.expr.has_index else None
+        return None
 
     def _integer(self, number: Expr, dtype: str, each: Elements) -> Held:
         labels = self.labels
         if not each.knows(number):
             held = counted(self._model, labels, self.loads, self.counters, number, each)
-            return Held(labels.convert(held.labels, dtype if dtype in _WIDE else "uint8"), held.needs)
+            return Held(labels.convert(held.labels, dtype), held.needs)
         result = labels.unknown((1, *each.shape))
         for (value,), where in groups(each(number)[None]):
             result[where] = labels.everywhere(labels.terms.number(value, dtype), ())

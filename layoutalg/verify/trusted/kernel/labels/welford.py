@@ -18,7 +18,7 @@ from layoutalg.verify.trusted.kernel.reals import Polynomial, Term, add_to, diff
 
 MEAN, SQUARES = range(2)
 _MOST_INDICES = 64
-_MOST_UNCOUNTED = 16
+_MOST_UNCOUNTED, _MOST_TERMS = 16, 200
 
 
 class Moments:
@@ -55,8 +55,9 @@ class Moments:
     def merged(self, term: Term) -> Term | None:
         """If the term is a moment of the union of its supports."""
         supports = self._supports(term)
-        if len(supports) < 2 or not (f := self.observed(term)):
+        if len(supports) < 2 or len(term.sum or ()) > _MOST_TERMS or not (f := self.observed(term)):
             return None
+        self._terms.budget.spend(sum(len(each.ends) for each in supports) * len(supports))
         for whole in self._divided_by(term):
             for parts in (pair for pair in combinations(supports, 2) if pair[0] + pair[1] == whole):
                 for guess in (self.moment(which, f, whole) for which in (MEAN, SQUARES)):
