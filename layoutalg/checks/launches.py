@@ -67,7 +67,9 @@ class LaunchCheck:
             if has_views := all(session.require(question) for question in basis if question.claims):
                 self._check_requirements()
             if session.status is Status.PROVED:
-                state_theorem(session, self._model, self._execution.has_proved, bool(self._labels), self._may_skip)
+                state_theorem(
+                    session, self._model, self._execution.has_proved, bool(self._labels), self._may_skip
+                )
         with contextlib.suppress(Exhausted):
             self._state_host_check()
             if session.status is Status.PROVED and not self._program.is_compiled:
@@ -181,7 +183,10 @@ class LaunchCheck:
             return True
         verdict = session.decide(question, repair=False)
         if not verdict and (verdict := session.decide(races.barriers_uniform(self._model))):
-            reason, self._may_skip = "Whole blocks or rounds may skip a barrier, which was not followed.", True
+            reason, self._may_skip = (
+                "Whole blocks or rounds may skip a barrier, which was not followed.",
+                True,
+            )
             verdict = Verdict(question.text, Status.UNKNOWN, reason=reason)
         session.record("barriers", verdict, worded(question, verdict))
         return bool(verdict)

@@ -38,7 +38,9 @@ def with_explicit_assumptions(program: ir.Program, assumes_views: bool, budget: 
     return replace(program, assumptions=merge_assumptions(facts, [is_idle | need for need in needs]))
 
 
-def state_theorem(session: Session, model: Model, is_executed: bool, is_labelled: bool, may_skip: bool) -> None:
+def state_theorem(
+    session: Session, model: Model, is_executed: bool, is_labelled: bool, may_skip: bool
+) -> None:
     """No launch is proved without this, so a part that the findings left out cannot go unnoticed."""
 
     def is_proved(question: Question) -> int:

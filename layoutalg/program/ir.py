@@ -38,7 +38,15 @@ Operator = Literal[
     "negative", "exp", "exp2", "sqrt", "bits",
     "if_equal", "if_less",
 ]  # fmt: skip
-OPERAND_COUNTS = {"negative": 1, "exp": 1, "exp2": 1, "sqrt": 1, "bits": 1, "if_equal": 4, "if_less": 4}  # or 2
+OPERAND_COUNTS = {
+    "negative": 1,
+    "exp": 1,
+    "exp2": 1,
+    "sqrt": 1,
+    "bits": 1,
+    "if_equal": 4,
+    "if_less": 4,
+}  # or 2
 
 
 def y_symbols(count: int) -> tuple[Symbol, ...]:

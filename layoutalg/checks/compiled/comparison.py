@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +13,25 @@ from layoutalg.emulator.faults import described
 from layoutalg.emulator.observer import Access, Observer
 from layoutalg.llvm.values import Array
 from layoutalg.place import Place
-from layoutalg.program.dtypes import convert
+from layoutalg.program import ir
+from layoutalg.program.dtypes import bits_of, convert
+from layoutalg.program.rewrite import values_of
 
 _LEAST_TOLERANCE = 1e-5
 _COARSEST_ROUNDING = 1 / 8  # what a value loses on its way through fp8
+_FINEST_ROUNDING = 1 / 128  # eight units in the last place of fp16
 _LARGEST_EXACT = 128  # bf16 holds every integer up to twice this
+
+
+def rounding_in(programs: Iterable[ir.Program]) -> float:
+    """The share of a result that these programs may lose. Narrow sums lose more than narrow operands do."""
+    steps = [step for program in programs for step, _ in program.statements()]
+    parts = {part for step in steps for value in values_of(step) for part in ir.parts_of(value)}
+    typed = [each for each in parts if isinstance(each, ir.Computed | ir.Converted)]
+    narrow = [each for each in typed if bits_of(each.dtype) < 32 and "float" in each.dtype]
+    sums = [each for each in steps if isinstance(each, ir.Access) and each.op == "update"]
+    is_fine = not sums and all(isinstance(each, ir.Converted) and each.dtype == "float16" for each in narrow)
+    return _FINEST_ROUNDING if is_fine else _COARSEST_ROUNDING
 
 
 class Difference(NamedTuple):
@@ -31,13 +45,12 @@ class Difference(NamedTuple):
     tolerance: float
     wrong: Array
 
-    @property
-    def beyond_rounding(self) -> Array:
-        """The wrong elements that no rounding on the way, to whatever type, explains."""
+    def beyond_rounding(self, rounding: float = _COARSEST_ROUNDING) -> Array:
+        """The wrong elements that no rounding on the way explains."""
         with np.errstate(all="ignore"):
             found, expected = self.found.astype(float), self.expected.astype(float)
             if is_float(self.found.dtype):
-                share = max(_COARSEST_ROUNDING, 2 * self.tolerance)
+                share = max(rounding, 2 * self.tolerance)
                 is_near = _close(self.found, expected, self.specified, share, typical_of_zeros=1)
             else:
                 limit = np.iinfo("uint8" if self.found.dtype.kind == "b" else self.found.dtype.name)

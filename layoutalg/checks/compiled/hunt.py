@@ -31,6 +31,7 @@ class Hunt:
         self._scope, self._shapes, self._budget = scope, shapes, budget
         self.outcomes: dict[tuple[int, ...], Outcome] = {}
         self._spent_running = 0
+        self.rounding: float | None = None  # once the kernel's types are known, and its proof has failed
 
     @property
     def _spent(self) -> int:
@@ -50,6 +51,8 @@ class Hunt:
             self._budget.check()
             self._spent_running += self.cost(sizes)
             self.outcomes[key] = run_once(self._scope.at(sizes), is_copy=not self._scope.reading.definitions)
+        if self.rounding is not None:
+            self.outcomes[key].judge(self.rounding)
         return self.outcomes[key]
 
     def run_if_small(self, sizes: Sizes, is_needed: bool) -> Outcome | None:

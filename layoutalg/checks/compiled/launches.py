@@ -15,6 +15,7 @@ from layoutalg.checks.barriers import state_spare_barriers
 from layoutalg.checks.compiled import remarks
 from layoutalg.checks.compiled.agreement import disagreement, disagreement_when_smaller
 from layoutalg.checks.compiled.cases import lifted_cases
+from layoutalg.checks.compiled.comparison import rounding_in
 from layoutalg.checks.compiled.hunt import Hunt
 from layoutalg.checks.compiled.outcome import CLAIMS, Outcome, run_once
 from layoutalg.checks.compiled.proof import Proof
@@ -85,10 +86,11 @@ class CompiledCheck:
             if proof := self._proof():
                 return self._state_proof(proof, examples)
             findings = list(map(_unconfirmed, proof.findings()))
+            hunt.rounding = rounding_in(case.program for case in self._cases)
         with contextlib.suppress(Exhausted):
             if proof is not None and (self._confirm(proof) or self._prove_opened()):
                 return None
-            if (failing := hunt.find(shapes.more({}))) is not None:
+            if (failing := hunt.find(chain(shapes.first(), shapes.more({})))) is not None:
                 return self._refute(failing)
         last = findings.pop()
         session.findings += [*findings, replace(last, details=(*last.details, *hunt.summary()))]
@@ -99,7 +101,9 @@ class CompiledCheck:
             if scope := self._scope.opened():
                 twin = copy.copy(self)
                 twin._enter(scope)
-                twin._cases = lifted_cases(scope, self._is_audit, self._budget.allow(self._budget.remaining / 3))
+                twin._cases = lifted_cases(
+                    scope, self._is_audit, self._budget.allow(self._budget.remaining / 3)
+                )
                 if proof := twin._proof():
                     twin._state_proof(proof, twin._examples())
                     return True

@@ -66,6 +66,13 @@ class Outcome:
     def is_clean(self) -> bool:
         return not (self.fails or self.doubts or self.obstacle or self.is_refused)
 
+    def judge(self, *rounding: float) -> None:
+        """A difference counts once it is more than rounding explains."""
+        for each in self.comparison.differences if self.comparison and self.doubts == [_ROUNDING] else ():
+            if (wrong := each.beyond_rounding(*rounding)).any():
+                self.wrong, self.doubts = (each, int(wrong.argmax())), []
+                return
+
     def failures(self) -> Iterator[Failure]:
         """The first of each kind."""
         firsts = {_name(fault): fault for fault in reversed(self.faults)}
@@ -122,6 +129,6 @@ def _run(launch: Compiled, trial: Trial) -> Outcome:
     if guesses and (differences or len(outcome.faults) < len(run.faults)):
         outcome.doubts = [f"It goes wrong if {guess}, which no document says." for guess in guesses]
     elif differences:
-        gross = [(each, int(wrong.argmax())) for each in differences if (wrong := each.beyond_rounding).any()]
-        outcome.wrong, outcome.doubts = (gross[0], []) if gross else (None, [_ROUNDING])
+        outcome.doubts = [_ROUNDING]
+        outcome.judge()
     return outcome

@@ -73,11 +73,14 @@ class Scope:
     def switches_among(self, cases: Sequence[Lifted]) -> frozenset[str]:
         """Sizes that are at least 1 only by default, and that the code tests for 0 as it would a flag.
 
-        A length is none, nor is the bound of a table's entries. With no reference to name the lengths `n > 0` is taken for the start of a loop.
+        A length is none, nor is the bound of a table's entries. With no reference to name the lengths,
+        `n > 0` is taken for the start of a loop.
         """
         tests = {test for case in cases for test in case.zero_tests}
         tested = {symbol for symbol, is_equality in tests if is_equality or self.launch.reference}
-        tested -= {symbol for promise in self.reading.entry_ranges for symbol in as_expr(promise.high).symbols}
+        tested -= {
+            symbol for promise in self.reading.entry_ranges for symbol in as_expr(promise.high).symbols
+        }
         return frozenset(
             symbol.name
             for symbol in tested - self.lengths
@@ -87,8 +90,16 @@ class Scope:
     def opened(self) -> Scope | None:
         """With symbols for the sizes that are known. A stride that is a number hides which index it steps."""
         values = self.launch.values
-        known = [each.name for each in self.launch.numbers if each.dtype != "bool" and isinstance(values[each.name], Expr)]
-        known = [name for name in known if (values[name].constant or 0) >= 1 and name not in self.launch.size_symbols]
+        known = [
+            each.name
+            for each in self.launch.numbers
+            if each.dtype != "bool" and isinstance(values[each.name], Expr)
+        ]
+        known = [
+            name
+            for name in known
+            if (values[name].constant or 0) >= 1 and name not in self.launch.size_symbols
+        ]
         return Scope(self.launch.opened(known), self.may_be_zero) if known and self.launch.reference else None
 
     def _allows_zero(self, symbol: Symbol) -> bool:

@@ -16,7 +16,15 @@ from layoutalg.expr.budget import BRIEF, Budget
 from layoutalg.expr.conditions import conjuncts, equal
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import find_sizes, minimums
-from layoutalg.expr.polynomials import by_index, divide, expanded, index_part, is_choice, outer_operations, weight
+from layoutalg.expr.polynomials import (
+    by_index,
+    divide,
+    expanded,
+    index_part,
+    is_choice,
+    outer_operations,
+    weight,
+)
 from layoutalg.expr.sizes import symbols_in
 from layoutalg.expr.terms import ZERO, Expr, Operation, Substitution, Symbol, as_expr, by_key, entries_in
 from layoutalg.program import ir
@@ -41,7 +49,9 @@ def tiled(program: ir.Program, budget: Budget) -> ir.Program:
             tried[guess := replace(program, tiling=ir.Tiling(merged, coordinates))] = math.inf
             model = Model(guess, budget)
             cover = covered(model, goal, {a: c for a, c in read_tiling(model)[1].items() if a.op != "load"})
-            tried[guess] = sum(not n.symbols <= extent.symbols for n, extent in zip(goal.lengths, cover.extents))
+            tried[guess] = sum(
+                not n.symbols <= extent.symbols for n, extent in zip(goal.lengths, cover.extents)
+            )
             if not tried[guess]:
                 break
     return min(tried, key=tried.__getitem__, default=program)
@@ -49,20 +59,26 @@ def tiled(program: ir.Program, budget: Budget) -> ir.Program:
 
 def _unified(coordinates: Coordinates, program: ir.Program, budget: Budget) -> Coordinates:
     """A window that goes back to the last tile may find it in its own way. Labels need one way."""
-    starts = {c: c - index_part(c) - c.terms.get((), 0) for each in coordinates for c in each if c is not None}
+    starts = {
+        c: c - index_part(c) - c.terms.get((), 0) for each in coordinates for c in each if c is not None
+    }
     forms = sorted({ZERO, *starts.values()}, key=lambda form: (len(form.atoms), form.key))
     odd = [form for form in forms if any(map(is_choice, form.atoms))]
     facts = [fact for fact in program.assumptions if any(fact.symbols <= form.symbols for form in odd)]
     symbols = symbols_in(tuple(forms))
     sizes = find_sizes(symbols, [*facts, *minimums(symbols)], budget.allow(BRIEF)) if odd else ""
+    if isinstance(sizes, str):
+        return coordinates
     plainer = {}
-    for form in odd if not isinstance(sizes, str) else ():
+    for form in odd:
         for other in (other for other in forms[: forms.index(form)] if other.symbols <= form.symbols):
             gap = int(Evaluator(sizes)(form - other))
             if implies(facts, equal(form, other + gap), budget):
                 plainer[form] = other + gap - form
                 break
-    return tuple(tuple(c if c is None else c + plainer.get(starts[c], ZERO) for c in each) for each in coordinates)
+    return tuple(
+        tuple(c if c is None else c + plainer.get(starts[c], ZERO) for c in each) for each in coordinates
+    )
 
 
 def _address(access: ir.Access) -> Expr:

@@ -120,7 +120,9 @@ def attention(q, k, v, out, H, H_kv, Sq, Sk):
     for h in range(H):
         for i in range(Sq):
             row, first = h * Sq + i, h // (H // H_kv) * Sk
-            weights = [exp(sum(q[row * 4 + d] * k[(first + j) * 4 + d] for d in range(4)) / 2) for j in range(Sk)]
+            weights = [
+                exp(sum(q[row * 4 + d] * k[(first + j) * 4 + d] for d in range(4)) / 2) for j in range(Sk)
+            ]
             for e in range(4):
                 out[row * 4 + e] = sum(weights[j] * v[(first + j) * 4 + e] for j in range(Sk)) / sum(weights)
 

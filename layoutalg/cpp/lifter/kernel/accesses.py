@@ -145,7 +145,9 @@ class Accesses:
         target = self.at(address, len(data), dtype_in(data), type, True)
         if target.buffer.is_lds and op == "store" and not self._writer.in_loop and dtype_in(data):
             start = target.pointer * size_of(target.buffer.dtype)  # of a struct with padding, say
-            self._holes += [(target.buffer.name, start + at) for at, x in enumerate(data) if x is memory.UNSET]
+            self._holes += [
+                (target.buffer.name, start + at) for at, x in enumerate(data) if x is memory.UNSET
+            ]
             data = [0 if byte is memory.UNSET else byte for byte in data]
         self.store(op, target, data)
 

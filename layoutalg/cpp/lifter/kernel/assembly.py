@@ -99,13 +99,20 @@ class Assembly:
         constraints = [each for each in at.constraints.split(",") if each and each[0] != "~"]
         outputs = len(constraints) - len(given)
         registers: dict[str, list[Byte]] = {}
-        for number, (constraint, value, operand) in enumerate(zip(constraints[outputs:], given, at.operands), outputs):
+        for number, (constraint, value, operand) in enumerate(
+            zip(constraints[outputs:], given, at.operands), outputs
+        ):
             data = self._kernel.encoded(value, operand.type)
             is_scalar = constraint == "s" and not isinstance(value, Opaque)
-            registers[f"${constraint if constraint.isdigit() else number}"] = self._kernel.of_first_lane(data) if is_scalar else data
+            registers[f"${constraint if constraint.isdigit() else number}"] = (
+                self._kernel.of_first_lane(data) if is_scalar else data
+            )
         is_on: Condition | None = None
         for line in lines_of(at.detail):
-            if any(each.startswith("$") and each not in registers for each in line.operands[1:]) or outputs > 1:
+            if (
+                any(each.startswith("$") and each not in registers for each in line.operands[1:])
+                or outputs > 1
+            ):
                 raise NotLifted(f"cannot follow the assembly {line.text[:60]!r}")
             is_on = self._line(line, registers, at.type, is_on)
         if is_on is not None:
@@ -114,7 +121,9 @@ class Assembly:
             return memory.decoded(registers["$0"], at.type)
         return filled(at.type, lambda: self._kernel.scalars.opaque("a result of assembly"))
 
-    def _line(self, line: Line, registers: dict[str, list[Byte]], result: Type, is_on: Condition | None) -> Condition | None:
+    def _line(
+        self, line: Line, registers: dict[str, list[Byte]], result: Type, is_on: Condition | None
+    ) -> Condition | None:
         """`is_on` says which lanes a comparison has left on."""
         kernel = self._kernel
 
@@ -128,7 +137,9 @@ class Assembly:
             case name, _ if name in _HINTS:
                 pass
             case "s_waitcnt", _ if all(waits):
-                kernel.wait({_COUNTERS[each[1]]: kernel.known(read(each[2]), "a count") for each in waits if each})
+                kernel.wait(
+                    {_COUNTERS[each[1]]: kernel.known(read(each[2]), "a count") for each in waits if each}
+                )
             case "s_barrier", []:
                 kernel.barrier()
             case "s_mov_b32", ["m0", value] if is_on is None:
@@ -138,7 +149,9 @@ class Assembly:
             case "v_cmpx_le_u32", ["exec", a, b] if is_on is None:
                 x, y = (kernel.integer(read(each), "a mask") for each in (a, b))
                 return kernel.scalars.arithmetic.compare("ule", x, y, 32)
-            case "s_mov_b64", ["exec", saved] if any(read(saved) is x and g == self._writer.guard for x, g in self._active):
+            case "s_mov_b64", ["exec", saved] if any(
+                read(saved) is x and g == self._writer.guard for x, g in self._active
+            ):
                 return None
             case _:
                 self._access(line, registers, read, result, is_on)
@@ -152,23 +165,40 @@ class Assembly:
 
     def _address(self) -> Pointer:
         m0, writer = self._m0, self._writer
-        if m0 is None or m0.body is not writer.builder.body or both(writer.guard, negated(m0.guard)) is not False:
+        if (
+            m0 is None
+            or m0.body is not writer.builder.body
+            or both(writer.guard, negated(m0.guard)) is not False
+        ):
             raise NotLifted("cannot tell what m0 holds here")
         return m0.value  # type: ignore[no-any-return]
 
     def _access(
-        self, line: Line, registers: dict[str, list[Byte]], read: Callable[[str], Value], result: Type, is_on: Condition | None
+        self,
+        line: Line,
+        registers: dict[str, list[Byte]],
+        read: Callable[[str], Value],
+        result: Type,
+        is_on: Condition | None,
     ) -> None:
         kernel, accesses, to_lds = self._kernel, self._kernel.accesses, "lds" in line.modifiers
         found = re.fullmatch(r"buffer_(load|store)_(\w+)", line.name)
         size = SIZES.get(found[2], 0) if found else 0
-        is_plain = "offen" in line.modifiers and line.modifiers.keys() <= _MODIFIERS and len(line.operands) == 4 - to_lds
+        is_plain = (
+            "offen" in line.modifiers
+            and line.modifiers.keys() <= _MODIFIERS
+            and len(line.operands) == 4 - to_lds
+        )
         if not found or not size or not is_plain or (to_lds and (is_on is not None or found[1] != "load")):
             raise NotLifted(f"cannot follow the assembly {line.text[:60]!r}")
         *_, offset, resource, scalar = line.operands
         more = kernel.known(read(line.modifiers.get("offset", "0")), "an offset")
         start = reduced(as_expr(kernel.integer(read(offset), "an offset")) + more, 32)
-        words, data, on = memory.to_bytes(read(resource), 16), line.operands[0], TRUE if is_on is None else is_on
+        words, data, on = (
+            memory.to_bytes(read(resource), 16),
+            line.operands[0],
+            TRUE if is_on is None else is_on,
+        )
         with self._writer.when(on):
             target = accesses.in_resource(words, start, read(scalar), size, "copy" if to_lds else found[1])  # type: ignore[arg-type]
         target = target._replace(is_issued=target.is_issued & on)
@@ -183,7 +213,9 @@ class Assembly:
         if data != "$0" or size != result.stored or (is_on is not None and registers.get(data) != [0] * size):
             raise NotLifted(f"cannot follow the assembly {line.text[:60]!r}, or what its result holds before")
         registers[data] = accesses.load(target, size)
-        return self._unfinished.append(_Unfinished(set(_data_in([memory.from_bytes(registers[data])])), self._writer.guard))
+        return self._unfinished.append(
+            _Unfinished(set(_data_in([memory.from_bytes(registers[data])])), self._writer.guard)
+        )
 
 
 def _data_in(values: list[Value]) -> Iterator[Datum]:
@@ -192,6 +224,12 @@ def _data_in(values: list[Value]) -> Iterator[Datum]:
     while pending:
         if isinstance(value := pending.pop(), Datum):
             yield value
-            pending += value.operands if value.kind in ("selected", "converted") or value.detail == "bits" else ()
+            pending += (
+                value.operands if value.kind in ("selected", "converted") or value.detail == "bits" else ()
+            )
         else:
-            pending += value if isinstance(value, tuple) else [getattr(b, "whole", 0) for b in getattr(value, "bytes", ())]
+            pending += (
+                value
+                if isinstance(value, tuple)
+                else [getattr(b, "whole", 0) for b in getattr(value, "bytes", ())]
+            )

@@ -168,7 +168,11 @@ class State:
     def _conditional(self, slot: int, value: Value, unknowns: set[Symbol]) -> Expr | None:
         """A variable that steps in all but the last round, or up to a bound: `if(count < most) ++count`."""
         own, first, t = self._stand_ins[slot].expr, self._first[slot], self._counter.expr
-        if not isinstance(value, Expr) or not isinstance(first, int | Expr) or unknowns & value.symbols != own.symbols:
+        if (
+            not isinstance(value, Expr)
+            or not isinstance(first, int | Expr)
+            or unknowns & value.symbols != own.symbols
+        ):
             return None
         tests = [atom for atom in value.atoms if isinstance(atom, Operation) and is_choice(atom)]
         slopes = {test: test.left.terms.get((own.atom,)) or test.left.terms.get((t.atom,)) for test in tests}  # type: ignore[arg-type]
@@ -179,7 +183,11 @@ class State:
             return None
         bounds = [test.left + own for test in tests if own.atom in test.inner and slopes[test] == -1]
         guess = t * step + first
-        return minimum(guess, max(bounds, key=lambda each: (each.terms.get((), 0), each.key))) if bounds else guess
+        return (
+            minimum(guess, max(bounds, key=lambda each: (each.terms.get((), 0), each.key)))
+            if bounds
+            else guess
+        )
 
     def check(self, values: Sequence[Value], is_running: Condition, goes_on: Condition) -> None:
         """That the guesses are right, by induction. It also notes what the tiles become."""

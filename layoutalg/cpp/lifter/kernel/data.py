@@ -56,7 +56,11 @@ class Data:
             if "int" in dtype and "int" in value.dtype:
                 return Datum("converted", dtype, None, (value,))
             if {dtype, value.dtype} == {"float32", "int32"}:
-                return value.operands[0] if value.detail == "bits" else Datum("computed", dtype, "bits", (value,))
+                return (
+                    value.operands[0]
+                    if value.detail == "bits"
+                    else Datum("computed", dtype, "bits", (value,))
+                )
             if (dtype, value.dtype) == ("uint32", "float32"):
                 return self.element(self.element(value, "int32"), dtype)
         elif isinstance(value, Expr) and dtype == "float32":

@@ -54,7 +54,9 @@ class Device(Machine):
         self.assembly, reached = Assembly(self), self.module.reached_from(name)
         self._has_copies = any("load.lds" in each for each in reached) or self.module.mentions(' lds"')
         variables = (self.module.variable(each) for each in sorted(reached))
-        self._lds = [each.name for each in variables if isinstance(each, syntax.Variable) and each.space == LDS_SPACE]
+        self._lds = [
+            each.name for each in variables if isinstance(each, syntax.Variable) and each.space == LDS_SPACE
+        ]
         self.enter(name, arguments)
 
     def pass_loop_edge(self) -> None:
@@ -260,7 +262,9 @@ class Device(Machine):
         used = max(n for n, byte in enumerate(data) if isinstance(byte, memory.Part)) + 1
         items = self.scalars.data.elements(data[:used], found.dtype)
         self.writer.builder.add(step := ir.Shuffle((len(items),), vector(items), lane, self.writer.place()))
-        result: Value = memory.from_bytes([*bytes_of(registers(step, found.dtype), found.dtype), *data[used:]])
+        result: Value = memory.from_bytes(
+            [*bytes_of(registers(step, found.dtype), found.dtype), *data[used:]]
+        )
         if isinstance(result, Datum) and "int" in result.dtype:
             self.scalars.exchanged[result] = cache(as_index)
         return result

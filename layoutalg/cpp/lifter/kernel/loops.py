@@ -154,7 +154,9 @@ class LoopLifter:
         repeats, most, is_running = self._repeats(counter, ends_round)
         count: Any = most + ends_round
         guard = conjuncts(writer.guards.condition(self._guard)) if ir.THREAD in repeats.atoms else ()
-        entered = all_of(test for test in guard if ir.THREAD in test.atoms and test.symbols <= repeats.symbols)
+        entered = all_of(
+            test for test in guard if ir.THREAD in test.atoms and test.symbols <= repeats.symbols
+        )
         with writer.scope() as body:
             for fact in (counter.expr >= 0, counter.expr < count):
                 writer.case.ranges.learn(fact)

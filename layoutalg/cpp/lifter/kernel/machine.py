@@ -10,7 +10,17 @@ from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.integers import Integer, reduced
 from layoutalg.cpp.lifter.kernel import floats, magic
 from layoutalg.cpp.lifter.kernel.scalars import Scalars, moved
-from layoutalg.cpp.lifter.kernel.values import FLOATS, Byte, Datum, NotLifted, Region, Value, data_in, filled, refusal
+from layoutalg.cpp.lifter.kernel.values import (
+    FLOATS,
+    Byte,
+    Datum,
+    NotLifted,
+    Region,
+    Value,
+    data_in,
+    filled,
+    refusal,
+)
 from layoutalg.cpp.lifter.memory import UNSET, Object, Opaque, Pointer
 from layoutalg.expr.conditions import Condition
 from layoutalg.expr.terms import as_expr, total

@@ -101,7 +101,9 @@ class Scalars:
         if isinstance(value, Condition):
             return value
         if isinstance(value, Datum) and value in self.exchanged:
-            if isinstance(test := self.condition(self.exchanged[value]()), Condition) and floats.is_comparison(value):
+            if isinstance(
+                test := self.condition(self.exchanged[value]()), Condition
+            ) and floats.is_comparison(value):
                 self.writer.made["comparison", test] = value
             return test
         number = self.integer(value)
@@ -276,12 +278,18 @@ class Scalars:
                     return test
                 given = [self.arithmetic.indicator(test) * (1 if opcode[0] == "u" else -1)]
             if source.bits in (1, 8, 16, 32, 64):
-                return self.applied(lambda x: Datum("converted", FLOATS[result.name], None, (x,)), given, dtype)
+                return self.applied(
+                    lambda x: Datum("converted", FLOATS[result.name], None, (x,)), given, dtype
+                )
         return self.opaque(f"{opcode} of data")
 
     def _on_integer_data(self, at: Instruction, given: Sequence[Value]) -> Value | None:
         dtypes = [each.dtype.replace("float32", "int32") for each in given if isinstance(each, Datum)]
-        if not dtypes or "int" not in (dtype := dtypes[0]) or bits_of(dtype) != at.operands[0].type.scalar.bits:
+        if (
+            not dtypes
+            or "int" not in (dtype := dtypes[0])
+            or bits_of(dtype) != at.operands[0].type.scalar.bits
+        ):
             return None
         if at.opcode == "icmp" and at.detail in ("eq", "ne"):
             return self.applied(partial(floats.compared, "oeq" if at.detail == "eq" else "une"), given, dtype)

@@ -40,6 +40,13 @@ class Model:
         is_arithmetic = any(isinstance(part, ir.Computed | ir.Integer) for part in parts)
         return is_arithmetic or bool(self.all_of_kind(ir.MatrixMultiply))
 
+    @cached_property
+    def types(self) -> list[str]:
+        """Those that values pass through."""
+        values = [part for each in self.loops_around for v in values_of(each) for part in ir.parts_of(v)]
+        typed = [*values, *(access.buffer for access in self.accesses)]
+        return sorted({each.dtype for each in typed if hasattr(each, "dtype")})
+
     def all_of_kind(self, kind: Any) -> list[Any]:
         return [statement for statement in (*self._mapped, *self.loops_around) if isinstance(statement, kind)]
 

@@ -72,6 +72,11 @@ def _lead(polynomial: Polynomial) -> Any:
     return polynomial[min(polynomial)] if polynomial else 0
 
 
+def _order(a: Polynomial, b: Polynomial) -> Any:
+    """One that adding the same to both keeps."""
+    return _lead(difference(a, b))
+
+
 def _elementwise(function: Callable[..., Term], *operands: Array) -> Array:
     return np.asarray(np.frompyfunc(function, len(operands), 1)(*operands), dtype=object)
 
@@ -109,7 +114,9 @@ class Reals:
             if (number := pending.pop()) not in seen:
                 seen.add(number)
                 name, operands, *_ = self.atoms[number]
-                pending += [n for operand in operands for m, _ in operand for n in m] if name != "input" else []
+                pending += (
+                    [n for operand in operands for m, _ in operand for n in m] if name != "input" else []
+                )
         return seen
 
     def is_positive(self, total: Polynomial) -> bool:
@@ -117,10 +124,13 @@ class Reals:
 
     def _is_positive(self, number: int) -> bool:
         name = self.atoms[number][0]
-        return name in ("exp", LOG2_E, LN_2) or (name in ("1/", "sqrt") and self.is_positive(self.operand(number)))
+        return name in ("exp", LOG2_E, LN_2) or (
+            name in ("1/", "sqrt") and self.is_positive(self.operand(number))
+        )
 
     def times(self, a: Polynomial, b: Polynomial) -> Polynomial:
-        add_to(plain := {}, a, b)
+        plain: Polynomial = {}
+        add_to(plain, a, b)
         if not self._cancelling:
             return plain
         total: Polynomial = {}
@@ -134,7 +144,8 @@ class Reals:
         for number in list(factors):
             name = self.atoms[number][0]
             partner = self.named(LOG2_E) if name == LN_2 else self.operand(number) if name == "1/" else {}
-            if len(partner) == 1 and self.is_positive(partner) and (other := min(partner)[0]) in factors:
+            is_paired = len(partner) == 1 and self.is_positive(partner) and number in factors
+            if is_paired and (other := min(partner)[0]) in factors:
                 factors.remove(number)
                 factors.remove(other)
         if len(powers := [number for number in factors if self.atoms[number][0] == "exp"]) > 1:
@@ -152,8 +163,7 @@ class Reals:
 
     def _reciprocal(self, divisor: Polynomial) -> Polynomial:
         """A constant and an exponential are taken out, so that a softmax's shift cancels."""
-        by_size = cmp_to_key(lambda a, b: _lead(difference(a, b)))  # an order that a shift keeps
-        total = self.exp(difference({}, min(map(self.exponent_in, divisor), key=by_size)))
+        total = self.exp(difference({}, min(map(self.exponent_in, divisor), key=cmp_to_key(_order))))
         if not (divisor := self.times(divisor, total)):
             return self._function("1/", divisor)
         total = self.times(total, {(): (scale := 1 / Fraction(_lead(divisor)))})
@@ -161,7 +171,9 @@ class Reals:
             return self.times(total, self._function("1/", self.times(divisor, {(): scale})))
         for number in min(divisor):
             is_undone = self.atoms[number][0] == "1/" and self._is_positive(number)
-            total = self.times(total, self.operand(number) if is_undone else self._function("1/", {(number,): 1}))
+            total = self.times(
+                total, self.operand(number) if is_undone else self._function("1/", {(number,): 1})
+            )
         return total
 
     def _function(self, name: Any, *operands: Polynomial) -> Polynomial:
@@ -341,7 +353,9 @@ class Reals:
             is_nested = is_atom and self.atoms[monomial[0]][0] == operator
             members |= self.atoms[monomial[0]][1] if is_nested else {frozenset(total.items())}
         self.budget.spend(len(members) / 16)
-        if numbers := {m: value for m in members if len(m) < 2 and (value := constant_of(dict(m))) is not None}:
+        if numbers := {
+            m: value for m in members if len(m) < 2 and (value := constant_of(dict(m))) is not None
+        }:
             best = (max if operator == "maximum" else min)(numbers, key=numbers.__getitem__)
             members = members - numbers.keys() | {best}
         return dict(*members) if len(members) == 1 else self._atom(operator, frozenset(members))

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from layoutalg.errors import LayoutError
 from layoutalg.program import ir
 from layoutalg.program.dtypes import bits_of
-from layoutalg.program.rewrite import values_of
 from layoutalg.program.wellformed import require_well_formed
 from layoutalg.targets.gpus import get_target
 from layoutalg.verify.trusted.certificate import THEOREM
@@ -110,8 +109,9 @@ def _sentence(model: Model, route: Route) -> str:
     named = list(dict.fromkeys(spec.destination.name for spec in program.specifications))
     text = "the kernel stays in bounds and has no race"
     text += f", and leaves {' and '.join(named)} as specified" * bool(named)
+    types = [dtype for dtype in model.types if "float" in dtype] or model.types
     if program.definitions or (route.is_executed and model.computes):
-        text += f", in real arithmetic on finite values (rounding in {', '.join(_types(model))} is left out)"
+        text += f", in real arithmetic on finite values (rounding in {', '.join(types)} is left out)"
     provisos = ["its arguments do not overlap"] * (sum(not buffer.is_lds for buffer in program.buffers) > 1)
     if unsized := [b.name for b in program.buffers if b.size is None]:
         provisos.append(f"the views of {' and '.join(unsized)} lie in their buffers")
@@ -122,9 +122,3 @@ def _sentence(model: Model, route: Route) -> str:
     return text + f". The values of {' and '.join(unspecified(program))} are not checked" * bool(
         unspecified(program)
     )
-
-
-def _types(model: Model) -> list[str]:
-    values = [part for each in model.loops_around for v in values_of(each) for part in ir.parts_of(v)]
-    typed = [*values, *(access.buffer for access in model.accesses)]
-    return sorted({each.dtype for each in typed if hasattr(each, "dtype")})

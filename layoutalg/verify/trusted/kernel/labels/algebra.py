@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from layoutalg.expr.budget import Budget
-from layoutalg.expr.terms import ZERO, Expr, as_expr
+from layoutalg.expr.terms import ZERO, Expr
 from layoutalg.verify.trusted.kernel.labels.goal import Goal, NotFollowed, Origins
+from layoutalg.verify.trusted.kernel.labels.shifts import is_safely_shifted
 from layoutalg.verify.trusted.kernel.labels.sums import Extremes, Sums
 from layoutalg.verify.trusted.kernel.labels.supports import Support
 from layoutalg.verify.trusted.kernel.labels.terms import Premise
@@ -25,7 +26,7 @@ from layoutalg.verify.trusted.kernel.reals import Array, Term, infinity_of
 
 UNKNOWN = 0  # the kind that says nothing
 NO_NUMBER = ""  # in place of an operand's name: past the end, the term may be undefined
-_FARTHEST, _MOST_SUPPORTS = 2**40, 12
+_FARTHEST, _MOST_SUPPORTS, _MOST_TERMS = 2**40, 8, 120
 Pins = frozenset[tuple[int, int]]  # of operands, each with an axis
 
 
@@ -46,7 +47,7 @@ class Taken(NamedTuple):
 
 
 class Pinning:
-    """One operation on some kinds, whose supports share a base. It may take an operand's index into a support."""
+    """One operation on kinds whose supports share a base. It may take an operand's index into a support."""
 
     def __init__(self, terms: Sums, kinds: Sequence[Kind], places: Mapping[tuple[int, int], Expr]) -> None:
         self._terms, self.terms, self._places = terms, [kind.term for kind in kinds], places
@@ -103,6 +104,7 @@ class Labels:
         self.kinds, self._numbers = [Kind(Term(None), self.nowhere)], dict[Any, int]()
         self.supports: list[dict[int, list[Support]]] = [{}]  # of each kind, by axis
         self.taken: list[Taken] = []  # the caller takes them
+        self.may_overflow = False  # an exponent is shifted, but not by the running maximum
         self._outcomes: dict[Any, _Outcome] = {}
 
     def _placed(self, kind: Kind) -> tuple[int, list[int]]:
@@ -170,7 +172,7 @@ class Labels:
         may_pin: Callable[[list[int], int, bool], Sequence[int]],
         operate: Callable[[Pinning], Term],
     ) -> Array:
-        """`may_pin` is told the kinds, an axis, and if they differ along it. It says which operands may be."""
+        """Told the kinds, an axis and whether they differ along it, `may_pin` names operands to pin."""
         result, ats = self.unknown(operands[0].shape), [each["at"] for each in operands]
         taken: dict[Any, Taken] = {}
         apart = [ats[0][..., axis] != ats[-1][..., axis] for axis in self.bases]
@@ -181,13 +183,19 @@ class Labels:
             for axis, is_apart in zip(self.bases, values[len(operands) :]):
                 first, last = (self.kinds[numbers[n]].origins[axis] for n in (0, -1))
                 differ = first is not None and last is not None and (first != last or bool(is_apart))
-                open_ = [n for n in may_pin(numbers, axis, differ) if self.kinds[numbers[n]].origins[axis] is not None]
+                open_ = [
+                    n
+                    for n in may_pin(numbers, axis, differ)
+                    if self.kinds[numbers[n]].origins[axis] is not None
+                ]
                 pins |= {(n, axis) for n in open_}
             # Each of these offsets counts from the first along its axis, which is the result's base.
             places = [(n, axis, self.bases[axis]) for n, k in enumerate(numbers) for axis in self.supports[k]]
             places += [(n, axis, axis) for n, axis in sorted(pins)]
             own, frames = [at[outer] for at in ats], dict[int, Array]()
-            gaps = [own[n][:, column] - frames.setdefault(axis, own[n][:, column]) for n, axis, column in places]
+            gaps = [
+                own[n][:, column] - frames.setdefault(axis, own[n][:, column]) for n, axis, column in places
+            ]
             for offsets, inner in groups(np.zeros(len(own[0]), int), *gaps):
                 self.budget.spend(20 + result.size / 200)
                 if (key := (name, *numbers, frozenset(pins), *offsets)) not in self._outcomes:
@@ -206,7 +214,10 @@ class Labels:
         for n, number in enumerate(numbers):
             bases = {axis: offsets[n, axis, self.bases[axis]] for axis in self.supports[number]}
             kinds.append(self.kinds[number]._replace(term=self.shifted(self.kinds[number].term, bases)))
-        places = {(n, a): as_expr(by) + kinds[n].origins[a] for (n, a, column), by in offsets.items() if a == column}
+        starts = {
+            (n, a): x for n, kind in enumerate(kinds) for a, x in enumerate(kind.origins) if x is not None
+        }
+        places = {(n, a): starts[n, a] + by for (n, a, column), by in offsets.items() if a == column}
         pinning, terms.premises = Pinning(terms, kinds, places), []
         term = operate(pinning)
         origins, padded = list(self.nowhere), set[tuple[str, int]]()
@@ -215,9 +226,12 @@ class Labels:
                 if origin is not None and (n, axis) not in pinning.pinned:
                     term = term if origins[axis] in (None, origin) else Term(None)
                     origins[axis] = origin
-            padded |= {each for each in kind.padded if (n, each[1]) not in pinning.pinned.keys() | pinning.cleared}
+            padded |= {
+                each for each in kind.padded if (n, each[1]) not in pinning.pinned.keys() | pinning.cleared
+            }
         shape = terms.shape(term.sum)
-        if any(origins[axis] is None for axis in shape.axes) or len(shape.supports) > _MOST_SUPPORTS:
+        is_large = len(shape.supports) > _MOST_SUPPORTS or len(term.sum or ()) > _MOST_TERMS
+        if any(origins[axis] is None for axis in shape.axes) or is_large:
             term = Term(None)
         for hazard in shape.hazards.difference(*(terms.shape(kind.term.sum).hazards for kind in kinds)):
             axes = terms.shape({(hazard,): 1}).axes & self.bases.keys()
@@ -258,7 +272,13 @@ class Labels:
         if outcome.number != UNKNOWN:
             self.terms.counted += outcome.counted
             for (n, axis), names in outcome.pinned.items():
-                note(-1 - n, Premise(axis), self.kinds[numbers[n]].origins[axis], ats[n][..., axis][where], names)
+                note(
+                    -1 - n,
+                    Premise(axis),
+                    self.kinds[numbers[n]].origins[axis],
+                    ats[n][..., axis][where],
+                    names,
+                )
             for place, premise in enumerate(outcome.premises):
                 if premise.support is None:
                     note(place, premise, origins[premise.axis], at[:, premise.axis])
@@ -278,7 +298,9 @@ class Labels:
                 each.pin(0, axis, operator, also)
             return each.terms[0]
 
-        return self.combined([labels], ("pin", axis, operator, also), lambda _, a, __: [0] * (a == axis), operate)
+        return self.combined(
+            [labels], ("pin", axis, operator, also), lambda _, a, __: [0] * (a == axis), operate
+        )
 
     # The methods of `meaning.Arithmetic`.
 
@@ -295,12 +317,21 @@ class Labels:
                 starts = [extremes.is_identity(kind.term) for kind in kinds]
                 return [1 - n for n, each in enumerate(found) if starts[n] or (each and each.axis == axis)]
             is_sum = operator in ("add", "subtract")
-            return [1 - n for n, kind in enumerate(kinds) if is_sum and terms.supports_summed(kind.term.sum or {}, axis)]
+            return [
+                1 - n
+                for n, kind in enumerate(kinds)
+                if is_sum and terms.supports_summed(kind.term.sum or {}, axis)
+            ]
 
         def operate(each: Pinning) -> Term:
             if operator == "bits" and dtype == "float32":
                 return terms.as_float(each.terms[0])
-            return terms.converted((self._extreme if is_extreme else self._arithmetic)(operator, each), dtype)
+            term = (self._extreme if is_extreme else self._arithmetic)(operator, each)
+            if operator in ("exp", "exp2"):
+                self.may_overflow |= not all(
+                    is_safely_shifted(terms, terms.exponent_in(m)) for m in term.sum or ()
+                )
+            return terms.converted(term, dtype)
 
         return self.combined(operands, (operator, dtype), may_pin, operate)
 
@@ -392,11 +423,16 @@ class Labels:
             self.taken.append(Taken(Premise(axis), origins, ends, np.ones(ends.shape[:-1], bool), names))
             closed = (*origins[:axis], None, *origins[axis + 1 :])
             is_placed = all(closed[each] is not None for each in terms.shape(total.sum).axes)
-            kind = Kind(total if is_placed else Term(None), closed, frozenset(p for p in padded if p[1] != axis))
+            kind = Kind(
+                total if is_placed else Term(None), closed, frozenset(p for p in padded if p[1] != axis)
+            )
             result[where] = self.made(kind, at)
         return result
 
 
 def copy_of(term: Term) -> Hashable:
     """What it is a copy of, and through which types and functions."""
-    return term.origin is not None and (term.origin, *(c if isinstance(c, str) else id(c) for c in term.changes))
+    return term.origin is not None and (
+        term.origin,
+        *(c if isinstance(c, str) else id(c) for c in term.changes),
+    )

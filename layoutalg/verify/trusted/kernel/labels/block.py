@@ -39,7 +39,12 @@ class Block:
     def __init__(
         self, model: Model, goal: Goal | None, coordinates: dict[ir.Access, Origins], may_skip: bool = False
     ) -> None:
-        self._model, self._program, self._has_goal, self._may_skip = model, model.program, bool(goal), may_skip
+        self._model, self._program, self._has_goal, self._may_skip = (
+            model,
+            model.program,
+            bool(goal),
+            may_skip,
+        )
         self.values = Values(model, goal, coordinates)
         self.labels, self.ledger = self.values.labels, self.values.ledger
         self.stored: dict[ir.Access, Array] = {}
@@ -69,8 +74,8 @@ class Block:
             return None
         if isinstance(step, ir.Loop):
             inner = [tests for each in step.body if (tests := self._branches(each)) is not None]
-            shared = (test for test in inner[0] if all(test in tests for tests in inner)) if inner else None
-            return shared and [test for test in shared if step.counter not in test.symbols]
+            shared = [test for tests in inner[:1] for test in tests if all(test in each for each in inner)]
+            return [test for test in shared if step.counter not in test.symbols] if inner else None
         if isinstance(step, ir.Barrier | ir.Wait) or (isinstance(step, ir.Access) and step.buffer.is_lds):
             return [test for test in conjuncts(step.guard) if is_uniform(test) and test not in self._entered]
         return None
@@ -111,7 +116,7 @@ class Block:
             values.settle()
 
     def _passes(self, tile: Array, mask: Condition, each: Elements, only_there: bool = False) -> bool:
-        mask = mask if only_there else all_of(set_aside(mask, self.ledger.given))
+        mask = mask if only_there else all_of(_without(mask, self.ledger.given))
         if mask is TRUE and not only_there:
             return True
         if need := self.values.choices.passing(tile, mask, each, only_there):
@@ -123,7 +128,9 @@ class Block:
         if (access, "lds") not in self._model.cache:
             element = Transfer.at(access, [y.expr for y in each.ys])
             if access.op == "update" or not each.knows(element.address):
-                raise NotFollowed(f"the {access.op} at {access.place} is not plain, or not at a fixed place in LDS")
+                raise NotFollowed(
+                    f"the {access.op} at {access.place} is not plain, or not at a fixed place in LDS"
+                )
             self._model.cache[access, "lds"] = each(element.address), *each.holds(element.takes_effect)
         addresses, moved, mask = self._model.cache[access, "lds"]
         threads = np.nonzero(moved)[0]
@@ -132,23 +139,31 @@ class Block:
             tile = tile if self._passes(tile, mask, each) else self.labels.unknown(each.shape)
             if access.is_async and self._is_sure(access.guard):
                 self._lds = {n: lds.aged(access.curve.get_num_of_access()) for n, lds in self._lds.items()}
-            self._lds[name] = self._lds[name].stored(access, addresses[moved], threads, tile[moved], self._is_sure(mask))
+            self._lds[name] = self._lds[name].stored(
+                access, addresses[moved], threads, tile[moved], self._is_sure(mask)
+            )
             return
         tile = self.labels.unknown(each.shape)
         self._lds[name], tile[moved], is_written = self._lds[name].loaded(access, addresses[moved], threads)
         # A cell whose label says something was written, since its store's mask lets that through.
         if not is_written and not self._passes(tile, mask, each, only_there=True):
             self.unwritten = access
-        self.values.tiles[access] = (tile if self._passes(tile, mask, each) else self.labels.unknown(each.shape))[None]
+        self.values.tiles[access] = (
+            tile if self._passes(tile, mask, each) else self.labels.unknown(each.shape)
+        )[None]
 
     def _state(self, pairs: Pairs) -> State:
         typed = {(name, dtype): each for name, lds in self._lds.items() for dtype, each in lds.labels.items()}
-        return {tile: self.values.whole(value, tile.lengths) for tile, value in pairs if tile in self._live} | typed
+        return {
+            tile: self.values.whole(value, tile.lengths) for tile, value in pairs if tile in self._live
+        } | typed
 
     def _enter(self, state: State, lds: dict[str, Shared]) -> None:
         self.values.forget()
         self.values.tiles |= {tile: labels for tile, labels in state.items() if isinstance(tile, ir.Carried)}
-        self._lds = {n: replace(each, labels={t: state[n, t] for t in each.labels}) for n, each in lds.items()}
+        self._lds = {
+            n: replace(each, labels={t: state[n, t] for t in each.labels}) for n, each in lds.items()
+        }
 
     def _loop(self, loop: ir.Loop) -> None:
         """The invariant is guessed from two rounds, and weakened until it holds at 0 and goes on holding."""
@@ -156,7 +171,9 @@ class Block:
         entry, lds = self._state([(t, t.initial) for t, _ in loop.carried]), self._lds
         count, is_running, carried = _own_rounds(loop) if self._has_goal else (as_expr(loop.count), TRUE, ())
         if is_running is not TRUE:
-            ledger.require("a block's rounds are among the loop's", at_least(count, 0) & (count <= loop.count))
+            ledger.require(
+                "a block's rounds are among the loop's", at_least(count, 0) & (count <= loop.count)
+            )
 
         def at(state: State, value: Expr) -> State:
             replace = Substitution({loop.counter: value})
@@ -204,19 +221,26 @@ class Block:
             self._enter(at(invariant, count), lds)
 
 
-def set_aside(condition: Condition, known: Condition) -> list[Condition]:
+def _without(condition: Condition, known: Condition) -> list[Condition]:
     return [test for test in conjuncts(condition) if test not in conjuncts(known)]
 
 
 def _own_rounds(loop: ir.Loop) -> tuple[Expr, Condition, Pairs]:
-    """A block may end the loop early, as under a causal mask. Its count, its test, and what its rounds carry."""
+    """The count, the test and the carried values of a block that may end the loop early, as if causal."""
     tests = {value.condition if _keeps(value, tile) else TRUE for tile, value in loop.carried}  # type: ignore[union-attr]
-    if len(tests) == 1 and isinstance(test := tests.pop(), Literal) and test.relation == ">=" and is_uniform(test):
+    if (
+        len(tests) == 1
+        and isinstance(test := tests.pop(), Literal)
+        and test.relation == ">="
+        and is_uniform(test)
+    ):
         count = test.expr + loop.counter.expr + 1
-        stores = [each for each, _ in ir.nested(loop.body) if isinstance(each, ir.Access) and each.op != "load"]
-        if loop.counter not in count.atoms and all(test in conjuncts(store.guard) for store in stores):
-            if not count.symbols.isdisjoint(ir.BLOCK):
-                return count, test, [(tile, ir.operands_of(value)[0]) for tile, value in loop.carried]
+        stores = [
+            each for each, _ in ir.nested(loop.body) if isinstance(each, ir.Access) and each.op != "load"
+        ]
+        is_own = loop.counter not in count.atoms and not count.symbols.isdisjoint(ir.BLOCK)
+        if is_own and all(test in conjuncts(store.guard) for store in stores):
+            return count, test, [(tile, ir.operands_of(value)[0]) for tile, value in loop.carried]
     return as_expr(loop.count), TRUE, loop.carried
 
 
@@ -233,6 +257,11 @@ def _live_tiles(model: Model) -> set[ir.Source]:
         if (tile := pending.pop()) not in live:
             live.add(tile)
             values = [*values_of(tile), *([model.carriers[tile][1]] if isinstance(tile, ir.Carried) else [])]
-            pending += [part.source for value in values for part in ir.parts_of(value) if isinstance(part, ir.Register)]
+            pending += [
+                part.source
+                for value in values
+                for part in ir.parts_of(value)
+                if isinstance(part, ir.Register)
+            ]
             pending += [tile.a, tile.b, tile.c] if isinstance(tile, ir.MatrixMultiply) else []
     return live

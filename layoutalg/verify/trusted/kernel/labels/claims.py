@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from layoutalg.expr.conditions import TRUE, Condition, all_of, at_least, equal
 from layoutalg.expr.terms import ZERO, Expr, Substitution
 from layoutalg.program import ir
@@ -49,7 +47,7 @@ def lds_ordered(model: Model, may_skip: int) -> Stated:
 
 @program_property
 def tiles_right(model: Model, may_skip: int = 0) -> Stated:
-    """Raises NotFollowed. Rests on `in_bounds`, and on `barriers_reached` unless whole blocks may skip one."""
+    """Raises NotFollowed. Rests on `in_bounds`, and on `barriers_reached` unless blocks may skip one."""
     goal, coordinates = read_tiling(model)
     if goal is None:
         return _ORDERED, list(lds_ordered(model, may_skip).claims)
@@ -62,7 +60,7 @@ def tiles_right(model: Model, may_skip: int = 0) -> Stated:
         claims += _partition(model, span) if axis not in goal.masks else ()
     claims += [state(reach) for state in block.ledger.claims]
     for each in block.ledger.loads:
-        padded = {axis for load, axis in block.ledger.padded if load == each}
+        padded = {axis for load, axis in block.ledger.padded if load is each.load}
         claims += _load(model, reach, each, coordinates[each.load], padded)
     claims += [claim for store in stores for claim in _store(model, goal, block, store, stores[store])]
     return _ORDERED + ", and each output element ends as specified", list(dict.fromkeys(claims))
@@ -73,7 +71,11 @@ def _covering(model: Model, goal: Goal, store: ir.Access, cover: Cover) -> Itera
     first, second = (variables(name, lengths) for name in "ab")
     is_asked = all_of(at_least(length, 1) for length in lengths)
     tests = [at_least(length, 1) for _, length in model.ranges(store)]
-    for test in [*tests, *(equal(start, 0) for start in cover.starts), *map(at_least, cover.extents, lengths)]:
+    for test in [
+        *tests,
+        *(equal(start, 0) for start in cover.starts),
+        *map(at_least, cover.extents, lengths),
+    ]:
         yield claim_of("the tiles cover the output", (), is_asked, test)
     tests = [at_least(length, 1) for length in goal.merged_lengths]
     for test in [*tests, *(test for test, _ in getattr(goal.spec, "requires", ()))]:
@@ -85,7 +87,9 @@ def _covering(model: Model, goal: Goal, store: ir.Access, cover: Cover) -> Itera
 
 def _partition(model: Model, span: Span) -> Iterator[Claim]:
     """The blocks' parts follow one another from 0 to the sum's length."""
-    ranges: list[Variable] = [variable for variable in model.ranges_in(()) if variable.symbol is not ir.THREAD]
+    ranges: list[Variable] = [
+        variable for variable in model.ranges_in(()) if variable.symbol is not ir.THREAD
+    ]
     is_first = equal(span.split.symbol.expr, 0) if span.split else TRUE
     yield claim_of("the sum starts at 0", ranges, is_first, equal(span.start, ZERO))
     yield claim_of("the parts of the sum are in order", ranges, ~span.is_last, span.following >= span.start)
@@ -111,17 +115,26 @@ def _about(element: Element, label: str, given: Condition, goal: Condition, plac
     )
 
 
-def _load(model: Model, reach: Reach, loaded: Loaded, coordinates: Origins, padded: set[int]) -> Iterator[Claim]:
+def _load(
+    model: Model, reach: Reach, loaded: Loaded, coordinates: Origins, padded: set[int]
+) -> Iterator[Claim]:
     """Past the end of the `padded` axes it must give 0, and past that of any other it may give anything."""
     load, goal = loaded.load, reach.goal
     e, operand, at = Element.any(model, load, "e"), goal.operands[load.buffer.name], goal.at(coordinates)
-    are_real = {axis: span.is_real(k) for axis, span in reach.spans.items() if (k := coordinates[axis]) is not None}
+    are_real = {
+        axis: span.is_real(k) for axis, span in reach.spans.items() if (k := coordinates[axis]) is not None
+    }
     is_real = all_of(are_real.values()) & operand.where.substitute(at)
     is_asked = reach.matters(coordinates) & all_of(are_real[axis] for axis in are_real if axis not in padded)
     # The reach matters only to a load that some rounds skip. It would slow the proof of any other.
     is_wanted = goal.is_inside(coordinates) if load.guard is TRUE else reach.matters(coordinates)
     is_wanted, is_padding, kept, read, *places = _placed(
-        e, loaded.given & is_wanted & is_real, loaded.given & is_asked & ~is_real, loaded.kept, at(operand.read), *coordinates
+        e,
+        loaded.given & is_wanted & is_real,
+        loaded.given & is_asked & ~is_real,
+        loaded.kept,
+        at(operand.read),
+        *coordinates,
     )
     is_padding &= bool(padded) or operand.where is not TRUE
     is_read = kept & e.takes_effect & equal(e.address, read) & ends_with_whole_word(e)

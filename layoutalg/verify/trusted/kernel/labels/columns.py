@@ -39,7 +39,11 @@ class Columns:
                 case ir.Computed(operator, _, dtype):
                     image = self._one(ir.Computed(operator, operands, dtype))
                 case _:
-                    image = self._one(part) if isinstance(part, ir.Constant) else ir.Constant(float("nan"), "float32")
+                    image = (
+                        self._one(part)
+                        if isinstance(part, ir.Constant)
+                        else ir.Constant(float("nan"), "float32")
+                    )
             images[part] = image
         return images[parts[-1]]
 

@@ -1,4 +1,4 @@
-"""An integer that differs between threads, such as Welford's count, is taken to count what the thread loaded."""
+"""An integer that differs between threads, as Welford's count does, is taken to count what one has loaded."""
 
 from __future__ import annotations
 
@@ -31,12 +31,14 @@ def counted(
 ) -> Held:
     """`loads` are those so far. Of a loop that is under way, the rounds before this one count."""
     goal, terms = labels.terms.goal, labels.terms
-    found = [(load, axis) for load, at in loads.items() for axis in labels.bases if at[axis] is not None]
+    found = [
+        (load, axis, k) for load, at in loads.items() for axis in labels.bases if (k := at[axis]) is not None
+    ]
     if not goal or not found or found[0][1] in goal.masks or entries_in(number.atoms):
         return Held(labels.unknown((1, *each.shape)))
-    (first, axis), parts, base = found[0], set[Support](), None
-    for load in (load for load, along in found if (load.buffer, along) == (first.buffer, axis)):
-        origin, at = Elements(model.program.block, load.lengths).split(loads[load][axis])
+    (first, axis, _), parts, base = found[0], set[Support](), None
+    for load, _, k in (each for each in found if (each[0].buffer, each[1]) == (first.buffer, axis)):
+        origin, at = Elements(model.program.block, load.lengths).split(k)
         base = at[:, :1] if base is None else base
         part = Support.of(origin + offset for offset in set((at - base)[0].tolist()))
         for loop in model.loops_around[load][-1:]:

@@ -135,7 +135,9 @@ class Goal:
         length = Substitution(dict(binding))(part.length)
         longest = self._longest(length)
         free = frozenset().union(*(self.axes_of(dict(binding)[s]) for s in _free(part) if s in dict(binding)))
-        own = [found for each in _within(part.operand) if (found := as_operand(each)) and found.uses(part.index)]
+        own = [
+            found for each in _within(part.operand) if (found := as_operand(each)) and found.uses(part.index)
+        ]
 
         def fits(axis: int) -> bool:
             shared = [each for each in own if each.buffer.name in self.operands]
@@ -166,7 +168,9 @@ class Goal:
     def is_inside(self, coordinates: Origins, skipping: Sequence[int] = ()) -> Condition:
         """Along the output's axes."""
         places = zip(range(self.outputs), coordinates, self.lengths)
-        return all_of(within(c, length) for axis, c, length in places if c is not None and axis not in skipping)
+        return all_of(
+            within(c, length) for axis, c, length in places if c is not None and axis not in skipping
+        )
 
 
 def as_operand(part: ir.Value) -> Operand | None:

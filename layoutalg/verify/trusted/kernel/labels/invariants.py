@@ -6,7 +6,7 @@ import numpy as np
 
 from layoutalg.expr.terms import Expr, Substitution
 from layoutalg.verify.trusted.kernel.labels.algebra import UNKNOWN, Kind, Labels, copy_of, groups
-from layoutalg.verify.trusted.kernel.labels.sums import Extremes
+from layoutalg.verify.trusted.kernel.labels.sums import operator_of
 from layoutalg.verify.trusted.kernel.labels.supports import Support
 from layoutalg.verify.trusted.kernel.reals import Array, infinity_of
 
@@ -14,7 +14,9 @@ from layoutalg.verify.trusted.kernel.reals import Array, infinity_of
 def substituted(labels: Labels, tile: Array, replace: Substitution) -> Array:
     def change(kind: Kind) -> Kind:
         origins = tuple(None if origin is None else replace(origin) for origin in kind.origins)
-        return Kind(labels.terms.with_supports(kind.term, lambda _, s: s.substituted(replace)), origins, kind.padded)
+        return Kind(
+            labels.terms.with_supports(kind.term, lambda _, s: s.substituted(replace)), origins, kind.padded
+        )
 
     return labels.mapped(tile, change)
 
@@ -24,10 +26,18 @@ def pinned_like(labels: Labels, tile: Array, model: Array) -> Array:
     for axis in labels.bases:
         for (own, other), where in groups(tile["kind"], model["kind"]):
             term, origins, _ = labels.kinds[other]
-            if labels.kinds[own].origins[axis] is not None and origins[axis] is None and axis in labels.supports[other]:
-                operator = next((n for n in ("maximum", "minimum") if Extremes(labels.terms, n).read(term)), "add")
+            if (
+                labels.kinds[own].origins[axis] is not None
+                and origins[axis] is None
+                and axis in labels.supports[other]
+            ):
+                operator = operator_of(labels.terms, term)
                 also = frozenset(labels.terms.counted_in(term, axis))
-                tile = np.where(where, labels.pinned(np.where(where, tile, labels.unknown(())), axis, operator, also), tile)
+                tile = np.where(
+                    where,
+                    labels.pinned(np.where(where, tile, labels.unknown(())), axis, operator, also),
+                    tile,
+                )
     return tile
 
 
@@ -40,7 +50,9 @@ def follows(labels: Labels, found: Array, wanted: Array) -> Array:
         is_same = as_polynomial(a.term) == as_polynomial(b.term) is not None and a.padded <= b.padded
         is_same &= bool(infinity_of(b.term)) or copy_of(b.term) in (False, copy_of(a.term))
         if is_same and all(x is None or x == y for x, y in zip(a.origins, b.origins)):
-            columns = [n for n, origin in enumerate(a.origins) if origin is not None] + list(labels.bases.values())
+            columns = [n for n, origin in enumerate(a.origins) if origin is not None] + list(
+                labels.bases.values()
+            )
             result |= where & (found["at"][..., columns] == wanted["at"][..., columns]).all(-1)
     return np.asarray(result)
 
@@ -58,13 +70,18 @@ def extrapolated(labels: Labels, first: Array, second: Array, steps: Expr) -> Ar
         )
         images: dict[tuple[int, Support], Support] = {}
         for axis, supports in labels.supports[two].items():
-            before, after = labels.supports[one].get(axis, []), {s.shifted(move[labels.bases[axis]]): s for s in supports}
-            if not before and len(after) == 1 and (ks := next(iter(after)).indices):  # squares around one term are 0
+            before, after = (
+                labels.supports[one].get(axis, []),
+                {s.shifted(move[labels.bases[axis]]): s for s in supports},
+            )
+            if (
+                not before and len(after) == 1 and (ks := next(iter(after)).indices)
+            ):  # squares around one term are 0
                 before = [Support.of(ks[: len(ks) // 2])] * (len(ks) > 1)
             images |= {(axis, own): moved for moved, own in after.items()}
             for old, new in zip([s for s in before if s not in after], [s for s in after if s not in before]):
                 images[axis, after[new]] = _continued(old, new, steps)
-        term = labels.terms.with_supports(b.term, lambda *own: images[own])  # noqa: B023
+        term = labels.terms.replaced(b.term, images)
         result[where] = labels.made(Kind(term, origins, b.padded), first["at"][where])
     return result
 

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from layoutalg.expr.conditions import TRUE, Condition, all_of, at_least, conjuncts
-from layoutalg.expr.terms import ZERO, Expr, Symbol, as_expr
+from layoutalg.expr.terms import Expr, Symbol, as_expr
 from layoutalg.program import ir
 from layoutalg.verify.trusted.claims import Claim, Variable
 from layoutalg.verify.trusted.kernel.labels.algebra import NO_NUMBER, Taken
 from layoutalg.verify.trusted.kernel.labels.elements import Elements
 from layoutalg.verify.trusted.kernel.labels.goal import NotFollowed, Origins
 from layoutalg.verify.trusted.kernel.labels.reach import Reach
+from layoutalg.verify.trusted.kernel.labels.terms import Premise
 from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.reals import Array
 
@@ -86,7 +87,8 @@ class Ledger:
         self.loads: dict[Loaded, None] = {}
         self.claims: list[Callable[[Reach], Claim]] = []
         self.farthest: dict[int, int] = {}  # of the known indices that were added up
-        self.padded: list[tuple[Loaded, int]] = []  # must give 0 past the end of the axis
+        self.passed: dict[ir.Access, Origins] = {}  # the loads of operands so far, used or not
+        self.padded: list[tuple[ir.Access, int]] = []  # must give 0 past the end of the axis
 
     def mark(self) -> tuple[int, int]:
         return len(self.claims), len(self.padded)
@@ -107,7 +109,7 @@ class Ledger:
         self.state(Stated(label, lambda _: (TRUE, condition)))
 
     def settle(self, root: Held, each: Elements) -> Array:
-        """Parts come first, so that a sum knows the loads that it took in."""
+        """Notes the needs of a value and of its parts, each under the choices that lead to it."""
         paths, pending, due = {root: {Path()}}, {root.order: root}, []
         while pending:
             held = pending.pop(max(pending))
@@ -135,47 +137,66 @@ class Ledger:
                 given &= choice if need.premise.side else ~choice
             is_chosen, given = each.holds(given)
             is_kept = any(step.axis == need.premise.axis for step in path)
-            self.take(need._replace(where=need.where & is_chosen), (each, given, is_kept))
+            self.take(need._replace(where=need.where & is_chosen), each, given, is_kept)
 
-    def take(self, need: Taken, under: tuple[Elements, Condition, bool] | None = None) -> None:
-        axis, support, is_kept, _ = need.premise
+    def take(
+        self, need: Taken, each: Elements | None = None, given: Condition = TRUE, is_kept: bool = False
+    ) -> None:
+        """`given` is in the symbols of the elements. With `is_kept`, no padding may be added up."""
         if not need.where.any():
             return
-        coordinates, variables = boxed(need.origins, need.at[need.where])
         if need.names is not None:
-            (k,), own = boxed(need.origins[axis : axis + 1], need.at[need.where][:, axis:])
-            self.state(Stated("what is added up is within the sum", lambda r: (TRUE, r.spans[axis].is_reached(k)), own))
-            if need.origins[axis] == ZERO:
-                self.farthest[axis] = max(self.farthest.get(axis, 0), int(need.at[need.where][:, axis].max()))
-            if NO_NUMBER not in need.names and not (under and under[2]):
-                return self._pad(need, axis)
-        given = TRUE
-        if under and (under[1] is not TRUE or need.premise.side is not None):
-            with contextlib.suppress(NotFollowed):  # else the box will do, for every case
-                where = under[0].marking(need.where[0])
-                coordinates = under[0].coordinates(need.origins, need.at[0])
-                variables, given = under[0].variables, under[1] & where
-        is_there = TRUE
-        if support is not None:  # its first index stands for it
-            (first, _), *others = support.in_order
-            is_there = all_of(end > first for end, weight in others if weight < 0)
-            coordinates = (*coordinates[:axis], first + coordinates[axis], *coordinates[axis + 1 :])
+            self._add_up(need)
+            if NO_NUMBER not in need.names and not is_kept:
+                return self._pad(need, need.names)
+        (coordinates, variables), where = boxed(need.origins, need.at[need.where]), TRUE
+        if each and (given is not TRUE or need.premise.side is not None):
+            with contextlib.suppress(NotFollowed):  # else the box will do, whatever is given
+                where, coordinates = (
+                    given & each.marking(need.where[0]),
+                    each.coordinates(need.origins, need.at[0]),
+                )
+                variables = each.variables
+        return self.state(_premise_at(need.premise, coordinates)._replace(variables=variables), where)
+
+    def _extent(self, need: Taken) -> tuple[Expr, Expr]:
+        origin, offsets = need.origins[need.premise.axis], need.at[need.where][:, need.premise.axis]
+        assert origin is not None
+        return origin + int(offsets.min()), origin + int(offsets.max())
+
+    def _add_up(self, need: Taken) -> None:
+        axis, (first, last) = need.premise.axis, self._extent(need)
+        self.farthest[axis] = max(self.farthest.get(axis, 0), last.constant or 0)
 
         def state(reach: Reach) -> tuple[Condition, Condition]:
-            if is_kept is None:
-                return reach.matters(coordinates, but=axis), at_least(coordinates[axis], reach.spans[axis].length)
-            holds = reach.is_kept(axis, coordinates)
-            return reach.matters(coordinates, but=axis), is_there & holds if is_kept else ~holds
+            return TRUE, reach.spans[axis].is_reached(first) & reach.spans[axis].is_reached(last)
 
-        label = "what is added up is no padding" if support is None else "a reduction skips just the padding"
-        return self.state(Stated(label, state, variables), given)
+        self.state(Stated("what is added up is within the sum", state))
 
-    def _pad(self, need: Taken, axis: int) -> None:
-        origin, offsets = need.origins[axis], need.at[need.where][:, axis]
-        length = self._lengths[axis]
-        assert origin is not None and need.names is not None
-        if (at_least(origin + int(offsets.min()), 0) & (origin + int(offsets.max()) < length)) is not TRUE:
-            self.padded += [(each, axis) for each in self.loads if each.load.buffer.name in need.names]
+    def _pad(self, need: Taken, names: frozenset[str]) -> None:
+        axis, (first, last) = need.premise.axis, self._extent(need)
+        if (at_least(first, 0) & (last < self._lengths[axis])) is not TRUE:
+            self.padded += [(load, axis) for load in self.passed if load.buffer.name in names]
+
+
+def _premise_at(premise: Premise, coordinates: Origins) -> Stated:
+    axis, is_there, k = premise.axis, TRUE, coordinates[premise.axis]
+    assert k is not None
+    if premise.support is not None:  # its first index stands for it
+        (first, _), *others = premise.support.in_order
+        is_there, k = all_of(end > first for end, weight in others if weight < 0), k + first
+    place = (*coordinates[:axis], k, *coordinates[axis + 1 :])
+
+    def state(reach: Reach) -> tuple[Condition, Condition]:
+        if premise.is_kept is None:
+            return reach.matters(place, but=axis), k >= reach.spans[axis].length
+        holds = reach.is_kept(axis, place)
+        return reach.matters(place, but=axis), is_there & holds if premise.is_kept else ~holds
+
+    return Stated(
+        "what is added up is no padding" if premise.support is None else "a reduction skips just the padding",
+        state,
+    )
 
 
 def _key(condition: Condition) -> list[str]:

@@ -37,6 +37,13 @@ class Outputs:
         for store, coordinates in stores.items():
             block.ledger.ranges = model.ranges(store)
             self._compare(store, coordinates)
+        has_extreme = any(
+            self._terms.atoms[n][0] in ("max", "min") for n in self._terms.atoms_within(self._formula)
+        )
+        if block.labels.may_overflow and not has_extreme:
+            raise NotFollowed(
+                "it is right in real numbers, but an exponent is not shifted by the running maximum"
+            )
 
     def _compare(self, store: ir.Access, coordinates: Origins) -> None:
         goal, labels, each = self._goal, self._block.labels, self._block.values.elements(store.lengths)
@@ -69,8 +76,12 @@ class Outputs:
         if store.op == "update" and goal.operands.get(output.name) != (output, goal.write, TRUE):
             return False
         if store.op == "update":
-            held = terms.converted(terms.of("add", [held, terms.input(output.name, 0, output.dtype)]), output.dtype)
-        found, wanted = (completed(terms, each) for each in (held, terms.converted(self._formula, output.dtype)))
+            held = terms.converted(
+                terms.of("add", [held, terms.input(output.name, 0, output.dtype)]), output.dtype
+            )
+        found, wanted = (
+            completed(terms, each) for each in (held, terms.converted(self._formula, output.dtype))
+        )
         return terms.is_finite(found) and found.sum == wanted.sum
 
     def _note_needs(self, origins: Origins, at: Array) -> None:
@@ -94,7 +105,9 @@ class Outputs:
             yield Stated("a maximum is of something", lambda r: (TRUE, is_kept(r, ZERO)))
         if axis in goal.masks:
             k, label = _ANY_INDEX.expr, "the rounds that are skipped are wholly masked"
-            yield Stated(label, lambda r: (is_kept(r, k), r.spans[axis].is_added(k)), (Variable(_ANY_INDEX, length),))
+            yield Stated(
+                label, lambda r: (is_kept(r, k), r.spans[axis].is_added(k)), (Variable(_ANY_INDEX, length),)
+            )
             if (own := place[axis]) is not None:
                 yield Stated("each output is within the sum", lambda r: (TRUE, r.spans[axis].is_added(own)))
 
@@ -105,7 +118,13 @@ class Outputs:
         if splits:
             axis = goal.reduced[0] if len(goal.reduced) == 1 else -1
             is_linear = all(self._is_one_sum(monomial) for term in self._held for monomial in term.sum or ())
-            if axis < goal.outputs or goal.masks or len(splits) > 1 or splits[0].symbol not in ir.BLOCK or not is_linear:
+            if (
+                axis < goal.outputs
+                or goal.masks
+                or len(splits) > 1
+                or splits[0].symbol not in ir.BLOCK
+                or not is_linear
+            ):
                 raise NotFollowed("several blocks add to one output, and not just their parts of the sum")
             spans[axis] = spans[axis]._replace(split=splits[0])
         return Reach(goal, spans)
@@ -113,7 +132,11 @@ class Outputs:
     def _is_one_sum(self, monomial: tuple[int, ...]) -> bool:
         terms = self._terms
         sums = [number for number in monomial if terms.has_supports(number)]
-        return len(sums) == 1 and terms.atoms[sums[0]][0] == "sum" and not terms.shape(terms.operand(sums[0])).supports
+        return (
+            len(sums) == 1
+            and terms.atoms[sums[0]][0] == "sum"
+            and not terms.shape(terms.operand(sums[0])).supports
+        )
 
     def _span(self, axis: int) -> Span:
         terms, length = self._terms, self._goal.lengths[axis]

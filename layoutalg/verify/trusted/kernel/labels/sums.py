@@ -14,7 +14,14 @@ from layoutalg.program import ir
 from layoutalg.verify.trusted.kernel.labels.goal import NotFollowed, as_operand
 from layoutalg.verify.trusted.kernel.labels.supports import Support
 from layoutalg.verify.trusted.kernel.labels.terms import REDUCTIONS, UNIT, Premise, Terms
-from layoutalg.verify.trusted.kernel.reals import Polynomial, Term, add_to, constant_of, difference, infinity_of
+from layoutalg.verify.trusted.kernel.reals import (
+    Polynomial,
+    Term,
+    add_to,
+    constant_of,
+    difference,
+    infinity_of,
+)
 
 WHOLE = Support.between(ZERO, Symbol.index("the end").expr)
 _MOST_SUPPORTS = 6
@@ -81,7 +88,9 @@ class Sums(Terms):
                 return self.joined(shorter, axis)
         return total
 
-    def _without(self, total: Polynomial, axis: int, a: Support, b: Support, both: Support) -> Polynomial | None:
+    def _without(
+        self, total: Polynomial, axis: int, a: Support, b: Support, both: Support
+    ) -> Polynomial | None:
         """A sum over `a` is that over both, less that over `b`."""
         result: Polynomial = {}
         for monomial, coefficient in total.items():
@@ -89,9 +98,10 @@ class Sums(Terms):
             for number in monomial:
                 factor: Polynomial = {(number,): 1}
                 if self.atoms[number][0] == "sum" and self.atoms[number][2:] == (axis, a):
-                    factor = difference(*(self.reduction("sum", self.operand(number), axis, s) for s in (both, b)))
+                    factor = difference(
+                        *(self.reduction("sum", self.operand(number), axis, s) for s in (both, b))
+                    )
                 product = self.times(product, factor)
-            self.budget.spend(1 + len(product))
             add_to(result, product, UNIT)
         is_lossless = self.shape(total).hazards <= self.shape(result).hazards
         return result if is_lossless and b not in self.supports_summed(result, axis) else None
@@ -116,22 +126,36 @@ class Extremes:
 
     def is_identity(self, term: Term) -> bool:
         """No finite float32 is below `lowest()`."""
-        return self._value(term) in (-self._sign * math.inf, -self._sign * _GREATEST)
+        return self._value(term) in (
+            -self._sign * math.inf,
+            -self._sign * (math.inf if self._terms.has_doubles else _GREATEST),
+        )
 
     def at_point(self, term: Term, axis: int, support: Support) -> Extreme | None:
         """An index that is not kept must give a constant."""
         terms, floor = self._terms, Term(None, -self._sign * math.inf)
         ((flag,),) = terms.kept(axis)
-        if flag in terms.shape(term.sum).flags and self._value(masked := terms.given(term, flag, False)) is not None:
+        if (
+            flag in terms.shape(term.sum).flags
+            and self._value(masked := terms.given(term, flag, False)) is not None
+        ):
             term, floor = terms.given(term, flag, True), masked
             if not self.is_identity(floor) and self._clamped(term, floor) != term.sum:
                 return None
         else:
             terms.premises.append(Premise(axis))
-            atom = terms.atoms[min(term.sum)[0]] if term.sum and term.sum == {min(term.sum)[:1] or None: 1} else ("",)
+            atom = (
+                terms.atoms[min(term.sum)[0]]
+                if term.sum and term.sum == {min(term.sum)[:1] or None: 1}
+                else ("",)
+            )
             members = [Term(dict(each)) for each in atom[1]] if atom[0] == self._operator else []
             floor = next((each for each in members if self._value(each) is not None), floor)
-        return Extreme(term.sum, axis, support, floor) if term.sum is not None and terms.is_finite(term) else None
+        return (
+            Extreme(term.sum, axis, support, floor)
+            if term.sum is not None and terms.is_finite(term)
+            else None
+        )
 
     def _clamped(self, term: Term, floor: Term) -> Polynomial | None:
         return term.sum if self.is_identity(floor) else self._terms.of(self._operator, [term, floor]).sum
@@ -142,7 +166,10 @@ class Extremes:
             if name == REDUCTIONS[self._operator]:
                 floor = self._terms.given(term, min(self._terms.any_of(*atom[2:]))[0], False)
                 found = Extreme(self._terms.operand(monomial[0]), atom[2], atom[3], floor)
-                is_above = self._value(floor) is not None and self._clamped(Term(found.operand), floor) == found.operand
+                is_above = (
+                    self._value(floor) is not None
+                    and self._clamped(Term(found.operand), floor) == found.operand
+                )
                 return found if is_above and self.written(found).sum == term.sum else None
         return None
 
@@ -163,7 +190,14 @@ class Extremes:
         operand, *others = (self._clamped(Term(each.operand), floor) for each in found)
         if operand is None or any(other != operand for other in others):
             return None
-        return self.written(Extreme(operand, found[0].axis, found[0].support.joined(found[-1].support), floor))
+        return self.written(
+            Extreme(operand, found[0].axis, found[0].support.joined(found[-1].support), floor)
+        )
+
+
+def operator_of(terms: Sums, partial: Term) -> str:
+    """By which a partial result grows."""
+    return next((name for name in ("maximum", "minimum") if Extremes(terms, name).read(partial)), "add")
 
 
 def number_of(terms: Terms, part: ir.Constant | ir.Integer) -> Term:
@@ -173,7 +207,9 @@ def number_of(terms: Terms, part: ir.Constant | ir.Integer) -> Term:
     if value is not None:
         return terms.number(value, part.dtype)
     assert isinstance(part, ir.Integer)
-    return Term(terms.size(part.expr) if part.dtype in ("float32", "float64") and not part.expr.has_index else None)
+    return Term(
+        terms.size(part.expr) if part.dtype in ("float32", "float64") and not part.expr.has_index else None
+    )
 
 
 def specified(terms: Sums) -> Term:
@@ -218,4 +254,15 @@ def completed(terms: Sums, term: Term) -> Term:
             return terms.size(goal.lengths[place[0]])
         return terms.reduction(name, operands[0], place[0], WHOLE) if name in REDUCTIONS.values() else None
 
-    return terms.rebuilt(term, lambda number: terms.atoms[number][0] != "input", change)
+    def image(each: Term) -> Term:
+        return terms.rebuilt(each, lambda number: terms.atoms[number][0] != "input", change)
+
+    result = image(term)
+    divisions = [
+        {(n,): 1} for n in terms.atoms_within(term) if terms.atoms[n][0] in ("1/", "1/ or 0", "sqrt")
+    ]
+    images = [image(Term(each)).sum for each in divisions]
+    is_whole = all(
+        each is not None and terms.shape(each).hazards <= terms.shape(result.sum).hazards for each in images
+    )
+    return result if is_whole else Term(None)

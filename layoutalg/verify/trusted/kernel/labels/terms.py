@@ -16,11 +16,12 @@ A label holds only if each `1/` and `sqrt` in its term is defined, so an operati
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from layoutalg.expr.budget import Budget
-from layoutalg.expr.terms import Expr, Symbol, total as total_of
+from layoutalg.expr.terms import Expr, Symbol
+from layoutalg.expr.terms import total as total_of
 from layoutalg.program.dtypes import integer_range
 from layoutalg.verify.trusted.kernel.labels.goal import Goal
 from layoutalg.verify.trusted.kernel.labels.supports import Support
@@ -63,16 +64,21 @@ class Terms(Reals):
     def __init__(self, goal: Goal | None, budget: Budget) -> None:
         super().__init__(budget)
         self.goal = goal
+        self.has_doubles = False  # which may lie below the lowest float32
         self.known: dict[Symbol, int] = {}  # sizes that an assumption pins
         self.premises: list[Premise] = []  # the caller takes them
-        self.counted: list[Expr] = []  # and the room that counts have in their types, which must not be negative
+        self.counted: list[
+            Expr
+        ] = []  # and the room that counts have in their types, which must not be negative
         self._shapes: dict[int, Shape] = {}
         ((self._infinity,),) = self.named("infinity")
 
     def size(self, expr: Expr) -> Polynomial:
         total: Polynomial = {}
         for monomial, coefficient in expr.substitute(self.known).terms.items():
-            add_to(total, {tuple(min(self.named("size", atom))[0] for atom in monomial): 1}, {(): coefficient})
+            add_to(
+                total, {tuple(min(self.named("size", atom))[0] for atom in monomial): 1}, {(): coefficient}
+            )
         return total
 
     def kept(self, axis: int) -> Polynomial:
@@ -105,7 +111,9 @@ class Terms(Reals):
         goal, own = self.goal, frozenset([number])
         assert goal
         if name == "input":
-            return Shape(goal.axes_of(goal.operands[operands].read) | goal.axes_of(goal.operands[operands].where))
+            return Shape(
+                goal.axes_of(goal.operands[operands].read) | goal.axes_of(goal.operands[operands].where)
+            )
         inner = _joined(self.shape(dict(operand)) for operand in operands)
         if name in ("kept", "any", *REDUCTIONS.values()):
             axis = details[0]
@@ -125,7 +133,13 @@ class Terms(Reals):
 
     def _is_positive(self, number: int) -> bool:
         name, _, *details = self.atoms[number]
-        return (getattr(details[0], "minimum", 0) or 0) > 0 if name == "size" else super()._is_positive(number)
+        return (
+            (getattr(details[0], "minimum", 0) or 0) > 0 if name == "size" else super()._is_positive(number)
+        )
+
+    def times(self, a: Polynomial, b: Polynomial) -> Polynomial:
+        self.budget.spend(len(a) * len(b))
+        return super().times(a, b)
 
     def _may_cancel(self, name: Any) -> bool:
         return name in ("kept", "any", "sum") or super()._may_cancel(name)
@@ -134,7 +148,9 @@ class Terms(Reals):
         """A flag is its own square, and what is 0 without it absorbs it. Sums of one term multiply."""
         atoms, singles = self.atoms, dict[Any, Polynomial]()
         held = {atoms[n][2:] for n in factors if atoms[n][0] in REDUCTIONS.values()}
-        flags = {n for n in factors if atoms[n][0] == "kept" or (atoms[n][0] == "any" and atoms[n][2:] not in held)}
+        flags = {
+            n for n in factors if atoms[n][0] == "kept" or (atoms[n][0] == "any" and atoms[n][2:] not in held)
+        }
         others = []
         for number in (n for n in factors if atoms[n][0] not in ("kept", "any")):
             if atoms[number][0] == "sum" and len(atoms[number][3].indices or ()) == 1:
@@ -167,7 +183,6 @@ class Terms(Reals):
                 for number in monomial:
                     if (image := images[number] if number in images else atom(number)) is None:
                         return None
-                    self.budget.spend(len(product) * len(image))
                     if len(product) * len(image) > _MOST_TERMS:
                         return None
                     images[number], product = image, self.times(product, image)
@@ -197,6 +212,9 @@ class Terms(Reals):
 
         return self.rebuilt(term, self.has_supports, moved)
 
+    def replaced(self, term: Term, images: Mapping[tuple[int, Support], Support]) -> Term:
+        return self.with_supports(term, lambda axis, support: images.get((axis, support), support))
+
     def has_supports(self, number: int) -> bool:
         return bool(self._shape(number).supports)
 
@@ -204,7 +222,7 @@ class Terms(Reals):
         """Where no index of a support is kept, it is as good as empty."""
         name, _, *place = self.atoms[flag]
         if name == "any" and not is_set:
-            return self.with_supports(term, lambda *own: Support() if list(own) == place else own[1])
+            return self.replaced(term, {(place[0], place[1]): Support()})
 
         def change(own: Any, _: Any, *details: Any) -> Polynomial | None:
             return dict(UNIT if is_set else {}) if (own, *details) == (name, *place) else None
@@ -238,9 +256,16 @@ class Terms(Reals):
             return self._by_cases(operator, terms, flags)
         if operator == "multiply" and math.prod(len(term.sum or ()) for term in terms) > 4 * _MOST_TERMS:
             return Term(None)
-        bits = [self.atoms[n] for term in terms for m in term.sum or () for n in m if self.atoms[n][0] == "bits"]
-        if operator == "bits" or bits:  # integers may cross LDS in a vector of floats
-            return Term(dict(bits[0][1][0])) if operator == "bits" and bits else Term(None)
+        if operator == "bits" or any(
+            map(self._has_bits, terms)
+        ):  # a count may cross LDS in a vector of floats
+            (monomial, coefficient), *others = (terms[0].sum or {(): 0}).items()
+            is_bits = (
+                operator == "bits"
+                and self._has_bits(terms[0])
+                and (len(monomial), coefficient, others) == (1, 1, [])
+            )
+            return Term(self.operand(monomial[0]) if is_bits else None)
         result = self._guarded(*terms) if operator == "if_equal" else None
         result = result or super().of(operator, terms)
         tested = terms[:2] if operator.startswith("if_") else terms
@@ -248,9 +273,14 @@ class Terms(Reals):
         is_kept = not hazards or hazards <= self.shape(result.sum).hazards
         return result if is_kept and len(result.sum or ()) <= _MOST_TERMS else Term(None)
 
+    def _has_bits(self, term: Term) -> bool:
+        return any(self.atoms[number][0] == "bits" for monomial in term.sum or () for number in monomial)
+
     def as_float(self, term: Term) -> Term:
         """An integer's bits, of which nothing can be made but that integer."""
-        return Term(self._function("bits", term.sum) if term.sum is not None and self.is_finite(term) else None)
+        return Term(
+            self._function("bits", term.sum) if term.sum is not None and self.is_finite(term) else None
+        )
 
     def _by_cases(self, operator: str, terms: Sequence[Term], flags: list[int]) -> Term:
         """Where an empty support would leave no number, it must not be empty."""
@@ -270,13 +300,19 @@ class Terms(Reals):
         if len(hazards) != 1 or not all(hazards[0] in monomial for monomial in otherwise.sum):
             return None
         total = min(self.total_reciprocal(self.operand(hazards[0])))[0]
-        return Term({tuple(sorted(total if n == hazards[0] else n for n in m)): c for m, c in otherwise.sum.items()})
+        return Term(
+            {tuple(sorted(total if n == hazards[0] else n for n in m)): c for m, c in otherwise.sum.items()}
+        )
 
     def converted(self, term: Term, dtype: str) -> Term:
         monomials = term.sum or {}
-        if self._infinite(monomials) and dtype not in FLOATS:
+        if (self._infinite(monomials) and dtype not in FLOATS) or (
+            self._has_bits(term) and dtype != "float32"
+        ):
             return Term(None)
-        is_count = all(c == int(c) > 0 and len(m) < 2 and all(map(self.is_count, m)) for m, c in monomials.items())
+        is_count = all(
+            c == int(c) > 0 and len(m) < 2 and all(map(self.is_count, m)) for m, c in monomials.items()
+        )
         if "int" in dtype and is_count and any(monomials):
             most = total_of(int(c) * (self.atoms[m[0]][3].size if m else 1) for m, c in monomials.items())
             self.counted.append(integer_range(dtype)[1] - most)

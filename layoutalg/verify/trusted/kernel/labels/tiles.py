@@ -52,7 +52,7 @@ class Cover(NamedTuple):
 
 
 def covered(model: Model, goal: Goal, stores: dict[ir.Access, Origins]) -> Cover:
-    """The offsets of all stores must fill one box, and its origins step through multiples of it, up or down."""
+    """The offsets of all stores must fill one box, and its origins step up or down by its size."""
     places, offsets = set(), []
     for store, coordinates in stores.items():
         each = Elements(model.program.block, store.lengths)
@@ -75,6 +75,8 @@ def covered(model: Model, goal: Goal, stores: dict[ir.Access, Origins]) -> Cover
             symbol = next((symbol for symbol in spare if strides.get((symbol,)) in (step, -step)), None)
             if symbol is None:
                 raise NotFollowed("the tiles of the output do not lie side by side")
-            starts[axis] -= strides[symbol,] * symbol.expr + step * (spare[symbol] - 1) * (strides[symbol,] != step)
+            starts[axis] -= strides[symbol,] * symbol.expr + step * (spare[symbol] - 1) * (
+                strides[symbol,] != step
+            )
             extents[axis] = step * spare.pop(symbol)
     return Cover(starts, extents, [Variable(symbol, n) for symbol, n in spare.items() if n != ONE])

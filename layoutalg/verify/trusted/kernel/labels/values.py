@@ -34,15 +34,18 @@ class Values:
         self._model, self._goal, self._coordinates = model, goal, coordinates
         self.labels = Labels(goal, model.budget)
         is_split = any(access.op == "update" for access in model.accesses)
-        self.ledger = Ledger(model, [ZERO if is_split else length for length in (goal.lengths if goal else ())])
+        self.ledger = Ledger(
+            model, [ZERO if is_split else length for length in (goal.lengths if goal else ())]
+        )
         self.choices, self._columns = Choices(self.labels), Columns()
         if goal:
+            self.labels.terms.has_doubles = "float64" in model.types
             self.labels.terms.known = pinned_by(model.assumptions)
             self.labels.terms.meant = Constants(self.labels.terms, model.program)
         self.tiles: dict[ir.Source, Array] = {}
         self.counters: dict[Symbol, Expr] = {}  # a number while an invariant is guessed
-        self.loads: dict[ir.Access, Origins] = {}  # those that the block has passed
         self._elements: dict[tuple[int, ...], Elements] = {}
+        self._counted: dict[Expr, dict[ir.Access, Origins]] = {}
         self._held: dict[tuple[ir.Value, tuple[int, ...]], Held] = {}
 
     def elements(self, lengths: tuple[int, ...]) -> Elements:
@@ -57,7 +60,7 @@ class Values:
 
     def pass_load(self, load: ir.Access) -> None:
         if load in self._coordinates:
-            self.loads[load] = self._coordinates[load]
+            self.ledger.passed[load] = self._coordinates[load]
 
     def settle(self) -> None:
         """What was needed outside any value."""
@@ -73,9 +76,13 @@ class Values:
             return self.labels.unknown((1, *self.elements(lengths).shape))
         is_vector = self._model.program.is_compiled and len(lengths) == 1
         if is_vector and any(isinstance(part, ir.Computed) for part in ir.parts_of(value)):
-            return np.concatenate([self._labels(each, (1,)) for each in self._columns.of(value, *lengths)], -1)
+            return np.concatenate(
+                [self._labels(each, (1,)) for each in self._columns.of(value, *lengths)], -1
+            )
         if is_vector and isinstance(value, ir.Selected) and not self._zeroed(value, lengths):
-            return np.concatenate([self._labels(each, (1,)) for each in self._columns.of(value, *lengths)], -1)
+            return np.concatenate(
+                [self._labels(each, (1,)) for each in self._columns.of(value, *lengths)], -1
+            )
         return self._labels(value, lengths)
 
     def _labels(self, value: ir.Value, lengths: tuple[int, ...]) -> Array:
@@ -105,12 +112,21 @@ class Values:
         if isinstance(part, ir.Register):
             source = part.source
             is_load = isinstance(source, ir.Access) and not source.buffer.is_lds
-            tile = self._loaded(source, TRUE) if isinstance(source, ir.Access) and is_load else Held(self.tiles[source])
-            return Held(tile.labels[:, :, np.ravel_multi_index([each(y)[0] for y in part.ys], source.lengths)], tile.needs)
+            tile = (
+                self._loaded(source, TRUE)
+                if isinstance(source, ir.Access) and is_load
+                else Held(self.tiles[source])
+            )
+            return Held(
+                tile.labels[:, :, np.ravel_multi_index([each(y)[0] for y in part.ys], source.lengths)],
+                tile.needs,
+            )
         if isinstance(part, ir.Converted) and (size := self._size_in(part)):
             fits = (size.expr <= _MOST_HALF) & (size.expr >= -_MOST_HALF) if part.dtype == "float16" else TRUE
-            tile = labels.everywhere(number_of(labels.terms, ir.Integer(size.expr, "float64")), shape)
-            return Held(tile, [Stated("a size fits the float that it is converted to", lambda _: (TRUE, fits))])
+            number = labels.everywhere(number_of(labels.terms, ir.Integer(size.expr, "float64")), shape)
+            return Held(
+                number, [Stated("a size fits the float that it is converted to", lambda _: (TRUE, fits))]
+            )
         result = computed(part, [operand.labels for operand in operands], Evaluator({}), shape, labels)
         needs, labels.taken = labels.taken, []
         return Held(result, needs, [(operand, None) for operand in operands])
@@ -125,7 +141,11 @@ class Values:
     def _integer(self, number: Expr, dtype: str, each: Elements) -> Held:
         labels = self.labels
         if not each.knows(number):
-            held = counted(self._model, labels, self.loads, self.counters, number, each)
+            is_over = number.symbols.isdisjoint(self.counters)  # then later loads are none of its business
+            loads = (
+                self._counted.setdefault(number, dict(self.ledger.passed)) if is_over else self.ledger.passed
+            )
+            held = counted(self._model, labels, loads, self.counters, number, each)
             return Held(labels.convert(held.labels, dtype), held.needs)
         result = labels.unknown((1, *each.shape))
         for (value,), where in groups(each(number)[None]):
@@ -147,7 +167,9 @@ class Values:
         if self._goal is None or load not in self._coordinates:
             return Held(tile)
         if (load, "places") not in self._model.cache:
-            self._model.cache[load, "places"] = [c is not None and each.split(c) for c in self._coordinates[load]]
+            self._model.cache[load, "places"] = [
+                c is not None and each.split(c) for c in self._coordinates[load]
+            ]
         places, now = self._model.cache[load, "places"], Substitution(self.counters)
         for axis, place in enumerate(places):
             tile["at"][..., axis] = place[1] if place else 0

@@ -18,7 +18,7 @@ from layoutalg.verify.trusted.kernel.reals import Polynomial, Term, add_to, diff
 
 MEAN, SQUARES = range(2)
 _MOST_INDICES = 64
-_MOST_UNCOUNTED, _MOST_TERMS = 16, 200
+_MOST_UNCOUNTED = 16
 
 
 class Moments:
@@ -38,7 +38,9 @@ class Moments:
     def observed(self, term: Term) -> Polynomial:
         """A guess at f: the inputs that are summed as they are."""
         summands = [self._terms.operand(number) for number in self._atoms(term, "sum")]
-        return {m: 1 for each in summands for m in each if len(m) == 1 and self._terms.atoms[m[0]][0] == "input"}
+        return {
+            m: 1 for each in summands for m in each if len(m) == 1 and self._terms.atoms[m[0]][0] == "input"
+        }
 
     def moment(self, which: int, f: Polynomial, support: Support, count: int | None = None) -> Term:
         terms = self._terms
@@ -50,12 +52,14 @@ class Moments:
             return total
 
         mean = terms.times(summed(f), terms.total_reciprocal(summed(UNIT) if count is None else {(): count}))
-        return Term(mean if which == MEAN else difference(summed(terms.times(f, f)), terms.times(summed(f), mean)))
+        return Term(
+            mean if which == MEAN else difference(summed(terms.times(f, f)), terms.times(summed(f), mean))
+        )
 
     def merged(self, term: Term) -> Term | None:
         """If the term is a moment of the union of its supports."""
         supports = self._supports(term)
-        if len(supports) < 2 or len(term.sum or ()) > _MOST_TERMS or not (f := self.observed(term)):
+        if len(supports) < 2 or not (f := self.observed(term)):
             return None
         self._terms.budget.spend(sum(len(each.ends) for each in supports) * len(supports))
         for whole in self._divided_by(term):
@@ -63,7 +67,9 @@ class Moments:
                 for guess in (self.moment(which, f, whole) for which in (MEAN, SQUARES)):
                     if self._are_equal(term, guess, parts, ()):
                         return guess
-        if max(map(len, term.sum or [()])) == 2 and all(each.indices for each in supports):  # the count is known
+        if max(map(len, term.sum or [()])) == 2 and all(
+            each.indices for each in supports
+        ):  # the count is known
             indices = list(dict.fromkeys(k for each in supports for k in each.indices or ()))
             guess = self.moment(SQUARES, f, Support.of(indices), len(indices))
             if len(indices) <= _MOST_UNCOUNTED and self._are_equal(term, guess, (), indices, are_kept=False):
@@ -73,7 +79,10 @@ class Moments:
     def updated(self, which: int, f: Polynomial, term: Term) -> tuple[Support, list[Expr]] | None:
         """The support whose moment the term is, provided that these of its indices are kept."""
         old = next(iter(self._divided_by(term)), Support())
-        rests = [each.indices if (each - old).indices is None else (each - old).indices for each in self._supports(term)]
+        rests = [
+            each.indices if (each - old).indices is None else (each - old).indices
+            for each in self._supports(term)
+        ]
         indices = list(dict.fromkeys(k for rest in rests for k in rest or ()))
         if len(indices) > _MOST_INDICES:
             return None
@@ -85,8 +94,11 @@ class Moments:
     ) -> bool:
         def cases() -> Iterator[bool]:
             for are_filled in product((False, True), repeat=len(parts)):
-                x, y = (self._spelt_out(each, dict(zip(parts, are_filled)), indices, are_kept) for each in (a, b))
-                yield x is not None and y is not None and self._is_zero(difference(x, y), x | y)
+                x, y = (
+                    self._spelt_out(each, dict(zip(parts, are_filled)), indices, are_kept) for each in (a, b)
+                )
+                is_plain = are_kept or not self._atoms(a, "1/ or 0")  # else a divisor may be 0
+                yield is_plain and x is not None and y is not None and self._is_zero(difference(x, y), x | y)
 
         return all(cases())
 
@@ -101,7 +113,11 @@ class Moments:
             nonlocal is_foreign
             if name in ("1/", "1/ or 0"):
                 return None
-            if name != "sum" or place[0] != self._axis or (cells := _cells(place[1], list(parts), singles)) is None:
+            if (
+                name != "sum"
+                or place[0] != self._axis
+                or (cells := _cells(place[1], list(parts), singles)) is None
+            ):
                 is_foreign = True
                 return None
             total: Polynomial = {}
@@ -129,7 +145,6 @@ class Moments:
                 part = {tuple(n for n in monomial if n != number): coefficient}
                 for _ in range(degree - monomial.count(number)):
                     part = terms.times(part, divisor)
-                terms.budget.spend(1 + len(part))
                 add_to(cleared, part, UNIT)
             total = cleared
         return not total
