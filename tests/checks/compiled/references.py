@@ -150,7 +150,7 @@ def paged(q, k, v, pages, out, P, Sq, Sk):
             out[i * 4 + e] = sum(weights[j] * v[keys[j] * 4 + e] for j in range(Sk)) / sum(weights)
 
 
-def gather(table, ids, out, M, R, N):
+def gather_rows(table, ids, out, M, R, N):
     assert len(table) >= R * N
     assert all(0 <= ids[m] < R for m in range(M))
     for m in range(M):

@@ -48,7 +48,7 @@ def gathering(wrong):
     launch = launch_of(
         KERNELS.with_name("gathers.cpp"),
         "launch",
-        reference=references.gather,
+        reference=references.gather_rows,
         defines={"WRONG": wrong},
         include_dirs=[ck_include()],
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from layoutalg.cpp.lifter.kernel.values import Datum
 
@@ -22,15 +23,20 @@ def _reciprocal(x: Datum) -> Datum:
     return applied("divide", Datum("constant", x.dtype, 1.0), x)
 
 
+def _fused(a: Datum, b: Datum, c: Datum) -> Datum:
+    return applied("add", applied("multiply", a, b), c)
+
+
 _FUNCTIONS: dict[str, Callable[..., Datum]] = {
-    **dict.fromkeys(("maxnum", "maximumnum", "maximum", "fmax"), lambda a, b: applied("maximum", a, b)),
-    **dict.fromkeys(("minnum", "minimumnum", "minimum", "fmin"), lambda a, b: applied("minimum", a, b)),
-    **dict.fromkeys(("fma", "fmuladd"), lambda a, b, c: applied("add", applied("multiply", a, b), c)),
-    **dict.fromkeys(("rcp", "recip"), _reciprocal),
-    **dict.fromkeys(("rsq", "rsqrt"), lambda x: _reciprocal(applied("sqrt", x))),
-    "exp": lambda x: applied("exp", x),
-    "exp2": lambda x: applied("exp2", x),
-    "sqrt": lambda x: applied("sqrt", x),
+    **{name: partial(applied, "maximum") for name in ("maxnum", "maximumnum", "maximum", "fmax")},
+    **{name: partial(applied, "minimum") for name in ("minnum", "minimumnum", "minimum", "fmin")},
+    **{name: partial(applied, name) for name in ("exp", "exp2", "sqrt")},
+    "fma": _fused,
+    "fmuladd": _fused,
+    "rcp": _reciprocal,
+    "recip": _reciprocal,
+    "rsq": lambda x: _reciprocal(applied("sqrt", x)),
+    "rsqrt": lambda x: _reciprocal(applied("sqrt", x)),
     "fabs": lambda x: applied("maximum", x, applied("negative", x)),
 }
 
@@ -59,8 +65,9 @@ def compared(predicate: str, a: Datum, b: Datum) -> Datum:
 
 
 def is_comparison(item: object) -> bool:
-    is_choice = isinstance(item, Datum) and item.detail in ("if_equal", "if_less")
-    return item in (_YES, _NO) or (is_choice and all(map(is_comparison, item.operands[2:])))  # type: ignore[attr-defined]
+    if isinstance(item, Datum) and item.kind == "computed" and item.detail.startswith("if_"):
+        return all(map(is_comparison, item.operands[2:]))
+    return item is _YES or item is _NO
 
 
 def chosen_by(test: Datum, then: Datum, otherwise: Datum) -> Datum:

@@ -135,8 +135,8 @@ class Scalars:
             if isinstance(comparison := self.writer.made.get(("comparison", test)), Datum):
                 return self.applied(partial(floats.chosen_by, comparison), sides, FLOATS.get(type.name))
         if type.kind == "float" or data_in(a) or data_in(b):
-            x, y = (memory.to_bytes(each, type.stored) for each in (a, b))
-            return self.data.chosen(condition, x, y, FLOATS.get(type.name))
+            first, second = (memory.to_bytes(each, type.stored) for each in (a, b))
+            return self.data.chosen(condition, first, second, FLOATS.get(type.name))
         if isinstance(a, Pointer) and isinstance(b, Pointer) and a.target is b.target:
             offset: Value = self.arithmetic.chosen(condition, as_expr(a.offset), as_expr(b.offset))
             return Pointer(a.target, offset if offset.atoms else offset.constant)

@@ -258,7 +258,7 @@ def completed(terms: Sums, term: Term) -> Term:
         return terms.rebuilt(each, lambda number: terms.atoms[number][0] != "input", change)
 
     result = image(term)
-    divisions = [
+    divisions: list[Polynomial] = [
         {(n,): 1} for n in terms.atoms_within(term) if terms.atoms[n][0] in ("1/", "1/ or 0", "sqrt")
     ]
     images = [image(Term(each)).sum for each in divisions]
