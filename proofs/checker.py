@@ -39,6 +39,10 @@ class Lemma:
         return any("^" in statement for statement in (*self.given, *self.then))
 
 
+class RealLemma(Lemma):
+    """The same, for all real numbers."""
+
+
 def read(statement: str | ast.expr, values: Mapping[str, Any], meanings: Meanings) -> Any:
     """A statement in Python's syntax, with the given meaning for each name and operator."""
     node = ast.parse(statement, mode="eval").body if isinstance(statement, str) else statement
@@ -89,9 +93,8 @@ def _vector(number: int) -> str:
 
 # Signed, and without arithmetic, so that on values that fit each operator agrees with the integers' own.
 _VECTORS = _logic(_vector) | _prefix(BitXor="bvxor", Lt="bvslt", LtE="bvsle", Gt="bvsgt", GtE="bvsge")
-_INTEGERS = _logic(str) | _prefix(
-    Add="+", Sub="-", USub="-", Mult="*", Lt="<", LtE="<=", Gt=">", GtE=">=", BitXor="bitxor"
-)
+_ARITHMETIC = _prefix(Add="+", Sub="-", USub="-", Mult="*", Lt="<", LtE="<=", Gt=">", GtE=">=")
+_INTEGERS = _logic(str) | _ARITHMETIC | _prefix(BitXor="bitxor")
 _FUNCTIONS = "".join(f"(declare-fun {name} (Int Int) Int)" for name in ("quo", "rest", "bitxor"))
 
 
@@ -128,6 +131,27 @@ class _Integers:
         return declared + _denial([*self.definitions, *known], goal)
 
 
+class _Reals(_Integers):
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(names)
+        self.meanings = _logic(lambda number: f"{number}.0") | _ARITHMETIC | _prefix(choice="ite")
+        self.meanings |= {
+            "max": lambda a, b: f"(ite (< {a} {b}) {b} {a})",
+            "min": lambda a, b: f"(ite (< {a} {b}) {a} {b})",
+            "inverse": self._inverse,
+        }
+        self._inverses: dict[str, str] = {}
+
+    def _inverse(self, x: str) -> str:
+        name = self._inverses.setdefault(x, f"inverse{len(self._inverses)}")
+        self.definitions[f"(ite (= {x} 0.0) (= {name} 0.0) (= (* {name} {x}) 1.0))"] = None
+        return name
+
+    def problem(self, known: Sequence[str], goal: str) -> str:
+        declared = _declarations("QF_NRA", [*self.values, *self._inverses.values()], "Real")
+        return declared + _denial([*self.definitions, *known], goal)
+
+
 def _declarations(logic: str, names: Sequence[str], sort: str) -> str:
     return f"(set-logic {logic})" + "".join(f"(declare-const {name} {sort})" for name in names)
 
@@ -139,7 +163,7 @@ def _denial(known: Sequence[str], goal: str) -> str:
 def problems(lemma: Lemma, earlier: Sequence[Lemma]) -> Iterator[tuple[str, str]]:
     """(statement, SMT-LIB that denies it). The lemma holds if none of them has a solution."""
     names = lemma.variables.split()
-    integers = _Integers(names)
+    integers = (_Reals if isinstance(lemma, RealLemma) else _Integers)(names)
     known = [integers(premise) for premise in lemma.given]
     if lemma.uses_xor:
         yield from _vector_problems(lemma, integers, known)

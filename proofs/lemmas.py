@@ -8,6 +8,7 @@ Variables are integers of any size. `//` rounds down, `x // 0` is 0, and `x % d`
 import sys
 
 from proofs.checker import SOLVERS, Lemma, unproved
+from proofs.real_lemmas import REAL_LEMMAS
 
 # What layoutalg's arithmetic and its checker use without taking a step.
 CORE_LEMMAS = (
@@ -83,6 +84,30 @@ CORE_LEMMAS = (
             "g * x == g * d * (x // d) + g * (x % d)",
             "unique_division(g * x, g * d, x // d, g * (x % d))",
         ],
+    ),
+    # labels/supports.py: an end at 0 counts for k if k >= 0 and the period divides k. One of period p is the
+    # index itself and an end at p, so a run can be cut anywhere, and spelt out over a longer period.
+    Lemma(
+        "runs_join",
+        "k p",
+        ["p >= 1"],
+        ["iff(k >= 0 and k % p == 0, k == 0 or k >= p and (k - p) % p == 0)"],
+        steps=["whole_multiples(p, -1, k)", "k < 0 or k >= p or k % p == k", "k < p or k != 0"],
+    ),
+    Lemma(
+        "runs_interleave",
+        "j p n",
+        ["p >= 1", "n >= 1"],
+        ["(p * j) % (p * n) == p * (j % n)"],
+        steps=["product(p - 1, n - 1)", "common_factor(p, j, n)"],
+    ),
+    # ... and so many of its indices, j p for j from 0, lie below a limit.
+    Lemma(
+        "run_count",
+        "j p limit",
+        ["p >= 1"],
+        ["iff(j * p < limit, j < (limit + p - 1) // p)"],
+        steps=["product(p, j - (limit + p - 1) // p)", "product(p, (limit + p - 1) // p - j - 1)"],
     ),
 )
 
@@ -188,13 +213,14 @@ LEMMAS = CORE_LEMMAS + RULE_LEMMAS
 
 def main() -> int:
     failures = 0
-    for place, lemma in enumerate(LEMMAS):
+    lemmas = LEMMAS + REAL_LEMMAS
+    for place, lemma in enumerate(lemmas):
         faults = [
-            f"{solver}: {text}" for solver in SOLVERS for text in unproved(lemma, LEMMAS[:place], solver)
+            f"{solver}: {text}" for solver in SOLVERS for text in unproved(lemma, lemmas[:place], solver)
         ]
         print(f"{'UNPROVED' if faults else 'proved':<9}{lemma.name}", *faults, sep="\n    ")
         failures += bool(faults)
-    print(f"{len(LEMMAS) - failures} of {len(LEMMAS)} lemmas proved by {' and '.join(SOLVERS)}")
+    print(f"{len(lemmas) - failures} of {len(lemmas)} lemmas proved by {' and '.join(SOLVERS)}")
     return int(failures > 0)
 
 

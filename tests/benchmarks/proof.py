@@ -1,6 +1,6 @@
-"""Proving CK's CompV3 GEMM for all shapes, against compiling it: `python -m tests.benchmarks.proof`.
+"""Proving CK's GEMM and attention for all shapes, against compiling them: `python -m tests.benchmarks.proof`.
 
-Times are CPU times, with those of clang and z3. Exits 1 if the proof takes longer than the compiler.
+Times are CPU times, with those of clang and z3. Exits 1 if a proof takes more than its share.
 """
 
 import json
@@ -26,17 +26,25 @@ def timed(work):
     return result, sum(os.times()[:4]) - start
 
 
-def main():
-    (question,) = [each for each in records("questions") if each["id"] == "gemm_compv3-q10"]
+MOST = {"gemm_compv3-q10": 1, "fmha_fwd-q33": 3, "fmha_fwd-q35": 3, "fmha_fwd-q36": 3}  # times the compiler's
+
+
+def ratio_of(question):
+    ask = la.audit if question["audit"] else la.check
     with tempfile.TemporaryDirectory() as os.environ["LAYOUTALG_CACHE"]:
         launch, compiling = timed(lambda: with_reference(question))
-        report, proving = timed(lambda: la.audit(launch.assuming(*question["assume"])))
+        report, proving = timed(lambda: ask(launch.assuming(*question["assume"])))
     stored = json.loads(report.certificate.to_json())["certificates"]
     verdicts, replaying = timed(lambda: [replay(record, Budget()) for record in stored])
     assert all(verdicts)
-    print(f"compile {compiling:.1f} s; prove {proving:.1f} s, {proving / compiling:.2f} times that")
+    print(f"{question['id']}: compile {compiling:.1f} s; prove {proving:.1f} s, {proving / compiling:.2f} times that")
     print(f"replay {replaying:.1f} s, of {len(stored)} cases in {len(report.certificate.to_json()):,} bytes")
-    return int(proving > compiling)
+    return proving / compiling
+
+
+def main():
+    ratios = {each["id"]: ratio_of(each) for each in records("questions") if each["id"] in MOST}
+    return int(any(ratios[name] > MOST[name] for name in MOST))
 
 
 if __name__ == "__main__":

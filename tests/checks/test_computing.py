@@ -35,16 +35,17 @@ def summing(start=0, stop=0, step=lambda total, tile: total + tile):
     return body
 
 
-def doubling(total, tile):
-    """Right, but through a term that is no partial sum."""
-    return (2 * total + 2 * tile) / 2
+def last_apart(src, dst, n):
+    """The same sums, but of two elements of src, which labels do not follow."""
+    for j in range(64):
+        dst[j] = sum(src[64 * i + j] for i in range(n - 1)) + src[64 * (n - 1) + j]
 
 
 def test_what_labels_cannot_follow_is_proved_at_known_sizes_and_only_there():
-    report = checked(summing(step=doubling), 5, specification=column_sums)
+    report = checked(summing(), 5, specification=last_apart)
     assert finding(report, "result").verdict.tier == "exact"
     assert "in real arithmetic" in finding(report, "theorem").summary
-    report = checked(summing(step=doubling), N, specification=column_sums)
+    report = checked(summing(), N, specification=last_apart)
     assert (requirements(report, "unknown"), report.certificate) == (["result"], None)
     assert "which is no proof" in finding(report, "result").details[-1]
 
@@ -64,12 +65,24 @@ def test_a_wrong_sum_is_refuted_at_its_smallest_size(body, smallest):
 
 
 def test_sizes_too_large_to_execute_are_unknown_and_say_so():
-    result = finding(checked(summing(step=doubling), 10**7, specification=column_sums), "result")
+    result = finding(checked(summing(), 10**7, specification=last_apart), "result")
     assert result.status == "unknown"
     assert "too large to execute" in result.details[0]
 
 
 def test_terms_that_differ_are_no_alarm_unless_their_values_do():
+    def reference(src, dst):
+        for j in range(64):
+            dst[j] = abs(src[j])
+
+    def root(gpu, src, dst, power):
+        la.store_tile(row(dst), math.prod([la.load_tile(row(src))] * power).sqrt())
+
+    assert checked(root, 2, specification=reference).status == "unknown"
+    assert checked(root, 4, specification=reference).status == "refuted"
+
+
+def test_exponentials_multiply():
     def reference(src, dst):
         for j in range(64):
             dst[j] = math.exp(2 * src[j])
@@ -78,7 +91,7 @@ def test_terms_that_differ_are_no_alarm_unless_their_values_do():
         e = la.load_tile(row(src)).exp()
         la.store_tile(row(dst), math.prod([e] * power))
 
-    assert checked(squared, 2, specification=reference).status == "unknown"
+    assert checked(squared, 2, specification=reference).status == "proved"
     assert checked(squared, 3, specification=reference).status == "refuted"
 
 

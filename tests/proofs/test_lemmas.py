@@ -18,6 +18,7 @@ from layoutalg.verify.trusted.rules import RULES
 from proofs import checker
 from proofs.checker import SOLVERS, Lemma, read, unproved
 from proofs.lemmas import CORE_LEMMAS, LEMMAS, RULE_LEMMAS
+from proofs.real_lemmas import REAL_LEMMAS
 
 BY_NAME = {lemma.name: lemma for lemma in LEMMAS}
 RELATIONS = {"Eq": "==", "NotEq": "!=", "Lt": "<", "LtE": "<=", "Gt": ">", "GtE": ">="}
@@ -136,10 +137,10 @@ def test_each_rule_says_what_its_lemma_says(name):
 
 def test_the_lemmas_that_the_source_names_exist():
     source = "".join(path.read_text("utf-8") for path in Path(layoutalg.__file__).parent.rglob("*.py"))
-    mentions = re.findall(r"Lemmas? ((?:`\w+`(?:, | and )?)+)", source)
+    mentions = re.findall(r"[Ll]emmas? ((?:`\w+`(?:, | and )?)+)", source)
     named = {name for mention in mentions for name in re.findall(r"`(\w+)`", mention)}
     assert named >= {"product", "scaled_sum", "rounding", "whole_multiples"}
-    assert named <= {lemma.name for lemma in CORE_LEMMAS}
+    assert named <= {lemma.name for lemma in (*CORE_LEMMAS, *REAL_LEMMAS)}
 
 
 @pytest.mark.parametrize(("name", "place"), [premise for premise in PREMISES if premise not in WIDTH_BOUNDS])

@@ -28,6 +28,12 @@ _SWAPS = [
     *(("= add ", "= sub "), ("= sub ", "= add "), ("= mul ", "= add "), ("= and ", "= or ")),
     *(("= xor ", "= or "), ("= lshr ", "= shl "), ("= fadd ", "= fsub "), ("= fmul ", "= fadd ")),
     *(("id.x()", "id.y()"), ("id.y()", "id.x()"), ("= sdiv ", "= srem ")),
+    *(
+        ("= fsub ", "= fadd "),
+        ("= fdiv ", "= fmul "),
+        ("fcmp oeq", "fcmp une"),
+        ("0xFFF0000000000000", "0.0"),
+    ),
 ]
 _CONSTANT = re.compile(
     r"(= (?:add|mul|and|x?or|shl|[la]shr|icmp|sdiv) [^,]*, |getelementptr.*, i\d+ )(-?\d+)\b"
@@ -81,6 +87,7 @@ def judged(launch, is_audit, text, at_its_sizes):
     scope = Scope(launch)
     shapes = Shapes(scope, is_audit, budget)
     hunt = Hunt(scope, shapes, budget)
+    hunt.rounding = 1 / 128
     failing = hunt.find(_small(shapes))
     sizes = shapes.smallest if failing is None else failing
     verdict = "harmless" if failing is None else "broken"

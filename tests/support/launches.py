@@ -34,14 +34,14 @@ def compiled(configuration, compiler, optimised=True):
     return cpp.read_launch(
         DATA / "instances" / f"{instance}.cpp",
         defines=json.loads(defines),
-        include_dirs=[*([_edited(*edit)] if edit else []), ck_include()],
+        include_dirs=[*([edited(*edit)] if edit else []), ck_include()],
         target=target,
         compiler=compiler,
         optimised=optimised,
     )
 
 
-def _edited(file, line, edit):
+def edited(file, line, edit):
     """An include folder that holds the one edited header, at a fixed place so that its IR can be cached."""
     folder = CACHE / "edits" / hashlib.sha256(f"{file}{line}{edit}".encode()).hexdigest()[:12]
     lines, edit = (ck_include() / file).read_text().split("\n"), json.loads(edit)
@@ -123,7 +123,7 @@ def with_reference(record, compiler="ziglang"):
         DATA / "instances" / f"{instance}.cpp",
         reference=REFERENCES[record["reference"]],
         defines=json.loads(defines),
-        include_dirs=[*([_edited(*edit)] if edit else []), ck_include()],
+        include_dirs=[*([edited(*edit)] if edit else []), ck_include()],
         target=target,
         compiler=compiler,
     ).subs(record["sizes"])

@@ -4,7 +4,7 @@
 enum Fault
 {
     None, ShortButterfly, NoBarrier, ZeroPadding, WrongCount, NoRescale, MaskOffByOne, WrongHead,
-    UnguardedMerge, LostCrossTerm, StaleMaximum, WrongPage
+    UnguardedMerge, LostCrossTerm, StaleMaximum, WrongPage, HalfMaximum
 };
 
 static int tiles(int n, int tile) { return (n + tile - 1) / tile; }
@@ -94,7 +94,7 @@ __global__ void softmax_kernel(const float* in, float* out, int n)
     float best = -3.402823466e38f, sum = 0;
     for(int i = threadIdx.x; i < n; i += 64)
         best = fmaxf(best, in[i]);
-    const float shift = F == StaleMaximum ? best : wave_max(best);
+    const float shift = F == StaleMaximum ? best : wave_max(best) * (F == HalfMaximum ? 0.5f : 1.f);
     for(int i = threadIdx.x; i < n; i += 64)
         sum += expf(in[i] - shift);
     sum = wave_sum(sum);
@@ -145,6 +145,7 @@ ROWS(welford_lost_cross_term, welford_kernel, 64, LostCrossTerm)
 ROWS(welford_wrong_count, welford_kernel, 64, WrongCount)
 ROWS(softmax, softmax_kernel, 64, None)
 ROWS(softmax_stale_maximum, softmax_kernel, 64, StaleMaximum)
+ROWS(softmax_half_maximum, softmax_kernel, 64, HalfMaximum)
 
 #define HEADS(name, causal, fault)                                                                          \
     void name(const float* q, const float* k, const float* v, float* out, int H, int H_kv, int Sq, int Sk) \

@@ -1,5 +1,9 @@
 from pathlib import Path
 
+from layoutalg.checks.compiled.cases import lifted_cases
+from layoutalg.checks.compiled.proof import Proof
+from layoutalg.checks.compiled.scope import Scope
+from layoutalg.expr.budget import LONG, Budget
 from tests.checks.compiled import references
 from tests.support.ck import ck_include
 from tests.support.compiling import launch_of
@@ -36,10 +40,17 @@ def tiled(function):
     return launch.assuming(*needs, *(f"{name} <= 8192" for name in launch.size_symbols))
 
 
+REDUCING = ("row_max", "norm", "welford", "softmax", "attention", "causal", "paged")
+
+
+def is_proved_unaided(launch):
+    """Through `check`, the emulator would find a fault first and hide a false proof."""
+    return bool(Proof(lifted_cases(Scope(launch), False, Budget()), (), Budget(units=10 * LONG)))
+
+
 def reducing(function):
     """Its reference has the name that its own starts with."""
-    names = ("row_max", "norm", "softmax", "attention", "causal", "paged")
-    name = next((each for each in names if function.startswith(each)), "norm")
+    name = next(each for each in REDUCING if function.startswith(each)).replace("welford", "norm")
     launch = launch_of(KERNELS.with_name("reductions.cpp"), function, reference=getattr(references, name))
     return launch.assuming(*(f"{size} <= 4096" for size in launch.size_symbols))
 

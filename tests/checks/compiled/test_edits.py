@@ -4,11 +4,10 @@ from collections import Counter
 
 import pytest
 
-from tests.checks.compiled.support import TILED, tiled
+from tests.checks.compiled.support import REDUCING, TILED, reducing, tiled
 from tests.support.edits import edits, judged
 from tests.support.launches import records, with_reference
 
-PROVED = [name for name in TILED if name != "row_sums"]
 QUESTIONS = {record["id"]: record for record in records("questions")}
 OF_CK = {
     "batched_transpose-q4": 10,
@@ -19,6 +18,10 @@ OF_CK = {
     "gemm_compv3-q10": 16,
     "fault_async_not_awaited-q17": 10,
     "fault_lds_too_small-q21": 12,
+    "reduce-q27": 12,
+    "rmsnorm2d-q31": 12,
+    "layernorm2d-q32": 24,
+    "fmha_fwd-q36": 16,
 }
 
 
@@ -32,10 +35,10 @@ def require_no_false_proof(launch, is_audit, count):
     assert seen["broken", "not proved"]
 
 
-@pytest.mark.parametrize("function", PROVED)
+@pytest.mark.parametrize("function", [*TILED, *REDUCING])
 @pytest.mark.parametrize("count", [3, pytest.param(30, marks=pytest.mark.campaign)])
 def test_edits_of_plain_kernels(function, count):
-    require_no_false_proof(tiled(function), False, count)
+    require_no_false_proof((tiled if function in TILED else reducing)(function), False, count)
 
 
 @pytest.mark.campaign

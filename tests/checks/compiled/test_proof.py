@@ -31,7 +31,7 @@ def replayed(report):
     return [verdict.claim for verdict in verdicts]
 
 
-@pytest.mark.parametrize("function", [name for name in TILED if name != "row_sums"])
+@pytest.mark.parametrize("function", TILED)
 def test_a_right_kernel_is_proved_and_replays(function):
     report = la.check(tiled(function))
     assert report and finding(report, "readings").role == "fact"

@@ -2,7 +2,7 @@
 
 Floats neither round nor overflow, and are taken to be finite. Integers wrap. What is no polynomial, such as
 a square root, is an atom: equal only to the same function of equal operands. A product has one exponential
-at most, by the lemma `exponent`.
+at most, since exp(a) exp(b) is exp(a + b).
 
 >>> reals = Reals(Budget())
 >>> a, b = reals.input("a", 0, "float32"), reals.input("b", 3, "float32")
@@ -162,7 +162,7 @@ class Reals:
         return next((self.operand(number) for number in monomial if self.atoms[number][0] == "exp"), {})
 
     def _reciprocal(self, divisor: Polynomial) -> Polynomial:
-        """A constant and an exponential are taken out, so that a softmax's shift cancels."""
+        """A constant and an exponential are taken out, so that a softmax's shift cancels. Lemma `exponent`."""
         total = self.exp(difference({}, min(map(self.exponent_in, divisor), key=cmp_to_key(_order))))
         if not (divisor := self.times(divisor, total)):
             return self._function("1/", divisor)
@@ -315,6 +315,7 @@ class Reals:
         return self._function("sqrt", square)
 
     def _chosen(self, operator: str, a: Term, b: Term, then: Term, otherwise: Term) -> Term:
+        """Lemmas `same_if_equal` and `chosen_extreme`."""
         if any(side.sum is None and not infinity_of(side) for side in (a, b)):
             return self._beyond_reals(operator, [a, b])
         if a.sum is None or b.sum is None:

@@ -146,7 +146,7 @@ class Support:
         return both if found is None else Support.of(origin + offset for origin, offset, _ in found)
 
     def count_below(self, limit: Expr, base: Expr) -> Expr:
-        """How many of the indices are below the limit, once `base` is added to each."""
+        """How many of the indices are below the limit, once `base` is added to each. Lemma `run_count`."""
         rooms = ((limit - base - end + self.period - 1) // self.period for end, _ in self.in_order)
         return total(weight * maximum(room, ZERO) for room, (_, weight) in zip(rooms, self.in_order))
 

@@ -145,7 +145,7 @@ class Terms(Reals):
         return name in ("kept", "any", "sum") or super()._may_cancel(name)
 
     def _cancelled(self, factors: list[int]) -> Polynomial:
-        """A flag is its own square, and what is 0 without it absorbs it. Sums of one term multiply."""
+        """Lemmas `flag_square`, `flag_absorbed` and `single_sums`."""
         atoms, singles = self.atoms, dict[Any, Polynomial]()
         held = {atoms[n][2:] for n in factors if atoms[n][0] in REDUCTIONS.values()}
         flags = {
@@ -230,6 +230,7 @@ class Terms(Reals):
         return self.rebuilt(term, lambda number: flag in self._shape(number).flags, change)
 
     def either(self, flag: Polynomial, then: Term, otherwise: Term) -> Term:
+        """Lemma `flag_chooses`."""
         a, b = self.as_polynomial(then), self.as_polynomial(otherwise)
         if a is None or b is None:
             return NOT_REAL
@@ -292,7 +293,7 @@ class Terms(Reals):
         return self.either({(flag,): 1}, *sides)
 
     def _guarded(self, a: Term, b: Term, then: Term, otherwise: Term) -> Term | None:
-        """`n == 0 ? 0 : x / n`."""
+        """`n == 0 ? 0 : x / n`. Lemma `guarded_division`."""
         if not a.sum or b.sum != {} or then.sum != {} or not otherwise.sum:
             return None
         factors = min(self._reciprocal(a.sum))

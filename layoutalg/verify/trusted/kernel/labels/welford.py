@@ -1,7 +1,8 @@
 """Recognising a mean, and the sum of squares around it, as Welford's update and Chan's merge keep them.
 
 Over the n kept indices of a support they are `sum(f) / n` and `sum(f * f) - sum(f)**2 / n`, and 0 if n is 0.
-A guess that a term is one of them is checked by algebra, once for each way that the parts can be empty.
+A guess that a term is one of them is checked by algebra, once for each way that the parts can be empty
+(lemmas `cleared_divisor`, `merged_mean` and `merged_squares`).
 """
 
 from __future__ import annotations
