@@ -28,6 +28,7 @@ REAL_LEMMAS = (
     RealLemma(
         "chosen_extreme", "a b", [], ["choice(a < b, a, b) == min(a, b)", "choice(a < b, b, a) == max(a, b)"]
     ),
+    RealLemma("absolute", "a c", ["c <= 0"], ["max(c, max(a, -a)) == max(a, -a)"]),
     RealLemma("same_if_equal", "a b x", [], ["choice(a == b, x, x + a - b) == x + a - b"]),
     # labels/terms.py: flags, a sum over one index, and a guarded division.
     RealLemma("flag_square", "kept", [_flag("kept")], ["kept * kept == kept"]),
@@ -44,7 +45,8 @@ REAL_LEMMAS = (
         [_flag("p"), _flag("q"), "a >= c", "b >= d"],
         [
             "max(choice(p == 1, a, c), choice(q == 1, b, d))"
-            " == choice(p + q == 0, max(c, d), max(max(c, d), choice(q == 0, a, choice(p == 0, b, max(a, b)))))"
+            " == choice(p + q == 0, max(c, d),"
+            " max(max(c, d), choice(q == 0, a, choice(p == 0, b, max(a, b)))))"
         ],
     ),
     # One round of an online softmax. `old` and `new` are the exponentials of the two maxima.

@@ -67,6 +67,10 @@ class ExecutionCheck:
         self._session.forget(_SETTLED if self.has_proved else set(shown))
         for name in shown:
             self._session.record(name, Verdict(self._texts[name], Status.PROVED, "exact"))
+        if self.has_proved and self._model.program.definitions:
+            self._session.state(
+                "method", "fact", None, "the result is decided by exact execution, at these sizes alone"
+            )
         self._record(trial)
         return True
 

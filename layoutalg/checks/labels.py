@@ -18,7 +18,10 @@ def check_labels(session: Session, model: Model, may_skip: bool = False) -> Verd
     try:
         question = tiles_right(model, int(may_skip))
     except NotFollowed as reason:
-        return Verdict("", Status.UNKNOWN, reason=f"It is not proved for all sizes: {reason}.")
+        advice = " With every size given, it is executed exactly." * bool(
+            model.symbols and not model.has_entries
+        )
+        return Verdict("", Status.UNKNOWN, reason=f"It is not proved for all sizes: {reason}.{advice}")
     if verdict := session.decide(question, repair=False):
         session.forget({*ORDER, *VALUES, "whole_words"} - {"race_free"})
         _record(session, question, verdict, texts)

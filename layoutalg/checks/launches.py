@@ -17,7 +17,7 @@ from layoutalg.checks.launch_faults import FaultCheck, explain_failure
 from layoutalg.checks.session import Session, example_lines, worded
 from layoutalg.checks.size_limit import require_fit
 from layoutalg.checks.theorems import state_theorem, with_explicit_assumptions
-from layoutalg.expr.budget import Exhausted
+from layoutalg.expr.budget import LONG, Exhausted
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Program
 from layoutalg.verify.search.decide import assuming
@@ -88,7 +88,13 @@ class LaunchCheck:
         is_specified = bool(program.specifications) and not unspecified(program)
         is_followed = self._check_behaviour(is_specified)
         status, example = session.status, session.counterexample
-        if program.is_compiled and status is not Status.PROVED:
+        open_names = {
+            f.name for f in session.findings if f.role == "requirement" and f.status is not Status.PROVED
+        }
+        is_just_unfollowed = (
+            status is Status.UNKNOWN and open_names == {"result"} and not self._open_labels._suspects
+        )
+        if program.is_compiled and status is not Status.PROVED and not is_just_unfollowed:
             return
         fit, signs = accesses.offsets_fit(model), accesses.window_operands_nonnegative(model)
         require_fit(session, fit, signs, seek_limit=len(fit.symbols) <= _MOST_SIZES_IN_A_LIMIT)
@@ -199,7 +205,10 @@ class LaunchCheck:
     def _check_races(self, in_lds: bool) -> bool:
         session, model = self._session, self._model
         question = races.threads_apart(model, int(in_lds))
-        apart = verdict = session.try_briefly(question, quick=bool(question.symbols))
+        if self._program.is_compiled and not in_lds:  # comparing the values of its many stores costs far more
+            apart = verdict = session.try_within(question, 10 * LONG)
+        else:
+            apart = verdict = session.try_briefly(question, quick=bool(question.symbols))
         if not apart:
             question = races.race_free(model, int(in_lds))
             verdict = session.decide(question)

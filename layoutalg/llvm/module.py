@@ -115,6 +115,9 @@ class Module:
         """Anywhere in the text, so also as the name of a function that was inlined."""
         return word in self._text
 
+    def body(self, name: str) -> str:
+        return self._text[slice(*self._bodies[name])]
+
     def reached_from(self, name: str) -> set[str]:
         """The functions and variables that a function names, and that those functions name."""
         found, pending = {name}, [name]

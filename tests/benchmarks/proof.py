@@ -37,7 +37,10 @@ def ratio_of(question):
     stored = json.loads(report.certificate.to_json())["certificates"]
     verdicts, replaying = timed(lambda: [replay(record, Budget()) for record in stored])
     assert all(verdicts)
-    print(f"{question['id']}: compile {compiling:.1f} s; prove {proving:.1f} s, {proving / compiling:.2f} times that")
+    print(
+        f"{question['id']}: compile {compiling:.1f} s; "
+        f"prove {proving:.1f} s, {proving / compiling:.2f} times that"
+    )
     print(f"replay {replaying:.1f} s, of {len(stored)} cases in {len(report.certificate.to_json()):,} bytes")
     return proving / compiling
 

@@ -38,7 +38,7 @@ class Undefined(Exception):
 
 
 class Row:
-    """Four lanes, each with one element of x, of which the first `length` are real. Values are (labels, floats)."""
+    """Four lanes with an element of x each; the first `length` are real. Values are (labels, floats)."""
 
     def __init__(self, seed):
         self.random, self.labels = random.Random(seed), Labels(Goal(SUM, ()), Budget())

@@ -30,6 +30,7 @@ class Proof:
         self.open: Lifted | None = None
         self._sessions: list[Session] = []
         self._limits: list[Finding] = []
+        self._is_one_case = len(cases) == 1
         shared: LocalProofs = {}
         for case in cases:
             session = Session(get_target(case.program.target), DEFAULT_DIALECT, required, budget)
@@ -61,7 +62,7 @@ class Proof:
         """Of a proof, those of all cases. Else what is not proved of the open one."""
         if self.open is not None:
             case = [f"This is the case that {self.open.condition}."] * (self.open.condition is not TRUE)
-            return [replace(f, details=(*f.details, *case)) for f in self._failing()]
+            return [*self._safety(), *(replace(f, details=(*f.details, *case)) for f in self._failing())]
         alike: dict[object, list[Finding]] = {}
         every = [*(finding for session in self._sessions for finding in session.findings), *self._limits]
         limited = {finding.name for finding in every if finding.role == "limit"}
@@ -73,6 +74,18 @@ class Proof:
             alike.setdefault(key, []).append(finding)
         found = [self._theorem(each) if key == "theorem" else _one_of(each) for key, each in alike.items()]
         return sorted(found, key=lambda finding: finding.role != "requirement")
+
+    def _safety(self) -> list[Finding]:
+        """What holds of a launch of one case whose values alone are open."""
+        findings = self._sessions[0].findings
+        is_complete = self._is_one_case and any(finding.name == "fits_index_type" for finding in findings)
+        if not is_complete or [finding.name for finding in self._failing()] != ["result"]:
+            return []
+        return [
+            f
+            for f in findings
+            if f.role == "limit" or (f.role == "requirement" and f.status is Status.PROVED)
+        ]
 
     def _failing(self) -> list[Finding]:
         findings = self._sessions[0].findings if self.open else ()

@@ -4,7 +4,7 @@
 enum Fault
 {
     None, ShortButterfly, NoBarrier, ZeroPadding, WrongCount, NoRescale, MaskOffByOne, WrongHead,
-    UnguardedMerge, LostCrossTerm, StaleMaximum, WrongPage, HalfMaximum
+    UnguardedMerge, LostCrossTerm, StaleMaximum, WrongPage, HalfMaximum, LastScore
 };
 
 static int tiles(int n, int tile) { return (n + tile - 1) / tile; }
@@ -120,7 +120,7 @@ __global__ void attention_kernel(const float* q, const float* k, const float* v,
         for(int d = 0; d < 4; ++d)
             score += q[row * 4 + d] * k[key * 4 + d];
         score = Causal && j > i + (F == MaskOffByOne) ? -INFINITY : score * 0.5f;
-        const float next = fmaxf(best, score), weight = expf(score - next), rescale = expf(best - next);
+        const float next = F == LastScore ? score : fmaxf(best, score), weight = expf(score - next), rescale = expf(best - next);
         total = total * rescale + weight;
         for(int e = 0; e < 4; ++e)
             sums[e] = sums[e] * (F == NoRescale ? 1.f : rescale) + weight * v[key * 4 + e];
@@ -156,6 +156,7 @@ ROWS(softmax_half_maximum, softmax_kernel, 64, HalfMaximum)
 HEADS(attention, false, None)
 HEADS(attention_no_rescale, false, NoRescale)
 HEADS(attention_wrong_head, false, WrongHead)
+HEADS(attention_last_score, false, LastScore)
 HEADS(causal, true, None)
 HEADS(causal_mask_off_by_one, true, MaskOffByOne)
 

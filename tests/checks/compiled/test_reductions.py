@@ -47,6 +47,14 @@ def test_a_shift_that_is_not_the_running_maximum_is_not_proved():
     assert "not shifted by the running maximum" in finding(report, "result").details[0]
 
 
+def test_what_labels_do_not_follow_is_still_safe_and_is_decided_at_known_sizes():
+    launch = reducing("attention_last_score")
+    report = la.check(launch)
+    assert (finding(report, "in_bounds").status, finding(report, "result").status) == ("proved", "unknown")
+    report = la.check(launch.subs({"H": 2, "H_kv": 1, "Sq": 2, "Sk": 3}))
+    assert report and "at these sizes alone" in finding(report, "method").summary
+
+
 def test_known_strides_do_not_hide_which_index_is_which():
     report = la.check(reducing("causal").subs({"Sq": 3, "Sk": 5}))
     assert finding(report, "result").summary.endswith("for all H, H_kv")

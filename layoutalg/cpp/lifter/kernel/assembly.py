@@ -26,6 +26,7 @@ from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
 
 _HINTS = ("s_nop", "s_setprio", "s_sleep")
+_PASSIVE = (*_HINTS, "s_waitcnt")
 _COUNTERS: dict[str, Counter] = {"vm": "memory", "lgkm": "lds"}
 _MODIFIERS = {"offen", "offset", "lds", "glc", "slc", "nt", "sc0", "sc1"}
 _MOVES = ("extractelement", "insertelement", "shufflevector", "bitcast")
@@ -72,6 +73,7 @@ class Assembly:
         self._m0: _Set | None = None
         self._active: list[tuple[Opaque, Guard]] = []
         self._unfinished: list[_Unfinished] = []
+        self._unused: list[set[Datum]] = []
 
     def active_lanes(self) -> Opaque:
         """What `exec` is now. It serves only to put that back."""
@@ -90,10 +92,19 @@ class Assembly:
 
     def require_finished(self, at: Instruction | None, given: list[Value]) -> None:
         """Of the operands. With no instruction, of every load, as at either end of a loop's round."""
-        for load in self._unfinished if at is None or at.opcode not in _MOVES else ():
-            is_used = at is None or not load.items.isdisjoint(_data_in(given))
-            if is_used and both(load.guard, self._writer.guard) is not False:
+        if not (self._unfinished or self._unused) or (at and _only_moves(at)):
+            return
+        used = set(_data_in(given))
+        self._unused = [items for items in self._unused if items.isdisjoint(used)]
+        for load in self._unfinished:
+            if (at is None or load.items & used) and both(load.guard, self._writer.guard) is not False:
                 raise NotLifted("cannot follow a load in assembly that may not be waited for")
+
+    def require_used(self) -> None:
+        if self._unused:
+            raise NotLifted(
+                "cannot follow a load in assembly that nothing uses, so its register may be reused"
+            )
 
     def run(self, at: Instruction, given: list[Value]) -> Value:
         constraints = [each for each in at.constraints.split(",") if each and each[0] != "~"]
@@ -108,13 +119,20 @@ class Assembly:
                 self._kernel.of_first_lane(data) if is_scalar else data
             )
         is_on: Condition | None = None
+        is_loading = False
         for line in lines_of(at.detail):
             if (
                 any(each.startswith("$") and each not in registers for each in line.operands[1:])
                 or outputs > 1
             ):
                 raise NotLifted(f"cannot follow the assembly {line.text[:60]!r}")
+            if is_loading and line.name not in (
+                *_PASSIVE,
+                "s_mov_b64",
+            ):  # the result may share an operand's register
+                raise NotLifted(f"cannot follow {line.text[:60]!r} after a load in the same statement")
             is_on = self._line(line, registers, at.type, is_on)
+            is_loading |= line.name.startswith("buffer_load") and "lds" not in line.modifiers
         if is_on is not None:
             raise NotLifted("cannot follow assembly that leaves exec changed")
         if outputs == 1 and len(registers.get("$0", ())) == at.type.stored:
@@ -213,9 +231,18 @@ class Assembly:
         if data != "$0" or size != result.stored or (is_on is not None and registers.get(data) != [0] * size):
             raise NotLifted(f"cannot follow the assembly {line.text[:60]!r}, or what its result holds before")
         registers[data] = accesses.load(target, size)
-        return self._unfinished.append(
-            _Unfinished(set(_data_in([memory.from_bytes(registers[data])])), self._writer.guard)
-        )
+        items = set(_data_in([memory.from_bytes(registers[data])]))
+        self._writer.trusted[
+            "the compiler leaves the register of a load in assembly alone until its wait"
+        ] = None
+        self._unused += [items] * (not self._writer.is_trial)
+        return self._unfinished.append(_Unfinished(items, self._writer.guard))
+
+
+def _only_moves(at: Instruction) -> bool:
+    return at.opcode in _MOVES or (
+        at.opcode == "asm" and all(line.name in _PASSIVE for line in lines_of(at.detail))
+    )
 
 
 def _data_in(values: list[Value]) -> Iterator[Datum]:

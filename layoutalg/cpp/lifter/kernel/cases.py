@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import TypeVar
 
 from layoutalg.cpp.lifter.kernel.ranges import Ranges
@@ -13,10 +14,11 @@ from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, conjuncts
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import ascending_sizes, find_sizes, minimums
 from layoutalg.expr.sizes import symbols_in
-from layoutalg.expr.terms import Symbol
+from layoutalg.expr.terms import Symbol, by_key, entries_in
 from layoutalg.verify.search.reasoning import follows_plainly
 
 _PATIENCE = 20  # small values to try before the solver
+_MOST_IN_A_CORNER, _FAR = 4, 2**12
 _Result = TypeVar("_Result")
 Choices = tuple[tuple[Condition, bool], ...]
 
@@ -98,6 +100,16 @@ class Case:
         if all(not s.has_index or s.name.startswith("block.") for s in condition.symbols):
             return TRUE if self.implies(condition) else FALSE if self.implies(~condition) else condition
         return condition
+
+    def has_example(self, condition: Condition) -> bool:
+        """Whether it holds at some corner of its symbols' ranges. That only guides a choice of form."""
+        symbols = sorted(condition.symbols, key=by_key)
+        if len(symbols) > _MOST_IN_A_CORNER or entries_in(condition.atoms):
+            return False
+        wanted = all_of([condition, *(fact for fact in self.facts if fact.symbols <= condition.symbols)])
+        ranges = [self.ranges.of(symbol.expr) for symbol in symbols]
+        ends = [(max(low, 0), min(high, _FAR) // 2, min(high, _FAR)) for low, high in ranges]
+        return any(Evaluator(dict(zip(symbols, corner))).holds(wanted) for corner in product(*ends))
 
     def decide(self, condition: Condition) -> bool:
         """Takes one side of a branch on sizes, and leaves the other for a later run."""

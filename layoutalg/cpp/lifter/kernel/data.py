@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from layoutalg.cpp.lifter import memory
+from layoutalg.cpp.lifter.kernel import floats
 from layoutalg.cpp.lifter.kernel.claims import Writer
 from layoutalg.cpp.lifter.kernel.integers import Arithmetic
 from layoutalg.cpp.lifter.kernel.threads import fitted
@@ -75,6 +76,10 @@ class Data:
             upper: Value = memory.from_bytes(value.bytes[2:])
             if isinstance(upper, Datum) and upper.dtype == "bfloat16":
                 return Datum("converted", dtype, None, (upper,))
+        elif isinstance(value, Packed) and dtype == "bfloat16":
+            whole: Any = data_in(value)
+            if whole and whole.dtype == "float32" and list(value.bytes) == memory.to_bytes(whole, 4)[2:]:
+                return floats.cut_to(dtype, whole)
         parts = value.bytes if isinstance(value, Packed) else (value,)
         if any(isinstance(part, memory.Opaque) for part in parts):
             raise refusal(value, "data")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import partial
 
 import numpy as np
 
@@ -52,12 +52,18 @@ class Device(Machine):
         self._dynamic_lds: Region | None = None
         self.accesses = Accesses(self.scalars)
         self.assembly, reached = Assembly(self), self.module.reached_from(name)
-        self._has_copies = any("load.lds" in each for each in reached) or self.module.mentions(' lds"')
+        self._copies_in_assembly = any(
+            re.search(r'asm [^\n]*"[^"\n]*\blds\b', self.module.body(each))
+            for each in reached
+            if self.module.defines(each)
+        )
+        self._has_copies = self._copies_in_assembly or any("load.lds" in each for each in reached)
         variables = (self.module.variable(each) for each in sorted(reached))
         self._lds = [
             each.name for each in variables if isinstance(each, syntax.Variable) and each.space == LDS_SPACE
         ]
         self.enter(name, arguments)
+        self.assembly.require_used()
 
     def pass_loop_edge(self) -> None:
         self.assembly.require_finished(None, [])
@@ -112,7 +118,11 @@ class Device(Machine):
             if "mmra" in at.flags:
                 raise NotLifted("cannot follow a fence that names its address spaces")
             if at.flags & {"release", "acq_rel", "seq_cst"} and not _is_scoped(at, _WITHIN_A_WAVE):
-                self.wait({"memory": 0, "lds": 0})
+                self.accesses.await_lds()
+                if (
+                    self._has_copies and not self._copies_in_assembly
+                ):  # the compiler waits for what it knows of
+                    self.writer.builder.add(ir.Wait(0, TRUE, self.writer.place()))
             return 0
         if at.opcode == "asm":
             return self.assembly.run(at, given)
@@ -192,7 +202,10 @@ class Device(Machine):
             case "ballot" if given[0] == 1 and at.type.bits == wave:
                 return self.assembly.active_lanes()
             case "cvt.pkrtz":
-                return tuple(self.scalars.applied(floats.cut_to_half, [each], "float32") for each in given)
+                return tuple(
+                    self.scalars.applied(partial(floats.cut_to, "float16"), [each], "float32")
+                    for each in given
+                )
             case "perm":
                 return self._permuted(given)
             case "ds.read.tr16.b64":
@@ -266,7 +279,7 @@ class Device(Machine):
             [*bytes_of(registers(step, found.dtype), found.dtype), *data[used:]]
         )
         if isinstance(result, Datum) and "int" in result.dtype:
-            self.scalars.exchanged[result] = cache(as_index)
+            self.scalars.exchanged[result] = as_index
         return result
 
     def _transposed(self, address: Value, type: Type) -> list[Byte]:

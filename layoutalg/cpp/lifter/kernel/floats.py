@@ -47,9 +47,9 @@ def function_named(stem: str) -> Callable[..., Datum] | None:
     return _FUNCTIONS.get(found[1] or found[2]) if found else None
 
 
-def cut_to_half(x: Datum) -> Datum:
+def cut_to(dtype: str, x: Datum) -> Datum:
     """It rounds towards zero, so it is written as arithmetic: the real number is kept, but it is no copy."""
-    return Datum("converted", "float16", None, (applied("multiply", x, Datum("constant", x.dtype, 1.0)),))
+    return Datum("converted", dtype, None, (applied("multiply", x, Datum("constant", x.dtype, 1.0)),))
 
 
 def compared(predicate: str, a: Datum, b: Datum) -> Datum:
@@ -58,7 +58,7 @@ def compared(predicate: str, a: Datum, b: Datum) -> Datum:
     then, result = _YES, _NO
     if predicate[0] == "u" or predicate == "true":
         outcomes, then, result = set("<=>") - outcomes, _NO, _YES
-    for outcome in sorted(outcomes):
+    for outcome in sorted(outcomes, key="=<>".index):
         sides = (b, a) if outcome == ">" else (a, b)
         result = applied("if_equal" if outcome == "=" else "if_less", *sides, then, result)
     return result

@@ -19,7 +19,7 @@ from layoutalg.cpp.lifter.kernel.threads import Threads
 from layoutalg.cpp.lifter.kernel.values import Value
 from layoutalg.cpp.lifter.memory import Opaque
 from layoutalg.expr.conditions import COMPARISONS, FALSE, TRUE, Condition, Literal, equal, select
-from layoutalg.expr.polynomials import divide, outer_operations
+from layoutalg.expr.polynomials import divide, is_choice, outer_operations
 from layoutalg.expr.terms import ONE, ZERO, Atom, Expr, Symbol, as_expr, is_positive, total
 
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
@@ -249,6 +249,10 @@ class Arithmetic:
         if self.threads.decides(x) and self.threads.decides(y):
             a, b = self.threads.array(x), self.threads.array(y)
             whole = self.threads.expr(np.sign(a) * y_sign * (abs(a) // np.maximum(abs(b), 1)))
+        elif (y.constant or 0) > 1 and any(map(is_choice, x.atoms)) and self._writer.case.has_example(x < 0):
+            whole = self.floor(
+                x + (y - 1) * self.indicator(x < 0), y
+            )  # as where a mask leaves a block no key
         else:
             x_sign = -1 if self.ranges.of(x)[1] <= 0 else 1
             if y.constant is None or (x % y).terms:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 
 from layoutalg.cpp.lifter import memory
 from layoutalg.cpp.lifter.integers import Integer, reduced
@@ -54,7 +54,7 @@ class Scalars:
         if isinstance(value, Condition):
             return self.arithmetic.indicator(value)
         if isinstance(value, Datum):
-            return self.integer(self.exchanged[value]()) if value in self.exchanged else self._loaded(value)
+            return self.integer(self._as_index(value)) if value in self.exchanged else self._loaded(value)
         if isinstance(value, Pointer):
             return self.opaque("arithmetic on an address")
         total, at = as_expr(0), 0
@@ -73,6 +73,12 @@ class Scalars:
                     whole = self.arithmetic.remainder(whole, 256**count)
             total, at = total + whole * 256**at, at + count
         return reduced(total, 8 * at)
+
+    def _as_index(self, item: Datum) -> Value:
+        """Again under each guard, since what it claims is claimed there."""
+        if (key := (item, self.writer.builder.guard)) not in self.writer.made:
+            self.writer.made[key] = self.exchanged[item]()
+        return self.writer.made[key]
 
     def _padded_magic(self, value: Packed) -> Integer | Opaque:
         low = memory.from_bytes(value.bytes[:4])
@@ -101,9 +107,9 @@ class Scalars:
         if isinstance(value, Condition):
             return value
         if isinstance(value, Datum) and value in self.exchanged:
-            if isinstance(
-                test := self.condition(self.exchanged[value]()), Condition
-            ) and floats.is_comparison(value):
+            if isinstance(test := self.condition(self._as_index(value)), Condition) and floats.is_comparison(
+                value
+            ):
                 self.writer.made["comparison", test] = value
             return test
         number = self.integer(value)
@@ -179,7 +185,7 @@ class Scalars:
             return self._on_flags(at, given)
         is_exchanged = any(isinstance(each, Datum) and each in self.exchanged for each in given)
         if is_exchanged and isinstance(value := self._on_integer_data(at, given), Datum):
-            self.exchanged[value] = cache(partial(self._on_numbers, at, given, may_be_data=False))
+            self.exchanged[value] = partial(self._on_numbers, at, given, may_be_data=False)
             return value
         return self._on_numbers(at, given, may_be_data=True)
 

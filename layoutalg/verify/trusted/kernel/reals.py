@@ -162,7 +162,7 @@ class Reals:
         return next((self.operand(number) for number in monomial if self.atoms[number][0] == "exp"), {})
 
     def _reciprocal(self, divisor: Polynomial) -> Polynomial:
-        """A constant and an exponential are taken out, so that a softmax's shift cancels. Lemma `exponent`."""
+        """A constant and an exponential are taken out, so a softmax's shift cancels. Lemma `exponent`."""
         total = self.exp(difference({}, min(map(self.exponent_in, divisor), key=cmp_to_key(_order))))
         if not (divisor := self.times(divisor, total)):
             return self._function("1/", divisor)
@@ -346,7 +346,7 @@ class Reals:
         return next((Term(None, doubt=term.doubt) for term in terms if term.doubt), NOT_REAL)
 
     def _extreme(self, operator: str, sums: Sequence[Polynomial]) -> Polynomial:
-        """The operands are a set, however they were grouped."""
+        """The operands are a set, however they were grouped. Lemma `absolute`."""
         members: set[frozenset[Any]] = set()
         for total in sums:
             (monomial, coefficient), *rest = total.items() or [((), 0)]
@@ -358,7 +358,10 @@ class Reals:
             m: value for m in members if len(m) < 2 and (value := constant_of(dict(m))) is not None
         }:
             best = (max if operator == "maximum" else min)(numbers, key=numbers.__getitem__)
-            members = members - numbers.keys() | {best}
+            members -= numbers.keys()
+            has_both_signs = any(frozenset(difference({}, dict(m)).items()) in members for m in members)
+            is_idle = has_both_signs and (numbers[best] <= 0 if operator == "maximum" else numbers[best] >= 0)
+            members |= set() if is_idle else {best}
         return dict(*members) if len(members) == 1 else self._atom(operator, frozenset(members))
 
     def _applied(self, function: Callable[..., Any], *terms: Term) -> Term:

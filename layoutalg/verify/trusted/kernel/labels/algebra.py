@@ -53,6 +53,7 @@ class Pinning:
         self._terms, self.terms, self._places = terms, [kind.term for kind in kinds], places
         self._kinds = kinds
         self.pinned: dict[tuple[int, int], frozenset[str]] = {}
+        self.may_fail = False  # as a division does, on a zero of the padding
         self.cleared: set[tuple[int, int]] = set()  # operands that do not matter past an axis's end
 
     def can_pin(self, operand: int, axis: int) -> bool:
@@ -233,7 +234,7 @@ class Labels:
         is_large = len(shape.supports) > _MOST_SUPPORTS or len(term.sum or ()) > _MOST_TERMS
         if any(origins[axis] is None for axis in shape.axes) or is_large:
             term = Term(None)
-        for hazard in shape.hazards.difference(*(terms.shape(kind.term.sum).hazards for kind in kinds)):
+        for hazard in shape.hazards if pinning.may_fail else ():
             axes = terms.shape({(hazard,): 1}).axes & self.bases.keys()
             padded |= {(NO_NUMBER, axis) for axis in axes if origins[axis] is not None}
         term = term if infinity_of(term) else Term(term.sum)
@@ -326,6 +327,7 @@ class Labels:
         def operate(each: Pinning) -> Term:
             if operator == "bits" and dtype == "float32":
                 return terms.as_float(each.terms[0])
+            each.may_fail = operator in ("divide", "sqrt")
             term = (self._extreme if is_extreme else self._arithmetic)(operator, each)
             if operator in ("exp", "exp2"):
                 self.may_overflow |= not all(
@@ -402,8 +404,13 @@ class Labels:
         others = np.delete(labels["at"], axis, -1)
         is_line = (others == others[..., :1, :]).all(-1) & (labels["at"][..., axis] == ks)
         is_line &= labels["kind"] == labels["kind"][..., :1]
-        is_open = np.array([kind.origins[axis] is not None for kind in self.kinds])[labels["kind"][..., 0]]
-        return np.asarray(is_line.all(-1) & is_open)
+        numbers = np.unique(labels["kind"][..., 0]).tolist()
+        fitting = [
+            n
+            for n in numbers
+            if self.kinds[n].origins[axis] is not None and self.terms.is_finite(self.kinds[n].term)
+        ]
+        return np.asarray(is_line.all(-1) & np.isin(labels["kind"][..., 0], fitting))
 
     def _along(self, firsts: Array, axis: int, ks: Array) -> Array:
         """The sum of each term over the offsets of its line."""

@@ -104,7 +104,7 @@ class Block:
         elif isinstance(step, ir.Access) and step.buffer.is_lds:
             self._use_lds(step)
         elif isinstance(step, ir.Access) and step.value is not None:
-            self.stored[step] = values.whole(step.value, step.lengths)[0]
+            self.stored[step] = values.whole(step.value, step.lengths, step.guard)[0]
         elif isinstance(step, ir.Access):
             values.pass_load(step)
         elif isinstance(step, ir.Assign | ir.Shuffle | ir.MatrixMultiply) and step in self._live:

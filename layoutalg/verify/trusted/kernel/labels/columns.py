@@ -37,7 +37,7 @@ class Columns:
                 case ir.Converted(_, dtype):
                     image = self._one(ir.Converted(operands[0], dtype))
                 case ir.Computed(operator, _, dtype):
-                    image = self._one(ir.Computed(operator, operands, dtype))
+                    image = self._computed(operator, operands, dtype)
                 case _:
                     image = (
                         self._one(part)
@@ -49,6 +49,14 @@ class Columns:
 
     def _one(self, value: ir.Value) -> ir.Value:
         return self._values.setdefault((type(value), *fields_of(value).values()), value)
+
+    def _computed(self, operator: ir.Operator, operands: tuple[ir.Value, ...], dtype: str) -> ir.Value:
+        """`a < b ? b : a` is a maximum. Lemma `chosen_extreme`."""
+        if operator.startswith("if_") and set(operands[:2]) == set(operands[2:]):
+            if operator == "if_equal":
+                return operands[3]
+            operator, operands = "minimum" if operands[0] is operands[2] else "maximum", operands[:2]
+        return self._one(ir.Computed(operator, operands, dtype))
 
     def _selected(self, condition: Condition, then: ir.Value, otherwise: ir.Value) -> ir.Value:
         """Nested choices between the same two values are one choice."""

@@ -108,9 +108,9 @@ class Ledger:
     def require(self, label: str, condition: Condition) -> None:
         self.state(Stated(label, lambda _: (TRUE, condition)))
 
-    def settle(self, root: Held, each: Elements) -> Array:
+    def settle(self, root: Held, each: Elements, guard: Condition) -> Array:
         """Notes the needs of a value and of its parts, each under the choices that lead to it."""
-        paths, pending, due = {root: {Path()}}, {root.order: root}, []
+        paths, pending, due = {root: {Path([Step(guard)] * (guard is not TRUE))}}, {root.order: root}, []
         while pending:
             held = pending.pop(max(pending))
             fresh = [path for path in paths[held] if not any(done <= path for done in held.settled)]
@@ -147,7 +147,7 @@ class Ledger:
             return
         if need.names is not None:
             self._add_up(need)
-            if NO_NUMBER not in need.names and not is_kept:
+            if NO_NUMBER not in need.names and not (is_kept and need.names):
                 return self._pad(need, need.names)
         (coordinates, variables), where = boxed(need.origins, need.at[need.where]), TRUE
         if each and (given is not TRUE or need.premise.side is not None):

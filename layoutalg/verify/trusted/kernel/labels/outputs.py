@@ -12,7 +12,7 @@ from layoutalg.program import ir
 from layoutalg.program.meaning import Transfer
 from layoutalg.verify.trusted.claims import Variable
 from layoutalg.verify.trusted.kernel.flows import Flow
-from layoutalg.verify.trusted.kernel.labels.algebra import groups
+from layoutalg.verify.trusted.kernel.labels.algebra import NO_NUMBER, groups
 from layoutalg.verify.trusted.kernel.labels.block import Block
 from layoutalg.verify.trusted.kernel.labels.goal import Goal, NotFollowed, Origins
 from layoutalg.verify.trusted.kernel.labels.needs import Stated, boxed
@@ -31,7 +31,7 @@ class Outputs:
 
     def __init__(self, model: Model, goal: Goal, block: Block, stores: dict[ir.Access, Origins]) -> None:
         self._model, self._goal, self._block, self._terms = model, goal, block, block.labels.terms
-        self._formula = specified(self._terms)
+        self._formula, self._needed = specified(self._terms)
         self._held: list[Term] = []  # with their supports in place
         self._updates = any(store.op == "update" for store in stores)
         for store, coordinates in stores.items():
@@ -57,6 +57,10 @@ class Outputs:
         for (number, *base), where in groups(tile["kind"], *bases):
             kind = labels.kinds[number]
             self._held.append(held := labels.shifted(kind.term, dict(zip(labels.bases, base))))
+            if any((NO_NUMBER, axis) in kind.padded for axis in goal.masks):
+                raise NotFollowed(
+                    f"the {store.op} at {store.place} may hold no number where the formula is masked"
+                )
             if not self._is_specified(store, held):
                 shown = self._terms.show(completed(self._terms, held).sum, 3).replace("[0]", "")
                 what = "what is not followed" if held.sum is None else f"{shown}, which is not the formula"
@@ -90,7 +94,9 @@ class Outputs:
         place, variables = boxed(origins, at)
         flags = [terms.atoms[n] for term in (self._formula, *self._held) for n in terms.atoms_within(term)]
         for axis in goal.reduced:
-            needs = self._needs_along(axis, place, any(flag[::2] == ("any", axis) for flag in flags))
+            needs = self._needs_along(
+                axis, place, axis in self._needed or any(flag[::2] == ("any", axis) for flag in flags)
+            )
             for need in needs:
                 ledger.state(need._replace(variables=(*variables, *need.variables)), goal.is_inside(place))
 
@@ -102,7 +108,9 @@ class Outputs:
 
         yield Stated("no sum's length is negative", lambda _: (TRUE, at_least(length, 0)))
         if needs_one:
-            yield Stated("a maximum is of something", lambda r: (TRUE, is_kept(r, ZERO)))
+            yield Stated(
+                "a maximum, or a sum that divides, is of something", lambda r: (TRUE, is_kept(r, ZERO))
+            )
         if axis in goal.masks:
             k, label = _ANY_INDEX.expr, "the rounds that are skipped are wholly masked"
             yield Stated(

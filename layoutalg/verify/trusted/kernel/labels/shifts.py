@@ -5,7 +5,7 @@ from __future__ import annotations
 from layoutalg.expr.terms import Substitution
 from layoutalg.verify.trusted.kernel.labels.supports import Support
 from layoutalg.verify.trusted.kernel.labels.terms import Terms
-from layoutalg.verify.trusted.kernel.reals import Polynomial, Term, add_to
+from layoutalg.verify.trusted.kernel.reals import Polynomial, Term, add_to, difference
 
 _SOME_SIZE = 3
 
@@ -25,6 +25,11 @@ def is_safely_shifted(terms: Terms, exponent: Polynomial) -> bool:
         earlier = [
             terms.reduction("max", terms.operand(number), axis, s) for s in places if _is_within(s, later)
         ]
+        is_start = not terms.shape(rest).axes | terms.shape(rest).supports and terms.is_positive(
+            difference({}, rest)
+        )
+        if terms.is_positive(scale) and is_start:  # from `lowest()`
+            return True
         if terms.is_positive(scale) and any(
             rest == terms.times(scale, x) for x in [*earlier, *_below(terms, number)]
         ):

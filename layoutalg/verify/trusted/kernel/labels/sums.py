@@ -73,16 +73,21 @@ class Sums(Terms):
             if self.is_count(number) and self.atoms[number][2] == axis
         }
 
-    def supports_summed(self, total: Polynomial, axis: int) -> list[Support]:
-        atoms = (self.atoms[number] for monomial in total for number in monomial)
-        return sorted({a[3] for a in atoms if a[0] == "sum" and a[2] == axis}, key=lambda each: each.key)
+    def supports_summed(self, total: Polynomial, axis: int) -> dict[Support, set[object]]:
+        """With what is summed over each."""
+        found: dict[Support, set[object]] = {}
+        for name, operands, *place in (self.atoms[number] for monomial in total for number in monomial):
+            if name == "sum" and place[0] == axis:
+                found.setdefault(place[1], set()).add(operands)
+        return dict(sorted(found.items(), key=lambda pair: pair[0].key))
 
     def joined(self, total: Polynomial, axis: int) -> Polynomial:
         """With two supports as one, wherever only the sums over both matter."""
         supports = self.supports_summed(total, axis)
         for a, b in permutations(supports, 2) if len(supports) <= _MOST_SUPPORTS else ():
             both = a + b
-            if both.indices is None and a.indices and b.indices:  # they overlap
+            overlap = both.indices is None and a.indices and b.indices
+            if overlap or (both not in supports and supports[a] != supports[b]):
                 continue
             if (shorter := self._without(total, axis, a, b, both)) is not None:
                 return self.joined(shorter, axis)
@@ -212,12 +217,19 @@ def number_of(terms: Terms, part: ir.Constant | ir.Integer) -> Term:
     )
 
 
-def specified(terms: Sums) -> Term:
-    """The goal's formula, over supports that are `WHOLE`."""
-    goal = terms.goal
+def specified(terms: Sums) -> tuple[Term, set[int]]:
+    """The goal's formula, over supports that are `WHOLE`. Also the axes along which an index must be kept.
+
+    A division that the reference makes only at kept indices may be undefined if there is none.
+    """
+    goal, needed = terms.goal, set[int]()
     assert goal
 
     def combine(part: ir.Value, operands: list[Term]) -> Term:
+        if part in goal.masked_by or isinstance(part, ir.Reduced):
+            axis = goal.axes.index(part.index) if isinstance(part, ir.Reduced) else goal.masked_by[part]
+            hazards = terms.shape(operands[0].sum).hazards | terms.shape(operands[-1].sum).hazards
+            needed.update([axis] * any(axis not in terms.shape({(n,): 1}).axes for n in hazards))
         if part in goal.masked_by:
             return terms.either(terms.kept(goal.masked_by[part]), *operands)
         if operand := as_operand(part):
@@ -237,7 +249,7 @@ def specified(terms: Sums) -> Term:
     term, premises, terms.premises = ir.fold(goal.formula, combine), terms.premises, []
     if any(each.support is None and each.axis in goal.masks for each in premises):
         raise NotFollowed("the formula masks some of the sums along an axis, and not others")
-    return term
+    return term, needed
 
 
 def completed(terms: Sums, term: Term) -> Term:

@@ -71,21 +71,20 @@ class Values:
             self.ledger.require("a count fits its type", room >= 0)
         labels.taken, labels.terms.counted = [], []
 
-    def whole(self, value: ir.Value, lengths: tuple[int, ...]) -> Array:
+    def whole(self, value: ir.Value, lengths: tuple[int, ...], guard: Condition = TRUE) -> Array:
+        """Its labels hold where the guard does."""
         if self._goal is None:
             return self.labels.unknown((1, *self.elements(lengths).shape))
-        is_vector = self._model.program.is_compiled and len(lengths) == 1
-        if is_vector and any(isinstance(part, ir.Computed) for part in ir.parts_of(value)):
+        guard = guard if self._goal.masks else TRUE  # else it only makes claims longer
+        is_mixed = any(isinstance(part, ir.Computed) for part in ir.parts_of(value))
+        is_mixed |= isinstance(value, ir.Selected) and not self._zeroed(value, lengths)
+        if is_mixed and self._model.program.is_compiled and len(lengths) == 1:
             return np.concatenate(
-                [self._labels(each, (1,)) for each in self._columns.of(value, *lengths)], -1
+                [self._labels(x, (1,), guard) for x in self._columns.of(value, *lengths)], -1
             )
-        if is_vector and isinstance(value, ir.Selected) and not self._zeroed(value, lengths):
-            return np.concatenate(
-                [self._labels(each, (1,)) for each in self._columns.of(value, *lengths)], -1
-            )
-        return self._labels(value, lengths)
+        return self._labels(value, lengths, guard)
 
-    def _labels(self, value: ir.Value, lengths: tuple[int, ...]) -> Array:
+    def _labels(self, value: ir.Value, lengths: tuple[int, ...], guard: Condition) -> Array:
         each, pending, held = self.elements(lengths), [value], self._held
         while pending:  # no recursion: an unrolled sum nests as deep as it has rounds
             top = pending[-1]
@@ -93,14 +92,14 @@ class Values:
                 pending += missing
             elif (pending.pop(), lengths) not in held:
                 held[top, lengths] = self._of(top, [held[x, lengths] for x in ir.operands_of(top)], each)
-        labels = self.ledger.settle(held[value, lengths], each)
+        labels = self.ledger.settle(held[value, lengths], each, guard)
         self.settle()
         return labels
 
     def _of(self, part: ir.Value, operands: list[Held], each: Elements) -> Held:
         labels, shape = self.labels, (1, *each.shape)
         if isinstance(part, ir.Selected):
-            if load := self._zeroed(part, each.lengths):
+            if (load := self._zeroed(part, each.lengths)) and not self._is_mask(part.condition, load):
                 return self._loaded(load, part.condition)
             if not each.knows(part.condition) and (numbers := _whole_numbers(part)):
                 return self._integer(select(part.condition, *numbers), "int32", each)
@@ -160,6 +159,24 @@ class Values:
                 is_whole = load.lengths == lengths and ys == ir.Register.of(load).ys
                 return load if is_whole and kept.symbols <= known and not load.buffer.is_lds else None
         return None
+
+    def _is_mask(self, condition: Condition, load: ir.Access) -> bool:
+        """Whether it compares the load's places along a masked axis and another, as `j <= i` does."""
+        goal, place = self._goal, self._coordinates.get(load)
+        if goal is None or place is None:
+            return False
+        for axis, mask in goal.masks.items():
+            others = [(place[n], goal.lengths[n]) for n in goal.axes_of(mask) - {axis}]
+            rows = [
+                (c.symbols - {ir.THREAD, *load.ys}, length.symbols) for c, length in others if c is not None
+            ]
+            if any(
+                test.symbols & own and not test.symbols & ends
+                for test in condition.literals()
+                for own, ends in rows
+            ):
+                return True
+        return False
 
     def _loaded(self, load: ir.Access, kept: Condition) -> Held:
         each, labels, name = self.elements(load.lengths), self.labels, load.buffer.name

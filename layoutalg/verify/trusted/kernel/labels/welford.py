@@ -85,7 +85,7 @@ class Moments:
             for each in self._supports(term)
         ]
         indices = list(dict.fromkeys(k for rest in rests for k in rest or ()))
-        if len(indices) > _MOST_INDICES:
+        if None in rests or len(indices) > _MOST_INDICES:
             return None
         guess = self.moment(which, f, support := old + Support.of(indices))
         return (support, indices) if self._are_equal(term, guess, [old] * bool(old), indices) else None
