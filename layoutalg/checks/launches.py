@@ -206,7 +206,7 @@ class LaunchCheck:
         session, model = self._session, self._model
         question = races.threads_apart(model, int(in_lds))
         if self._program.is_compiled and not in_lds:  # comparing the values of its many stores costs far more
-            apart = verdict = session.try_within(question, 10 * LONG)
+            apart = verdict = session.try_within(question, LONG * len(question.claims))
         else:
             apart = verdict = session.try_briefly(question, quick=bool(question.symbols))
         if not apart:
