@@ -40,8 +40,13 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 
 def shown_path(path: str) -> str:
-    """From the working folder, if the file is under it; one of CK's headers as it is included."""
+    """From the working folder, if the file is under it; one of CK's headers as it is included.
+
+    Any other is given from the working folder too, unless the two have only the root in common.
+    """
     whole = Path(os.path.abspath(path))
     if whole.is_relative_to(Path.cwd()):
         return str(whole.relative_to(Path.cwd()))
-    return re.sub(r".*/include/(?=ck(_tile)?/)", "", str(whole))
+    if (included := re.sub(r".*/include/(?=ck(_tile)?/)", "", str(whole))) != str(whole):
+        return included
+    return os.path.relpath(whole) if whole.parts[:2] == Path.cwd().parts[:2] else str(whole)

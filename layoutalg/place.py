@@ -3,6 +3,7 @@
 from pathlib import PurePath
 from typing import NamedTuple
 
+from layoutalg.files import shown_path
 from layoutalg.text import printable
 
 _PACKAGE = PurePath(__file__).parent
@@ -15,5 +16,11 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         """A built-in kernel's file is named from the package down, wherever that is installed."""
         path = PurePath(self.file)
-        name = path.relative_to(_PACKAGE.parent).as_posix() if path.is_relative_to(_PACKAGE) else self.file
+        name = (
+            path.relative_to(_PACKAGE.parent).as_posix()
+            if path.is_relative_to(_PACKAGE)
+            else shown_path(self.file)
+            if path.is_absolute()
+            else self.file
+        )
         return f"{printable(name)}:{self.line}"

@@ -10,10 +10,16 @@ from layoutalg.text import printable
 _QUIET_SECONDS = 0.2
 
 
+def _is_worker() -> bool:
+    """Its parent has the bar."""
+    processes = sys.modules.get("multiprocessing")
+    return bool(processes and processes.parent_process())
+
+
 @contextmanager
 def progress(name: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each amount done. With no `total`, the bar only shows the time."""
-    if sys.stderr is None or not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty() or _is_worker():
         yield lambda _: None
         return
     from rich.console import Console

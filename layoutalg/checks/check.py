@@ -11,7 +11,7 @@ from layoutalg.checks.report import Report
 from layoutalg.errors import LayoutError
 from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import FALSE
-from layoutalg.expr.sizes import as_integers
+from layoutalg.expr.sizes import as_integer, as_integers
 from layoutalg.layout.adaptor import TensorAdaptor, require_type
 from layoutalg.layout.dialect import choose_dialect, choose_target
 from layoutalg.layout.distribution import TileDistribution, make_static_tile_distribution
@@ -39,10 +39,14 @@ def check(
     require: Iterable[str] = (),
     tile: Sequence[int] | None = None,
     timeout: float | None = None,
+    *,
+    block_size: int | None = None,
+    vector: int | None = None,
 ) -> Report:
     """Decide the requirements on a descriptor, distribution, window or launch, and state facts about it.
 
     `require` turns facts into requirements. `tile` is the shape that a layout must cover exactly.
+    `block_size` is the number of threads that a distribution must use, and `vector` a length of its vectors.
     `target` and `dialect` are by default the subject's own. The work is counted, so the report does not
     depend on the machine's load unless a `timeout` in seconds is given.
 
@@ -50,9 +54,13 @@ def check(
     >>> check(la.make_naive_tensor_descriptor((64, 32), (33, 1)), require=["bijective"]).status.value
     'refuted'
     """
-    from layoutalg.checks.session import Session  # these load the search, which `import layoutalg` does not
+    from layoutalg.checks.demands import Demands  # these load the search, which `import layoutalg` does not
+    from layoutalg.checks.session import Session
     from layoutalg.checks.subjects import examine
 
+    block_size, vector = _count(block_size, "block_size"), _count(vector, "vector")
+    if isinstance(x, Compiled | Launch) and (block_size or vector):
+        raise LayoutError("a block size and a vector are required of layouts, and not of a launch")
     if isinstance(x, Compiled):
         return check_compiled(x, None, target, dialect, require, tile, timeout)
     if isinstance(x, TileDistributionEncoding):
@@ -67,8 +75,8 @@ def check(
     lengths = None if tile is None else as_integers(tile, "tile")
     if lengths is not None and min(lengths, default=0) < 1:
         raise LayoutError(f"tile must be lengths of at least 1, not {lengths}")
-    session = Session(get_target(target), dialect, _required(require), Budget.from_timeout(timeout))
-    kind, shape, assumptions = examine(session, x, lengths)
+    session = Session(get_target(target), dialect, required_properties(require), Budget.from_timeout(timeout))
+    kind, shape, assumptions = examine(session, x, Demands(lengths, block_size, vector))
     stated = session.stated_assumptions(assumptions)
     return Report(kind, shape, target, dialect, stated, tuple(session.findings), subject=x)
 
@@ -117,7 +125,9 @@ def check_compiled(
         )
     launch = launch.assuming(*audited) if audited else launch
     is_audit = audited is not None and not audited
-    return CompiledCheck(launch, is_audit, _required(require), Budget.from_timeout(timeout)).report()
+    return CompiledCheck(
+        launch, is_audit, required_properties(require), Budget.from_timeout(timeout)
+    ).report()
 
 
 def accepted_launch(
@@ -136,7 +146,14 @@ def accepted_launch(
     return launch
 
 
-def _required(require: Iterable[str]) -> frozenset[str]:
+def _count(given: object, name: str) -> int | None:
+    count = None if given is None else as_integer(given, name)
+    if count is not None and count < 1:
+        raise LayoutError(f"{name} must be at least 1, not {count}")
+    return count
+
+
+def required_properties(require: Iterable[str]) -> frozenset[str]:
     if not isinstance(require, Iterable):
         raise LayoutError(f'require must list properties, as in ["injective"], not be {require!r}')
     names = [require] if isinstance(require, str) else list(require)

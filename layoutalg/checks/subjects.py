@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from layoutalg.checks import layouts
+from layoutalg.checks.causes import causes
+from layoutalg.checks.demands import Demands, check_demands, state_usage
 from layoutalg.checks.session import Session
 from layoutalg.expr.conditions import Condition
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.program.launch import Launch
 from layoutalg.program.window import TileWindow
-from layoutalg.verify.trusted import properties
 from layoutalg.verify.trusted.verdict import Status
 
 Subject = TensorAdaptor | TileDistribution | TileWindow | Launch
@@ -19,9 +20,7 @@ def _shape(lengths: Sequence[object]) -> str:
     return f"({', '.join(map(str, lengths))})"
 
 
-def examine(
-    session: Session, x: Subject, tile: tuple[int, ...] | None
-) -> tuple[str, str, Sequence[Condition]]:
+def examine(session: Session, x: Subject, demands: Demands) -> tuple[str, str, Sequence[Condition]]:
     """Adds the findings to the session; returns the subject's kind, its shape and its own assumptions."""
     assumptions = x.assumptions
     if isinstance(x, TensorAdaptor):
@@ -34,6 +33,7 @@ def examine(
         with session.until_exhausted():
             layouts.check_distribution(session, x)
         session.record("wave_size", layouts.wave_verdict(x, session.target))
+        state_usage(session, x)
         kind, shape = "distribution", _shape(x.encoding.x_lengths)
     elif isinstance(x, TileWindow):
         from layoutalg.checks.windows import check_window
@@ -49,25 +49,15 @@ def examine(
         LaunchCheck(session, program, x.assumes_views).run()
         kind, shape = "launch", f"grid {_shape(program.grid)} of {program.block} threads"
         assumptions = program.assumptions
-    if tile is not None:
-        _check_tile(session, x, tile)
+    with session.until_exhausted():
+        check_demands(session, x, kind, demands)
+    for cause in causes(x, session.findings) if isinstance(x, TensorAdaptor) else ():
+        session.state("cause", "note", None, cause.text)
     asked = {finding.name for finding in session.findings}
     for name in sorted(set(session.required) - asked) if "time_limit" not in asked else ():
         if name == "conflict_free" and kind in ("descriptor", "distribution"):
-            advice = "Banks depend on both a descriptor and a distribution: check a window, or use `suggest`."
+            advice = "Banks depend on both a descriptor and a distribution: check a window, or use `banks`."
             session.state(name, "requirement", Status.UNKNOWN, "free of bank conflicts", advice)
         else:
             session.state(name, "note", None, f"{name} was required, but asks nothing of this {kind}")
     return kind, shape, assumptions
-
-
-def _check_tile(session: Session, x: Subject, tile: tuple[int, ...]) -> None:
-    if isinstance(x, TensorAdaptor | TileDistribution):
-        session.require(properties.covers(x, *tile), "coverage")
-    elif isinstance(x, TileWindow):
-        status = Status.PROVED if x.window_lengths == tile else Status.REFUTED
-        session.state(
-            "coverage", "requirement", status, f"the window {_shape(x.window_lengths)} is the tile {tile}"
-        )
-    else:
-        session.state("coverage", "note", None, "a tile shape asks nothing of a launch")

@@ -9,7 +9,7 @@ from layoutalg.cli import options
 from layoutalg.cli.inputs import Input, assumed
 from layoutalg.cli.kernel_options import Flags, make_app
 from layoutalg.cli.outcomes import Questions, check_inputs
-from layoutalg.cli.reporting import publish
+from layoutalg.cli.publishing import publish
 
 
 def check_kernel(

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 from layoutalg.checks.report import Finding
 from layoutalg.cli.options import single_values
 from layoutalg.cli.python_file import run_file
+from layoutalg.cpp.errors import Missing
+from layoutalg.cpp.reading import INHERITED, Reading
 from layoutalg.errors import LayoutError
 from layoutalg.expr.assumptions import contradiction, read_assumption
 from layoutalg.expr.budget import LONG, Budget, Exhausted
@@ -21,6 +23,7 @@ from layoutalg.expr.conditions import FALSE, TRUE, Condition, conjuncts
 from layoutalg.expr.models import find_sizes
 from layoutalg.expr.sizes import symbols_in
 from layoutalg.expr.terms import Substitution, Symbol
+from layoutalg.files import shown_path
 from layoutalg.layout.distribution import make_static_tile_distribution
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.place import Place
@@ -28,7 +31,6 @@ from layoutalg.verify.trusted.verdict import Status
 
 if TYPE_CHECKING:
     from layoutalg.cpp.readers import Readers
-    from layoutalg.cpp.reading import Reading
 
 STANDARD_INPUT = "<stdin>"
 
@@ -48,6 +50,9 @@ class Input:
     branches: Condition = TRUE
     provisos: tuple[str, ...] = ()
     is_case: bool = False
+    sources: tuple[Place | None, ...] = ()
+    is_cpp: bool = False
+    lacks_bindings: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,12 @@ class Loaded:
     inputs: list[Input]
     unused: list[str]  # names given to -D
     remarks: Sequence[str] = ()  # what was passed over
+
+
+class NoLayout(LayoutError):
+    """The file was read, and has none of its own."""
+
+    remarks: Sequence[str] = ()
 
 
 @dataclass
@@ -80,7 +91,9 @@ class Source:
         if not loaded.inputs:
             wanted = "public layout, window or launch" if self._is_python else "descriptor or distribution"
             lines = [f"{self.name} holds no {wanted}{'' if self._is_python else self._inheritance_hint()}"]
-            raise LayoutError(*lines, *loaded.remarks)
+            error = NoLayout(*(self._offer(loaded.remarks) or (*lines, *loaded.remarks)))
+            error.remarks = loaded.remarks
+            raise error
         return loaded
 
     def layouts(self, defines: list[str] | None = None, assume: Sequence[str] | None = None) -> list[Input]:
@@ -115,6 +128,26 @@ class Source:
             raise LayoutError(
                 f"{self.file} is a notebook; export it as a .py file, or call la.check in one of its cells"
             )
+
+    def _offer(self, remarks: Sequence[str]) -> list[str]:
+        """The layouts that its structs inherit."""
+        members: dict[str, list[str]] = {}
+        for remark in (each for each in remarks if each.startswith(INHERITED)):
+            for name in remark.partition(": ")[2].split(", "):
+                members.setdefault(name.rpartition("::")[0], []).append(name.rpartition("::")[2])
+        if not members:
+            return []
+        first = next(iter(members))
+        return [
+            f"{self.name} only inherits its layouts, so say which to check",
+            *(f"{struct} has {', '.join(names)}" for struct, names in members.items()),
+            f"For all of them, write --function {first} -D Problem=<type>. "
+            f"For one, --function {first}::{members[first][0]}.",
+        ]
+
+    def files_read(self) -> list[str] | None:
+        """So far. None if that is not known, or if a file that is absent might matter."""
+        return self._readers.files_read() if "_readers" in vars(self) else None
 
     def _inheritance_hint(self) -> str:
         declares_types = re.search(r"^\s*(struct|class|using)\b", self.text or "", re.MULTILINE)
@@ -169,11 +202,15 @@ class Source:
         return [*dict.fromkeys(self.functions)] or [None]
 
     def _load_cpp(self, defines: Mapping[str, str]) -> Loaded:
+        from layoutalg.cpp.handwritten.needs import joined_needs
+
         self._readers.prepare(product([defines], self._names))
         results = []
         for name in self._names:
             results.append(result := self._readers.read(defines, name))
             if name is not None and all(each.is_unreadable for each in result.readings):
+                if (missing := joined_needs(result.readings)) is not None:
+                    raise self._readers.all_needs(missing, defines, name)
                 result.readings[0].require()
         return Loaded(
             [_from_reading(reading) for result in results for reading in result.readings],
@@ -236,6 +273,9 @@ def _from_reading(reading: Reading) -> Input:
         reading.branches,
         reading.provisos,
         reading.is_case,
+        tuple(each and Place(shown_path(each.file), each.line) for each in reading.sources),
+        is_cpp=True,
+        lacks_bindings=isinstance(error, Missing),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +15,7 @@ from layoutalg.checks.report import Finding, Report
 from layoutalg.cli import options, python_file
 from layoutalg.cli.outcomes import Outcome, Questions
 from layoutalg.errors import LayoutError
+from layoutalg.project.checks import Check
 
 if TYPE_CHECKING:
     from layoutalg.cpp.launch import CompiledLaunch
@@ -54,37 +55,44 @@ class LaunchOptions:
         """Whether any was given."""
         return any(vars(self).values())
 
-    def read(
-        self,
-        arguments: Sequence[str],
-        include_dirs: Sequence[str] | None,
-        defines: Sequence[str] | None,
-        assume: Sequence[str] | None,
-        target: str,
-        compiler: str | None,
-    ) -> CompiledLaunch:
+    def applied(self, base: Check, arguments: Sequence[str]) -> Check:
         """In `--size M=1 N=2`, the later sizes arrive among the arguments."""
         more = [each for each in arguments if self.sizes and re.match(r"\w+\s*=", each)]
         files = [each for each in dict.fromkeys(arguments) if each not in more]
         if len(files) != 1 or files[0].endswith(".py"):
             raise LayoutError(f"a launch is read from one C++ file, not from: {', '.join(files) or 'none'}")
-        sizes = options.parse_sizes([*(self.sizes or ()), *more])
-        launch = cpp.read_launch(
-            files[0],
-            self.function or "launch",
-            self.supported or "supported",
-            python_file.load_function(self.reference)[1] if self.reference else None,
-            options.parse_macros(defines),
-            include_dirs or (),
-            target,
-            compiler,
+        return replace(
+            base,
+            file=files[0],
+            launch=self.function or "launch",
+            supported=self.supported,
+            reference=self.reference,
+            sizes=[*(self.sizes or ()), *more],
+            audit=self.audit,
             compile_commands=self.compile_commands,
         )
-        return launch.subs(sizes).assuming(*(assume or ()))
 
-    def check(self, launch: CompiledLaunch, questions: Questions) -> Outcome:
-        report = check_compiled(launch, () if self.audit else None, **vars(questions))
-        return Outcome([_with_condition(report)], certificates=[*filter(None, [report.certificate])])
+
+def read_launch(check: Check, target: str, macros: Mapping[str, str]) -> CompiledLaunch:
+    sizes = options.parse_sizes(check.sizes)
+    launch = cpp.read_launch(
+        check.file,
+        check.launch or "launch",
+        check.supported or "supported",
+        python_file.load_function(check.reference)[1] if check.reference else None,
+        macros,
+        check.include_dirs,
+        target,
+        check.compiler,
+        compile_commands=check.compile_commands,
+    )
+    return launch.subs(sizes).assuming(*check.assume)
+
+
+def check_launch(launch: CompiledLaunch, is_audit: bool, asked: Questions) -> Outcome:
+    how = asked.target, asked.dialect, asked.require, asked.tile, asked.timeout
+    report = check_compiled(launch, () if is_audit else None, *how)
+    return Outcome([_with_condition(report)], certificates=[*filter(None, [report.certificate])])
 
 
 def _with_condition(report: Report) -> Report:

@@ -27,7 +27,7 @@ FILE_HELP = "A Python file, or C++ text; - is standard input."
 
 Function = Annotated[str | None, flag("NAME", "The one function, alias or variable to take.", "--function")]
 Functions = Annotated[
-    list[str] | None, flag("NAME", "A function, alias or variable to take. Repeatable.", "--function")
+    list[str] | None, flag("NAME", "A function, alias, variable or struct to take. Repeatable.", "--function")
 ]
 IncludeDirs = Annotated[list[str] | None, flag("DIR", "A folder to search for includes.", "-I", "--include")]
 Defines = Annotated[
@@ -87,15 +87,33 @@ def parse_tile(text: str | None, bindings: Mapping[str, str]) -> tuple[int, ...]
         return None
     lengths = []
     for part in re.split("," if "," in text else "[xX\N{MULTIPLICATION SIGN}]", text):
-        values = [value for name, value in bindings.items() if f"::{name}".endswith(f"::{part.strip()}")]
-        length = values[0] if len(values) == 1 else part.strip()
-        if not re.fullmatch("0*[1-9][0-9]{0,18}", length):
+        if (length := _length(part, bindings)) is None:
             raise LayoutError(
                 f"--tile is {text!r}, and {part.strip()!r} is neither a length nor the name of one -D that "
                 "gives one; expected lengths such as 128x32, or -D names such as kM,kK"
             )
-        lengths.append(int(length))
+        lengths.append(length)
     return tuple(lengths)
+
+
+def parse_count(option: str, text: str | None, bindings: Mapping[str, str]) -> int | None:
+    """
+    >>> parse_count("--block-size", "kBlockSize", {"kBlockSize": "256"})
+    256
+    """
+    if text is None:
+        return None
+    if (count := _length(text, bindings)) is None:
+        raise LayoutError(
+            f"{option} is {text!r}; expected a positive integer, or the name of a -D that gives one"
+        )
+    return count
+
+
+def _length(text: str, bindings: Mapping[str, str]) -> int | None:
+    values = [value for name, value in bindings.items() if f"::{name}".endswith(f"::{text.strip()}")]
+    length = values[0] if len(values) == 1 else text.strip()
+    return int(length) if re.fullmatch("0*[1-9][0-9]{0,18}", length) else None
 
 
 def parse_defines(defines: list[str] | None) -> dict[str, list[str]]:

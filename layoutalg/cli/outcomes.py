@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from layoutalg import api as la
-from layoutalg.checks.report import Report, minimums
-from layoutalg.cli.inputs import Input
-from layoutalg.cli.options import check_timeout
+from layoutalg.checks.causes import causes
+from layoutalg.checks.report import Finding, Report, minimums
+from layoutalg.cli.inputs import Input, assumed
+from layoutalg.cli.options import check_timeout, parse_count, parse_tile
 from layoutalg.cli.python_file import running
+from layoutalg.cpp.merging import entry_name
+from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE
+from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.dialect import choose_dialect
+from layoutalg.place import Place
 from layoutalg.program.launch import Launch
 from layoutalg.program.window import TileWindow
+from layoutalg.project.checks import ALL, ByName, Check, matches
 from layoutalg.targets.gpus import get_target
 from layoutalg.verify.trusted.verdict import Status, worst
 
@@ -31,11 +38,32 @@ class Questions:
     require: Sequence[str] = ()
     tile: tuple[int, ...] | None = None
     timeout: float | None = None
+    block_size: int | None = None
+    vector: int | None = None
 
     def __post_init__(self) -> None:
         get_target(self.target)
         choose_dialect(self.dialect)
         check_timeout(self.timeout)
+
+
+def questions_of(check: Check, target: str, row: Mapping[str, str], name: str | None = None) -> Questions:
+    """For the layout of that name. Of the patterns that match it, the last one counts."""
+
+    def chosen(values: ByName[Any]) -> list[Any]:
+        own = [value for key, value in values.items() if key != ALL and name and matches(name, key)]
+        return [values[ALL], *own] if ALL in values else own
+
+    tile, block, vector = ([None, *chosen(each)][-1] for each in (check.tile, check.block_size, check.vector))
+    return Questions(
+        target,
+        check.dialect,
+        tuple(each for names in chosen(check.require) for each in names),
+        parse_tile(tile, row),
+        check.timeout,
+        parse_count("--block-size", block, row),
+        parse_count("--vector", vector, row),
+    )
 
 
 @dataclass
@@ -47,20 +75,76 @@ class Outcome:
     certificates: list[Any] = field(default_factory=list)
     remarks: Sequence[str] = ()  # what was passed over
     cases: Sequence[str] = ()  # the names of the reports that are about one side of a branch
+    title: str = ""  # of its check
+    expected: Status = Status.PROVED
+    origins: Sequence[Place] = ()  # the files that were checked, and the line of layoutalg.toml
+    is_listed: bool = False  # layoutalg.toml names its file
 
     @property
     def status(self) -> Status:
         return worst(report.status for report in self.reports)
 
+    @property
+    def is_mended(self) -> bool:
+        return self.status is Status.PROVED and self.expected is not Status.PROVED
 
-def _check_input(each: Input, questions: Questions) -> Report:
+    @property
+    def gate(self) -> Status:
+        """What it counts as towards the exit status."""
+        return (
+            Status.PROVED
+            if self.status is self.expected
+            else Status.REFUTED
+            if self.is_mended
+            else self.status
+        )
+
+
+def _is_stored_lds(each: Input) -> bool:
+    """CK names its LDS descriptors so, and says Load or Read in those that are only read."""
+    words = set(re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", entry_name(each.name).rpartition("::")[2]))
+    words = {word.lower() for word in words}
+    is_named = bool(words & {"lds", "smem"}) and not words & {"load", "read"}
+    return is_named and each.is_cpp and isinstance(each.layout, TensorDescriptor)
+
+
+def _placed(report: Report, each: Input) -> Report:
+    """With the lines on which the source builds what is at fault."""
+    if not each.sources or report:
+        return report
+    if isinstance(each.layout, TensorDescriptor):
+        places = {cause.text: each.sources[cause.step] for cause in causes(each.layout, report.findings)}
+        findings = [
+            replace(f, place=places.get(f.summary)) if f.name == "cause" else f for f in report.findings
+        ]
+    else:
+        findings = [replace(f, place=each.sources[0]) if f.label == "REFUTED" else f for f in report.findings]
+    return replace(report, findings=tuple(findings))
+
+
+def _as_lds(finding: Finding) -> Finding:
+    if finding.name != "injective" or finding.status is Status.PROVED:
+        return finding
+    advice = "Its name says that it is LDS that is stored to. If it is only read, use --allow-overlap."
+    return replace(finding, summary="injective, as LDS must be", details=(*finding.details, advice))
+
+
+def _check_input(each: Input, questions: Questions, allows_overlap: bool) -> Report:
     """--tile and --require describe the finished layouts, so they pass over the steps towards one."""
     if each.layout is None:
         report = Report(UNEVALUATED, "", questions.target, choose_dialect(questions.dialect), (), ())
     else:
-        asked = replace(questions, require=(), tile=None) if each.is_intermediate else questions
+        asked = questions
+        is_lds = not (
+            allows_overlap or each.is_intermediate or "injective" in asked.require
+        ) and _is_stored_lds(each)
+        if each.is_intermediate:
+            asked = replace(asked, require=(), tile=None, block_size=None, vector=None)
+        if is_lds:
+            asked = replace(asked, require=(*asked.require, "injective"))
         with running(each.place.file) if each.place and isinstance(each.layout, Launch) else nullcontext():
-            report = la.check(each.layout, **vars(asked))
+            report = _placed(la.check(each.layout, **vars(asked)), each)
+        report = replace(report, findings=tuple(map(_as_lds, report.findings))) if is_lds else report
     decisive = [finding for finding in each.findings if finding.role == "requirement"]
     notes = [finding for finding in each.findings if finding.role != "requirement"]
     stated = [
@@ -87,14 +171,42 @@ def _certificates(report: Report, questions: Questions) -> list[Any]:
     return [verdict.certificate for verdict in verdicts if verdict and verdict.certificate]
 
 
-def check_inputs(inputs: Sequence[Input], questions: Questions, certify: bool) -> Outcome:
+def check_configuration(
+    inputs: Sequence[Input], check: Check, target: str, row: Mapping[str, str], certify: bool
+) -> Outcome:
+    excluded = [each.name for each in inputs if any(matches(each.name, name) for name in check.excluded)]
+    kept = [each for each in inputs if each.name not in excluded]
+    remarks = [f"excluded: {', '.join(excluded)}"] * bool(excluded)
+    if not kept and not check.is_found:
+        raise LayoutError(f"nothing is left to check, since all is {remarks[0]}")
+    questions = questions_of(check, target, row)
+    outcome = check_inputs(
+        assumed(kept, check.assume),
+        questions,
+        certify,
+        lambda each: questions_of(check, target, row, each.name),
+        check.allows_overlap,
+    )
+    return replace(outcome, remarks=remarks)
+
+
+def check_inputs(
+    inputs: Sequence[Input],
+    questions: Questions,
+    certify: bool,
+    own: Callable[[Input], Questions] | None = None,
+    allows_overlap: bool = False,
+) -> Outcome:
     """Only accesses have bank conflicts. With none at all, that requirement stays, so that it cannot pass."""
     dialect = choose_dialect(questions.dialect, *(each.layout for each in inputs if each.layout is not None))
-    of_layouts = questions
-    if any(map(_makes_accesses, inputs)):
-        others = [name for name in questions.require if name.replace("_", "-") != "conflict-free"]
-        of_layouts = replace(questions, require=others)
-    reports = [_check_input(each, questions if _makes_accesses(each) else of_layouts) for each in inputs]
+    reports, has_accesses = [], any(map(_makes_accesses, inputs))
+    for each in inputs:
+        asked = own(each) if own else questions
+        if has_accesses and not _makes_accesses(each):
+            asked = replace(
+                asked, require=[n for n in asked.require if n.replace("_", "-") != "conflict-free"]
+            )
+        reports.append(_check_input(each, asked, allows_overlap))
     return Outcome(
         [replace(each, dialect=dialect) if each.kind == UNEVALUATED else each for each in reports],
         certificates=[each for report in reports if certify for each in _certificates(report, questions)],

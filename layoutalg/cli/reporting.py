@@ -1,40 +1,24 @@
-"""Print reports and give the exit status."""
+"""Reports as text: each in full, or a row for each configuration of a sweep."""
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import typer
 
-from layoutalg.checks.report import Report, listed_assumptions
-from layoutalg.cli.options import Format
+from layoutalg.checks.report import Finding, Report, listed_assumptions
 from layoutalg.cli.outcomes import UNEVALUATED, Outcome
 from layoutalg.cli.output import say
 from layoutalg.text import printable
-from layoutalg.verify.trusted.verdict import Status, worst
+from layoutalg.verify.trusted.verdict import Status
 
-FORMAT_VERSION = 1
 EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNKNOWN: 3}
 _COLOURS = {"proved": "green", "refuted": "red", "unknown": "yellow"}
+_COLOURS |= {"passed": "green", "failed": "red", "mended": "red"}
 
 
-def publish(
-    outcomes: Sequence[Outcome], notes: Sequence[str], output_format: Format, certificate: str | None
-) -> int:
-    status = worst(outcome.status for outcome in outcomes)
-    notes = [*_remarks(outcomes), *notes]
-    try:
-        _print(outcomes, status, notes, output_format)
-    except OSError:  # a reader that left early, such as `head`, must not cost the certificate
-        _save_proofs(outcomes, certificate)
-        raise
-    _save_proofs(outcomes, certificate)
-    return EXIT_STATUS[status]
-
-
-def _remarks(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def remarks_of(outcomes: Sequence[Outcome]) -> Iterator[str]:
     """Each remark once, with the configurations that it is about unless it is about all."""
     settings: dict[str, list[str]] = {}
     for outcome in outcomes:
@@ -46,48 +30,21 @@ def _remarks(outcomes: Sequence[Outcome]) -> Iterator[str]:
         yield remark if len(where) == len(outcomes) else f"for {shown}: {remark}"
 
 
-def _print(outcomes: Sequence[Outcome], status: Status, notes: Sequence[str], output_format: Format) -> None:
-    if output_format is Format.JSON:
-        reports = [
-            report.to_json() | {"bindings": outcome.bindings}
-            for outcome in outcomes
-            for report in outcome.reports
-        ]
-        document = {
-            "format_version": FORMAT_VERSION,
-            "status": status.value,
-            "reports": reports,
-            "notes": notes,
-        }
-        typer.echo(json.dumps(document, indent=2))
-    elif output_format is Format.SARIF:
-        from layoutalg.cli.sarif import sarif_log
-
-        typer.echo(json.dumps(sarif_log(outcomes, notes), indent=2))
-    elif outcomes[0].bindings:
-        _print_rows(outcomes, notes)
-    else:
-        _print_reports([report for outcome in outcomes for report in outcome.reports], notes)
-
-
-def _save_proofs(outcomes: Sequence[Outcome], certificate: str | None) -> None:
-    if certificate is not None:
-        from layoutalg.verify.trusted.certificate import save_all
-
-        save_all(certificate, [each for outcome in outcomes for each in outcome.certificates])
-
-
-def _say_labelled(before: str, label: str, rest: str) -> None:
+def say_labelled(before: str, label: str, rest: str) -> None:
     colour = _COLOURS.get(label.strip().lower())
     label = typer.style(label, fg=colour, bold=colour != "green") if colour else label
     typer.echo(printable(before) + label + printable(rest))
 
 
-def _print_reports(reports: Sequence[Report], notes: Sequence[str]) -> None:
+def print_report(report: Report) -> None:
+    for label, rest in report.lines():
+        say_labelled("", label, rest)
+    say()
+
+
+def print_reports(reports: Sequence[Report], notes: Sequence[str]) -> None:
     for report in sorted(reports, key=lambda report: report.kind == UNEVALUATED):
-        for label, rest in report.lines():
-            _say_labelled("", label, rest)
-        say()
+        print_report(report)
     outcomes = [
         "not checked"
         if report.kind == UNEVALUATED and report.status is Status.UNKNOWN
@@ -104,19 +61,29 @@ def _print_summary(noun: str, outcomes: Sequence[str], notes: Sequence[str]) -> 
     say(f"{len(outcomes)} {noun}{'s' * (len(outcomes) != 1)}: {counts}")
 
 
+def deciding(report: Report) -> Finding:
+    """The first requirement that gives a report its status."""
+    return next(
+        each for each in report.findings if each.role == "requirement" and each.status is report.status
+    )
+
+
 def _reason(outcome: Outcome) -> str:
-    """The first finding that decides a configuration, and the last remainder dropped on the way."""
+    """The first finding that decides a configuration, and its likely cause."""
     report = next(report for report in outcome.reports if report.status is outcome.status)
-    findings = [finding for finding in report.findings if finding.name == "remainder"][-1:]
+    findings = [finding for finding in report.findings if finding.name in ("remainder", "cause")]
+    findings = [each for each in findings if each.name == "cause"][:1] or findings[-1:]
     is_alone = len(outcome.reports) == 1
     if outcome.status is Status.PROVED:
         reasons = [f"lengths {report.shape}" if is_alone else f"all {len(outcome.reports)} layouts"]
+        reasons += [each.summary for each in report.findings if each.name == "threads" and is_alone]
+        reasons += [
+            f"{each.name}: " * (not is_alone) + "indices overlap"
+            for each in outcome.reports
+            if any((f.name, f.status) == ("injective", Status.REFUTED) for f in each.findings)
+        ]
     else:
-        requirements = (finding for finding in report.findings if finding.role == "requirement")
-        reasons, findings = (
-            [],
-            [next(each for each in requirements if each.status is outcome.status), *findings],
-        )
+        reasons, findings = [], [deciding(report), *findings]
     for finding in findings:
         detail = (
             f": {finding.details[0].rstrip('.')}"
@@ -128,7 +95,7 @@ def _reason(outcome: Outcome) -> str:
     return f"{report.name}: " * (not is_alone and outcome.status is not Status.PROVED) + "; ".join(reasons)
 
 
-def _print_rows(outcomes: Sequence[Outcome], notes: Sequence[str]) -> None:
+def print_rows(outcomes: Sequence[Outcome], notes: Sequence[str]) -> None:
     targets = list(dict.fromkeys(outcome.reports[0].target for outcome in outcomes))
     table = [({"target": each.reports[0].target} if targets[1:] else {}) | each.bindings for each in outcomes]
     names = list(table[0])
@@ -136,7 +103,7 @@ def _print_rows(outcomes: Sequence[Outcome], notes: Sequence[str]) -> None:
 
     def row(cells: Iterable[str], label: str, reason: str) -> None:
         values = "".join(f"{cell:<{width}}  " for cell, width in zip(cells, widths))
-        _say_labelled(values, f"{label:<9}", reason)
+        say_labelled(values, f"{label:<9}", reason)
 
     reports = [report for outcome in outcomes for report in outcome.reports]
     dialects = dict.fromkeys(

@@ -13,6 +13,7 @@ from layoutalg.cli.options import flag
 from layoutalg.cli.outcomes import Questions, check_inputs
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import choose_dialect
+from layoutalg.project.checks import Check
 from layoutalg.show import Picture, picture
 
 app = options.new_app()
@@ -64,8 +65,12 @@ def show(
     questions = Questions(target, dialect, tuple(require or ()), lengths, timeout)
     index = _parse_element(element)
     if chosen := launch_file.LaunchOptions(launch, supported, reference, sizes, audit, compile_commands):
-        read = chosen.read(files, include_dirs, defines, assume, target, compiler)
-        subject = chosen.check(read, questions).reports[0] if check or audit or require else read
+        asked = chosen.applied(
+            Check("", include_dirs=include_dirs or (), compiler=compiler, assume=assume or ()), files
+        )
+        read = launch_file.read_launch(asked, target, options.parse_macros(defines))
+        is_checked = check or audit or require
+        subject = launch_file.check_launch(read, audit, questions).reports[0] if is_checked else read
         _publish(picture(subject, thread=thread, element=index), output)
         return
     functions, folders = [function] if function else [], include_dirs or ()

@@ -70,6 +70,7 @@ class Need:
     name: str
     kind: str = "INT"
     certain: bool = True  # False if only a branch that may not be taken reads it
+    example: str = ""  # a value of its type, where only the code tells one
 
 
 class Missing(CppError):

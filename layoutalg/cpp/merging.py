@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from layoutalg.cpp.errors import NO_BODY, NO_VALUE, CppError, Missing, Rejected, Unsupported
@@ -15,9 +16,11 @@ from layoutalg.cpp.lifter.lifting import Lifted
 from layoutalg.cpp.lifter.readings import readings_of
 from layoutalg.cpp.lifter.session import Answer, Query
 from layoutalg.cpp.lifter.unit import NotCompiled, Unit, tested_words
-from layoutalg.cpp.reading import Reading, numbered
+from layoutalg.cpp.reading import Reading, alias_taken, numbered
 
 _PASSED_OVER = "passed over"
+_OF_TYPES = re.compile(r"static assertion failed due to requirement '!?(std::)?is_same(_v)?<[^'&|]*'(: .*)?")
+_SIZES = re.compile(r"\b(sequence|constant|number|Sequence)<")
 
 
 @dataclass
@@ -39,6 +42,11 @@ class Merge:
     answers: Sequence[Answer]
     hints: Hints
     by_hand: Callable[[], Result | CppError]  # run only if the compiler leaves something open
+
+    @property
+    def _is_survey(self) -> bool:
+        """Of a file or a struct, in which not every function need apply."""
+        return self.query.function is None or any(not each.entry.is_named for each in self.answers[-1:])
 
     def result(self, dialect: str | None) -> Result:
         used = {name for answer in self.answers for name in answer.used}
@@ -84,7 +92,7 @@ class Merge:
         if isinstance(result, CppError):
             for answer in undecided:
                 declaration = answer.entry.declaration
-                is_wanted = self.query.function or looks_like_layout(declaration.words)
+                is_wanted = not self._is_survey or looks_like_layout(declaration.words)
                 if is_wanted and not isinstance(answer.result, Lifted):
                     stopped = Reading(answer.entry.name, self.unit.shown(declaration.place), error=result)
                     kept.append(self._judged(stopped, answer))
@@ -105,6 +113,7 @@ class Merge:
                 if is_overload or not (name in decided or is_misparsed):
                     unnumbered = replace(reading, name=re.sub(r"#\d+$", "", reading.name))
                     kept.append(self._judged(unnumbered, own[0] if own else None))
+        kept = [each for each in kept if not each.is_unreadable or each.name not in self._inapplicable]
         if not any(isinstance(each.error, Rejected) for each in kept):
             for failed in self._own_assertion(undecided):
                 kept = [
@@ -114,6 +123,28 @@ class Merge:
         if isinstance(result, CppError) and not kept and not decided:
             raise result
         return kept
+
+    @cached_property
+    def _inapplicable(self) -> dict[str, Rejected]:
+        """The templates that open by asserting that a type is another, and so say whom they are for."""
+        found = {}
+        for answer in self.answers if self._is_survey else ():
+            failure, declaration = answer.result, answer.entry.declaration
+            error = failure.rejection if isinstance(failure, Failure) and failure.probe else None
+            if (
+                error
+                and error.place
+                and _OF_TYPES.fullmatch(error.reason)
+                and not _SIZES.search(error.reason)
+            ):
+                before = [token.text for token in declaration.tokens if token.line < error.place.line]
+                is_inside = (
+                    error.place.file == self.unit.shown(declaration.place).file
+                    and error.place.line in declaration.lines
+                )
+                if declaration.template and is_inside and before.count("{") - before.count("}") <= 1:
+                    found[answer.entry.name] = error
+        return found
 
     def _own_assertion(self, undecided: Sequence[Answer]) -> list[Reading]:
         """One that stops the file itself, whatever is asked of it."""
@@ -148,7 +179,7 @@ class Merge:
             reading.error, Rejected
         ):  # it shows all the values in an assertion, and clang only some
             error = reading.error
-        elif self.query.function is None and any(part.declaration.template for part in answer.entry.parts):
+        elif self._is_survey and any(part.declaration.template for part in answer.entry.parts):
             advice = "That is a fault if this configuration instantiates it; if so, name it with --function."
             error = Unsupported(f"{rejection.reason}\n{advice}", rejection.place)
         trail = tuple(note for note in reading.trail if note.condition is None)
@@ -161,7 +192,13 @@ class Merge:
         compiled = {entry_name(each.name) for each in readings if each.compiler}
         settled = {entry_name(each.name) for each in readings}
         settled |= {each.entry.name for each in self.answers if isinstance(each.result, Lifted)}
-        remarks = []
+        idle = {name: error for name, error in self._inapplicable.items() if name not in settled}
+        remarks = [
+            f"{name} is not applicable: it is for other types ({error})"
+            for name, error in idle.items()
+            if not any(each.startswith(f"{name} ") for each in self.hints.remarks)
+        ]
+        settled |= idle.keys()
         for remark in self.hints.remarks:
             if remark.startswith(_PASSED_OVER):
                 why, _, listed = remark.partition(": ")
@@ -186,4 +223,5 @@ class Merge:
             )
         if "__HIP_DEVICE_COMPILE__" in tested_words(self.unit.header.text):
             remarks.append("__HIP_DEVICE_COMPILE__ is taken as defined, in the host's functions too")
-        return remarks
+        remarks += [alias_taken(*pair) for each in self.answers for pair in each.aliases.items()]
+        return list(dict.fromkeys(remarks))

@@ -6,12 +6,15 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import cached_property, partial
 
+from layoutalg.cpp.aliases import PROBLEM, aliases_for, problems_in
 from layoutalg.cpp.compiler.toolchain import Compiler, NoCompiler, find_compiler
 from layoutalg.cpp.errors import CppError, Missing
 from layoutalg.cpp.handwritten import pasted
 from layoutalg.cpp.handwritten.evaluator.bindings import Bindings
+from layoutalg.cpp.handwritten.needs import all_needs
 from layoutalg.cpp.handwritten.reader import Reader
 from layoutalg.cpp.lifter.hints import Hints, Seen
 from layoutalg.cpp.lifter.session import Query, Session
@@ -42,6 +45,8 @@ class Readers:
         self._target, self._dialect, self._is_forbidden = target, dialect, compiler == "none"
         self._named: Compiler | None = None if compiler in (None, "none") else find_compiler(compiler, target)
         self._by_hand: dict[Query, Result | CppError] = {}
+        self._rests_on_hand = False
+        self._aliases: dict[tuple[str, ...], dict[str, str] | None] = {}
 
     @cached_property
     def _session(self) -> Session | NotCompiled:
@@ -49,7 +54,7 @@ class Readers:
             return NotCompiled("this is a program's output, and no source")
         if self._is_forbidden:
             return NotCompiled("the compiler is set to none")
-        if not _IS_PROGRAM.search(self._header.text):
+        if not self._is_program:
             return NotCompiled("this is pasted text, with no #include")
         if not self._header.libraries:
             return NotCompiled("CK's headers were not found; give their folder with -I")
@@ -62,11 +67,24 @@ class Readers:
     def prepare(self, calls: Iterable[tuple[Mapping[str, object], str | None]]) -> None:
         """Compile at once what `read` will be asked for."""
         if isinstance(self._session, Session):
-            self._session.prepare([_query(*call) for call in calls])
+            self._session.prepare([self._query(*call) for call in calls])
 
     def read(self, defines: Mapping[str, object], function: str | None = None) -> Result:
-        """The layouts of one function or, with none named, of the whole text."""
-        query = _query(defines, function)
+        """The layouts of one function or struct or, with none named, of the whole text."""
+        result = self._read(self._query(defines, function))
+        self._rests_on_hand |= any(not each.compiler and not each.is_unreadable for each in result.readings)
+        return result
+
+    def files_read(self) -> list[str] | None:
+        """All that the results so far rest on. None if a file that is absent might matter."""
+        is_compiled = isinstance(session := self._session, Session)
+        compiled = session.files_read() if isinstance(session, Session) else set()
+        by_hand = self._handwritten.files_read() if self._rests_on_hand or not is_compiled else set()
+        if compiled is None or by_hand is None or not self._header.is_on_disk:
+            return None
+        return sorted({self._header.path, *compiled, *by_hand})
+
+    def _read(self, query: Query) -> Result:
         try:
             if isinstance(self._session, NotCompiled):
                 raise NotCompiled(*self._session.args)
@@ -84,7 +102,7 @@ class Readers:
         if query not in self._by_hand:
             reader = self._handwritten
             try:
-                readings = reader.read(dict(query.bindings), query.function)
+                readings = reader.read(dict(query.bindings), query.function, query.by_parameter)
                 self._by_hand[query] = Result(readings, reader.unused, reader.remarks)
             except CppError as error:
                 self._by_hand[query] = error
@@ -113,6 +131,36 @@ class Readers:
             },
         )
 
+    def _query(self, defines: Mapping[str, object], function: str | None) -> Query:
+        bindings = Bindings(defines).texts
+        if (names := tuple(bindings)) not in self._aliases:
+            self._aliases[names] = aliases_for(self._header.text, names) if self._is_program else None
+        aliases = self._aliases[names]
+        return Query(tuple(bindings.items()), function, None if aliases is None else tuple(aliases.items()))
 
-def _query(defines: Mapping[str, object], function: str | None) -> Query:
-    return Query(tuple(Bindings(defines).texts.items()), function)
+    @property
+    def _is_program(self) -> bool:
+        return bool(_IS_PROGRAM.search(self._header.text))
+
+    def all_needs(self, missing: Missing, defines: Mapping[str, object], function: str | None) -> Missing:
+        """With the bindings that it would ask for next, and with what else the user might do."""
+        aliases = self._query(defines, function).by_parameter
+        missing = all_needs(
+            missing, defines, partial(self._handwritten.read, function=function, aliases=aliases)
+        )
+        lasts = sorted({re.split(r"::|\.", name)[-1] for name in missing.needs})
+        advice = [
+            f"-D {name} was not read; is it {near[0]}?"
+            for name in defines
+            if name not in self._handwritten.bindings.used
+            and (near := get_close_matches(name, [*lasts, *missing.needs, PROBLEM], n=1, cutoff=0.7))
+        ]
+        for root in dict.fromkeys(name.partition("::")[0] for name in missing.needs if "::" in name):
+            own = problems_in(self._header.text) if root == PROBLEM else []
+            how = (
+                f"the file has {', '.join(own)}"
+                if own
+                else f"or write `using {root} = ...;` in your own file"
+            )
+            advice.append(f"Or give the whole type with -D {root}=<type>; {how}.")
+        return Missing(missing.needs.values(), missing.place, "\n".join([missing.advice, *advice]))

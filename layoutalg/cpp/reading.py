@@ -19,6 +19,7 @@ from layoutalg.place import Place
 from layoutalg.program.window import TileWindow
 
 Layout = TensorDescriptor | TileDistribution | TileWindow
+INHERITED = "inherited, and checked only if --function names them or their struct"
 
 
 class Note(NamedTuple):
@@ -45,6 +46,7 @@ class Reading:
     is_case: bool = False  # it is one side of a branch, and its name says which
     provisos: tuple[str, ...] = ()  # assumptions that are no condition on the sizes
     fitting: tuple[tuple[Expr, int], ...] = ()  # each is taken to fit a signed integer of that many bits
+    sources: tuple[Place | None, ...] = ()  # of each step of a descriptor, or of a distribution's encoding
     compiler: str = ""  # that it comes from
     unconfirmed: str = ""  # why it comes from none
 
@@ -59,6 +61,10 @@ class Reading:
             raise self.error or CppError(f"{self.name} is not a layout")
         conditions = [note.condition for note in self.trail if note.condition is not None]
         return self.layout.assuming(*conditions) if conditions else self.layout
+
+
+def alias_taken(parameter: str, alias: str) -> str:
+    return f"the template parameter {parameter} is taken to be this file's {alias.removeprefix('::')}"
 
 
 def distribution_of(encoding: TileDistributionEncoding) -> TileDistribution:

@@ -21,6 +21,7 @@ from layoutalg.targets.gpus import get_target
 STAND_INS = Path(__file__).with_name("include")
 _GENERATED = Path(__file__).with_name("generated")
 MAX_SECONDS = 1800
+LOOKS_FOR_FILES = re.compile(r"__has_include|__has_embed|#[ \t]*embed\b")
 _FLAGS = (
     *("-x", "hip", "-std=c++20", "-nogpulib", "-nogpuinc", "-fdeclspec", "-fno-stack-protector"),
     *("-w", "-ferror-limit=2", "-ftemplate-backtrace-limit=0", "-fno-caret-diagnostics"),
@@ -94,6 +95,20 @@ def compile_sides(build: Build, sides: Sequence[Sequence[str]]) -> list[str]:
             if _key(build, commands[side], job.files_read) == keys[side]:  # or else it was edited meanwhile
                 cache.write(keys[side], job.output)
     return [(text or b"").decode(errors="replace") for text in texts]
+
+
+def files_read(build: Build) -> list[str] | None:
+    """On either side. None if one of the user's own asks whether some other file exists."""
+    jobs = _run(build, [build.command(side) for side in (HOST, DEVICE)], "-E", "-dM")
+    files = sorted({file for job in jobs for file in job.files_read})
+    homes = tuple(
+        os.path.join(os.path.abspath(each), "")
+        for each in (os.path.dirname(build.source), *build.include_dirs)
+    )
+    own = (file for file in files if file.startswith(homes) and not re.search(r"/ck(_tile)?/", file))
+    return (
+        None if any(LOOKS_FOR_FILES.search(Path(file).read_text(errors="replace")) for file in own) else files
+    )
 
 
 def run_side(

@@ -32,6 +32,7 @@ from layoutalg.cpp.handwritten.parser import syntax
 from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.parser.syntax import Declaration, Name, Node, Parameter
 from layoutalg.cpp.handwritten.source.lexer import Token, tokenize
+from layoutalg.cpp.handwritten.source.preprocessor import is_library
 from layoutalg.cpp.handwritten.unit import Unit
 from layoutalg.text import printable
 
@@ -47,15 +48,19 @@ class Entry:
 
     outer: tuple[Declaration, ...]
     declaration: Declaration
+    asked_of: tuple[str, Sequence[Name]] | None = None  # the struct that --function names, and its path
 
     @property
     def name(self) -> str:
+        if self.asked_of:
+            return f"{self.asked_of[0]}::{self.declaration.name}"
         classes = [each.name for each in self.outer if not isinstance(each, syntax.Namespace)]
         return "::".join([*classes, self.declaration.name])
 
     @property
     def path(self) -> list[Name]:
-        return [Name(each.at, each.name) for each in (*self.outer, self.declaration)]
+        outer = self.asked_of[1] if self.asked_of else [Name(each.at, each.name) for each in self.outer]
+        return [*outer, Name(self.declaration.at, self.declaration.name)]
 
 
 def _declared(nodes: Sequence[Node], outer: tuple[Declaration, ...] = ()) -> Iterator[Entry]:
@@ -163,6 +168,19 @@ def may_return_layout(declaration: Declaration) -> bool:
     return not is_integer and result.at.text not in ("void", "float", "double")
 
 
+def members_asked(name: str, path: Sequence[Name], struct: Instance) -> list[Entry]:
+    """Those that it has or inherits. A name hides the same name in a base."""
+    found: list[Entry] = []
+    for scope in classes.lineage(struct):
+        hidden = {each.declaration.name for each in found}
+        own = [each for each in scope.definition.members or () if isinstance(each, Declaration)]
+        if not is_library(scope.definition.at.file):
+            found += [
+                Entry((scope.definition,), each, (name, path)) for each in own if each.name not in hidden
+            ]
+    return found
+
+
 def inherited_layouts(own: list[Entry], everything: list[Entry]) -> list[str]:
     """The layout functions that the classes of a file inherit from other files."""
     if not any(getattr(e.declaration, "bases", None) or isinstance(e.declaration, syntax.Alias) for e in own):
@@ -212,10 +230,16 @@ def qualified(path: list[Name], everything: list[Entry], file: str) -> list[Name
     owners = [entry for entry in own if entry.name == entry.declaration.name]
     if not names and len(owners) == 1 and isinstance(owners[0].declaration, syntax.Class | syntax.Alias):
         return [*owners[0].path, replace(path[0], at=owners[0].declaration.at)]  # its base was not included
-    hints = get_close_matches(name, names) or names[:20]
-    raise CppError(
-        f"{printable(file)} declares no {name}" + (f"; it has {', '.join(hints)}" if hints else "")
+    in_reach = {each.declaration.name for each in (*own, *_members_of(own, everything))}
+    near = get_close_matches(name, sorted(in_reach)) or get_close_matches(
+        name, _names_of(everything), cutoff=0.8
     )
+    hints = f"; it has {', '.join(near or names[:20])}" * bool(near or names)
+    raise CppError(f"{printable(file)} declares no {name}{hints}")
+
+
+def _names_of(everything: list[Entry]) -> list[str]:
+    return sorted({each.declaration.name for each in everything if not is_library(each.declaration.at.file)})
 
 
 def _inherited(name: str, own: list[Entry], everything: list[Entry]) -> list[Entry]:
@@ -251,9 +275,15 @@ def follow(path: Sequence[Name], run: Run) -> Value:
         if index == 0:
             value = lookup.find(part.text, scope).read(run)
         else:
+            _refuse_misspelt(value, part.text)
             value = members.member(value, part.text, scope, part.at)
         if isinstance(value, Unbound) and index < len(path) - 1:
-            raise CppError(f"{run.file} declares no {value}{lookup.include_advice(run)}")
+            near = ", ".join(
+                get_close_matches(part.text, sorted(run.unit.known.templates | run.unit.known.others))
+            )
+            raise CppError(
+                f"{run.file} declares no {value}{f'; it has {near}' * bool(near)}{lookup.include_advice(run)}"
+            )
         if part.arguments is not None:
             value = expressions.applied(value, scope.evaluate_all(part.arguments), scope, part.at)
         elif isinstance(value, Template):
@@ -262,8 +292,36 @@ def follow(path: Sequence[Name], run: Run) -> Value:
         value = plain(value)
         if isinstance(value, Instance):
             value.is_entry = True
+            run.owners.append(value)
         scope = value if isinstance(value, NamespaceScope) else scope
     return value
+
+
+def _refuse_misspelt(owner: Value, name: str) -> None:
+    with suppress(Missing, Unsupported):
+        if (
+            isinstance(owner, Instance)
+            and not classes.declares(owner, name)
+            and members.certainly_lacks(owner, name)
+        ):
+            names = sorted({each for scope in classes.lineage(owner) for each in scope.declarations})
+            if near := get_close_matches(name, names):
+                raise CppError(f"{owner} has no member {name}; it has {', '.join(near)}")
+
+
+def _from_alias(parameter: Parameter, run: Run) -> Value | None:
+    """The type of that name in a struct on the way to the function, or else in the user's file."""
+    name, aliases = parameter.name, run.bindings.aliases
+    if aliases is None or parameter.type is not None or parameter.is_pack:
+        return None
+    for owner in reversed(run.owners):
+        declared = classes.complete(owner).declarations.get(name, ())
+        if declared and all(isinstance(each, syntax.Alias) and each.template is None for each in declared):
+            return (cell := classes.member(name, owner)) and cell.read(run)
+    if name not in aliases:
+        return None
+    run.bindings.aliases_used[name] = aliases[name]
+    return unbound.bound(run, name, aliases[name])
 
 
 def _open_parameters(parameters: Sequence[Parameter], given: dict[str, Value], home: Scope) -> Scope:
@@ -276,6 +334,8 @@ def _open_parameters(parameters: Sequence[Parameter], given: dict[str, Value], h
         if isinstance(value, Unbound) and parameter.default and not run.bindings.mentions([parameter.name]):
             with suppress(Missing):
                 value = expressions.evaluate(parameter.default, scope)
+        elif isinstance(value, Unbound):
+            value = _from_alias(parameter, run) or value
         if parameter.is_pack and not isinstance(value, Pack):
             unbound.require(value, "'{...}'")
             value = Pack(value.items if isinstance(value, Tuple) else (value,))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial, reduce
 from pathlib import Path
@@ -17,6 +18,7 @@ from layoutalg.cpp.handwritten.evaluator import (
     integers,
     lookup,
     members,
+    spelling,
     statements,
     templates,
     unbound,
@@ -32,9 +34,10 @@ from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.parser.syntax import Name, Node
 from layoutalg.cpp.handwritten.source.headers import ck_root
 from layoutalg.cpp.handwritten.source.lexer import Token, check_size
+from layoutalg.cpp.handwritten.source.preprocessor import Preprocessor
 from layoutalg.cpp.handwritten.stack import on_new_stack
 from layoutalg.cpp.handwritten.unit import Space, Unit
-from layoutalg.cpp.reading import Note, Reading, distribution_of, numbered
+from layoutalg.cpp.reading import INHERITED, Note, Reading, alias_taken, distribution_of, numbered
 from layoutalg.errors import LayoutError
 from layoutalg.layout.dialect import require_dialect
 from layoutalg.place import Place
@@ -84,6 +87,7 @@ class Reader:
         self._macros_asked: dict[str, str | None] = {}
         self._parsed: tuple[Unit, list[Node]] | None = None
         self._entries: list[entries.Entry] = []
+        self._preprocessors: list[Preprocessor] = []
         self._dialect = dialect
         self.remarks: list[str] = []  # what the last `read` passed over
 
@@ -92,15 +96,28 @@ class Reader:
         """The bindings that the last `read` had no use for."""
         return [name for name in self.bindings.texts if name not in self.bindings.used]
 
+    def files_read(self) -> set[str] | None:
+        """But for the text itself. None if an include was not found, or the text asks whether one exists."""
+        if any(each.not_found for each in self._preprocessors) or "__has_include" in self._text:
+            return None
+        return {file for each in self._preprocessors for file in each.files_read()}
+
     def declared(self) -> list[entries.Entry]:
         """Everything that the text declares."""
         on_new_stack(self._parse)
         return [entry for entry in self._entries if entry.declaration.at.file == self._file]
 
-    def read(self, defines: Mapping[str, object], function: str | None = None) -> list[Reading]:
-        """The layouts of one function or, with none named, of the whole text."""
-        self.bindings, self.remarks = Bindings(defines), []
-        return on_new_stack(partial(self._read, function))
+    def read(
+        self,
+        defines: Mapping[str, object],
+        function: str | None = None,
+        aliases: Mapping[str, str] | None = None,
+    ) -> list[Reading]:
+        """The layouts of one function or struct or, with none named, of the whole text."""
+        self.bindings, self.remarks = Bindings(defines, aliases), []
+        readings = on_new_stack(partial(self._read, function))
+        self.remarks += [alias_taken(*each) for each in self.bindings.aliases_used.items()]
+        return readings
 
     def _read(self, function: str | None) -> list[Reading]:
         if pasted.is_output(self._text):
@@ -128,16 +145,33 @@ class Reader:
         own = [node for node in nodes if node.at.file == self._file]
         loose = [node for node in own if _is_statement(node)]
         if function is None:
-            found = [*self._assertions(unit, own, ()), *self._survey(unit)]
+            found = [*self._assertions(unit, own, ()), *self._survey(unit, self.declared())]
+            if inherited := entries.inherited_layouts(self.declared(), self._entries):
+                self.remarks.append(f"{INHERITED}: {', '.join(inherited)}")
             readings = numbered([*found, *self._snippet(unit, loose)])
             if readings and not found and readings[0].is_unreadable:
                 readings[0].require()
             return readings
-        if function in {getattr(node, "name", None) for node in loose}:
+        statement = next((node for node in loose if getattr(node, "name", None) == function), None)
+        if statement is None:
+            path = entries.qualified(entries.parse_path(function, unit), self._entries, self._file)
+        else:
+            path = [Name(statement.at, function)]
+        if isinstance(statement, syntax.Alias | None) and (members := self._members(unit, function, path)):
+            if readings := self._survey(unit, members):
+                return numbered(readings)
+            raise CppError("\n".join([f"{function} has no descriptor or distribution", *self.remarks]))
+        if statement is not None:
             return self._named(self._snippet(unit, loose), function)
-        path = entries.qualified(entries.parse_path(function, unit), self._entries, self._file)
         attempt = partial(self._entry, function, path, None)
         return numbered(self._evaluate(unit, attempt, function, path[-1].at.place))
+
+    def _members(self, unit: Unit, name: str, path: list[Name]) -> list[entries.Entry]:
+        """Empty unless it names a struct. What fails here fails again, and is told, when it is evaluated."""
+        with suppress(CppError):
+            if isinstance(struct := entries.follow(path, self._new_run(unit, Symbols())), Instance):
+                return entries.members_asked(name, path, struct)
+        return []
 
     def _named(self, readings: list[Reading], name: str | None) -> list[Reading]:
         chosen = [
@@ -157,6 +191,7 @@ class Reader:
             unit = Unit(
                 self._include_dirs, self._target.name, self._macro, self._holds, TABLE.template_names()
             )
+            self._preprocessors.append(unit.preprocessor)
             nodes = unit.read(self._text, self._file)
             self._entries = entries.entries_of(nodes, self._file)
             self._parsed = unit, nodes
@@ -233,7 +268,7 @@ class Reader:
             elif isinstance(node, syntax.Assertion) and namespaces:
                 yield from self._evaluate(unit, partial(attempt, node), "static_assert", node.at.place)
 
-    def _survey(self, unit: Unit) -> list[Reading]:
+    def _survey(self, unit: Unit, own: list[entries.Entry]) -> list[Reading]:
         readings = []
         steps: set[object] = set()  # what the variables of namespaces and classes are built from
 
@@ -248,7 +283,6 @@ class Reader:
         def evaluated(entry: entries.Entry) -> list[Reading]:
             return self._evaluate(unit, partial(attempt, entry), entry.name, entry.declaration.at.place)
 
-        own = self.declared()
         likely = entries.likely_layouts(self._entries, own)
         passed_over = []
         for entry in own:
@@ -274,10 +308,6 @@ class Reader:
             self.remarks.append(
                 f"passed over, as they cannot be evaluated and show no sign of a layout: {names}"
             )
-        if inherited := entries.inherited_layouts(own, self._entries):
-            self.remarks.append(
-                f"inherited, and checked only if named with --function: {', '.join(inherited)}"
-            )
         return [
             replace(each, is_intermediate=True) if each.layout in steps and not is_result else each
             for each, is_result in readings
@@ -297,8 +327,6 @@ class Reader:
                 name, path[-1].at, Cell(value, trail=run.trail), run.namespace(run.unit.root)
             )
         _read_bound(Cell(value), run)
-        if not readings and only is None and isinstance(value, Instance):
-            raise CppError(f"{name} is a struct; name one of its members, as in --function {name}::NAME")
         if not readings and only is None:
             raise CppError(f"{name} gives no descriptor or distribution with these bindings")
         return readings
@@ -327,7 +355,7 @@ def _is_statement(node: Node) -> bool:
 
 def _failure(name: str, place: Place, error: CppError, run: Run) -> Reading:
     if isinstance(error, Missing) and (advice := lookup.include_advice(run)) not in error.reason:
-        error.reason += advice
+        error.reason, error.advice = error.reason + advice, error.advice + advice
     error.place = error.place or place
     trail = tuple(note for note in run.trail if note is not integers.SIZE_TEST)
     return Reading(name, place, error=error, trail=trail)
@@ -392,6 +420,9 @@ def _readings(name: str, at: Token, cell: Cell, scope: Scope, trail: Sequence[No
     if not isinstance(value, Model) or value.kind in ("transform", "adaptor"):
         return []
     is_encoding = value.kind == "encoding"
-    layout = distribution_of(value.value) if is_encoding else value.value
+    layout, sources = spelling.as_spelt(
+        scope.run, distribution_of(value.value) if is_encoding else value.value
+    )
     is_intermediate = is_encoding and value.value in scope.run.consumed
-    return [Reading(name or value.kind, at.place, layout, trail=notes, is_intermediate=is_intermediate)]
+    reading = Reading(name or value.kind, at.place, layout, trail=notes, is_intermediate=is_intermediate)
+    return [replace(reading, sources=sources)]

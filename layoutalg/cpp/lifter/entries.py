@@ -23,6 +23,7 @@ class Part(NamedTuple):
 class Entry:
     name: str  # as reports give it
     parts: tuple[Part, ...]  # from the outermost class to the function, variable or alias
+    is_named: bool = False  # by --function, and not just found in the file or the struct
 
     @property
     def declaration(self) -> Declaration:
@@ -34,7 +35,7 @@ class Entry:
         return [each.name for each in outer if each.kind == "namespace" and each.name]
 
 
-def _is_candidate(declaration: Declaration) -> bool:
+def is_candidate(declaration: Declaration) -> bool:
     head = declaration.head
     if declaration.kind == "class" or not head or head[-1] in (*_PLAIN_RESULTS, "~", "*"):
         return False
@@ -58,7 +59,7 @@ def _homes(unit: Unit, declaration: Declaration) -> list[list[Part]]:
 
 def surveyed(unit: Unit) -> list[Entry]:
     entries = []
-    for declaration in _without_prototypes([each for each in unit.own if _is_candidate(each)]):
+    for declaration in _without_prototypes([each for each in unit.own if is_candidate(each)]):
         for scopes in _homes(unit, declaration):
             parts = (*scopes, Part(declaration))
             entries.append(Entry("::".join(part.declaration.name for part in parts), parts))
@@ -73,12 +74,12 @@ def specialisations(unit: Unit, entry: Entry) -> list[Entry]:
             words, start = each.words, len(each.head)
             name = words[start : after(words, start + 1)]
             parts = (*entry.parts[:-1], Part(each, _arguments(name)))
-            found.append(Entry(entry.name + "".join(name[1:]), parts))
+            found.append(Entry(entry.name + "".join(name[1:]), parts, entry.is_named))
     return found
 
 
 def named(unit: Unit, written: str) -> list[Entry]:
-    """One entry for each overload. None if the name is absent or ambiguous."""
+    """One entry for each overload, or each member of a struct. None if the name is absent or ambiguous."""
     names = [each for each in split(words_of(written.removesuffix("()")), "::") if each]
     if not names or not all(each[0].isidentifier() and each[1:2] in ([], ["<"]) for each in names):
         return []
@@ -90,8 +91,23 @@ def named(unit: Unit, written: str) -> list[Entry]:
                 if not (found := _members(unit, found[0], following[0])):
                     return []
             last = [Part(each, _arguments(names[-1])) for each in _without_prototypes(found)]
-            return [Entry(written, (*scopes, each)) for each in last if each.declaration.kind != "class"]
+            own = [Entry(written, (*scopes, each), True) for each in last if each.declaration.kind != "class"]
+            return [*own, *(_of_struct(unit, written, (*scopes, last[0])) if last else ())]
     return []
+
+
+def _of_struct(unit: Unit, written: str, parts: tuple[Part, ...]) -> list[Entry]:
+    if parts[-1].declaration.kind not in ("class", "alias"):
+        return []
+    members: dict[str, list[Declaration]] = {}
+    for level in _levels(unit, parts[-1].declaration):
+        own = [each for each in level if not unit.is_library(each.place.file)]
+        members |= {
+            name: [each for each in own if each.name == name]
+            for name in sorted({each.name for each in own} - members.keys())
+        }
+    chosen = _without_prototypes([each for found in members.values() for each in found if is_candidate(each)])
+    return [Entry(f"{written}::{each.name}", (*parts, Part(each))) for each in chosen]
 
 
 def _arguments(name: Sequence[str]) -> list[Sequence[str]] | None:
@@ -134,18 +150,21 @@ def _scopes(unit: Unit, declaration: Declaration) -> list[Part]:
 
 def _members(unit: Unit, owner: Declaration, name: str) -> list[Declaration]:
     """The declarations of a member, in the nearest of the class and its bases that has any."""
+    levels = ([each for each in level if each.name == name] for level in _levels(unit, owner))
+    return next(filter(None, levels), [])
+
+
+def _levels(unit: Unit, owner: Declaration) -> Iterator[list[Declaration]]:
+    """The members of a class, and then those of each of its bases."""
     lineage = [owner.path]
     for path in lineage:
         forms = [each for each in unit.named(path[-1], is_type=True) if each.path == path]
         files = dict.fromkeys(each.place.file for each in forms)
-        found = [each for file in files for each in unit.declarations(file) if each.path == (*path, name)]
-        if found:
-            return found
+        yield [each for file in files for each in unit.declarations(file) if each.path[:-1] == path]
         for base in (base for each in forms for base in split(each.signature, ",")):
             last = [word for word in split(base, "::")[-1] if word not in ("public", "private", "template")]
             parents = unit.named(last[0], is_type=True) if last and last[0].isidentifier() else []
             lineage += dict.fromkeys(each.path for each in parents if each.path not in lineage)
-    return []
 
 
 def _without_prototypes(found: Sequence[Declaration]) -> list[Declaration]:

@@ -16,7 +16,7 @@ def _signature(file: str) -> list[int]:
     return [status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino]
 
 
-def _rivals(folders: Iterable[str], files: Collection[str]) -> list[str]:
+def rivals(folders: Iterable[str], files: Collection[str]) -> list[str]:
     """All that an #include of one of the files could find, starting from the folders or from any of them."""
     names = {name for file in files for name in file.split(os.sep)}
     pending, found = sorted({*folders, *map(os.path.dirname, files)}), set()
@@ -31,21 +31,25 @@ def _rivals(folders: Iterable[str], files: Collection[str]) -> list[str]:
     return sorted(found)
 
 
+def are_older(files: Iterable[str], started: int) -> bool:
+    changes = (os.stat(file).st_ctime_ns for file in files)
+    return all(changed + (_FINE_TICK if changed % 10**9 else _COARSE_TICK) < started for changed in changes)
+
+
 def keep(key: str, text: bytes, folders: Iterable[str], files: Collection[str], started: int) -> None:
     """`files` were read after `started`, a `time.time_ns()`."""
     with suppress(OSError):
         signatures = {file: _signature(file) for file in files}
-        changes = (signature[0] for signature in signatures.values())
-        if all(changed + (_FINE_TICK if changed % 10**9 else _COARSE_TICK) < started for changed in changes):
-            cache.write(key, json.dumps([signatures, _rivals(folders, files)]).encode() + b"\n" + text)
+        if are_older(files, started):
+            cache.write(key, json.dumps([signatures, rivals(folders, files)]).encode() + b"\n" + text)
 
 
 def kept(key: str, folders: Iterable[str]) -> bytes | None:
     """None if a file has changed, or a new one might hide it."""
     head, _, text = (cache.read(key) or b"").partition(b"\n")
     with suppress(OSError, ValueError, TypeError, AttributeError):
-        signatures, rivals = json.loads(head)
+        signatures, seen = json.loads(head)
         is_same = all(_signature(file) == signature for file, signature in signatures.items())
-        if is_same and _rivals(folders, signatures) == rivals:
+        if is_same and rivals(folders, signatures) == seen:
             return text
     return None

@@ -10,7 +10,7 @@ from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.place import Place
 
-VERSION = 1  # of what is cached
+VERSION = 2  # of what is cached
 
 
 def fingerprint(layout: Layout) -> str:
@@ -29,6 +29,8 @@ class Seen:
     notes: list[tuple[str, str, int]]
     is_intermediate: bool
     vector_length: int | None  # as it was promised
+    sources: list[Place | None]
+    labels: list[tuple[int, int, str]]  # the source's name for each major and minor
 
     @classmethod
     def of(cls, reading: Reading, layout: Layout) -> Seen:
@@ -42,6 +44,8 @@ class Seen:
             listed(reading.notes),
             reading.is_intermediate,
             promised,
+            list(reading.sources),
+            [(c.major, c.minor, name) for c, name in getattr(layout, "component_labels", ())],
         )
 
 

@@ -138,7 +138,10 @@ class Writer:
     unit: Unit
     entry: Entry
     bindings: Mapping[str, str]
+    aliases: Mapping[str, str] | None
     hints: Callable[[], Hints]
+    aliases_used: dict[str, str] = field(default_factory=dict)
+    owners: list[tuple[Declaration, str]] = field(default_factory=list)  # so far, each as it is spelt
     used: set[str] = field(default_factory=set)
     stand_ins: dict[str, str] = field(default_factory=dict)
 
@@ -147,6 +150,7 @@ class Writer:
         owner = "".join(f"::{name}" for name in self.entry.namespaces)
         for part in classes:
             owner += f"::{self._spelt(part)}"
+            self.owners.append((part.declaration, owner))
         declaration, name = last.declaration, self._spelt(last)
         expression = f"{owner}::{name}"
         if declaration.kind == "function":
@@ -205,11 +209,25 @@ class Writer:
                 given.append(_joined([earlier.get(word, word) for word in parameter.default]))
                 continue
             else:
-                given.append(self._stand_in(parameter, declaration))
+                given.append(self._alias(parameter) or self._stand_in(parameter, declaration))
             needed = len(given)
         for parameter in (each for at, each in defaults.items() if at < needed):
             self._refuse_ambiguous(parameter, template)
         return f"{declaration.name}<{', '.join(given[:needed])}>"
+
+    def _alias(self, parameter: Parameter) -> str | None:
+        """The type of that name in a struct on the way to the entry, or else in the user's file."""
+        if self.aliases is None or not parameter.is_type or parameter.is_pack:
+            return None
+        for owner, spelt in reversed(self.owners):
+            members = (each for each in self.unit.declarations(owner.place.file) if each.owner is owner)
+            if any(
+                (each.kind, each.name, each.template) == ("alias", parameter.name, None) for each in members
+            ):
+                return f"{spelt}::{parameter.name}"
+        if (alias := self.aliases.get(parameter.name)) is not None:
+            self.aliases_used[parameter.name] = alias
+        return alias
 
     def _refuse_ambiguous(self, parameter: Parameter, template: Sequence[Parameter]) -> None:
         """A default that is written out is looked up from the probe, and not from its own scope."""

@@ -13,6 +13,8 @@ from layoutalg.cpp.reading import Layout, Note, Reading
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE
 from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.layout.distribution import TileDistribution
+from layoutalg.layout.encoding import Component
 from layoutalg.place import Place
 
 _MOST_SHOWN = 6
@@ -57,11 +59,15 @@ def readings_of(unit: Unit, answer: Answer, seen: dict[str, Seen], dialect: str 
             hint = seen.get(name)
             if hint is not None and hint.fingerprint == fingerprint(layout):
                 layout = _as_promised(layout, hint, answer.dialect)
+                if isinstance(layout, TileDistribution):
+                    labels = tuple((Component(major, minor), name) for major, minor, name in hint.labels)
+                    layout = replace(layout, component_labels=labels)
                 reading = replace(
                     reading,
                     trail=(*as_notes(hint.remainders), *reading.trail),
                     notes=(*as_notes(hint.notes if answer.has_stand_ins else []), *reading.notes),
                     is_intermediate=hint.is_intermediate,
+                    sources=tuple(each and Place(*each) for each in hint.sources),
                 )
             layout = layout.built_for(dialect=dialect or answer.dialect, target=unit.build.target)
             try:

@@ -23,6 +23,11 @@ from layoutalg.cpp.lifter.unit import Header, NotCompiled, Unit, preprocess, tes
 class Query(NamedTuple):
     bindings: tuple[tuple[str, str], ...]
     function: str | None  # None for all that the file declares
+    aliases: tuple[tuple[str, str], ...] | None = None  # for template parameters with no binding
+
+    @property
+    def by_parameter(self) -> dict[str, str] | None:
+        return None if self.aliases is None else dict(self.aliases)
 
 
 @dataclass
@@ -35,6 +40,7 @@ class Answer:
     used: set[str] = field(default_factory=set)  # the bindings
     has_stand_ins: bool = False
     notes: Sequence[str] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)  # those that it took
 
 
 class _Plan(NamedTuple):
@@ -57,6 +63,13 @@ class Session:
         if (key := ascii(query)) not in self._hints:
             self._hints[key] = self._hints_of(query)
         return self._hints[key]
+
+    def files_read(self) -> set[str] | None:
+        """None if some text could not be preprocessed, or may depend on a file that is absent."""
+        units = [each for each in self._units.values() if isinstance(each, Unit)]
+        if len(units) < len(self._units) or any(each.may_depend_on_unread_files for each in units):
+            return None
+        return {file for unit in units for file in unit.files_read}
 
     def prepare(self, queries: Sequence[Query]) -> None:
         """Queries that agree on their macros share one compile."""
@@ -125,7 +138,9 @@ class Session:
                 yield from (self._plan(unit, each, query) for each in entries.specialisations(unit, entry))
 
     def _plan(self, unit: Unit, entry: Entry, query: Query) -> _Plan:
-        writer = probes.Writer(unit, entry, dict(query.bindings), partial(self.hints, query))
+        writer = probes.Writer(
+            unit, entry, dict(query.bindings), query.by_parameter, partial(self.hints, query)
+        )
         try:
             return _Plan(writer, writer.probe())
         except NotCompiled as why:
@@ -157,7 +172,15 @@ class Session:
         notes = [
             f"-D {name} was also taken for {path}" for name, path in taken.items() if name in writer.used
         ]
-        return Answer(entry, lifted, lifter.dialect, used | taken.keys(), bool(writer.stand_ins), notes)
+        return Answer(
+            entry,
+            lifted,
+            lifter.dialect,
+            used | taken.keys(),
+            bool(writer.stand_ins),
+            notes,
+            writer.aliases_used,
+        )
 
 
 def _distinct(plans: Sequence[_Plan]) -> list[_Plan]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from layoutalg.cpp.compiler import cache
-from layoutalg.cpp.compiler.driver import STAND_INS, Build, run_side
+from layoutalg.cpp.compiler.driver import LOOKS_FOR_FILES, STAND_INS, Build, run_side
 from layoutalg.cpp.compiler.toolchain import Compiler
 from layoutalg.cpp.handwritten.source.headers import HeaderIndex, ck_root
 from layoutalg.cpp.lifter import freshness
@@ -139,7 +139,7 @@ class Unit:
         """As with __has_include."""
         users = [file for file in self.files if os.path.isfile(file) and not self.header.library_of(file)]
         texts = [self.header.text, *(Path(file).read_text(errors="replace") for file in users)]
-        return any(re.search(r"__has_include|__has_embed|#[ \t]*embed\b", text) for text in texts)
+        return any(map(LOOKS_FOR_FILES.search, texts))
 
     def is_library(self, file: str) -> bool:
         """Whether a line of this file tells the user less than the line that calls it."""

@@ -66,9 +66,9 @@ def missed(layout: Layout, result: Index) -> Failure:
 def _naming_faults(layout: Layout) -> list[str]:
     if not isinstance(layout, TileDistribution):
         return []
-    e = layout.encoding
+    e, names = layout.encoding, dict(layout.component_labels)
     return [
-        f"Component {component} of length {e.length_of(component)} is named "
+        f"Component {names.get(component, component)} of length {e.length_of(component)} is named "
         + (f"more than once, by {' and '.join(users)}." if users else "by no P or Y.")
         for component in e.components
         if len(users := e.users_of(component)) != 1 and e.length_of(component) != 1

@@ -11,7 +11,7 @@ from typing import Any
 from layoutalg import api as la
 from layoutalg.cpp.errors import Rejected, Unsupported
 from layoutalg.cpp.handwritten.builtins.containers import integers_of
-from layoutalg.cpp.handwritten.evaluator import integers, objects, unbound
+from layoutalg.cpp.handwritten.evaluator import integers, objects, spelling, unbound
 from layoutalg.cpp.handwritten.evaluator.members import items_of
 from layoutalg.cpp.handwritten.evaluator.scopes import Scope
 from layoutalg.cpp.handwritten.evaluator.table import SHARED, TABLE, Context
@@ -205,7 +205,8 @@ def _make_encoding(kind: Applied, items: Items[Value], scope: Scope, at: Token) 
         return convert(Context(scope, at), objects.construct(written, [], scope, at))
 
     parts = unbound.gather(partial(part, *pair) for pair in zip(objects.ENCODING_PARTS, kind.arguments))
-    return Model("encoding", la.TileDistributionEncoding(*parts))
+    spelling.note_encoding(scope.run, kind, encoding := la.TileDistributionEncoding(*parts))
+    return Model("encoding", encoding)
 
 
 @TABLE.template("static_distributed_tensor", "ck_tile")

@@ -17,7 +17,9 @@ def _as_cpp(value: object) -> str:
 
 
 class Bindings:
-    def __init__(self, defines: Mapping[str, object]) -> None:
+    def __init__(self, defines: Mapping[str, object], aliases: Mapping[str, str] | None = None) -> None:
+        self.aliases = aliases  # for template parameters that have no binding; None if none may be taken
+        self.aliases_used: dict[str, str] = {}
         self.texts: dict[str, str] = {}
         self.used: set[str] = set()
         # How they were used, which tells what program they stand for.

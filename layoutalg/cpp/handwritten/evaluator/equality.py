@@ -32,8 +32,8 @@ def same(left: Value, right: Value) -> bool:
         return True
     for one, other in ((left, right), (right, left)):
         if isinstance(one := plain(one), Unbound):
-            is_flag = isinstance(other, Int) and other.type.bits == 1
-            raise unbound.missing(one, "BOOL" if is_flag else "INT" if isinstance(other, Int) else "TYPE")
+            unbound.require_integer(one, other.type if isinstance(other, Int) else None)
+            raise unbound.missing(one, "INT" if isinstance(other, Int) else "TYPE")
     if isinstance(left, Int) and isinstance(right, Int):
         return bool(left.value == right.value) and left.type == right.type
     for one, other in ((plain(left), plain(right)), (plain(right), plain(left))):

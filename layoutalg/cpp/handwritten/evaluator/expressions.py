@@ -16,6 +16,7 @@ from layoutalg.cpp.handwritten.evaluator import (
     objects,
     operators,
     scopes,
+    spelling,
     table,
     templates,
     unbound,
@@ -115,7 +116,8 @@ def _with_arguments(value: Value, name: syntax.Name, scope: Scope, owner: Value 
                 raise
             # Go on, to find what else the template needs. No two such arguments may compare equal.
             arguments.append(Unbound(f"?{scope.run.steps}", lacks=missing))
-    return applied(value, arguments, scope, name.at)
+    spelling.note_type(scope.run, name, made := applied(value, arguments, scope, name.at))
+    return made
 
 
 def _require_one_use(owner: Unbound, name: syntax.Name, scope: Scope) -> None:
@@ -197,6 +199,8 @@ def _call(node: syntax.Call, scope: Scope) -> Value:
     result = calls.call(callee, arguments, scope, node.at, node.arguments)
     if run.writes != writes and isinstance(callee, Builtin):  # its callback wrote
         _require_unchanged(node.arguments, arguments, scope)
+    if isinstance(callee, Builtin):
+        spelling.note_call(run, node, result)
     return result
 
 

@@ -55,7 +55,7 @@ def member(
     else:
         value = built_in(owner, name, scope, at)
     if value is None:
-        if _certainly_lacks(kind, name):
+        if certainly_lacks(kind, name):
             raise NoMatch(f"{owner} has no member {name}")
         raise Unsupported(f"{owner} has no member {name}, or it is not supported")
     return value
@@ -72,7 +72,7 @@ def _require_plain_access(kind: Instance, name: str) -> None:
         raise Unsupported(f"testing whether the member {name} of {kind} can be reached is not supported")
 
 
-def _certainly_lacks(kind: Value, name: str) -> bool:
+def certainly_lacks(kind: Value, name: str) -> bool:
     """Built-ins have only some of the members of what they stand for, so a lack there shows nothing."""
     if isinstance(kind, Instance):
         is_stand_in = kind.template.primary.at.file == PRELUDE and str(kind.template) != "enable_if"

@@ -120,6 +120,7 @@ def converted(value: Value, kind: Value | None, scope: Scope, at: Token) -> Valu
     if isinstance(value, Tuple) and value.element_type is BRACED:
         return construct(kind, value.items, scope, at)
     if isinstance(kind, IntType):
+        unbound.require_integer(value, kind)
         return integers.convert(integers.as_int(value, scope.run), kind, scope.run, at)
     if isinstance(kind, Unbound) and isinstance(value, Int):  # such as `const IndexType n = ...`
         raise unbound.missing(kind, "TYPE")

@@ -121,6 +121,8 @@ def combine(symbol: str, left: Value, right: Value, scope: Scope, at: Token) -> 
     if not containers:
         if symbol not in integers.OPERATORS:
             raise Unsupported(f"the operator `{symbol}` is not supported here")
+        for one, other in ((left, right), (right, left)) if symbol in ("==", "!=") else ():
+            unbound.require_integer(one, other.type if isinstance(other, Int) else None)
         return integers.binary(symbol, integers.as_int(left, run), integers.as_int(right, run), run, at)
     length = len(members.items_of(containers[0]))
     lefts, rights = (

@@ -231,6 +231,8 @@ class Run:
     trail: dict[Note, None] = field(default_factory=dict)
     notes: dict[Note, None] = field(default_factory=dict)
     consumed: set[object] = field(default_factory=set)  # layouts from which others were built
+    owners: list[Instance] = field(default_factory=list)  # the classes on the way to the function
+    spellings: dict[object, tuple[object, Node]] = field(default_factory=dict)  # where each part was made
     memo: dict[object, Cell] = field(default_factory=dict)
     _namespaces: dict[Space, NamespaceScope] = field(default_factory=dict)
 

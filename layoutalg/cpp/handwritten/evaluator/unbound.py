@@ -7,7 +7,7 @@ from typing import TypeVar
 from layoutalg.cpp.errors import Missing, Need, Unsupported
 from layoutalg.cpp.handwritten.evaluator.scopes import Run
 from layoutalg.cpp.handwritten.evaluator.table import TABLE
-from layoutalg.cpp.handwritten.evaluator.values import Int, Unbound, Value
+from layoutalg.cpp.handwritten.evaluator.values import BOOL, Int, IntType, Unbound, Value
 from layoutalg.cpp.handwritten.parser.statements import parse_expression
 from layoutalg.cpp.handwritten.source.lexer import Token, tokenize
 from layoutalg.cpp.reading import Note
@@ -17,22 +17,22 @@ T = TypeVar("T")
 _FLAG = re.compile(r"(k?([Ii]s|[Hh]as|Use|Pad|Do|Fixed|Transpose|Async|Store)[A-Z]).*")
 
 
-def bound(run: Run, name: str) -> Value:
+def bound(run: Run, name: str, text: str = "") -> Value:
     """The value of the binding `name`: a C++ expression or type, as written inside CK's namespace."""
 
     def compute() -> Value:
         file = f"-D {name}"
-        tokens = run.unit.preprocessor.macros.expand(tokenize(run.bindings.text(name) or "", file))
+        tokens = run.unit.preprocessor.macros.expand(tokenize(text or run.bindings.text(name) or "", file))
         node = parse_expression(tokens, Token("", file, 1, False), run.unit.known)
         value = run.namespace(run.unit.root).evaluate(node)
         if isinstance(value, Unbound):
-            given = printable(run.bindings.texts[name])
+            given = printable(text or run.bindings.texts[name])
             raise Unsupported(f"-D {name}={given}: {value} is not declared. {_advice(str(value))}")
         if isinstance(value, Int):
             run.bindings.values.add(name)
         return value
 
-    return run.once(("-D", name), compute)
+    return run.once(("-D", name, text), compute)
 
 
 def _advice(undeclared: str) -> str:
@@ -79,6 +79,21 @@ def missing(value: Unbound, kind: str = "INT") -> Missing:
     if kind == "INT" and _FLAG.fullmatch(value.path.rpartition(":")[2]):
         kind = "BOOL"
     return Missing([Need(value.path, kind)])
+
+
+def require_integer(value: Value, kind: object) -> None:
+    """Where the code shows that a flag or an enumerator is wanted."""
+    if (
+        isinstance(value, Unbound)
+        and not value.at_run_time
+        and value.lacks is None
+        and isinstance(kind, IntType)
+    ):
+        if kind.enumerators:
+            example = f"{kind.name}::{next(iter(kind.enumerators))}"
+            raise Missing([Need(value.path, f"{kind.name}::NAME", example=example)])
+        if kind == BOOL:
+            raise missing(value, "BOOL")
 
 
 def require(value: Value, kind: str) -> Value:

@@ -54,6 +54,10 @@ class HeaderIndex:
         directive = re.compile(rf"#\s*(cmake)?define\s+{macro}\b")
         return [path for path, text in self._texts.items() if macro in text and directive.search(text)]
 
+    @property
+    def files_read(self) -> list[Path]:
+        return list(vars(self).get("_texts", ()))
+
     def _names_in(self, path: Path) -> set[str]:
         if path not in self._names:
             self._names[path] = {kind or other for kind, other in _DECLARATION.findall(self._texts[path])}

@@ -73,6 +73,7 @@ class Preprocessor:
         self._holds = holds
         self._once: set[Path] = set()
         self._seen: set[Path] = set()
+        self._opened: set[Path] = set()
         self._lines: dict[Path, list[list[Token]]] = {}
         self._chain: list[str] = []
         self._size = 0
@@ -80,6 +81,10 @@ class Preprocessor:
     def run(self, text: str, file: str) -> list[Token]:
         self._seen.add(_identity(Path(file)))
         return self._process(logical_lines(text, file), file)
+
+    def files_read(self) -> set[str]:
+        indexed = (path for index in self.indexes.values() for path in index.files_read)
+        return {os.path.abspath(path) for path in (*self._opened, *indexed)}
 
     def include_once(self, path: Path) -> list[Token]:
         return [] if _identity(path) in self._seen else self._include_file(path)
@@ -89,6 +94,7 @@ class Preprocessor:
         if real in self._once:
             return []
         self._seen.add(real)
+        self._opened.add(path)
         if real not in self._lines:
             self._lines[real] = logical_lines(read_source(path), str(path))
         return self._process(self._lines[real], str(path))

@@ -1,0 +1,158 @@
+"""One configuration of one check: running it, and knowing what its result depends on."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from layoutalg.checks.report import Finding
+from layoutalg.cli import python_file
+from layoutalg.cli.inputs import Input, Loaded, NoLayout, Source
+from layoutalg.cli.launch_file import check_launch, read_launch
+from layoutalg.cli.outcomes import Outcome, check_configuration, questions_of
+from layoutalg.cpp.compiler import driver
+from layoutalg.cpp.compiler.toolchain import NoCompiler, find_compiler
+from layoutalg.cpp.handwritten.source.lexer import read_source
+from layoutalg.errors import LayoutError
+from layoutalg.place import Place
+from layoutalg.project import folders
+from layoutalg.project.checks import Check
+from layoutalg.verify.trusted.verdict import Status
+
+
+class Task(NamedTuple):
+    check: Check
+    target: str
+    row: Mapping[str, str]
+
+
+@dataclass
+class Done:
+    """All but the last three fields are kept for later runs."""
+
+    reports: list[dict[str, Any]] = field(default_factory=list)
+    remarks: Sequence[str] = ()
+    unused: Sequence[str] = ()  # the bindings
+    unconfigured: int = 0  # templates that were passed over
+    error: str = ""
+    files: Sequence[str] | None = None  # all that it read; None if that is not known
+    certificates: list[Any] = field(default_factory=list)
+    started: int = 0
+
+    @property
+    def kept(self) -> list[Any]:
+        return [self.reports, self.remarks, self.unused, self.unconfigured]
+
+
+def question_of(task: Task) -> tuple[object, ...] | None:
+    """What decides its result, but for the files it reads. None for Python, which may read anything."""
+    check = task.check
+    if check.file.lower().endswith(".py"):
+        return None
+    try:
+        compiler = None if check.compiler == "none" else find_compiler(check.compiler, task.target).identity
+        reference = check.reference and _made_of(python_file.load_function(check.reference)[1], set())
+    except NoCompiler:
+        compiler = reference = None
+    except (LayoutError, OSError, TypeError):
+        return None
+    asked = replace(check, rows=(), targets=(), expect="", name="", place=None, own_patterns=())
+    return asked, task.target, task.row, compiler, reference
+
+
+def _made_of(value: object, seen: set[int]) -> object:
+    """A reference is read from its source, with the values of the names that it uses."""
+    if isinstance(value, ModuleType):
+        return value.__name__, {
+            name: each for name, each in vars(value).items() if type(each) in (int, float)
+        }
+    if not isinstance(value, FunctionType) or id(value) in seen:
+        return getattr(value, "__qualname__", None) or repr(value)
+    seen.add(id(value))
+    text, outer = inspect.getsource(value), {**value.__globals__, **inspect.getclosurevars(value).nonlocals}
+    used = {name: _made_of(each, seen) for name, each in outer.items() if name in text and name[:2] != "__"}
+    return text, value.__code__.co_firstlineno, value.__defaults__, used
+
+
+def at_a_glance(check: Check) -> Done | None:
+    """Of a file that was only found, if its text shows that reading it would prove nothing."""
+    if not check.is_found or check.launch:
+        return None
+    try:
+        text = read_source(check.file)
+    except LayoutError as error:
+        return Done(error=str(error))
+    files = [os.path.abspath(check.file)]
+    if check.file.lower().endswith(".py"):
+        return None if folders.uses_layoutalg(text) else Done(files=files)
+    outlook = folders.outlook(text, check.rows[0])
+    if outlook.is_worth_reading or check.functions:
+        return None
+    if not check.needs_configuration:
+        return Done(unconfigured=len(outlook.templates), files=files)
+    summary = "not checked: it is a template, and needs bindings"
+    finding = Finding("evaluated", "requirement", Status.UNKNOWN, summary)
+    inputs = [
+        Input(each.title, None, Place(check.file, each.place.line), (finding,)) for each in outlook.templates
+    ]
+    return replace(_checked(Task(check, check.targets[0], {}), Loaded(inputs, []), False), files=files)
+
+
+def run_batch(tasks: Sequence[Task], certify: bool) -> list[Done]:
+    """They differ only in their rows, so one compile serves all."""
+    check, target, _ = tasks[0]
+    started = time.time_ns()
+    source = Source(
+        check.file, check.functions, check.include_dirs, target, check.dialect, None, check.compiler
+    )
+    source.rows = [task.row for task in tasks]
+    results = []
+    for task in tasks:
+        try:
+            results.append(_run_launch(task, certify) if check.launch else _run(task, source, certify))
+        except LayoutError as error:
+            results.append(Done(error=str(error)))
+    files = None if check.launch else source.files_read()
+    return [replace(each, started=started, files=each.files or files) for each in results]
+
+
+def _run(task: Task, source: Source, certify: bool) -> Done:
+    check = task.check
+    try:
+        return _checked(task, source.load(task.row), certify)
+    except NoLayout as error:
+        if not check.is_found:
+            raise
+        return Done(remarks=error.remarks, unused=list(task.row))
+    except LayoutError as error:
+        is_cpp = check.is_found and not check.functions and source.text is not None
+        if is_cpp and not folders.outlook(source.text or "", ()).shows_layouts:
+            return Done(remarks=[f"passed over, as it cannot be read and shows no sign of a layout: {error}"])
+        raise
+
+
+def _checked(task: Task, loaded: Loaded, certify: bool) -> Done:
+    check, target, row = task
+    inputs = [each for each in loaded.inputs if check.needs_configuration or not each.lacks_bindings]
+    outcome = check_configuration(inputs, check, target, row, certify) if inputs else Outcome([])
+    reports = [report.to_json() for report in outcome.reports]
+    remarks, unconfigured = [*loaded.remarks, *outcome.remarks], len(loaded.inputs) - len(inputs)
+    return Done(reports, remarks, loaded.unused, unconfigured, certificates=outcome.certificates)
+
+
+def _run_launch(task: Task, certify: bool) -> Done:
+    check, target, row = task
+    launch = read_launch(check, target, row)
+    outcome = check_launch(launch, check.audit, questions_of(check, target, row))
+    files = driver.files_read(launch._build)
+    if files is not None and check.compile_commands:
+        listed = Path(os.path.abspath(check.compile_commands))
+        files.append(str(listed / "compile_commands.json" if listed.is_dir() else listed))
+    reports = [report.to_json() for report in outcome.reports]
+    return Done(reports, files=files, certificates=outcome.certificates * certify)

@@ -1,0 +1,1 @@
+"""What a repository checks: `layoutalg.toml`, the headers of a folder, and results kept from earlier runs."""
