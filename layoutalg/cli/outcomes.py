@@ -187,6 +187,11 @@ def check_configuration(
         lambda each: questions_of(check, target, row, each.name),
         check.allows_overlap,
     )
+    members = [
+        each.name for each in outcome.reports if not each and each.name.rpartition("::")[0] in check.functions
+    ]
+    if members:
+        remarks.append(f"if your pipeline does not use {members[0]}, leave it out with --exclude")
     return replace(outcome, remarks=remarks)
 
 

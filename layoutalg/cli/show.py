@@ -22,7 +22,7 @@ Output = Annotated[str | None, flag("OUT.svg|OUT.html", "Write a file, not the t
 Thread = Annotated[int | None, flag("N", "Pick out what one thread holds.", "--thread")]
 Element = Annotated[str | None, flag("70,13", "Pick out one element and follow it down.", "--element")]
 Operation = Annotated[str, flag("load|store|update", "The access whose LDS banks are drawn.", "--op")]
-Check = Annotated[
+IsChecked = Annotated[
     bool,
     typer.Option("--check", help="Draw the report and its counterexamples, as any requirement does."),
 ]
@@ -35,7 +35,7 @@ def show(
     thread: Thread = None,
     element: Element = None,
     op: Operation = "load",
-    check: Check = False,
+    check: IsChecked = False,
     function: options.Function = None,
     include_dirs: options.IncludeDirs = None,
     defines: options.Defines = None,

@@ -10,7 +10,7 @@ def show_kernel(
     flags: Flags,
     output: show.Output = None,
     thread: show.Thread = None,
-    check: show.Check = False,
+    check: show.IsChecked = False,
     assume: options.Assume = None,
     require: options.Require = None,
     target: options.Target = "gfx942",

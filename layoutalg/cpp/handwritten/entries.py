@@ -176,7 +176,9 @@ def members_asked(name: str, path: Sequence[Name], struct: Instance) -> list[Ent
         own = [each for each in scope.definition.members or () if isinstance(each, Declaration)]
         if not is_library(scope.definition.at.file):
             found += [
-                Entry((scope.definition,), each, (name, path)) for each in own if each.name not in hidden
+                Entry((scope.definition,), each, (name, tuple(path)))
+                for each in own
+                if each.name not in hidden
             ]
     return found
 

@@ -276,6 +276,8 @@ class Reader:
             if isinstance(entry.declaration, syntax.Unreadable):
                 raise entry.declaration.error
             found = self._entry(entry.name, entry.path, entry.declaration, run)
+            if entry.asked_of:  # the locals of its other functions are no layouts of a struct
+                found = [each for each in found if not each.name.startswith(f"{entry.name}::")]
             steps.update(run.consumed if isinstance(entry.declaration, syntax.Variable) else ())
             return found
 
