@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from layoutalg.algebra import modes
 from layoutalg.algebra.composition import as_distribution
-from layoutalg.algebra.cute_text import format_layout, parse_layout
+from layoutalg.algebra.cute_text import format_layout, parse_layout, split_suffix
 from layoutalg.algebra.facts import Facts, Unproved
 from layoutalg.algebra.modes import Mode, Strided
 from layoutalg.algebra.strided import to_descriptor, to_strided
@@ -44,11 +44,18 @@ def _advising(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _
 
 @_advising
 def from_cute(
-    text: str, tile: Sequence[Any] | None = None, wave_size: int = 64, *, assume: Any = None
+    text: str,
+    tile: Sequence[Any] | None = None,
+    wave_size: int = 64,
+    *,
+    assume: Any = None,
+    vector_length: int | None = None,
 ) -> Any:
     """The descriptor of "shape:stride" or "Sw<B,M,S> o shape:stride". A name in it is a symbolic size.
 
     With `tile`, the text is a thread-value layout over a tile of those lengths, and gives a distribution.
+    `vector_length` is how many elements CK may move at once along the dimension of stride 1. The text may
+    give either itself, by ending in "tile=16x8" or "vector=8".
 
     >>> from_cute("(2,(2,2)):(2,(1,4))").offsets().tolist()
     [[0, 1, 4, 5], [2, 3, 6, 7]]
@@ -59,15 +66,31 @@ def from_cute(
         raise LayoutError(
             f'from_cute takes text such as "(4,8):(8,1)", not a {type(text).__name__}; try str() of it'
         )
+    text, suffix = split_suffix(text)
     layout = parse_layout(text)
+    if vector_length is not None and (vector_length := as_integer(vector_length, "vector_length")) < 1:
+        raise LayoutError(f"vector_length must be at least 1, not {vector_length}")
+    vector = _agreed("vector", suffix.vector, vector_length)
+    lengths = _agreed("tile", suffix.tile, None if tile is None else as_sizes(tile, "tile"))
     found = modes.leaves(layout.mode)
     flat = make_naive_tensor_descriptor([leaf.size for leaf in found], [leaf.stride for leaf in found])
-    if tile is None:
-        return to_descriptor(layout, _facts(assume, flat))
-    lengths, lanes = as_sizes(tile, "tile"), as_integer(wave_size, "wave_size")
+    if lengths is None:
+        return to_descriptor(layout, _facts(assume, flat), vector or 1)
+    if vector is not None:
+        raise LayoutError(
+            "a tile makes the text a distribution, whose value mode already says what a thread holds in a "
+            "row; give the vector length with the descriptor"
+        )
+    lanes = as_integer(wave_size, "wave_size")
     if lanes < 1 or not lengths:
         raise LayoutError(f"a tile needs a dimension and a wave a lane, unlike {lengths} and {lanes}")
     return to_distribution(layout, lengths, lanes, _facts(assume, flat, *map(_contiguous, lengths)))
+
+
+def _agreed(name: str, written: _Result | None, passed: _Result | None) -> _Result | None:
+    if written is not None and passed is not None and written != passed:
+        raise LayoutError(f"the text gives the {name} as {written} and the argument as {passed}; give one")
+    return passed if written is None else written
 
 
 def to_cute(layout: TensorDescriptor | TileDistribution | TileDistributionEncoding) -> str:

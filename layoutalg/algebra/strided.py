@@ -18,16 +18,27 @@ from layoutalg.algebra.facts import Facts, Unproved, tidy
 from layoutalg.algebra.graph_builder import GraphBuilder
 from layoutalg.algebra.modes import Leaf, Mode, Strided, Swizzle
 from layoutalg.algebra.simplification import simplify
+from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import at_least, equal
 from layoutalg.expr.sizes import Size, as_integers, ceil_div
 from layoutalg.layout import transforms as t
-from layoutalg.layout.descriptor import TensorDescriptor
+from layoutalg.layout.descriptor import Promise, TensorDescriptor
 from layoutalg.layout.transform import Transform
 
 
-def to_descriptor(layout: Strided, facts: Facts) -> TensorDescriptor:
+def to_descriptor(layout: Strided, facts: Facts, vector: int = 1) -> TensorDescriptor:
+    """CK claims `vector` elements along the dimension of stride 1, whether or not that is safe.
+
+    CK takes a promise only about the last dimension of the first transform, and forgets it at an embed. So
+    unless the vector's own leaf can go there, a dimension of length 1 carries the promise to the top.
+    """
     tops = modes.parts(layout.mode)
     builder = GraphBuilder(facts, [modes.size_of(mode) for mode in tops])
+    top_dims: list[int] = list(builder.top)
+    carriers: list[int] = []
+    along = _vector_dimension(tops, facts, vector) if vector > 1 else None
+    if along is not None and (layout.swizzle or facts.same(modes.leaves(tops[along])[0].size, 1)):
+        top_dims[along], *carriers = builder.split(top_dims[along], [modes.size_of(tops[along]), 1])
 
     def leaf_dims(mode: Mode, dim: int) -> list[int]:
         if isinstance(mode, Leaf):
@@ -35,25 +46,43 @@ def to_descriptor(layout: Strided, facts: Facts) -> TensorDescriptor:
         digits = builder.split(dim, [modes.size_of(part) for part in reversed(mode)])
         return [found for part, digit in zip(mode, reversed(digits)) for found in leaf_dims(part, digit)]
 
-    dims = [found for mode, dim in zip(tops, builder.top) for found in leaf_dims(mode, dim)]
+    dims = [found for mode, dim in zip(tops, top_dims) for found in leaf_dims(mode, dim)]
     strides = [leaf.stride for leaf in modes.leaves(layout.mode)]
-    offset = builder.combined(dims, strides)
+    if along is not None and not carriers:
+        fastest = len(modes.leaves(tops[:along]))
+        dims.append(dims.pop(fastest))
+        strides.append(strides.pop(fastest))
     if layout.swizzle:
         for stride in strides:
             facts.require(at_least(stride, 0), "a swizzled layout cannot have a negative stride")
-        offset = _swizzled(builder, offset, layout.swizzle)
-    return builder.descriptor(offset)
+        digits = _swizzled(builder, builder.combined(dims, strides), layout.swizzle)
+        offset = builder.joined([*digits, *carriers])
+    else:
+        offset = builder.combined([*dims, *carriers], strides + [1] * len(carriers))
+    return builder.descriptor(offset, promise=None if along is None else Promise(vector, 1))
 
 
-def _swizzled(builder: GraphBuilder, offset: int, swizzle: Swizzle) -> int:
-    """The element space is rounded up to whole periods of the swizzle."""
+def _vector_dimension(tops: Sequence[Mode], facts: Facts, vector: int) -> int:
+    """The last dimension whose first step is 1."""
+    for place in reversed(range(len(tops))):
+        moving = [leaf for leaf in modes.leaves(tops[place]) if not facts.same(leaf.size, 1)]
+        if moving and facts.same(moving[0].stride, 1):
+            return place
+    raise LayoutError(
+        f"a vector of {vector} needs a dimension whose first stride is 1, and this layout has none; "
+        "leave the vector length out"
+    )
+
+
+def _swizzled(builder: GraphBuilder, offset: int, swizzle: Swizzle) -> list[int]:
+    """The digits of the swizzled offset. The element space is rounded up to whole periods of the swizzle."""
     field = 1 << swizzle.bits
     period = [field, 1 << (abs(swizzle.shift) - swizzle.bits), field, 1 << swizzle.base]
     periods = tidy(ceil_div(builder.lengths[offset], math.prod(period)))
     digits = list(builder.split(offset, [periods, *period]))
     source, changed = (1, 3) if swizzle.shift > 0 else (3, 1)
     digits[source], digits[changed] = builder.add(t.Xor((field, field)), [digits[source], digits[changed]])
-    return builder.joined(digits)
+    return digits
 
 
 def to_strided(d: TensorDescriptor, facts: Facts) -> Strided:
@@ -79,6 +108,8 @@ def _read(d: TensorDescriptor, facts: Facts) -> Strided:
         if isinstance(transform, t.Xor):
             swizzles.append(_guess_swizzle(transform, below, facts))
         found.update(zip(upper, _modes_above(transform, below, facts, is_endless=place == 0)))
+        if _merges_a_carrier(d, transform, lower):
+            found[upper[0]] = modes.parts(found[upper[0]])[-1]
     tops = tuple(found[dim] for dim in d.top)
     if not tops or swizzles[1:]:
         raise Unproved(
@@ -88,6 +119,12 @@ def _read(d: TensorDescriptor, facts: Facts) -> Strided:
     if swizzles and not _is_equivalent(to_descriptor(layout, facts), d):
         raise Unproved("its xor was not shown to be a swizzle of the offset's bits")
     return layout
+
+
+def _merges_a_carrier(d: TensorDescriptor, transform: Transform, lower: Sequence[int]) -> bool:
+    """The dimension of length 1 that `to_descriptor` adds for a promise is no mode of the layout."""
+    is_promised = d.promise.vector_length > 1 and tuple(lower[1:]) == d.steps[0].upper[-1:]
+    return is_promised and isinstance(transform, t.Merge) and transform.low_lengths[1] == 1
 
 
 def _modes_above(transform: Transform, below: list[Mode], facts: Facts, is_endless: bool) -> Sequence[Mode]:

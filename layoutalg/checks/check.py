@@ -6,6 +6,8 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from layoutalg.algebra.cute import from_cute
+from layoutalg.algebra.cute_text import looks_like_layout
 from layoutalg.checks.compiled.subject import Compiled
 from layoutalg.checks.report import Report
 from layoutalg.errors import LayoutError
@@ -55,6 +57,8 @@ def check(
 
     if isinstance(x, Compiled):
         return check_compiled(x, None, target, dialect, require, tile, timeout)
+    if isinstance(x, str) and looks_like_layout(x):
+        x = from_cute(x, wave_size=get_target(choose_target(target)).wave_size)
     if isinstance(x, TileDistributionEncoding):
         x = make_static_tile_distribution(x)
     elif isinstance(x, TensorView):

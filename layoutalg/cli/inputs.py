@@ -12,6 +12,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from layoutalg.checks.report import Finding
+from layoutalg.cli.cute_input import CuteInput, read_cute
 from layoutalg.cli.options import single_values
 from layoutalg.cli.python_file import run_file
 from layoutalg.errors import LayoutError
@@ -76,7 +77,7 @@ class Source:
     def load(self, defines: Mapping[str, str]) -> Loaded:
         """A function that was asked for by name and cannot be evaluated is bad input."""
         self._refuse_slips()
-        loaded = self._load_python(defines) if self._is_python else self._load_cpp(defines)
+        loaded = self._load_python(defines) if self._is_python or self._cute else self._load_cpp(defines)
         if not loaded.inputs:
             wanted = "public layout, window or launch" if self._is_python else "descriptor or distribution"
             lines = [f"{self.name} holds no {wanted}{'' if self._is_python else self._inheritance_hint()}"]
@@ -125,9 +126,15 @@ class Source:
         return self.file.lower().endswith(".py")
 
     @cached_property
+    def _cute(self) -> list[CuteInput]:
+        self.text, found = read_cute(self.file, self.name, self.text, self.include_dirs, self.target)
+        return found
+
+    @cached_property
     def _python_inputs(self) -> tuple[list[Input], list[str]]:
-        layouts, passed_over = run_file(self.file)
+        layouts, passed_over = run_file(self.file) if self._is_python else ([], [])
         found = [Input(name, _as_layout(value), place) for name, place, value in layouts]
+        found += [] if self._is_python else [Input(*each) for each in self._cute]
         if not self.functions or not found:
             why = "passed over, as views and adaptors are checked only by la.check"
             return found, [f"{why}: {', '.join(passed_over)}"] * bool(passed_over)
