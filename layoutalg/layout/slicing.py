@@ -12,7 +12,7 @@ Where a component on the threads comes before a Y component that is cut, that is
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from layoutalg.errors import LayoutError
@@ -39,6 +39,10 @@ class _Slice(NamedTuple):
     y_lengths: dict[Component, int]
 
 
+Sliced = tuple[TileDistribution, tuple[int, ...], tuple[int, ...]]  # with its Y origins and lengths
+_Rule = Callable[[TileDistributionEncoding, Sequence[_Range]], _Slice]
+
+
 def slice_distribution_from_x(
     t: TileDistribution, begins: Sequence[int], ends: Sequence[int]
 ) -> tuple[TileDistribution, tuple[int, ...], tuple[int, ...]]:
@@ -50,18 +54,39 @@ def slice_distribution_from_x(
     require_type(t, TileDistribution, "the distribution")
     e = t.encoding
     begins, ends = as_integers(begins, "begins", len(e.hs)), as_integers(ends, "ends", len(e.hs))
-    ranges = [_range(e, x, begin, end) for x, (begin, end) in enumerate(zip(begins, ends))]
+    ranges = _ranges(e, begins, ends)
     rules = (_by_registers, _by_region) if t.dialect == "develop" else (_by_region, _by_registers)
     reasons = []
     for rule in rules:
         try:
-            hs, origins, lengths = rule(e, ranges)
+            return _sliced(t, rule, ranges)
         except LayoutError as refusal:
             reasons.append(str(refusal))
-        else:
-            sliced = dataclasses.replace(t, encoding=e.of_components(e.rs, hs, e.ps, e.ys))
-            return sliced, tuple(origins[y] for y in e.ys), tuple(lengths[y] for y in e.ys)
     raise LayoutError(f"cannot slice from {begins} to {ends}: {'; and '.join(reasons)}")
+
+
+def slice_by_region(t: TileDistribution, begins: Sequence[int], ends: Sequence[int]) -> Sliced:
+    """The registers that hold exactly that region, if they are the same box of Y in every thread."""
+    return _sliced(t, _by_region, _ranges(t.encoding, begins, ends))
+
+
+def slice_by_registers(t: TileDistribution, begins: Sequence[int], ends: Sequence[int]) -> Sliced:
+    """The registers that `get_slice_tile` of November 2025 takes. Refused where it does not compile."""
+    part, origins, lengths = _sliced(t, _by_registers, _ranges(t.encoding, begins, ends))
+    if (taken := math.prod(lengths)) != (room := math.prod(part.encoding.y_lengths)):
+        raise LayoutError(f"CK takes {taken} registers for a slice that has {room}")
+    return part, origins, lengths
+
+
+def _sliced(t: TileDistribution, rule: _Rule, ranges: Sequence[_Range]) -> Sliced:
+    e = t.encoding
+    hs, origins, lengths = rule(e, ranges)
+    sliced = dataclasses.replace(t, encoding=e.of_components(e.rs, hs, e.ps, e.ys))
+    return sliced, tuple(origins[y] for y in e.ys), tuple(lengths[y] for y in e.ys)
+
+
+def _ranges(e: TileDistributionEncoding, begins: Sequence[int], ends: Sequence[int]) -> list[_Range]:
+    return [_range(e, x, begin, end) for x, (begin, end) in enumerate(zip(begins, ends))]
 
 
 def _range(e: TileDistributionEncoding, x: int, begin: int, end: int) -> _Range:
