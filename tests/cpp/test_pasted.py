@@ -1,4 +1,7 @@
-"""Bare encodings, loose statements, compiler messages and print() output."""
+"""Bare encodings, loose statements, odd messages and print() output.
+
+What a real clang says is read in tests/cli/test_diff_messages.py.
+"""
 # ruff: noqa: E501 (a case reads best on one line)
 
 import pytest
@@ -57,13 +60,8 @@ def message(kind):
         f"return make_static_tile_distribution({ENCODING}{{}});",
         f"using E = {ENCODING}",
         f"'{QUALIFIED}'",
-        message(QUALIFIED),
-        message(QUALIFIED).replace("error:", "\x1b[0;1;31merror:\x1b[0m") * 2,
         message(f"E' (aka '{ENCODING}')")
         + "a.hpp:3:1: note: for 'tile_distribution_encoding<Rs, Hs, A, B, C, D>'",
-        message(
-            f"tile_distribution<tensor_adaptor<tuple<>>, {DESCRIPTOR_TYPE}, {QUALIFIED}, detail<tuple<>>>"
-        ),
         message(f"{ENCODING.replace('32', '64 / 2')}' (aka '{ENCODING}')"),
         f"no known conversion from '{QUALIFIED}' to 'int'",
         PRINTED,
@@ -74,7 +72,7 @@ def test_an_encoding_in_every_form(text):
     assert only(text) == DISTRIBUTION
 
 
-@pytest.mark.parametrize("text", [DESCRIPTOR_TYPE, message(DESCRIPTOR_TYPE), PRINTED_DESCRIPTOR])
+@pytest.mark.parametrize("text", [DESCRIPTOR_TYPE, PRINTED_DESCRIPTOR])
 def test_a_descriptor_as_ck_stores_it(text):
     assert only(text) == DESCRIPTOR
 
@@ -94,12 +92,6 @@ def test_run_time_sizes_in_a_type_are_symbols_that_fit_together():
     d = only(text.replace("ck_tile::constant<35L>", "long"))
     assert verify.padding_valid(d)
     assert verify.equivalent(d.subs({"length1": 4}), DESCRIPTOR)
-
-
-@pytest.mark.parametrize("elided", ["[...]", "[2 * ...]", "(no argument)"])
-def test_elided_arguments(elided):
-    with pytest.raises(LayoutError, match="-fno-elide-type"):
-        cpp.read(message(ENCODING.replace("sequence<2, 32>", elided)))
 
 
 @pytest.mark.parametrize(

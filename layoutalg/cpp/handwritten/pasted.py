@@ -19,6 +19,9 @@ _PRINTED = re.compile(
     r'^[^"/\n]*?\b(tile_distribution_encoding\{\s*NDimX|tensor_descriptor\{\s*tensor_adaptor)', re.M
 )
 _MESSAGE = re.compile(r"^(\S*:\d+: |\S*\(\d+(,\d+)?\): )?(fatal )?(error|note|warning): ", re.M)
+_LOGGED_ERROR = re.compile(
+    r'^(?:(?!//)[^"\n]){0,1000}?:\d+:\d+: (fatal )?error: ', re.M
+)  # after a time stamp
 _BARE_TYPE = re.compile(r"\s*(const )?(\w+::)?(tile_distribution|tensor_descriptor|TensorDescriptor)<")
 _QUOTED_TYPE = re.compile(rf"""^[^"/\n]*['\u2018](const )?(\w+::)?({_HEADS})<""", re.M)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
@@ -32,8 +35,13 @@ def is_output(text: str) -> bool:
     text = _COLOUR.sub("", text)
     uncommented = "".join(part.partition("*/")[2] for part in f"*/{text}".split("/*"))
     return bool(_BARE_TYPE.match(text)) or any(
-        sign.search(uncommented) for sign in (_MESSAGE, _QUOTED_TYPE, _PRINTED)
+        sign.search(uncommented) for sign in (_MESSAGE, _LOGGED_ERROR, _QUOTED_TYPE, _PRINTED)
     )
+
+
+def plain_text(text: str) -> str:
+    """Without colours, or the lines of source that a message quotes."""
+    return _QUOTED_SOURCE.sub("", _COLOUR.sub("", text))
 
 
 class _Elided(Unsupported):
@@ -106,7 +114,7 @@ def _terms(text: str) -> Iterator[tuple[int, bool, Term | CppError]]:
 
 
 def read_output(text: str, file: str) -> list[Reading]:
-    text = _QUOTED_SOURCE.sub("", _COLOUR.sub("", text))
+    text = plain_text(text)
     readings: dict[object, Reading] = {}
     line, counted = 1, 0
     for start, is_type, term in _terms(text):
