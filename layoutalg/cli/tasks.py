@@ -19,6 +19,7 @@ from layoutalg.cli.outcomes import Outcome, check_configuration, questions_of
 from layoutalg.cpp.compiler import driver
 from layoutalg.cpp.compiler.toolchain import NoCompiler, find_compiler
 from layoutalg.cpp.handwritten.source.lexer import read_source
+from layoutalg.cpp.lifter.unit import Header
 from layoutalg.errors import LayoutError
 from layoutalg.place import Place
 from layoutalg.project import folders
@@ -63,7 +64,14 @@ def question_of(task: Task) -> tuple[object, ...] | None:
     except (LayoutError, OSError, TypeError):
         return None
     asked = replace(check, rows=(), targets=(), expect="", name="", place=None, own_patterns=())
-    return asked, task.target, task.row, compiler, reference
+    return (
+        asked,
+        task.target,
+        task.row,
+        compiler,
+        reference,
+        Header("", check.file, check.include_dirs).libraries,
+    )
 
 
 def _made_of(value: object, seen: set[int]) -> object:

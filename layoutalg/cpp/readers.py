@@ -148,12 +148,16 @@ class Readers:
         missing = all_needs(
             missing, defines, partial(self._handwritten.read, function=function, aliases=aliases)
         )
-        lasts = sorted({re.split(r"::|\.", name)[-1] for name in missing.needs})
+        names = {
+            each.lower(): each
+            for name in (*missing.needs, PROBLEM)
+            for each in (name, re.split(r"::|\.", name)[-1])
+        }
         advice = [
-            f"-D {name} was not read; is it {near[0]}?"
+            f"-D {name} was not read; is it {names[near[0]]}?"
             for name in defines
             if name not in self._handwritten.bindings.used
-            and (near := get_close_matches(name, [*lasts, *missing.needs, PROBLEM], n=1, cutoff=0.7))
+            and (near := get_close_matches(name.lower(), names, n=1, cutoff=0.7))
         ]
         for root in dict.fromkeys(name.partition("::")[0] for name in missing.needs if "::" in name):
             own = problems_in(self._header.text) if root == PROBLEM else []

@@ -84,12 +84,14 @@ def outlook(text: str, bindings: Collection[str]) -> Outlook:
 def _may_be_layout(declaration: Declaration) -> bool:
     """By its words, or because it hands on what some function gives."""
     words = declaration.words
+    if declaration.kind == "variable" and not {"(", "{", "<"} & set(words):  # a copy of what it names last
+        return bool(_NAMES_LAYOUT.search(f"{declaration.name} {words[-2]}")) or "lds" in words[-2].lower()
     is_call = (
         declaration.kind != "alias"
         and "auto" in declaration.head
         and "(" in words[len(declaration.head) + 2 :]
     )
-    return looks_like_layout(words) or any(map(_NAMES_LAYOUT.search, words)) or (is_call and "::" in words)
+    return looks_like_layout(words) or any(map(_NAMES_LAYOUT.search, words)) or is_call
 
 
 def _dependent(declared: Sequence[Declaration], given: Collection[str]) -> set[Declaration]:
