@@ -4,6 +4,7 @@ from layoutalg import verify
 from layoutalg.algebra.comparison import compare_distributions
 from layoutalg.algebra.composition import compose
 from layoutalg.algebra.cute import coalesce, complement, from_cute, logical_divide, logical_product, to_cute
+from layoutalg.algebra.design import design_distribution
 from layoutalg.algebra.inversion import inverse
 from layoutalg.algebra.simplification import simplify
 from layoutalg.checks.check import audit, check
@@ -100,6 +101,7 @@ __all__ = [
     "complement",
     "compose",
     "coordinate_has_valid_offset",
+    "design_distribution",
     "from_cute",
     "get_slice_tile",
     "inverse",

@@ -1,5 +1,7 @@
 """Users' text, made fit to show."""
 
+from collections.abc import Iterable
+
 
 def printable(text: str, longest: int | None = None) -> str:
     """Text cut to a length, with control characters spelled out: XML refuses them and terminals obey them."""
@@ -14,3 +16,11 @@ def counted(count: int, noun: str) -> str:
     ('1 block', '4,096 bytes')
     """
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def shape_text(lengths: Iterable[object]) -> str:
+    """
+    >>> shape_text((128, 96))
+    '128x96'
+    """
+    return "x".join(map(str, lengths))

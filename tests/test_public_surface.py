@@ -11,6 +11,7 @@ import typer.main
 PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = ("", ".verify", ".kernels", ".cpp", ".hardware", ".show", ".strategies")
 COMMANDS = ("check", "check_kernel", "run", "run_file", "show", "show_kernel", "diff", "suggest", "replay")
+COMMANDS += ("banks", "design")
 # Their constructors are internal: users get these from functions.
 MADE_BY_THE_LIBRARY = {
     *(

@@ -15,7 +15,9 @@ _COMMANDS = {
     "run": "Run a C++ file or a built-in kernel on the CPU, and show what goes wrong.",
     "show": "Draw a layout as SVG, as HTML or in the terminal.",
     "diff": "Compare two descriptors or two distributions.",
+    "banks": "Say whether an LDS descriptor is written and read without bank conflicts.",
     "suggest": "Find an LDS layout without bank conflicts.",
+    "design": "Find the distribution that loads a tile with the widest coalesced vectors.",
     "replay": "Re-check saved certificates.",
 }
 # For files, and for a built-in kernel.

@@ -1,7 +1,7 @@
 """Print layouts and conditions as ck_tile C++."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from layoutalg.cpp.handwritten.parser.expressions import is_name
@@ -22,6 +22,7 @@ from layoutalg.layout.transform import UNKNOWN, Transform
 
 _PATH = re.compile(r"\w+(\.\w+|\[\d+\])*")
 _INDENT = "    "
+Spelling = Callable[[Size], str]  # writes a size as an argument of CK's factories
 
 
 def emit(subject: Any, name: str = "desc") -> str:
@@ -77,35 +78,39 @@ def _encoding(e: TileDistributionEncoding) -> str:
     return "tile_distribution_encoding<\n" + _indented(",\n".join(lists)) + ">{}"
 
 
-def _argument(value: Any) -> str:
-    if isinstance(value, tuple):
-        return _call("make_tuple", map(_argument, value))
-    if isinstance(value, bool):
-        return f"bool_constant<{str(value).lower()}>{{}}"
+def _size(value: Size) -> str:
     if type(value) is int:
         return f"{'long_' * (not -(2**31) <= value < 2**31)}number<{value}>{{}}"
     return _expression(as_expr(value))
 
 
-def _transform(transform: Transform) -> str:
+def _argument(value: Any, spell: Spelling) -> str:
+    if isinstance(value, tuple):
+        return _call("make_tuple", _arguments(value, spell))
+    return f"bool_constant<{str(value).lower()}>{{}}" if isinstance(value, bool) else spell(value)
+
+
+def _arguments(values: Iterable[Any], spell: Spelling) -> list[str]:
+    return [_argument(value, spell) for value in values]
+
+
+def _transform(transform: Transform, spell: Spelling) -> str:
     arguments = transform.arguments
     function = f"make_{transform.kind}_transform"
     if isinstance(transform, transforms.MergeDivisionMod):
         function = "make_merge_transform_v3_division_mod"
     elif isinstance(transform, transforms.Xor):
-        lengths = _argument(transform.low_lengths)
+        lengths = _argument(transform.low_lengths, spell)
         return _call(function + f"<decltype({lengths}), false>" * (not transform.apply_modulo), [lengths])
     elif isinstance(transform, transforms.Indexing):
         table = f"array<index_t, {len(transform.indices)}>{{{', '.join(map(str, transform.indices))}}}"
-        return _call(
-            function, [_argument(transform.up_length), f"/* needs an adaptor for this table */ {table}"]
-        )
-    return _call(function, map(_argument, arguments[:-1] if arguments[-1] is False else arguments))
+        return _call(function, [spell(transform.up_length), f"/* needs an adaptor for this table */ {table}"])
+    return _call(function, _arguments(arguments[:-1] if arguments[-1] is False else arguments, spell))
 
 
-def _base(d: TensorDescriptor) -> tuple[str, int]:
+def _base(d: TensorDescriptor, length: Size, spell: Spelling) -> tuple[str, int]:
     """The call that makes the first steps of `d`, and how many it makes."""
-    base, (length, stride) = d.base, d.promise
+    base, stride = d.base, d.promise.vector_stride
     promise = [length, stride] if stride != UNKNOWN else [length] * (length != UNKNOWN)
     function, arguments = "make_naive_tensor_descriptor", [base.up_lengths, base.strides, *promise]
     has_offset = d.steps[0].transform is not base
@@ -113,10 +118,10 @@ def _base(d: TensorDescriptor) -> tuple[str, int]:
         function, arguments = f"{function}_with_offset", [*arguments[:2], d.base_offset, *promise]
     elif isinstance(base, transforms.Unmerge) and stride == 1:
         function, arguments = f"{function}_packed", [base.up_lengths, *[length] * (length != UNKNOWN)]
-    return _call(function, map(_argument, arguments)), 1 + has_offset
+    return _call(function, _arguments(arguments, spell)), 1 + has_offset
 
 
-def _stages(d: TensorDescriptor, start: int) -> Iterator[list[str]]:
+def _stages(d: TensorDescriptor, start: int, spell: Spelling) -> Iterator[list[str]]:
     """The arguments of each call of transform_tensor_descriptor."""
     top, rest = list(d.steps[start - 1].upper), list(d.steps[start:])
     while rest or tuple(top) != d.top:
@@ -129,22 +134,33 @@ def _stages(d: TensorDescriptor, start: int) -> Iterator[list[str]]:
                 stage.append(Step(transforms.PassThrough(d.dimension_lengths[dim]), (dim,), (dim,)))
         new_top = [dim for step in stage for dim in step.upper] if rest else list(d.top)
         yield [
-            _call("make_tuple", (_transform(step.transform) for step in stage)),
+            _call("make_tuple", (_transform(step.transform, spell) for step in stage)),
             _call("make_tuple", (_sequence(map(top.index, step.lower)) + "{}" for step in stage)),
             _call("make_tuple", (_sequence(map(new_top.index, step.upper)) + "{}" for step in stage)),
         ]
         top = new_top
 
 
+def stepwise(
+    d: TensorDescriptor, declared: str, vector: Size, spell: Spelling = _size
+) -> tuple[list[str], str]:
+    """The declarations of the steps towards `d`, and the call that ends them.
+
+    `declared` is such as `const auto desc`, and `vector` is what the first step promises.
+    """
+    latest, start = _base(d, vector, spell)
+    lines = []
+    for number, arguments in enumerate(_stages(d, start, spell)):
+        lines.append(f"{declared}_{number} = {latest};")
+        latest = _call("transform_tensor_descriptor", [f"{declared.split()[-1]}_{number}", *arguments])
+    return lines, latest
+
+
 def _descriptor(d: TensorDescriptor, name: str) -> str:
     declare, capture = ("const auto", "[&]") if d.size_symbols else ("constexpr auto", "[]")
     while any(re.match(rf"{name}(_\d+)?\b", symbol) for symbol in d.size_symbols):
         name += "_"
-    latest, start = _base(d)
-    lines = []
-    for number, arguments in enumerate(_stages(d, start)):
-        lines.append(f"{declare} {name}_{number} = {latest};")
-        latest = _call("transform_tensor_descriptor", [f"{name}_{number}", *arguments])
+    lines, latest = stepwise(d, f"{declare} {name}", d.promise.vector_length)
     if lines:
         body = _indented("\n".join([*lines, f"return {latest};"]))
         latest = f"{capture} {{\n{body}\n}}()"

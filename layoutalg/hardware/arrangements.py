@@ -17,6 +17,9 @@ from typing import Any, NamedTuple
 
 from layoutalg.algebra.facts import Facts
 from layoutalg.algebra.graph_builder import GraphBuilder
+from layoutalg.expr.polynomials import exact_quotient
+from layoutalg.expr.sizes import Size
+from layoutalg.expr.terms import as_expr
 from layoutalg.layout.descriptor import Promise, TensorDescriptor
 from layoutalg.layout.transforms import MergeDivisionMod, Xor, packed_strides
 
@@ -90,26 +93,63 @@ class Arrangement:
         return f"dimension {self.contiguous} contiguous; " + ("; then ".join(changes) or "no pad or swizzle")
 
     def descriptor(self) -> TensorDescriptor:
-        builder = GraphBuilder(Facts(), self.tile)
-        dims = [dim for dim in builder.top if dim != self.contiguous] + [self.contiguous]
+        return _laid_out(self.tile, self.contiguous, self.xors, self.pad, self.vector)
+
+    def scaled(self, tile: Sequence[Size], vector: Size) -> TensorDescriptor:
+        """The same pattern for a multiple of the tile and of the vector, which may be symbolic.
+
+        What is whole rows of the tile stays so, and anything else stays as many vectors.
+        """
+
+        def in_vectors(length: int) -> Size:
+            return length // self.vector * vector
+
+        def in_rows(length: int) -> Size:
+            rows, rest = divmod(length, self.tile[self.contiguous])
+            return in_vectors(length) if rest else rows * tile[self.contiguous]
+
+        xors = []
         for row, width, chunk in self.xors:
-            dims = _regrouped(builder, dims, [self.size // row, row // (width * chunk), width, chunk])
-            column = -1 if chunk == 1 else -2
-            dims[0], dims[column] = builder.add(Xor((self.size // row, width)), [dims[0], dims[column]])
-        strides = packed_strides([builder.lengths[dim] for dim in dims])
-        if self.pad:
-            dims = _regrouped(builder, dims, [self.size // self.pad.row, self.pad.row])
-            strides = (self.pad.row + self.pad.amount, 1)[: len(dims)]
-        return builder.descriptor(builder.combined(dims, strides), promise=Promise(self.vector, 1))
+            whole, part = in_rows(row), in_vectors(chunk)
+            xors.append((whole, _over(whole, part) if row == width * chunk else width, part))
+        pad = self.pad and (in_rows(self.pad.row), in_vectors(self.pad.amount))
+        return _laid_out(tile, self.contiguous, xors, pad, self.vector)
+
+
+def _laid_out(
+    tile: Sequence[Size],
+    contiguous: int,
+    xors: Sequence[tuple[Size, Size, Size]],
+    pad: tuple[Size, Size] | None,
+    vector: int,
+) -> TensorDescriptor:
+    builder, size = GraphBuilder(Facts(), tile), math.prod(tile)
+    dims = [dim for dim in builder.top if dim != contiguous] + [contiguous]
+    for row, width, chunk in xors:
+        dims = _regrouped(builder, dims, [_over(size, row), _over(row, width * chunk), width, chunk])
+        column = -1 if chunk == 1 else -2
+        dims[0], dims[column] = builder.add(Xor((_over(size, row), width)), [dims[0], dims[column]])
+    strides = packed_strides([builder.lengths[dim] for dim in dims])
+    if pad:
+        row, amount = pad
+        dims = _regrouped(builder, dims, [_over(size, row), row])
+        strides = (row + amount, 1)[: len(dims)]
+    return builder.descriptor(builder.combined(dims, strides), promise=Promise(vector, 1))
+
+
+def _over(whole: Size, part: Size) -> Size:
+    quotient = exact_quotient(as_expr(whole), as_expr(part))
+    assert quotient is not None
+    return quotient if quotient.constant is None else quotient.constant
 
 
 def _doublings(first: int, last: int) -> list[int]:
     return [first << times for times in range((last // first).bit_length())]
 
 
-def _regrouped(builder: GraphBuilder, dims: Sequence[int], lengths: Sequence[int]) -> list[int]:
+def _regrouped(builder: GraphBuilder, dims: Sequence[int], lengths: Sequence[Size]) -> list[int]:
     """The same positions as digits of other lengths, leaving out those of length 1."""
-    pending = [length for length in lengths if length > 1]
+    pending = [length for length in lengths if length != 1]
     result: list[int] = []
     group: list[int] = []
     for dim in dims:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,69 +18,24 @@ from layoutalg import verify
 from layoutalg.algebra.composition import as_distribution
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integers, ceil_div
-from layoutalg.expr.terms import Symbol
 from layoutalg.hardware.arrangements import Arrangement
 from layoutalg.hardware.banks import phase_degrees
-from layoutalg.hardware.conflicts import BankConflicts, survey_conflicts
-from layoutalg.hardware.survey import Survey
+from layoutalg.hardware.suggestion import LdsSuggestion
 from layoutalg.hardware.tables import BANK_BYTES, WIDEST_ACCESS_BYTES, lds_rule
+from layoutalg.hardware.tile_access import Side, lds_cost, require_room, side_costs, tile_of
+from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.dialect import choose_dialect, choose_target
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
-from layoutalg.program.dtypes import bits_of, dtype_name
-from layoutalg.program.view import make_tensor_view
-from layoutalg.program.window import make_tile_window
 from layoutalg.targets.gpus import get_target
-from layoutalg.verify.trusted.verdict import Verdict
+from layoutalg.text import shape_text
 
 _MAX_XORS = 3  # with a pad, that stays within CK's 20 transforms
 _BEAM_WIDTH = 4
 _QUICK_INSTRUCTIONS = 8
 _FINALISTS = 12
 _MODEST_GROWTH = 0.25  # the most that a pad may cost if it leaves avoidable conflicts
-
-
-@dataclass(frozen=True, repr=False)
-class LdsSuggestion:
-    """`write` and `read` are the conflicts through `descriptor`; the plain ones, through the packed tile."""
-
-    descriptor: TensorDescriptor
-    description: str
-    total_bytes: int
-    extra_bytes: int
-    write_vector: int
-    read_vector: int
-    write: BankConflicts
-    read: BankConflicts
-    plain_write: BankConflicts
-    plain_read: BankConflicts
-    proofs: tuple[Verdict, ...]  # injective, within its element space, and each vector safe and aligned
-    notes: tuple[str, ...]
-
-    @property
-    def is_conflict_free(self) -> bool:
-        return self.write.degree == self.read.degree == 1
-
-    def __repr__(self) -> str:
-        verdict = "conflict-free" if self.is_conflict_free else "no conflict-free layout was found; the best"
-        rows = [
-            ("layout", self.description),
-            ("cost", f"{self.total_bytes} bytes, {self.extra_bytes} of them extra"),
-            ("write", _change(self.write_vector, self.plain_write, self.write)),
-            ("read", _change(self.read_vector, self.plain_read, self.read)),
-            *((proof.status.value, proof.claim) for proof in self.proofs),
-            *(("note", note) for note in self.notes),
-        ]
-        heading = f"{verdict} on {self.write.worst.target}"
-        return "\n".join([heading, *(f"  {label:<8}{text}" for label, text in rows)])
-
-
-def _change(vector: int, before: BankConflicts, after: BankConflicts) -> str:
-    return (
-        f"vectors of {vector} ({after.worst.bits} bits): degree {before.degree} -> {after.degree}, "
-        f"extra cycles {before.total_extra_cycles} -> {after.total_extra_cycles}"
-    )
 
 
 def suggest_lds_layout(
@@ -91,10 +45,14 @@ def suggest_lds_layout(
     target: str | None = None,
     tile: Sequence[int] | None = None,
     dialect: str | None = None,
+    *,
+    current: TensorDescriptor | None = None,
 ) -> LdsSuggestion:
     """The layout with the fewest conflicts and then the fewest bytes, among pads and xor swizzles.
 
-    A distribution that is smaller than `tile` steps over it. By default the tile just holds both.
+    `current` is the layout in use. It is the baseline, and the result too unless the search beats it.
+    A distribution that is smaller than `tile` steps over it. By default the tile is that of `current`, or
+    else of the distribution that holds the other.
     `target` and `dialect` are by default those of `write`, or else of `read`; the result is built for them.
 
     >>> rows = TileDistributionEncoding((), ((64,), (32,)), ((1,),), ((0,),), (2,), (0,))
@@ -102,38 +60,30 @@ def suggest_lds_layout(
     'dimension 1 contiguous; in rows of 32 elements, xor the number of each chunk of 4 with row % 8'
     """
     write, read = as_distribution(write, "write"), as_distribution(read, "read")
-    target, dialect = choose_target(target, write, read), choose_dialect(dialect, write, read)
+    if current is not None:
+        require_type(current, TensorDescriptor, "the current layout")
+    given = [write, read] if current is None else [write, read, current]
+    target, dialect = choose_target(target, *given), choose_dialect(dialect, *given)
     sides = [
-        _Side(op, t.built_for(dialect=dialect, target=target), dtype_name(dtype))
+        _Side(op, t.built_for(dialect=dialect, target=target), dtype)
         for op, t in (("store", write), ("load", read))
     ]
-    lengths = _tile_lengths(sides, tile)
-    bits, room = bits_of(dtype), get_target(target).lds_bytes
-    if (needed := ceil_div(math.prod(lengths) * bits, 8)) > room:
-        raise LayoutError(f"a tile of {lengths} takes {needed} bytes, but {target} has {room} bytes of LDS")
-    searches = [_Search(plain, sides, room * 8 // bits) for plain in _plain_arrangements(lengths, sides)]
+    lengths = _tile_lengths(sides, tile, current)
+    require_room(math.prod(lengths), f"a {shape_text(lengths)} tile", sides[0])
+    room = get_target(target).lds_bytes * 8 // sides[0].bits
+    searches = [_Search(plain, sides, room) for plain in _plain_arrangements(lengths, sides)]
     outcomes = [search.outcome() for search in searches]
-    return _suggestion(min(outcomes, key=lambda each: (each.extra_cycles, *_price(each.best))), sides)
+    outcome = min(outcomes, key=lambda each: (each.extra_cycles, *_price(each.best)))
+    found = _suggestion(outcome, sides)
+    if current is None:
+        return found
+    if current.size_symbols:
+        names = ", ".join(current.size_symbols)
+        raise LayoutError(f"the current layout depends on {names}; give each a value, with -D or .subs()")
+    return found.against(lds_cost(current.built_for(dialect=dialect, target=target), sides))
 
 
-class _Side:
-    """The writes or the reads."""
-
-    def __init__(self, op: str, distribution: TileDistribution, dtype: str) -> None:
-        target = distribution.target
-        self.op, self.dtype, self.target, self.bits = op, dtype, target, bits_of(dtype)
-        self.name = "write" if op == "store" else "read"
-        self.distribution = distribution
-        e, wave_size = self.distribution.encoding, get_target(target).wave_size
-        self.lengths = as_integers(e.x_lengths, f"the {self.name} distribution's lengths")
-        if not self.lengths or 0 in self.lengths:
-            raise LayoutError(f"the {self.name} distribution has the lengths {self.lengths}, so it is empty")
-        if len(e.ps) not in (1, 2) or e.p_lengths[-1] != wave_size:
-            raise LayoutError(
-                f"the {self.name} distribution has the P lengths {e.p_lengths}, but on {target} they must be "
-                f"({wave_size},) or (warps, {wave_size})"
-            )
-
+class _Side(Side):
     def vector(self, dim: int) -> int:
         """What CK moves at once if `dim` is contiguous, up to the widest instruction."""
         e = self.distribution.encoding
@@ -147,27 +97,29 @@ class _Side:
         moved = math.prod(as_integers((*e.p_lengths, *e.y_lengths), "the lengths"))
         return moved / (self.vector(dim) * math.prod(self.lengths))
 
-    def survey(self, arrangement: Arrangement) -> Survey:
-        steps = [Symbol.index(f"window step {dim}") for dim in range(len(self.lengths))]
-        counts = {step: whole // own for step, whole, own in zip(steps, arrangement.tile, self.lengths)}
-        origin = [step.expr * own if counts[step] > 1 else 0 for step, own in zip(steps, self.lengths)]
-        view = make_tensor_view(self.dtype, arrangement.descriptor(), "lds")
-        window = make_tile_window(view, self.lengths, origin, self.distribution)
-        survey = Survey.of_window(window, self.op, self.target, self.distribution.dialect)
-        survey.counts.update(counts)
-        return survey
 
-
-def _tile_lengths(sides: Sequence[_Side], tile: Sequence[int] | None) -> tuple[int, ...]:
+def _tile_lengths(
+    sides: Sequence[_Side], tile: Sequence[int] | None, current: TensorDescriptor | None
+) -> tuple[int, ...]:
     first, second = (side.lengths for side in sides)
+    both = f"the write's tile is {shape_text(first)} and the read's {shape_text(second)}"
     if len(first) != len(second):
-        raise LayoutError(f"write has the lengths {first} and read {second}; their ranks must agree")
-    lengths = tuple(map(max, first, second)) if tile is None else as_integers(tile, "tile", len(first))
-    for side in sides:
-        if any(whole < own or whole % own for whole, own in zip(lengths, side.lengths)):
+        raise LayoutError(f"{both}; their ranks must agree")
+    if tile is not None:
+        lengths = as_integers(tile, "tile", len(first))
+        if current is not None and tile_of(current) != lengths:
             raise LayoutError(
-                f"the {side.name} distribution's lengths {side.lengths} must divide the tile's, {lengths}"
+                f"the tile is given as {shape_text(lengths)}, but the current layout's is "
+                f"{shape_text(tile_of(current))}; leave the tile out"
             )
+    elif current is not None:
+        lengths = tile_of(current)
+    elif (lengths := tuple(map(max, first, second))) not in (first, second):
+        raise LayoutError(
+            f"{both}, and neither holds the other; transpose one, or give the tile that both step over"
+        )
+    for side in sides:
+        side.steps(lengths)
     return lengths
 
 
@@ -187,7 +139,7 @@ class _Traffic:
     """One side's instructions, as positions in the packed tile."""
 
     def __init__(self, side: _Side, plain: Arrangement) -> None:
-        survey = side.survey(plain)
+        survey = side.survey(plain.descriptor())
         self.bits, self.bytes = side.bits, survey.vector_bytes
         self.rule = lds_rule(side.target, side.op, 8 * self.bytes)
         self.positions = next(survey.samples()).offsets
@@ -281,19 +233,14 @@ def _price(arrangement: Arrangement) -> tuple[int, int]:
 
 
 def _suggestion(outcome: _Outcome, sides: Sequence[_Side]) -> LdsSuggestion:
-    best, plain = outcome.best, outcome.plain
+    best, dim = outcome.best, outcome.best.contiguous
     d = best.descriptor().built_for(dialect=sides[0].distribution.dialect, target=sides[0].target)
-    dim, bits = best.contiguous, sides[0].bits
-    surveys = [side.survey(best) for side in sides]
-    vectors = [survey.access.width for survey in surveys]
-    proofs = [verify.injective(d), verify.padding_valid(d)]
-    for vector in sorted(set(vectors) - {1}):
-        proofs += [verify.vector_safe(d, dim, vector), verify.aligned(d, dim, vector)]
+    cost = lds_cost(d, sides)
+    vectors = sorted({side.vector for side in cost.sides} - {1})
+    proofs = (*cost.soundness, *(verify.aligned(d, dim, vector) for vector in vectors))
     for proof in proofs:
         if not proof:
             raise LayoutError(f"the layout found ({best.describe()}) could not be confirmed: {proof!r}")
-    write, read = map(survey_conflicts, surveys)
-    plain_write, plain_read = (survey_conflicts(side.survey(plain)) for side in sides)
     notes = [
         f"the {side.name} loses its vectors of {side.vector(other)} along dimension {other}: "
         "only one dimension can be contiguous"
@@ -306,17 +253,5 @@ def _suggestion(outcome: _Outcome, sides: Sequence[_Side]) -> LdsSuggestion:
             f"no layout with aligned vectors of {best.vector} along dimension {dim} does better: "
             "the lanes of the narrower access ask for the same part of each, which reaches only some banks"
         )
-    return LdsSuggestion(
-        descriptor=d,
-        description=best.describe(),
-        total_bytes=ceil_div((best.size + best.extra_elements) * bits, 8),
-        extra_bytes=ceil_div(best.extra_elements * bits, 8),
-        write_vector=vectors[0],
-        read_vector=vectors[1],
-        write=write,
-        read=read,
-        plain_write=plain_write,
-        plain_read=plain_read,
-        proofs=tuple(proofs),
-        notes=tuple(dict.fromkeys([*notes, *write.inferred, *read.inferred])),
-    )
+    packed = side_costs(outcome.plain.descriptor(), sides)
+    return LdsSuggestion(cost, best, packed, proofs, tuple(notes))

@@ -26,6 +26,8 @@ EVERY = [
     "show permute --shape 4x4",
     "diff {py}::write {py}::write",
     "suggest {py}::write {py}::write --dtype fp16",
+    "banks {py}::lds --read write --dtype fp16",
+    "design --tile 64x8 --dtype fp16 --block-size 64",
     "replay {proofs}",
     "run permute --shape 4x4",
     "run {hip} --size M=1 N=8 --compiler ziglang",
@@ -36,6 +38,7 @@ LAYOUTS = """
 import layoutalg as la
 _encoding = la.TileDistributionEncoding((), ((64,), (8,)), ((1,),), ((0,),), (2,), (0,))
 write = la.make_static_tile_distribution(_encoding)
+lds = la.make_naive_tensor_descriptor_packed((64, 8), 8)
 """
 
 
@@ -144,6 +147,8 @@ def test_a_loop_of_links_to_read(line, loops, capsys):
         "check {cpp} -DN=4 -I",
         "show {py} -o",
         "show permute --shape 4x4 -o",
+        "banks {py}::lds --read write --dtype fp16 -o",
+        "design --tile 64x8 --dtype fp16 --block-size 64 -o",
         "run permute --shape 4x4 -o",
         "run permute -i",
         "run {hip} -I",
@@ -232,6 +237,7 @@ launch = la.kernel(copy, ODD).launch(la.buffer("fp16", n), grid=2, block=64)
         "show {py} --check",
         "diff {py}::first {py}::second",
         "diff {py}",
+        "banks {py}::first --read tile --dtype fp16",
     ],
 )
 def test_odd_names_of_sizes_dimensions_and_kernels(line, tmp_path, capfd):

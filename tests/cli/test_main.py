@@ -66,7 +66,8 @@ def test_a_sweep_leaves_no_worker_and_no_solver(ending):
 
 
 @pytest.mark.parametrize(
-    "command", ["check", "show", "diff", "suggest", "replay", "run", "run permute", "show permute"]
+    "command",
+    ["check", "show", "diff", "banks", "suggest", "design", "replay", "run", "run permute", "show permute"],
 )
 def test_short_help(command, capsys):
     assert main([*command.split(), "-h"]) == 0

@@ -7,7 +7,7 @@ import layoutalg as la
 from layoutalg import cpp, hardware
 from layoutalg.hardware import search
 from layoutalg.hardware.arrangements import Arrangement
-from tests.support import chains
+from tests.support import chains, layouts
 
 Encoding = la.TileDistributionEncoding
 
@@ -71,6 +71,41 @@ def test_a_smaller_distribution_steps_over_the_tile():
     warp = Encoding((), ((16,), (4, 8)), ((2, 1),), ((0, 0),), (2,), (1,))
     found = hardware.suggest_lds_layout(along_rows(64, 64), warp, "fp16", tile=(128, 64))
     assert found.is_conflict_free and found.read.instruction_count == 16
+
+
+def test_a_reader_of_a_part_needs_no_tile():
+    found = hardware.suggest_lds_layout(along_rows(128, 64), operand(64, 32), "fp16")
+    assert found.is_conflict_free and "128x64 of float16; the read covers it in 4 steps of 64x32" in repr(
+        found
+    )
+
+
+def rows_of(stride, vector=8):
+    return la.make_naive_tensor_descriptor((64, 64), (stride, 1), vector, 1)
+
+
+@pytest.mark.parametrize(
+    ("current", "said"),
+    [
+        (rows_of(72), "degree 2 -> 1"),
+        (rows_of(80), "no conflict either; this one takes fewer bytes"),
+        (rows_of(64, vector=2), "vectors of 2 -> 8"),
+        (rows_of(48), "injective is refuted"),  # which has no conflict, and takes fewer bytes
+        (rows_of(84), "misaligned"),
+        (rows_of(1040), "does not fit in LDS"),
+    ],
+)
+def test_a_current_layout_that_can_be_bettered(current, said):
+    found = hardware.suggest_lds_layout(along_rows(64, 64), operand(64, 64), "fp16", current=current)
+    assert not found.keeps_current and found.is_conflict_free and found.extra_bytes == 0
+    assert said in repr(found)
+    assert f"is the current layout, of {2 * current.get_element_space_size()} bytes" in repr(found)
+
+
+def test_a_current_layout_that_is_as_good_is_kept():
+    current = layouts.swizzled(64, 8).built_for(dialect="develop")
+    found = hardware.suggest_lds_layout(along_rows(64, 64), operand(64, 64), "fp16", current=current)
+    assert found.keeps_current and found.descriptor == current and "already as good" in repr(found)
 
 
 def test_a_transpose_keeps_the_wider_vector_and_says_so():
@@ -141,6 +176,11 @@ def test_an_arrangement_and_its_descriptor_agree(rng):
         ({"dtype": "fp12"}, "not an element type"),
         ({"dtype": "pk_int4", "read": operand(64, 32, vector=1)}, "pairs"),
         ({"read": None}, "must be a distribution"),
+        ({"write": along_rows(64, 128), "read": along_rows(128, 64)}, "64x128 and the read's 128x64"),
+        ({"current": la.make_naive_tensor_descriptor_packed((32, 64))}, "transposed"),
+        ({"current": la.make_naive_tensor_descriptor_packed((64, 32)), "tile": (128, 32)}, "64x32; leave"),
+        ({"current": la.make_naive_tensor_descriptor((64, 32), (la.symbols("P"), 1))}, "depends on P"),
+        ({"current": along_rows(64, 32)}, "must be a TensorDescriptor"),
     ],
 )
 def test_bad_input(changes, reason):

@@ -117,7 +117,7 @@ def _outer_name(words: Sequence[str]) -> str:
     return name
 
 
-def _returned_words(declaration: Declaration) -> set[str]:
+def returned_words(declaration: Declaration) -> set[str]:
     """The functions whose result a declaration may hand on as it is."""
     words = [token.text for token in syntax.tokens_in(declaration)]
     if not isinstance(declaration, syntax.Function):
@@ -146,7 +146,7 @@ def likely_layouts(everything: Sequence[Entry], own: Sequence[Entry]) -> set[Dec
         if entry.declaration in seen or isinstance(entry.declaration, syntax.Class | syntax.Enum):
             return False
         seen.add(entry.declaration)
-        sources = (other for word in _returned_words(entry.declaration) for other in named.get(word, ()))
+        sources = (other for word in returned_words(entry.declaration) for other in named.get(word, ()))
         return may_be_layout(entry) or any(
             is_likely(other, seen) for other in sources if may_return_layout(other.declaration)
         )

@@ -2,11 +2,22 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from layoutalg.cpp.errors import Unsupported
 from layoutalg.errors import LayoutError
 
 _NAME = re.compile(r"[^\W\d]\w*((::|\.)[^\W\d]\w*|\[\d+\])*")
+
+
+class Evaluated(NamedTuple):
+    """An integer variable that a binding could have set."""
+
+    owner: str  # its function or struct, if it has one
+    name: str
+    value: int
+    is_local: bool
+    is_near: bool  # it belongs to the function that was asked for, its struct or its file
 
 
 def _as_cpp(value: object) -> str:
@@ -24,6 +35,7 @@ class Bindings:
         self.paths: dict[str, str] = {}
         self.values: set[str] = set()
         self.overrides: set[str] = set()
+        self.constants: list[Evaluated] = []
         for written, value in defines.items():
             name = "".join(str(written).removeprefix("typename ").split()).replace("->", ".")
             if not _NAME.fullmatch(name):

@@ -11,6 +11,7 @@ from layoutalg.cpp.handwritten.evaluator import (
     scopes,
     unbound,
 )
+from layoutalg.cpp.handwritten.evaluator.bindings import Evaluated
 from layoutalg.cpp.handwritten.evaluator.scopes import (
     Cell,
     ClassScope,
@@ -228,7 +229,12 @@ def _overridden(declaration: Declaration, scope: Scope) -> Value:
     binding = run.bindings.first_of(f"{owner}::{name}", *[name] * (is_ours and is_direct))
     if binding is None:
         try:
-            return value_of(declaration, scope)
+            value = value_of(declaration, scope)
+            if isinstance(declaration, syntax.Variable) and isinstance(value, Int) and not value.symbols:
+                is_local = scope.frame is not None
+                is_near = is_entry if is_local else is_ours
+                run.bindings.constants.append(Evaluated(owner, name, value.value, is_local, is_near))
+            return value
         except Missing:
             if not is_ours or name not in run.bindings.texts:
                 raise
