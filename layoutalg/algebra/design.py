@@ -67,7 +67,7 @@ def _block_sizes(gpu: Target) -> range:
 
 def _smallest_vector(bits: int) -> int:
     """CK moves whole bytes."""
-    return ceil_div(8, bits)
+    return max(8 // bits, 1)
 
 
 def _widest_vector(tile: Sequence[int], bits: int, threads: int) -> int | None:

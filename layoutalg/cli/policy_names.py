@@ -40,6 +40,7 @@ def traced_names(
     dim = found.contiguous
     whole = [pair for pair in layouts if sizes_of(pair[1].layout, dim)[:-1] == found.tile]
     source, subject = (whole or layouts)[0]
+    trace: Trace | None
     if source.text is None:
         spellings = {name: name if is_spelling(name) else None for name in bindings}
         trace = _python_trace(source, subject, bindings, spellings, dim)

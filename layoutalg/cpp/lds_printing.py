@@ -25,7 +25,7 @@ from layoutalg.cpp.tile_names import TileNames
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import Atom, Symbol, as_expr
 from layoutalg.hardware.arrangements import Arrangement
-from layoutalg.layout.transforms import Xor
+from layoutalg.layout.transforms import Merge, Xor
 
 
 class _Quotient(NamedTuple):
@@ -62,6 +62,8 @@ class _Scales:
         along = arrangement.contiguous
         # A row holds whole vectors, so the vector can only change where the row's length can.
         unit = names.vector if names.lengths[along] and arrangement.vector > 1 else None
+        named = zip((*names.lengths, unit), (*arrangement.tile, arrangement.vector))
+        self.values = {name: value for name, value in named if name}
         growth = self._scale(unit, arrangement.vector)
         self.vector = arrangement.vector * growth
         self.tile = [
@@ -110,7 +112,12 @@ def emit_named(arrangement: Arrangement, names: TileNames, name: str) -> str:
     quotients = [vectors, *(term for size in sizes for term in scales.terms(size))]
     widths = [step.transform.low_lengths[1] for step in d.steps if isinstance(step.transform, Xor)]
     varying = [_grouped(scales.text(width)) for width in widths if not isinstance(width, int)]
+    # Whether a thread's offsets add up, which the search tested, then depends on the distribution.
+    is_fragile = not arrangement.xors and any(isinstance(step.transform, Merge) for step in d.steps)
     tests = {
+        "with no xor, CK may add offsets across this pad; search again for other sizes": [
+            f"{constant} == {value}" for constant, value in scales.values.items() if is_fragile
+        ],
         "the tile's lengths depend on this": [f"{pin} == {value}" for pin, value in names.pinned],
         "the layout splits the tile into whole parts": [
             f"{quotient.joined_by('%')} == 0" for quotient in _strongest(quotients)

@@ -47,6 +47,13 @@ class Sample(NamedTuple):
     drops_remainder: bool = False
 
 
+class _Probe(NamedTuple):
+    changed: Constant
+    is_halved: bool
+    found: Sample
+    moved: set[Constant]  # that one, and all that follow from it
+
+
 Sampler = Callable[[Mapping[str, int]], Sample | None]  # reads the layout with these constants changed
 
 
@@ -76,49 +83,45 @@ class Trace:
         self.constants, self.usual, self._sample = constants, usual, sample
 
     @cached_property
-    def _probes(self) -> list[tuple[Constant, int, Sample]]:
-        return [
-            (constant, value, found)
-            for constant in self.constants
-            for value in {0: [1], 1: [2, 0]}.get(constant.value, [constant.value * 2, constant.value // 2])
-            if (found := self._sample({constant.binding: value})) and min(found.sizes[:-1]) > 0
-        ]
+    def _probes(self) -> list[_Probe]:
+        probes = []
+        for constant in self.constants:
+            halved = [constant.value // 2] * bool(constant.value and constant.spelling)
+            for value in (constant.value * 2 or 1, *halved):
+                if (found := self._sample({constant.binding: value})) and min(found.sizes[:-1]) > 0:
+                    moved = {c for c in self.constants if found.values.get(c.binding, c.value) != c.value}
+                    probes.append(_Probe(constant, value < constant.value, found, moved))
+        return probes
 
-    @cached_property
-    def _derived(self) -> set[str]:
-        """Those that follow from others. No user can change one alone, so what that does is no evidence."""
-        return {
-            binding
-            for constant, _, found in self._probes
-            for binding, value in found.values.items()
-            if binding != constant.binding and value != self.usual.values.get(binding, value)
-        }
-
-    def _parting(self, place: int, name: Constant | None) -> Iterator[Constant]:
-        """The constants whose change parts a size from a name, or with no name from its present value."""
-        for constant, value, found in self._probes:
-            size = found.sizes[place]
-            expected = self.usual.sizes[place] if name is None else found.values.get(name.binding, size)
+    def _parting(self, place: int, name: Constant | None) -> Iterator[_Probe]:
+        """The changes that part a size from a name, or with no name from its present value."""
+        for probe in self._probes:
+            size, values = probe.found.sizes[place], probe.found.values
+            expected = self.usual.sizes[place] if name is None else values.get(name.binding, size)
             # Half of a length may be too little for whole vectors or waves, which is no fault of its name.
-            is_rounded_down = found.drops_remainder and value < constant.value and size < expected
-            if size != expected and not (name and is_rounded_down):
-                yield constant
+            is_rounded_down = name and probe.is_halved and probe.found.drops_remainder and size < expected
+            if size != expected and not is_rounded_down:
+                yield probe
 
     def _name(self, place: int, in_sight: Sequence[Constant]) -> tuple[Constant | None, list[Constant]]:
         """The best name for a size, and what must keep its value for that to be right."""
+        # No user can change by itself a constant that follows from others, so what that does is no evidence.
+        own = [probe for probe in self._probes if probe.changed in in_sight]
+        derived = {each for probe in own for each in probe.moved - {probe.changed}}
         size, choices = self.usual.sizes[place], []
         for name in (each for each in in_sight if each.value == size):
             parting = list(self._parting(place, name))
-            pins = [each for each in parting if each.binding not in self._derived]
-            pairs = ((found.sizes[place], found.values.get(name.binding)) for _, _, found in self._probes)
-            follows = any(new == value != size for new, value in pairs)
-            if follows and name not in parting and all(each in in_sight for each in pins):
+            culprits = [probe.changed for probe in parting]
+            pins = [each for each in culprits if each in in_sight and each not in derived]
+            is_guarded = all(
+                probe.changed in derived or not probe.moved.isdisjoint(pins) for probe in parting
+            )
+            pairs = ((probe.found.sizes[place], probe.found.values.get(name.binding)) for probe in own)
+            if is_guarded and name not in culprits and any(new == value != size for new, value in pairs):
                 choices.append(((len(pins), len(parting), not name.home), name, pins))
         if choices:
             return min(choices, key=lambda choice: choice[0])[1:]
-        return None, [
-            c for c in self._parting(place, None) if c in in_sight and c.binding not in self._derived
-        ]
+        return None, [probe.changed for probe in self._parting(place, None) if probe.changed in in_sight]
 
     def names(self, vector: int, with_locals: bool = True) -> TileNames:
         in_sight = [each for each in self.constants if each.spelling and (with_locals or not each.home)]

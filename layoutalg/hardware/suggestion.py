@@ -69,7 +69,7 @@ class LdsSuggestion:
 
     @property
     def _packed_bytes(self) -> int:
-        return ceil_div(math.prod(self.tile) * self.packed[0].side.bits, 8)
+        return int(ceil_div(math.prod(self.tile) * self.packed[0].side.bits, 8))
 
     @property
     def write(self) -> BankConflicts:

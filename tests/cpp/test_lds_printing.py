@@ -11,7 +11,7 @@ from layoutalg.cli.main import main
 from layoutalg.cpp.errors import Rejected
 from layoutalg.cpp.lds_printing import emit_named
 from layoutalg.cpp.tile_names import TileNames
-from layoutalg.hardware.arrangements import Arrangement
+from layoutalg.hardware.arrangements import Arrangement, RowPad
 from tests.support import oracle
 from tests.support.ck import ck_include
 
@@ -52,7 +52,17 @@ def test_random_layouts_at_their_own_sizes_and_at_others(count):
                 assert (d.offsets() == found.descriptor().offsets()).all(), code
             else:
                 accepted += 1
-    assert min(accepted, rejected) > count / 3
+    assert min(accepted, rejected) > count / 4
+
+
+def test_a_pad_across_rows_keeps_to_its_sizes():
+    names = TileNames(("kM", "kK"))
+    along, across = (
+        emit_named(Arrangement((64, 32), 1, 8, (), RowPad(row, 8)), names, "d") for row in (32, 64)
+    )
+    assert (
+        "kM == 64" not in along and "static_assert(kM == 64" in across and "static_assert(kK == 32" in across
+    )
 
 
 POLICY = """
@@ -171,8 +181,10 @@ def test_a_factor_of_one_is_not_lost(suggested):
     assert "static_assert(kStages == 1" in code
     code, _ = suggested(f"{ALIKE} constexpr int Rows = M * kStages;", packed("Rows", "K"), members)
     assert "at Rows = 64" in code and "kStages" not in code
-    code, _ = suggested(ALIKE, packed("M * Other::n", "K"), "struct Other { static constexpr int n = 1; };")
-    assert "number<M>" not in code
+    members = "struct Other { static constexpr int n = 1; };"
+    assert "number<M>" not in suggested(ALIKE, packed("M * Other::n", "K"), members)[0]
+    code, _ = suggested(f"{ALIKE} constexpr int Stages = Other::n;", packed("M * Stages", "K"), members)
+    assert "at M = 64" in code and "static_assert(Stages == 1" in code
 
 
 INSTANCES = f"""
