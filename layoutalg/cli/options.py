@@ -23,7 +23,7 @@ def flag(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help)
 
 
-FILE_HELP = "A Python file, or C++ text; - is standard input."
+FILE_HELP = "A Python file, C++ text or CuTe text; - is standard input."
 
 Function = Annotated[str | None, flag("NAME", "The one function, alias or variable to take.", "--function")]
 Functions = Annotated[
@@ -143,7 +143,7 @@ def single_values(defines: list[str] | None) -> dict[str, str]:
     """The value of each -D, for a command that does not sweep."""
     values = parse_defines(defines)
     if swept := [name for name, choices in values.items() if len(choices) > 1]:
-        raise LayoutError(f"-D {swept[0]} has several values, but only `layoutalg check` sweeps; give one")
+        raise LayoutError(f"-D {swept[0]} has several values, but only `check` and `banks` sweep; give one")
     return {name: choices[0] for name, choices in values.items()}
 
 
