@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from layoutalg.checks.compiled.subject import Compiled
+from layoutalg.checks.hardware_findings import with_inferences_once
 from layoutalg.checks.report import Report
 from layoutalg.errors import LayoutError
 from layoutalg.expr.budget import Budget
@@ -70,7 +71,7 @@ def check(
     session = Session(get_target(target), dialect, _required(require), Budget.from_timeout(timeout))
     kind, shape, assumptions = examine(session, x, lengths)
     stated = session.stated_assumptions(assumptions)
-    return Report(kind, shape, target, dialect, stated, tuple(session.findings), subject=x)
+    return Report(kind, shape, target, dialect, stated, with_inferences_once(session.findings), subject=x)
 
 
 def audit(
@@ -103,7 +104,7 @@ def check_compiled(
     """`audited` is None for a check. For an audit it holds the conditions, or is empty for the file's own."""
     from layoutalg.checks.compiled.launches import CompiledCheck
 
-    if target is not None and get_target(target).name != launch.target:
+    if target is not None and get_target(target).name not in (launch.target, launch.target.partition(":")[0]):
         raise LayoutError(
             f"{launch.name} was compiled for {launch.target}; to check it for {target}, read it again"
         )

@@ -1,7 +1,7 @@
 """What an access costs on the target, as findings of `check`."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from layoutalg.checks.report import Finding, Role
 from layoutalg.errors import LayoutError
@@ -10,6 +10,7 @@ from layoutalg.hardware.coalescing import survey_traffic
 from layoutalg.hardware.conflicts import BankConflicts, survey_conflicts
 from layoutalg.hardware.packing import pairs_stay_together
 from layoutalg.hardware.survey import QUICK_LANES, THOROUGH_LANES, Survey
+from layoutalg.hardware.tables import UNCONFIRMED
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Access, Program
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
@@ -47,6 +48,21 @@ def hardware_findings(
     if bits_of(access.buffer.dtype) < 8:
         ask("packed_pairs", "requirement", "the pairs of packed values", _packing)
     return [dataclasses.replace(finding, place=place) for finding in findings]
+
+
+def with_inferences_once(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """A report's findings, with what the hardware model infers moved from each access to one last note."""
+    kept: list[Finding] = []
+    facts: dict[str, None] = {}
+    for finding in findings:
+        lines = [line for line in finding.details if line.startswith(UNCONFIRMED)]
+        facts.update(dict.fromkeys(line.removeprefix(UNCONFIRMED) for line in lines))
+        details = tuple(line for line in finding.details if line not in lines)
+        kept.append(dataclasses.replace(finding, details=details) if lines else finding)
+    if facts:
+        summary = "the hardware figures rest on what no source confirms"
+        kept.append(Finding("inferred_hardware", "note", None, summary, tuple(facts)))
+    return tuple(kept)
 
 
 def _conflicts(survey: Survey, role: Role) -> list[Finding]:

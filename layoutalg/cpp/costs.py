@@ -15,6 +15,7 @@ from layoutalg.hardware import banks, coalescing, tables
 from layoutalg.llvm.values import Array
 
 _OPERATIONS = {"atomic": "update", "atomic load": "load", "asynchronous load": "store"}
+_ADJECTIVES = {None: "", "transpose": "transposing ", "async": "asynchronous "}
 
 
 class Line(NamedTuple):
@@ -22,6 +23,7 @@ class Line(NamedTuple):
     space: str
     operation: str
     bytes: int  # for each lane
+    via: str | None = None
 
 
 @dataclass
@@ -54,8 +56,10 @@ class Costs(Observer):
         )
         offsets, active = offsets[active.any(axis=1)], active[active.any(axis=1)]
         times, operation = batch.size // math.prod(shape), _OPERATIONS.get(access.operation, access.operation)
+        via = "transpose" if access.is_transposing else None
+        via = "async" if access.operation == "asynchronous load" else via
         for start, length in tables.instruction_pieces(access.length):
-            line = Line(access.site.places, access.region.space, operation, length)
+            line = Line(access.site.places, access.region.space, operation, length, via)
             cost = self.lines.setdefault(line, Cost())
             cost.instructions += times * len(offsets)
             count = self._conflicts if line.space == "lds" else self._cache_lines
@@ -66,8 +70,8 @@ class Costs(Observer):
         degrees = banks.phase_degrees(offsets, active, line.bytes, rule, line.operation != "update")
         cost.worst = max(cost.worst, int(degrees.max()))
         cost.total += times * int((degrees - 1).sum())
-        if rule.basis in ("inferred", "disputed"):
-            cost.inferred = f"{8 * line.bytes}-bit {line.operation}s"
+        if line.via or rule.basis in ("inferred", "disputed"):  # a special instruction takes the plain rule
+            cost.inferred = f"{8 * line.bytes}-bit {_ADJECTIVES[line.via]}{line.operation}s"
 
     def _cache_lines(self, cost: Cost, line: Line, offsets: Array, active: Array, times: int) -> None:
         used, lines = coalescing.bytes_and_lines(offsets, offsets + line.bytes, active, self._target)
@@ -89,11 +93,14 @@ class Costs(Observer):
                     else "no bank conflict"
                 )
             space = "LDS" if line.space == "lds" else "global"
-            rows.append((f"{space} {line.operation} {line.bytes} B", f"{cost.instructions:,}", what, place))
+            access = f"{space} {_ADJECTIVES[line.via]}{line.operation} {line.bytes} B"
+            rows.append((access, f"{cost.instructions:,}", what, place))
         widths = [max(len(row[column]) for row in rows) for column in range(3)]
         text = [f"{a:<{widths[0]}}  {b:>{widths[1]}}  {c:<{widths[2]}}  {d}" for a, b, c, d in rows]
         if inferred := sorted({cost.inferred for cost in lines.values() if cost.inferred}):
             text.append(f"The lane groups of {self._target} are unconfirmed for LDS {', '.join(inferred)}.")
+        if any(line.space == "global" for line in lines):
+            text += [f"{tables.UNCONFIRMED}{fact}." for fact in coalescing.line_inferences(self._target)]
         return text if lines else []
 
 

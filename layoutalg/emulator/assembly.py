@@ -21,6 +21,7 @@ from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type, Types
 from layoutalg.llvm.values import Bits, any_along
+from layoutalg.targets import gaps
 
 _ACCESS_FLAGS = ("offen", "off", "lds", "glc", "slc", "dlc", "nt", "sc0", "sc1")
 _MODIFIER = re.compile(rf"\b(\w+):(\[[^\]]*\]|[^\s,]+)|\b({'|'.join(_ACCESS_FLAGS)})\b")
@@ -168,6 +169,12 @@ def handler(linker: Linker, at: Instruction) -> Handler:
         raise Unsupported(f"the host's assembly {lines[0].text!r}")
     if any("*" in each or "{" in each for each in constraints) or len(inputs) != len(at.operands):
         raise Unsupported(f"assembly with the constraints {at.constraints!r}")
+    for line in lines:
+        gap = gaps.unmodelled(linker.target, line.name)
+        if line.name in ("s_barrier_signal", "s_barrier_wait"):
+            gap = gaps.unmodelled_barrier(linker.target, -1 if list(line.operands) == ["-1"] else 0)
+        if gap:
+            raise Unsupported(gap)
     first_barrier = next((n for n, line in enumerate(lines) if line.name in _BARRIERS), len(lines))
     if later := [
         line for line in lines[first_barrier + 1 :] if line.name in _BARRIERS or line.name not in _HINTS

@@ -19,6 +19,7 @@ from layoutalg.llvm import values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, as_array
+from layoutalg.targets import gaps
 
 _PARTIAL = (
     "a vector crosses the end of its buffer resource inside a dword; each byte is range-checked by itself"
@@ -47,9 +48,12 @@ class BufferAccess:
         words = values.viewed(resource, np.uint32).astype(np.uint64)
         if both(mask, words[..., 3:] & _ADDS_THREAD_ID != 0).any():
             raise Unsupported("a buffer resource that adds the thread's id")
+        target, flags = waves.machine.target, words[..., 3:]
+        for each in np.unique(flags).tolist() if target.generation > 9 else ():
+            if (gap := gaps.unmodelled_resource(target, each)) and both(mask, flags == each).any():
+                raise Unsupported(gap)
         offset, scalar_offset = (np.asarray(each).astype(np.uint64) for each in (offset, scalar_offset))
-        # Only RDNA3 counts the scalar offset against the range.
-        checked = offset + scalar_offset if waves.machine.target.name.startswith("gfx11") else offset
+        checked = offset + scalar_offset if target.checks_scalar_offset else offset
         # A stride, which raw accesses have none of, shows as an address where nothing is allocated.
         base = words[..., :1] | words[..., 1:2] << 32
         return cls(waves, at, base + scalar_offset + offset, (words[..., 2:3] - checked).view(np.int64), mask)

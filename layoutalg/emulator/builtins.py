@@ -25,7 +25,8 @@ from layoutalg.emulator.unset import Value
 from layoutalg.emulator.waits import wait_counts
 from layoutalg.emulator.waves import Waves
 from layoutalg.llvm import intrinsics, values
-from layoutalg.llvm.syntax import Instruction, Text
+from layoutalg.llvm.syntax import Instruction, Text, Unsupported
+from layoutalg.targets import gaps
 
 _HINTS = re.compile(
     r"llvm\.(dbg\..*|lifetime\.end|invariant\..*|experimental\.noalias\.scope\.decl|stackrestore|prefetch|"
@@ -52,6 +53,8 @@ def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handle
         )
     short = name.removeprefix("llvm.").removeprefix("amdgcn.")
     if name.startswith("llvm.amdgcn."):
+        if gap := gaps.unmodelled(linker.target, short):
+            raise Unsupported(gap)
         for family in (buffers, lanes, matrix, conversions, arithmetic):
             handle: Callable[..., Handler | None] = family.handler
             if made := handle(linker, short, at, is_used):
@@ -155,5 +158,7 @@ def _waiting(linker: Linker, name: str, at: Instruction) -> Handler | None:
     ):
         return lambda waves, _: waves.waits.wait_for(counts, waves.mask)
     if name == "s.barrier.signal":
+        if gap := gaps.unmodelled_barrier(linker.target, immediate(at, 0)):
+            raise Unsupported(gap)
         return lambda waves, _: setattr(waves, "has_signalled", True)
     return None

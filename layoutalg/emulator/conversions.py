@@ -27,6 +27,7 @@ from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, Bits, as_array, of_type
 from layoutalg.program.dtypes import numpy_dtype
+from layoutalg.targets.gpus import get_target
 
 _WIDENING = re.compile(r"cvt\.(scalef32\.)?(?:f32|pk\.(?:f32|f16|bf16))\.(fp8|bf8)")
 _NARROWING = re.compile(r"cvt\.(scalef32\.)?(pk|sr)\.(fp8|bf8)\.(?:f32|f16|bf16)")
@@ -42,8 +43,7 @@ def as_floats(linker: Linker, type: Type) -> Type:
 
 
 def _dtype(kind: str, target: str) -> np.dtype[np.generic]:
-    """gfx942 has the FNUZ formats, and later targets OCP's."""
-    return numpy_dtype(kind if target == "gfx942" else f"{kind}_ocp")
+    return numpy_dtype(f"{kind}_ocp" if get_target(target).fp8_is_ocp else kind)
 
 
 @functools.cache

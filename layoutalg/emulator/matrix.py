@@ -22,7 +22,8 @@ from layoutalg.llvm import floats, values
 from layoutalg.llvm.syntax import Instruction, Unsupported
 from layoutalg.llvm.types import Type
 from layoutalg.llvm.values import Array, any_along
-from layoutalg.targets.matrix import D_RUNS, Deal
+from layoutalg.targets.gpus import get_target
+from layoutalg.targets.matrix import Deal, d_run, of_intrinsic
 
 Decoder = Callable[[Array], Array]  # from each lane's bytes to its numbers
 _NAME = re.compile(r"(mfma|wmma)(\.scale)?\.(\w+)\.(\d+)x\4x(\d+)\.?(.*)")
@@ -77,6 +78,8 @@ class Product:
         left = self._matrix(a, self.a_lanes[firsts + rows.T.reshape(-1, 1)], decoders[0])
         right = self._matrix(b, self.b_lanes[firsts + np.arange(side)[:, None]], decoders[1])
         product = left @ right.swapaxes(3, 4)  # [block, (slot, group), n]
+        if side == 4 and self.run == 1:  # f64: the rows, then the blocks, lie along the lanes
+            return product.swapaxes(2, 3).reshape(*product.shape[:2], lanes, 1)
         if side == 4:  # the blocks lie along the lanes
             return product.swapaxes(3, 4).reshape(*product.shape[:2], lanes, side)
         return product.reshape(*product.shape[:2], -1, lanes).swapaxes(2, 3)
@@ -105,7 +108,7 @@ def mfma(name: str, target: str, result: Type, modifiers: tuple[int, int, int] =
     if not (found := _NAME.fullmatch(name)):
         return None
     side, kinds, (cbsz, abid, blgp) = int(found[4]), found[6], modifiers
-    if found[3] == "f64" and (side != 16 or blgp):
+    if found[3] == "f64" and (blgp or (side == 4 and cbsz)):
         return None
     lane, blocks = np.arange(64), 64 * result.count // side**2
     b_choices = [lane, lane % 32, lane % 32 + 32, (lane + 16) % 64, *(lane % 16 + 16 * n for n in range(4))]
@@ -113,7 +116,7 @@ def mfma(name: str, target: str, result: Type, modifiers: tuple[int, int, int] =
     a_lanes = lane if blocks == 1 else (lane // side >> cbsz << cbsz | abid % 2**cbsz) * side + lane % side
     first, second = kinds.split(".") if re.fullmatch(r"[fb][pf]8\.[fb][pf]8", kinds) else (kinds, kinds)
     decoders = _decoder(first, target), _decoder(second, target)
-    run = 1 if found[3] == "f64" else D_RUNS[target]
+    run = d_run(get_target(target), found[3])
     return Product(side, blocks, run, decoders, result.scalar, a_lanes, b_lanes)
 
 
@@ -135,7 +138,14 @@ def handler(linker: Linker, name: str, at: Instruction, is_used: bool) -> Handle
         cbsz = abid = blgp = 0
     if not (product := mfma(name, linker.target.name, at.type, (cbsz, abid, blgp))):
         return None
-    return lambda waves, a, b, c, *_: product(waves, at, bytes_of(a, types[0]), bytes_of(b, types[1]), c)
+    known = of_intrinsic(linker.target.name, name)
+
+    def multiply(waves: Waves, a: Value, b: Value, c: Value, *_: Value) -> Value:
+        if known and known.is_inferred:
+            waves.machine.log.assume(f"the layout of {known.name} on {known.target} is inferred", "relied on")
+        return product(waves, at, bytes_of(a, types[0]), bytes_of(b, types[1]), c)
+
+    return multiply
 
 
 def _wmma(linker: Linker, kinds: str, at: Instruction) -> Handler | None:
@@ -143,11 +153,13 @@ def _wmma(linker: Linker, kinds: str, at: Instruction) -> Handler | None:
     places = (1, 3, 4) if is_integer else (0, 1, 2)
     signs = [bool(immediate(at, place)) if is_integer else True for place in (0, 2)]
     first, second = (_decoder(kind, target, sign) for kind, sign in zip(kinds.split(".") * 2, signs))
-    result, is_rdna3 = conversions.as_floats(linker, at.type).scalar, target.startswith("gfx11")
+    result, is_rdna3 = conversions.as_floats(linker, at.type).scalar, linker.target.family == "rdna3"
     if at.type.count * result.bits != 256 and (is_rdna3 or at.type.count != 8):
         return None  # it is for waves of 64
     clamps = is_integer and bool(immediate(at, 5))
-    product = Product(16, 1, D_RUNS[target], (first, second), result, lane, lane, is_rdna3, clamps)
+    product = Product(
+        16, 1, d_run(linker.target, "f32"), (first, second), result, lane, lane, is_rdna3, clamps
+    )
 
     def multiply(waves: Waves, *given: Value) -> Value:
         a, b = (bytes_of(given[place], at.operands[place].type) for place in places[:2])

@@ -197,14 +197,15 @@ def write_region(
 
 def _access(waves: Waves, at: Instruction, part: Part, kind: Operation, is_piece: bool = False) -> Access:
     assert isinstance(part.target, Region)
+    site, is_transposing = waves.site(at), ".ds.read.tr" in str(at.callee)
     return Access(
-        waves.site(at), part.target, kind, part.length, part.offsets, part.mask, waves.batch, is_piece
+        site, part.target, kind, part.length, part.offsets, part.mask, waves.batch, is_piece, is_transposing
     )
 
 
 def counts_stores(waves: Waves) -> bool:
     """From gfx10 on, stores have a counter of their own."""
-    return waves.machine.target.name.startswith("gfx9")
+    return waves.machine.target.generation == 9
 
 
 def issue(waves: Waves, at: Instruction, part: Part, kind: Operation, is_piece: bool = False) -> None:

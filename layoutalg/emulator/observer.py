@@ -19,6 +19,7 @@ class Access(NamedTuple):
     mask: Mask
     batch: Batch
     is_piece: bool = False  # of a vector that is only partly in range
+    is_transposing: bool = False
 
 
 class Observer:

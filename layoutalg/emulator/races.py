@@ -111,7 +111,7 @@ class RaceFinder:
             )
 
     def _accesses(self, access: Access) -> tuple[History, _Accesses]:
-        site, region, _, length, offsets, mask, batch, _ = access
+        site, region, _, length, offsets, mask, batch, *_ = access
         is_lds, is_timed = region.space == "lds", self.ordering.is_kept
         past = region.history = region.history or History(region.size, self._wave_size, is_lds, is_timed)
         past.advance(batch.first, batch.epochs)

@@ -15,6 +15,7 @@ import numpy as np
 
 from layoutalg.emulator.batch import Mask
 from layoutalg.llvm.values import ONE, Array, any_along
+from layoutalg.targets.gpus import get_target
 
 Counter = Literal["memory", "lds"]  # vmcnt and lgkmcnt; on gfx12, loadcnt and dscnt
 _CAPACITY = 64  # a wave stalls before a counter overflows
@@ -43,8 +44,10 @@ def wait_counts(target: str, instruction: str, bits: int) -> dict[Counter, int] 
     >>> wait_counts("gfx942", "s_waitcnt", 0xC07F), wait_counts("gfx1100", "s_waitcnt", 0x0437)
     ({'memory': 63, 'lds': 0}, {'memory': 1, 'lds': 3})
     """
-    if instruction == "s_waitcnt" and target.startswith("gfx9"):
-        return {"memory": bits & 15 | bits >> 10 & 48, "lds": 63 if (lds := bits >> 8 & 15) == 15 else lds}
+    if instruction == "s_waitcnt" and (generation := get_target(target).generation) < 11:
+        most = 15 if generation == 9 else 63
+        lds = bits >> 8 & most
+        return {"memory": bits & 15 | bits >> 10 & 48, "lds": 63 if lds == most else lds}
     counts: dict[str, dict[Counter, int]] = {
         "s_waitcnt": {"memory": bits >> 10 & 63, "lds": bits >> 4 & 63},
         "s_wait_loadcnt": {"memory": bits},

@@ -21,7 +21,15 @@ from numpy.typing import NDArray
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integer, as_sequence
-from layoutalg.hardware.tables import BANK_BYTES, LdsRule, lds_rule, natural_alignment
+from layoutalg.hardware.tables import (
+    BANK_BYTES,
+    LdsRule,
+    copy_step,
+    instruction_name,
+    lds_rule,
+    memory_table,
+    natural_alignment,
+)
 from layoutalg.notebook import Pictured
 from layoutalg.targets.gpus import get_target
 
@@ -66,10 +74,16 @@ class LdsInstruction(Pictured):
     op: str
     bits: int
     addresses: tuple[int | None, ...]
+    via: str | None = None
+
+    @property
+    def name(self) -> str:
+        """As in "64-bit transposing LDS load"."""
+        return instruction_name(self.op, self.bits, self.via)
 
     @property
     def rule(self) -> LdsRule:
-        return lds_rule(self.target, self.op, self.bits)
+        return lds_rule(self.target, self.op, self.bits, self.via)
 
     @property
     def phases(self) -> tuple[tuple[int, ...], ...]:
@@ -118,7 +132,7 @@ class LdsInstruction(Pictured):
     @property
     def inferred(self) -> tuple[str, ...]:
         """What this result takes for granted, beyond what AMD documents or someone has measured."""
-        return inferences(*self._arrays(), self.bits // 8, self.op, self.target)
+        return inferences(*self._arrays(), self.bits // 8, self.op, self.target, self.via)
 
     def worst_collision(self) -> str:
         """The worst collision in words, or nothing if there is none."""
@@ -142,7 +156,7 @@ class LdsInstruction(Pictured):
         return range(address // BANK_BYTES, (address + self.bits // 8 - 1) // BANK_BYTES + 1)
 
     def __repr__(self) -> str:
-        heading = f"{self.bits}-bit LDS {self.op} on {self.target}: degree {self.degree}"
+        heading = f"{self.name} on {self.target}: degree {self.degree}"
         lines = [f"{heading}, {self.extra_cycles} extra cycles", self.worst_collision(), *self.inferred]
         return "\n  ".join(filter(None, lines))
 
@@ -159,20 +173,50 @@ def bank_queues(instruction: LdsInstruction, lanes: tuple[int, ...]) -> dict[int
     return queues
 
 
+def impossibility(
+    addresses: NDArray[Any], active: NDArray[Any], piece_bytes: int, target: str, via: str | None
+) -> tuple[int, str] | None:
+    """The first of these instructions whose lanes cannot do as they are asked, and why."""
+    if via == "transpose" and (partial := active.any(axis=1) & ~active.all(axis=1)).any():
+        row = int(partial.argmax())
+        idle = lane_ranges(np.flatnonzero(~active[row]).tolist())
+        return row, f"a transposing LDS load needs every lane of its wave, but these are idle: {idle}"
+    if via != "async" or memory_table(target).copies_scatter or not active.any():
+        return None
+    step, firsts = copy_step(piece_bytes), active.argmax(axis=1)[:, None]
+    landings = np.take_along_axis(addresses, firsts, 1) + step * (np.arange(active.shape[1]) - firsts)
+    for row, lane in np.argwhere(active & (landings != addresses))[:1].tolist():
+        return row, (
+            f"on {target} an asynchronous copy puts a wave's lanes side by side, {step} bytes apart, so lane "
+            f"{lane} lands at byte {landings[row, lane]} and not at {addresses[row, lane]}; pad only between "
+            "the waves' pieces, or swizzle the global side"
+        )
+    return None
+
+
 def inferences(
-    addresses: NDArray[Any], active: NDArray[Any], piece_bytes: int, op: str, target: str
+    addresses: NDArray[Any],
+    active: NDArray[Any],
+    piece_bytes: int,
+    op: str,
+    target: str,
+    via: str | None = None,
 ) -> tuple[str, ...]:
     """One sentence for each unconfirmed fact that the degrees of these instructions rest on."""
-    rule, what = lds_rule(target, op, 8 * piece_bytes), f"{8 * piece_bytes}-bit LDS {op}s on {target}"
+    rule = lds_rule(target, op, 8 * piece_bytes, via)
+    what = f"{instruction_name(op, 8 * piece_bytes, via)}s on {target}"
     found = []
     if rule.basis == "inferred":
         found.append(f"the lane groups of {what} are inferred, not documented or measured")
     elif rule.basis == "disputed":
         found.append(f"sources disagree on the banks of {what}; {rule.banks} are inferred here")
     if (addresses[active] % natural_alignment(piece_bytes)).any():
+        start = f"not every address is a multiple of {natural_alignment(piece_bytes)} bytes"
         found.append(
-            f"not every address is a multiple of {natural_alignment(piece_bytes)} bytes, so the compiler "
-            "may split the access; these figures are inferred for the unsplit one"
+            f"{start}, and what misaligned {what} do is not known"
+            if via
+            else f"{start}, so the compiler may split the access; these figures are inferred for the "
+            "unsplit one"
         )
     if op == "store" or piece_bytes < BANK_BYTES:
         by_phase = np.sort(np.where(active, addresses, _NO_DWORD)[:, np.array(rule.phases)], axis=2)
@@ -185,18 +229,29 @@ def inferences(
 
 
 def lds_instruction(
-    addresses: Sequence[int | None], bits: int, op: str = "load", target: str = "gfx942"
+    addresses: Sequence[int | None],
+    bits: int,
+    op: str = "load",
+    target: str = "gfx942",
+    *,
+    via: str | None = None,
 ) -> LdsInstruction:
-    """One instruction from each lane's byte address. None, or a short list, leaves lanes idle."""
+    """One instruction from each lane's byte address. None, or a short list, leaves lanes idle.
+
+    `via` is "transpose" for a transposing load, or "async" for the store that ends an asynchronous copy.
+    """
     wave_size, bits = get_target(target).wave_size, as_integer(bits, "bits")
-    lds_rule(target, op, bits)
+    lds_rule(target, op, bits, via)
     given = as_sequence(addresses, "addresses")
     if len(given) > wave_size:
         raise LayoutError(f"{len(given)} addresses were given, but a wave of {target} has {wave_size} lanes")
     checked = [None if a is None else as_integer(a, f"lane {lane}'s address") for lane, a in enumerate(given)]
     if any(not 0 <= (address or 0) < ADDRESS_LIMIT for address in checked):
         raise LayoutError("a byte address must be at least 0 and below 2**61; write None for an idle lane")
-    return LdsInstruction(target, op, bits, (*checked, *[None] * (wave_size - len(checked))))
+    instruction = LdsInstruction(target, op, bits, (*checked, *[None] * (wave_size - len(checked))), via)
+    if found := impossibility(*instruction._arrays(), bits // 8, target, via):
+        raise LayoutError(found[1])
+    return instruction
 
 
 def lane_ranges(lanes: Iterable[int]) -> str:

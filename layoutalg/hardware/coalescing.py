@@ -17,7 +17,13 @@ from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.sizes import ceil_div
 from layoutalg.expr.terms import as_expr
 from layoutalg.hardware.survey import Survey, Waves
-from layoutalg.hardware.tables import BANK_BYTES, WIDEST_ACCESS_BYTES, memory_table, natural_alignment
+from layoutalg.hardware.tables import (
+    BANK_BYTES,
+    UNCONFIRMED,
+    WIDEST_ACCESS_BYTES,
+    memory_table,
+    natural_alignment,
+)
 from layoutalg.program.meaning import passes_range_check
 from layoutalg.program.window import TileWindow
 
@@ -60,7 +66,7 @@ class GlobalTraffic:
         return self._labelled(text)
 
     def details(self) -> list[str]:
-        return [f"Unconfirmed: {fact}." for fact in self.inferred]
+        return [f"{UNCONFIRMED}{fact}." for fact in self.inferred]
 
     def _labelled(self, text: str) -> str:
         return f"{text} (in {self.sample})" if self.sample else text
@@ -98,7 +104,13 @@ def survey_traffic(survey: Survey) -> GlobalTraffic:
         efficiency=float(used.sum() / (lines.sum() * line_bytes)) if most else 1.0,
         alignment=int(np.gcd.reduce(starts[active], initial=WIDEST_ACCESS_BYTES)),
         sample="" if waves.is_complete else waves.sample_label,
+        inferred=(_INFERRED, *line_inferences(survey.target)),
     )
+
+
+def line_inferences(target: str) -> list[str]:
+    table = memory_table(target)
+    return [f"cache lines of {table.line_bytes} B on {target} are inferred"] * table.is_line_inferred
 
 
 def bytes_and_lines(

@@ -9,9 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layoutalg.errors import LayoutError
-from layoutalg.hardware.banks import LdsInstruction, inferences, phase_degrees
+from layoutalg.hardware.banks import LdsInstruction, impossibility, inferences, phase_degrees
 from layoutalg.hardware.survey import Survey, Waves
-from layoutalg.hardware.tables import instruction_pieces, lds_rule, natural_alignment
+from layoutalg.hardware.tables import (
+    UNCONFIRMED,
+    instruction_pieces,
+    lds_rule,
+    memory_table,
+    natural_alignment,
+    require_via,
+)
 from layoutalg.notebook import Pictured
 from layoutalg.program.window import TileWindow
 
@@ -32,7 +39,7 @@ class BankConflicts(Pictured):
     sample: str  # empty if no block, round or size has a worse degree or alignment
 
     def summary(self) -> str:
-        what = f"{self.worst.bits}-bit LDS {self.worst.op}s"
+        what = f"{self.worst.name}s"
         if self.degree == 1:
             text = f"{what} have no bank conflict"
         else:
@@ -44,16 +51,24 @@ class BankConflicts(Pictured):
 
     def details(self) -> list[str]:
         collision = [f"{self.where}: {self.worst.worst_collision()}"] if self.degree > 1 else []
-        return [*collision, *(f"Unconfirmed: {fact}." for fact in self.inferred)]
+        return [*collision, *(f"{UNCONFIRMED}{fact}." for fact in self.inferred)]
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{self.worst.target}: {self.summary()}", *self.details()])
 
 
 def bank_conflicts(
-    window: TileWindow, op: str = "load", target: str | None = None, dialect: str | None = None
+    window: TileWindow,
+    op: str = "load",
+    target: str | None = None,
+    dialect: str | None = None,
+    *,
+    via: str | None = None,
 ) -> BankConflicts:
     """The conflicts of a "load", "store" or "update" through a window, with the vector that CK chooses.
+
+    With `via="transpose"` it is the window given to `load_tile_transpose`. With `op="store", via="async"` it
+    is the LDS window of `async_load_tile`, with the distribution and the vector of the global one.
 
     >>> import layoutalg as la
     >>> column = la.TileDistributionEncoding((), ((64,), (1,)), ((1,),), ((0,),), (2,), (0,))
@@ -66,7 +81,22 @@ def bank_conflicts(
     survey = Survey.of_window(window, op, target, dialect)
     if window.view.address_space == "global":
         raise LayoutError('a global view has no banks; make the view with address_space="lds"')
+    require_via(via, op, survey.target)
+    survey.via = via
+    if via == "transpose":
+        _require_transposable(survey)
     return survey_conflicts(survey)
+
+
+def _require_transposable(survey: Survey) -> None:
+    transposes, dtype = memory_table(survey.target).transposes, survey.access.buffer.dtype
+    if survey.bits not in transposes:
+        raise LayoutError(f"transposing LDS loads take elements of 16 bits or fewer, not {dtype}")
+    if (wanted := transposes[survey.bits] // survey.bits) != survey.access.width:
+        raise LayoutError(
+            f"on {survey.target} each lane of a transposing LDS load reads {wanted} consecutive {dtype}, "
+            f"but this window's vector is {survey.access.width}"
+        )
 
 
 def survey_conflicts(survey: Survey) -> BankConflicts:
@@ -74,6 +104,7 @@ def survey_conflicts(survey: Survey) -> BankConflicts:
     seen: _Costs | None = None
     for waves in survey.samples():
         costs = _Costs(survey, waves)
+        costs.require_possible()
         if seen is None:
             bound = costs if waves.is_complete else _bound(survey)
         if seen is None or (costs.degree, costs.lanes_in_use) > (seen.degree, seen.lanes_in_use):
@@ -97,7 +128,8 @@ class _Costs:
     def __init__(self, survey: Survey, waves: Waves) -> None:
         self.survey, self.waves = survey, waves
         self.addresses, self.active = waves.rows(survey.bits)
-        self.pieces = instruction_pieces(survey.vector_bytes)
+        # The compiler splits a plain vector, but a special instruction is the one that was asked for.
+        self.pieces = [(0, survey.vector_bytes)] if survey.via else instruction_pieces(survey.vector_bytes)
         self.degrees = [self._degrees(start, size) for start, size in self.pieces]
         self.degree = max(int(degrees.max(initial=1)) for degrees in self.degrees)
         self.lanes_in_use = int(self.active.sum())
@@ -108,8 +140,15 @@ class _Costs:
 
     def _degrees(self, start: int, size: int) -> NDArray[Any]:
         op = self.survey.access.op
-        rule = lds_rule(self.survey.target, op, 8 * size)
+        rule = lds_rule(self.survey.target, op, 8 * size, self.survey.via)
         return phase_degrees(self.addresses + start, self.active, size, rule, broadcast=op != "update")
+
+    def require_possible(self) -> None:
+        survey = self.survey
+        if found := impossibility(
+            self.addresses, self.active, survey.vector_bytes, survey.target, survey.via
+        ):
+            raise LayoutError(f"{self.waves.describe_row(found[0])}: {found[1]}")
 
     def matches(self, bound: _Costs) -> bool:
         return (self.degree, self.is_aligned) == (bound.degree, bound.is_aligned)
@@ -119,7 +158,7 @@ class _Costs:
         return [
             fact
             for start, size in self.pieces
-            for fact in inferences(self.addresses + start, self.active, size, op, target)
+            for fact in inferences(self.addresses + start, self.active, size, op, target, self.survey.via)
         ]
 
     def result(self, is_exhaustive: bool, bound: _Costs | None) -> BankConflicts:
@@ -143,7 +182,9 @@ class _Costs:
         survey = self.survey
         if not len(self.addresses):
             idle = (None,) * survey.wave_size
-            return LdsInstruction(survey.target, survey.access.op, 8 * self.pieces[0][1], idle), "no wave"
+            return LdsInstruction(
+                survey.target, survey.access.op, 8 * self.pieces[0][1], idle, survey.via
+            ), "no wave"
         badness = [
             np.where(degrees.max(axis=1) == self.degree, extra + self.active.any(axis=1), -1)
             for degrees, extra in zip(self.degrees, extras)
@@ -152,6 +193,5 @@ class _Costs:
         start, size = self.pieces[piece]
         lanes = zip(self.addresses[row].tolist(), self.active[row])
         addresses = tuple(address + start if is_active else None for address, is_active in lanes)
-        return LdsInstruction(survey.target, survey.access.op, 8 * size, addresses), self.waves.describe_row(
-            row
-        )
+        worst = LdsInstruction(survey.target, survey.access.op, 8 * size, addresses, survey.via)
+        return worst, self.waves.describe_row(row)

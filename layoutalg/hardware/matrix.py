@@ -16,6 +16,7 @@ from layoutalg.targets import matrix
 class MatrixInstruction:
     """D = A B + C, with `a` m x k, `b` k x n and `d` m x n. C is laid out like D.
 
+    With several `blocks`, each is a product of its own, and the block is the first of three X dimensions.
     The Y index, read row-major, is the slot: by ascending register, then from low bits to high.
     """
 
@@ -24,10 +25,11 @@ class MatrixInstruction:
     m: int
     n: int
     k: int
-    is_inferred: bool  # carried over from another target, for want of a table for this one
+    is_inferred: bool  # no source gives this layout, or the sources disagree
     a: TileDistribution = field(repr=False)
     b: TileDistribution = field(repr=False)
     d: TileDistribution = field(repr=False)
+    blocks: int = 1
 
 
 def matrix_instructions(target: str) -> tuple[str, ...]:
@@ -36,26 +38,31 @@ def matrix_instructions(target: str) -> tuple[str, ...]:
 
 
 def matrix_instruction(target: str, name: str) -> MatrixInstruction:
-    """The operand layouts of an instruction, by its mnemonic."""
+    """The operand layouts of an instruction, by its mnemonic.
+
+    The formats of A and B may follow an f8f6f4 one, as in "v_mfma_f32_16x16x128_f8f6f4_fp8_fp4".
+    """
     found = matrix.instruction(target, name)
-    a = _operand(("m", "k"), 0, found.m, found.k_deal, found.wave_size)
-    b = _operand(("k", "n"), 1, found.n, found.k_deal, found.wave_size)
-    d = _operand(("m", "n"), 1, found.n, found.m_deal, found.wave_size)
-    return MatrixInstruction(target, found.name, found.m, found.n, found.k, found.is_inferred, a, b, d)
+    a, b, d = (_operand(found, operand) for operand in "abd")
+    return MatrixInstruction(
+        found.target, found.name, found.m, found.n, found.k, found.is_inferred, a, b, d, found.blocks
+    )
 
 
-def _operand(
-    names: tuple[str, str], lane_dim: int, lanes: int, deal: matrix.Deal, wave_size: int
-) -> TileDistribution:
-    """`lanes` run along `lane_dim`; the other dimension is (runs of a lane, groups of lanes, one run)."""
-    runs, groups, run = deal.length // (deal.groups * deal.run), deal.groups, deal.run
-    roles = [("slot", runs)] * (runs > 1) + [("lane", groups)] * (groups > 1) + [("slot", run)]
-    dealt = {Component(2 - lane_dim, minor): role for minor, (role, _) in enumerate(roles)}
-    copies = wave_size // (lanes * groups)
-    rs = [copies] * (copies > 1)
-    lane = [Component(0, 0)] * len(rs) + [component for component, role in dealt.items() if role == "lane"]
-    hs = [[length for _, length in roles]]
-    hs.insert(lane_dim, [lanes])
-    ys = [component for component, role in dealt.items() if role == "slot"]
-    encoding = TileDistributionEncoding.of_components(rs, hs, [[*lane, Component(1 + lane_dim, 0)]], ys)
-    return TileDistribution(encoding, x_labels=names)
+def _operand(instruction: matrix.Instruction, operand: str) -> TileDistribution:
+    lane, slot = instruction.digits(operand)
+    # A distribution needs a Y, so the last digit stays even if its length is 1.
+    lane, slot = [d for d in lane if d.length > 1], [d for d in slot[:-1] if d.length > 1] + slot[-1:]
+    names = [dim for dim, length in instruction.dims(operand).items() if dim != "block" or length > 1]
+    by_dim = [
+        sorted((digit for digit in (*lane, *slot) if digit.dim == dim), key=lambda digit: -digit.stride)
+        for dim in ("copy", *names)
+    ]
+    components = {
+        digit: Component(major, minor)
+        for major, digits in enumerate(by_dim)
+        for minor, digit in enumerate(digits)
+    }
+    rs, *hs = ([digit.length for digit in digits] for digits in by_dim)
+    p, ys = ([components[digit] for digit in digits] for digits in (lane, slot))
+    return TileDistribution(TileDistributionEncoding.of_components(rs, hs, [p], ys), x_labels=tuple(names))

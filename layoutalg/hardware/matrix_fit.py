@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,6 +66,9 @@ def fits_instruction(
     slots. Rows of A, or columns of B, may be permuted if D is given and follows them. CK's warp GEMMs have
     `b_dims="nk"`, and its transposed-C ones are `swapped`: they hand B to the instruction as its A.
 
+    A multi-block instruction needs all three. They may be batches, with the block as a first X dimension,
+    or one larger product whose rows or columns the blocks share out, as in CK's 4 x 64 warp GEMMs.
+
     >>> from layoutalg.hardware.matrix import matrix_instruction
     >>> ck_a = TileDistributionEncoding((), ((32,), (2, 4)), ((2, 1),), ((0, 0),), (2,), (1,))
     >>> bool(fits_instruction(matrix_instruction("gfx942", "v_mfma_f32_32x32x8_f16"), a=ck_a))
@@ -73,9 +77,18 @@ def fits_instruction(
     require_type(instruction, MatrixInstruction, "the instruction (from hardware.matrix_instruction)")
     if b_dims not in ("kn", "nk"):
         raise LayoutError(f'b_dims must be "kn" or "nk", not {b_dims!r}')
-    given = {name: _as_warp(warp, name) for name, warp in zip("ABD", (a, b, d)) if warp is not None}
+    given = {
+        name: _as_warp(warp, name, instruction.blocks)
+        for name, warp in zip("ABD", (a, b, d))
+        if warp is not None
+    }
     if not given:
         raise LayoutError("fits_instruction needs at least one of a, b and d")
+    if instruction.blocks > 1 and (len(given) < 3 or len({len(t.encoding.hs) for t in given.values()}) > 1):
+        raise LayoutError(
+            f"{instruction.name} has {instruction.blocks} blocks, and which part of the product each "
+            "computes shows only in a, b and d together; give all three, with as many X dimensions each"
+        )
     verb = "fits" if len(given) == 1 else "fit"
     claim = f"{', '.join(given)} {verb} {instruction.name}"
     claim += f" (its layouts on {instruction.target} are inferred)" * instruction.is_inferred
@@ -88,10 +101,10 @@ def fits_instruction(
     return Verdict(", ".join([claim, *remarks]), Status.PROVED, "exact")
 
 
-def _as_warp(warp: Warp, name: str) -> TileDistribution:
+def _as_warp(warp: Warp, name: str, blocks: int) -> TileDistribution:
     warp = as_distribution(warp, name.lower())
     e = warp.encoding
-    if (len(e.ps), len(e.hs)) != (1, 2):
+    if len(e.ps) != 1 or len(e.hs) not in (2, 2 + (blocks > 1)):
         raise LayoutError(
             f"{name} has {len(e.ps)} P and {len(e.hs)} X dimensions, but a warp encoding has one (the lane) "
             "and two; pass the inner encoding, not the block's"
@@ -120,6 +133,8 @@ def _match(
     wanted = {"A": (instruction.a, "mk"), "B": (instruction.b, "kn"), "D": (instruction.d, "mn")}
     if swapped:
         wanted = {"A": (instruction.b, "km"), "B": (instruction.a, "nk"), "D": (instruction.d, "nm")}
+    if instruction.blocks > 1:
+        return _match_blocks(instruction, given, wanted, b_dims)
     meanings: dict[str, dict[int, _Meaning]] = {"m": {}, "k": {}, "n": {}}
     rounds = {}
     for name, warp in given.items():
@@ -128,17 +143,56 @@ def _match(
         if name == "B" and rounds.get("A", rounds[name]) != rounds[name]:
             raise _Misfit(f"A holds the k of {rounds['A']} instructions and B of {rounds['B']}")
         for dim, index, meaning in _readings(operand, *wanted[name]):
-            known = meanings[dim].setdefault(index, meaning)
-            if known.value != meaning.value:
-                raise _Misfit(
-                    f"{known.told(dim)} and {meaning.told(dim)}, but to the instruction they are one {dim}",
-                    known.position,
-                    meaning.position,
-                )
+            _require_alike(dim, meanings[dim].setdefault(index, meaning), meaning)
     remarks = [f"run {max(rounds.values())} times along k"] * (max(rounds.values()) > 1)
     for dim, sharers in (("k", "AB"), ("m", "AD"), ("n", "BD")):
         remarks += _judge_order(dim, meanings[dim], [name for name in sharers if name not in given], sharers)
     return remarks
+
+
+def _require_alike(dim: str, known: _Meaning, meaning: _Meaning) -> None:
+    if known.value != meaning.value:
+        raise _Misfit(
+            f"{known.told(dim)} and {meaning.told(dim)}, but to the instruction they are one {dim}",
+            known.position,
+            meaning.position,
+        )
+
+
+def _match_blocks(
+    instruction: MatrixInstruction,
+    given: dict[str, TileDistribution],
+    wanted: dict[str, tuple[TileDistribution, str]],
+    b_dims: str,
+) -> list[str]:
+    """Each block has indices of its own, and must run through the whole of the user's k."""
+    batch = ["batch"] * (len(given["D"].encoding.hs) - 2)
+    dims = {name: [*batch, *own] for name, own in zip("ABD", ("mk", b_dims, "mn"))}
+    lengths: dict[str, int] = {}
+    for name, warp in given.items():
+        for dim, length in _lengths_by_dim(warp, dims[name]).items():
+            if lengths.setdefault(dim, length) != length:
+                raise _Misfit(f"{dim} is {length} in {name}, but {lengths[dim]} in an operand before it")
+    rounds, rest = divmod(lengths["k"], instruction.k)
+    if rest:
+        raise _Misfit(f"k is {lengths['k']}, which is no multiple of the instruction's {instruction.k}")
+    meanings: dict[tuple[int, str], dict[int, _Meaning]] = defaultdict(dict)
+    for name, warp in given.items():
+        held, (expected, own_dims) = _holdings(warp), (_holdings(wanted[name][0]), wanted[name][1])
+        shapes = (len(held), len(held[0])), (len(expected), len(expected[0]) * (1 if name == "D" else rounds))
+        if shapes[0] != shapes[1]:
+            raise _Misfit("{} has {} lanes of {} elements, not {} of {}".format(name, *shapes[0], *shapes[1]))
+        for lane, slot in itertools.product(*map(range, shapes[0])):
+            repeat, place = divmod(slot, len(expected[lane]))
+            block, *indices = expected[lane][place]
+            for dim, index in (*zip(batch, [0]), *zip(own_dims, indices)):
+                meaning = _Meaning(held[lane][slot][dims[name].index(dim)], name, (lane, slot))
+                index += repeat * instruction.k if dim == "k" else 0
+                _require_alike(dim, meanings[block, dim].setdefault(index, meaning), meaning)
+    for block in range(instruction.blocks):
+        _judge_order("k", meanings[block, "k"], [], "AB")
+    shape = " x ".join(str(lengths[dim]) for dim in dims["D"])
+    return [f"as a {shape} result", *[f"run {rounds} times along k"] * (rounds > 1)]
 
 
 def _count_rounds(operand: _Operand, wanted: TileDistribution, wanted_dims: str) -> int:
@@ -157,7 +211,7 @@ def _count_rounds(operand: _Operand, wanted: TileDistribution, wanted_dims: str)
     return rounds
 
 
-def _lengths_by_dim(warp: TileDistribution, dims: str) -> dict[str, int]:
+def _lengths_by_dim(warp: TileDistribution, dims: Sequence[str]) -> dict[str, int]:
     return dict(zip(dims, as_integers(warp.encoding.x_lengths, "the tile's lengths")))
 
 

@@ -93,6 +93,9 @@ class Survey:
         self.vector_bytes = ceil_div(access.width * self.bits, 8)
         self.start = Transfer.of(access)
         self.offset, self.is_active = self.start.address, self.start.is_unmasked
+        self.via = "async" if access.is_async and access.op == "store" else None
+        if access.transposed_from is not None:  # it stands for a part of ds_read_b64_tr_b16
+            self.via, self.offset, self.bits, self.vector_bytes = "transpose", access.transposed_from, 8, 8
         for name in entries_in(self.offset.atoms | self.is_active.atoms).values():
             raise LayoutError(f"the addresses depend on what {name} holds")
         self.counts: dict[Symbol, Size] = {}  # of the blocks along each axis, and of the loops around

@@ -1,16 +1,19 @@
 """How each target serves memory accesses. docs/hardware.md credits the source of every entry."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from layoutalg.errors import LayoutError
-from layoutalg.targets.gpus import get_target
+from layoutalg.targets.gpus import ONE_OF_EACH_FAMILY, Family, get_target
 
 BANK_BYTES = 4
 WIDEST_ACCESS_BYTES = 16
 INSTRUCTION_BITS = (8, 16, 32, 64, 96, 128)
 OPERATIONS = ("load", "store", "update")
+# The special instructions, by the value of `via`: the operation on LDS that each is, and what it is called.
+SPECIAL = {"transpose": ("load", "transposing LDS load"), "async": ("store", "asynchronous LDS store")}
+UNCONFIRMED = "Unconfirmed: "  # begins each line of a result that names an inferred fact
 
 Basis = Literal["measured", "documented", "inferred", "disputed"]
 Phases = tuple[tuple[int, ...], ...]
@@ -30,6 +33,10 @@ class MemoryTable:
     line_bytes: int  # of the first-level vector cache
     load: Mapping[int, LdsRule]  # by bits a lane
     store: Mapping[int, LdsRule]
+    is_line_inferred: bool = False
+    transposes: Mapping[int, int] = field(default_factory=dict)  # from an element's bits to a lane's
+    copies: tuple[int, ...] = ()  # the bits a lane that can go from global memory straight to LDS
+    copies_scatter: bool = False  # each lane of a copy has an LDS address of its own
 
 
 def _runs(length: int, wave_size: int = 64) -> Phases:
@@ -65,18 +72,25 @@ def _loads(wave_size: int, basis: Basis) -> dict[int, LdsRule]:
 _CROSSED_8 = ((0, 20), (4, 16), (8, 28), (12, 24))
 _CROSSED_16 = ((0, 12, 20, 24), (4, 8, 16, 28))
 
-TABLES = {
-    "gfx90a": MemoryTable(
+_UP_TO_A_DWORD = (8, 16, 32)
+# 64 banks are documented. The lanes of a phase are taken to be as many as fill them.
+_CDNA5 = {bits: LdsRule(_runs(32 if bits <= 64 else 16, 32), 64, "inferred") for bits in (32, 64, 96, 128)}
+
+TABLES: dict[Family, MemoryTable] = {
+    "cdna1": MemoryTable(64, _loads(64, "inferred"), _stores(64, {}), copies=_UP_TO_A_DWORD),
+    "cdna2": MemoryTable(
         line_bytes=64,
         load=_loads(64, "inferred"),  # AMD states the 128-bit rule of "MI-series", naming no chip
         store=_stores(64, {}),
+        copies=_UP_TO_A_DWORD,
     ),
-    "gfx942": MemoryTable(
+    "cdna3": MemoryTable(
         line_bytes=128,
         load=_loads(64, "measured"),
         store=_stores(64, {32: "documented", 128: "documented"}),
+        copies=_UP_TO_A_DWORD,
     ),
-    "gfx950": MemoryTable(
+    "cdna4": MemoryTable(
         line_bytes=128,
         load={
             32: LdsRule(_runs(64), 64, "disputed"),  # AMD's rocRoller model has 32 banks here
@@ -85,13 +99,25 @@ TABLES = {
             128: LdsRule(_quads(_CROSSED_16), 64, "measured"),
         },
         store=_stores(64, {64: "measured"}),
+        transposes={16: 64, 8: 64, 6: 96, 4: 64},
+        copies=(*_UP_TO_A_DWORD, 96, 128),
     ),
-    "gfx1100": MemoryTable(
+    "cdna5": MemoryTable(
+        line_bytes=128,
+        load=_CDNA5,
+        store=_CDNA5,
+        is_line_inferred=True,
+        transposes={16: 128, 8: 64, 6: 96, 4: 64},
+        copies=(8, 32, 64, 128),
+        copies_scatter=True,
+    ),
+    "rdna2": MemoryTable(128, _loads(32, "inferred"), _stores(32, {}), copies=_UP_TO_A_DWORD),
+    "rdna3": MemoryTable(
         line_bytes=128,
         load=_loads(32, "measured"),
         store=_stores(32, {}),
     ),
-    "gfx1201": MemoryTable(
+    "rdna4": MemoryTable(
         line_bytes=128,
         load={
             32: LdsRule(_runs(32, 32), 32, "measured"),
@@ -105,7 +131,7 @@ TABLES = {
 
 
 def memory_table(target: str) -> MemoryTable:
-    return TABLES[get_target(target).name]
+    return TABLES[get_target(target).family]
 
 
 def require_operation(op: object) -> None:
@@ -113,14 +139,52 @@ def require_operation(op: object) -> None:
         raise LayoutError(f'op must be "load", "store" or "update", not {op!r}')
 
 
-def lds_rule(target: str, op: str, bits: int) -> LdsRule:
-    """No source covers accesses below 32 bits, or updates: they take the nearest rule, marked inferred."""
+def require_via(via: object, op: str, target: str) -> None:
+    """That the target has this kind of instruction, and that it is this operation."""
+    if via is None:
+        return
+    if not isinstance(via, str) or via not in SPECIAL:
+        raise LayoutError(f'via must be "transpose", "async" or None, not {via!r}')
+    wanted, name = SPECIAL[via]
+    if op != wanted:
+        raise LayoutError(f'via="{via}" is a {wanted} as LDS sees it, so it needs op="{wanted}", not "{op}"')
+    if not _special_bits(target, via):
+        others = ", ".join(sorted(each for each in ONE_OF_EACH_FAMILY if _special_bits(each, via)))
+        raise LayoutError(f"{target} has no {name}; these have: {others}")
+
+
+def _special_bits(target: str, via: str) -> list[int]:
+    table = memory_table(target)
+    return sorted(set(table.transposes.values() if via == "transpose" else table.copies))
+
+
+def instruction_name(op: str, bits: int, via: str | None) -> str:
+    return f"{bits}-bit {SPECIAL[via][1] if via else f'LDS {op}'}"
+
+
+def lds_rule(target: str, op: str, bits: int, via: str | None = None) -> LdsRule:
+    """What no source covers takes the nearest rule, marked inferred.
+
+    That is so for accesses below 32 bits, for updates, for the special instructions, and for the siblings
+    of the chip that was measured.
+    """
     require_operation(op)
+    require_via(via, op, target)
+    if via and bits not in (widths := _special_bits(target, via)):
+        listed = " or ".join(map(str, widths))
+        raise LayoutError(f"on {target}, {SPECIAL[via][1]}s move {listed} bits a lane, not {bits!r}")
     if bits not in INSTRUCTION_BITS:
         raise LayoutError(f"an LDS instruction moves one of {INSTRUCTION_BITS} bits a lane, not {bits!r}")
     table = memory_table(target)
     rule = (table.load if op == "load" else table.store)[max(bits, 32)]
-    return LdsRule(rule.phases, rule.banks, "inferred") if bits < 32 or op == "update" else rule
+    is_covered = bits >= 32 and op != "update" and not via
+    is_sibling = get_target(target).processor not in ONE_OF_EACH_FAMILY
+    return rule if is_covered and not is_sibling else replace(rule, basis="inferred")
+
+
+def copy_step(lane_bytes: int) -> int:
+    """The bytes from one lane to the next of a copy that lands side by side: whole dwords, and 16 for 12."""
+    return max(BANK_BYTES, natural_alignment(lane_bytes))
 
 
 def instruction_pieces(vector_bytes: int) -> list[tuple[int, int]]:

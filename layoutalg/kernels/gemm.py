@@ -59,6 +59,7 @@ class PipelinedGemm:
             each
             for each in known
             if (each.a_dtype, each.b_dtype, bits_of(each.d_dtype)) == (self.dtype, self.dtype, 32)
+            and each.blocks == 1
             and not (m % (m_warps * each.m) or n % (n_warps * each.n) or k % each.k)
         ]
         if not fitting:

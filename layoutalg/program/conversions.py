@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def type_convert(dtype: Any, values: ArrayLike, target: str | None = None) -> NDArray[Any]:
     """CK's `type_convert` from float with its default flags: it truncates to bf16 and saturates to fp8.
 
-    `fp8` and `bf8` are the target's own formats, which are OCP on gfx950 and gfx1201.
+    `fp8` and `bf8` are the target's own formats, which are OCP on gfx950 and gfx12.
 
     >>> type_convert("bf16", [1.999]).tolist(), type_convert("fp8", [1000.0]).tolist()
     ([1.9921875], [240.0])

@@ -94,7 +94,7 @@ _ATOMIC_WIDTHS: dict[str, dict[str, tuple[int, ...]]] = {
     },
 }
 _FLAT_ATOMIC_WIDTHS_2024 = {"float16": (), "float32": (1, 2)}  # fewer than its buffer instructions have
-_NO_FLOAT_BUFFER_ATOMICS = {"2024": ("gfx1100", "gfx1201"), "develop": ("gfx1100",)}
+_FLOAT_BUFFER_ATOMICS = {"2024": (9,), "develop": (9, 12)}  # the generations for which CK turns them on
 # ck_tile's assertion admits 16 of these, but no branch follows for them.
 _NO_BRANCH_FOR_16 = {
     ("2024", "load"): _FLOAT16,
@@ -177,8 +177,8 @@ def does_nothing(
 def has_buffer_atomic(dtype: str, dialect: str, target: str) -> bool:
     """Whether CK adds atomically by a buffer instruction. If not it uses a pointer, with no range check."""
     if dtype in ("float16", "float32"):
-        return target not in _NO_FLOAT_BUFFER_ATOMICS[dialect]
-    return dtype == "int32" or (dtype, dialect, target) == ("bfloat16", "develop", "gfx950")
+        return get_target(target).generation in _FLOAT_BUFFER_ATOMICS[dialect]
+    return dtype == "int32" or (dtype, dialect, get_target(target).family) == ("bfloat16", "develop", "cdna4")
 
 
 def implements(

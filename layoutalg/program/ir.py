@@ -168,6 +168,8 @@ class Access:
     dialect: str = DEFAULT_DIALECT
     is_async: bool = False  # half of an asynchronous copy: a load, then at once the store of it to LDS
     target: str = field(default=DEFAULT_TARGET, kw_only=True)
+    # For the bank model, of a load that stands for part of a transposing read: the byte that its lane names.
+    transposed_from: Expr | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         require_dialect(self.dialect)  # a certificate could name one in which every store has an effect

@@ -42,7 +42,7 @@ from layoutalg.program.recorder import Recorder, WrongTarget, recording
 from layoutalg.program.reference_reader import Reading, read_reference
 from layoutalg.program.specification import Specification, trace_specification
 from layoutalg.program.view import Pointer, is_array
-from layoutalg.targets.gpus import TARGETS, get_target
+from layoutalg.targets.gpus import ONE_OF_EACH_FAMILY, get_target
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -188,7 +188,7 @@ class Launch(Sized, Built, Pictured):
     def _choose_target(self) -> None:
         """A body that only another target can run is built for the first such."""
         refusals = []
-        for target in (None, *TARGETS):
+        for target in (None, *ONE_OF_EACH_FAMILY):
             self.build = Build(target=target)
             try:
                 self.program()

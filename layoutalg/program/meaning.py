@@ -235,17 +235,19 @@ def _multiply(
 ) -> Array:
     import numpy as np
 
-    def matrices(tile: Array, operand: str, counts: tuple[int, int], shape: tuple[int, int]) -> Array:
-        """As [block and wave, *counts, *shape]."""
+    def matrices(tile: Array, operand: str, counts: tuple[int, int]) -> Array:
+        """As [block, wave and the instruction's own block, *counts, rows, columns]."""
+        shape = tuple(mfma.dims(operand).values())
         by_lane = tile.reshape(-1, mfma.wave_size, *counts, mfma.elements(operand).shape[1])
         slots = np.moveaxis(by_lane, 1, 3).reshape(len(by_lane), *counts, -1)
         holders = np.argsort(mfma.elements(operand), axis=None).reshape(math.prod(shape), -1)
-        return arithmetic.one_of(slots[..., holders]).reshape(len(by_lane), *counts, *shape)
+        whole = arithmetic.one_of(slots[..., holders]).reshape(len(by_lane), *counts, *shape)
+        return np.moveaxis(whole, 3, 1).reshape(-1, *counts, *shape[1:])
 
     m, n, k = step.counts
-    left, right = matrices(a, "a", (m, k), (mfma.m, mfma.k)), matrices(b, "b", (n, k), (mfma.k, mfma.n))
-    total = matrices(c, "d", (m, n), (mfma.m, mfma.n))
+    left, right, total = matrices(a, "a", (m, k)), matrices(b, "b", (n, k)), matrices(c, "d", (m, n))
     for turn in range(k):
         total = arithmetic.multiply_add(left[:, :, None, turn], right[:, None, :, turn], total, mfma.d_dtype)
+    total = np.moveaxis(total.reshape(-1, mfma.blocks, *total.shape[1:]), 1, 3)
     by_slot = total.reshape(len(total), m, n, -1)[..., mfma.elements("d")]
     return np.moveaxis(by_slot, 3, 1).reshape(c.shape)

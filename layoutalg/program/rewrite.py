@@ -152,7 +152,8 @@ def _expressions(node: Any) -> Iterator[Expr | Condition]:
 
 def expressions_of(node: Any) -> Iterator[Expr | Condition]:
     """Those of one statement or value, without the statements or values inside it."""
-    return _expressions(tuple(fields_of(node).values()))
+    stored = (field for field in dataclasses.fields(node) if not field.kw_only)  # as in a certificate
+    return _expressions(tuple(getattr(node, field.name) for field in stored))
 
 
 def atoms_of(node: Any) -> frozenset[Atom]:

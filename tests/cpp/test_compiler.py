@@ -93,7 +93,7 @@ def test_only_folders_and_macros_come_from_compile_commands(project, compiles):
     path = database(
         project, {"file": "other.cpp", "command": "cc -DVALUE=3"}, {"file": "put.cpp", "command": command}
     )
-    assert read_compile_commands(path, "put.cpp") == ([str(project / "late")], {"VALUE": "9"})
+    assert read_compile_commands(path, "put.cpp", "gfx942")[:2] == ([str(project / "late")], {"VALUE": "9"})
     assert value(include_dirs=[], compile_commands=project) == 9
     assert not any(word in " ".join(each) for each in compiles for word in ("evil", "plugin", "absent"))
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import layoutalg as la
 from layoutalg.hardware import lds_instruction
-from layoutalg.hardware.tables import INSTRUCTION_BITS, TABLES, lds_rule
+from layoutalg.hardware.tables import INSTRUCTION_BITS, lds_rule
 from layoutalg.targets.gpus import TARGETS
 
 STRIDES = (4, 8, 16, 32, 64, 128, 256, 512)
@@ -151,8 +151,7 @@ def test_inferred_facts_are_named_only_where_they_matter():
 
 
 def test_every_rule_serves_each_lane_once():
-    assert TABLES.keys() == TARGETS.keys()
-    for target, op, bits in itertools.product(TABLES, ("load", "store"), INSTRUCTION_BITS):
+    for target, op, bits in itertools.product(TARGETS, ("load", "store"), INSTRUCTION_BITS):
         assert sorted(sum(lds_rule(target, op, bits).phases, ())) == list(range(TARGETS[target].wave_size))
 
 
@@ -160,7 +159,7 @@ def test_every_rule_serves_each_lane_once():
     st.lists(st.none() | st.integers(0, 600), max_size=32),
     st.sampled_from(INSTRUCTION_BITS),
     st.sampled_from(["load", "store", "update"]),
-    st.sampled_from(list(TABLES)),
+    st.sampled_from(list(TARGETS)),
 )
 def test_the_vectorised_degrees_match_the_listed_collisions(addresses, bits, op, target):
     found = lds_instruction(addresses, bits, op, target)

@@ -1,4 +1,5 @@
 import itertools
+import random
 
 import numpy as np
 import pytest
@@ -52,26 +53,140 @@ def test_element_types(target, name, dtypes):
         assert {other.a_dtype, other.b_dtype, other.d_dtype} <= DTYPES.keys()
 
 
-def test_exactly_the_45_are_known_and_fit_themselves():
-    known = {(target, name) for target in TARGETS.values() for name in hardware.matrix_instructions(target)}
-    assert known >= {(TARGETS[case["arch"]], case["instruction"]) for case in load("matrix_instructions")}
-    assert len(known) == 45
-    for instruction in itertools.starmap(hardware.matrix_instruction, sorted(known)[::4]):
+@each_case("matrix_blocks")
+def test_amds_tables_with_blocks(case):
+    targets = [case["target"], "gfx950"] if case["target"] == "gfx942" else [case["target"]]
+    for target in targets[: 1 if "xf32" in case["id"] else 2]:
+        record = matrix.instruction(target, case["instruction"])
+        assert [getattr(record, each) for each in ("m", "n", "k", "blocks")] == [
+            case[each] for each in ("m", "n", "k", "blocks")
+        ]
+        assert [record.elements(each).tolist() for each in "abd"] == [case[each] for each in "abd"]
+
+
+def test_the_calculators_dense_instructions_are_all_known():
+    for target in ("gfx908", "gfx90a", "gfx942"):
+        tabled = {case["instruction"] for case in load("matrix_blocks") if case["target"] == target}
+        assert set(hardware.matrix_instructions(target)) == tabled
+    assert hardware.matrix_instructions("gfx1151") == hardware.matrix_instructions("gfx1100")
+    assert len(hardware.matrix_instructions("gfx1100") + hardware.matrix_instructions("gfx1200")) == 17
+
+
+@pytest.mark.parametrize("target", ["gfx950", "gfx1250"])
+def test_the_distributions_say_what_the_records_do(target):
+    for name in hardware.matrix_instructions(target)[::3]:
+        instruction, record = hardware.matrix_instruction(target, name), matrix.instruction(target, name)
+        for operand in "abd":
+            t = getattr(instruction, operand)
+            held = np.ravel_multi_index(np.array(list(chains.table(t.adaptor).values())).T, t.get_lengths())
+            assert held.tolist() == record.elements(operand).ravel().tolist()
         assert hardware.fits_instruction(instruction, instruction.a, instruction.b, instruction.d)
 
 
-def test_every_instruction_is_tabled_or_laid_out_like_one_that_is():
-    def layouts(target, name):
-        instruction = hardware.matrix_instruction(target, name)
-        return instruction.a, instruction.b, instruction.d
+def test_gfx950_follows_the_formulas_of_its_guide():
+    """Section 7.1.4 of the CDNA4 guide. They do not cover f8f6f4, and differ from the calculator in one D."""
+    differing = []
+    for name in hardware.matrix_instructions("gfx950"):
+        x = matrix.instruction("gfx950", name)
+        a, d = np.full_like(x.elements("a"), -1), np.full_like(x.elements("d"), -1)
+        per_lane, height = x.k * x.m * x.blocks // 64, 1 if "f64" in name else 4
+        blocks = -(-64 * height // (x.m * x.n))
+        rows = 64 // blocks // x.n
+        for at, (b, i, k) in enumerate(np.ndindex(x.blocks, x.m, x.k)):
+            a[i + x.m * (b + x.blocks * (k // per_lane)), k % per_lane] = at
+        for at, (b, i, j) in enumerate(np.ndindex(x.blocks, x.m, x.n)):
+            item = i % height + height * (i // (height * rows) + x.m // (height * rows) * (b // blocks))
+            d[j + x.n * (i // height % rows + rows * (b % blocks)), item] = at
+        assert np.array_equal(a, x.elements("a")) != ("f8f6f4" in name)
+        differing += [name] * (not np.array_equal(d, x.elements("d")))
+        assert x.is_inferred == (name in differing)
+    assert differing == ["v_mfma_f64_4x4x4_4b_f64"]
+    instruction = hardware.matrix_instruction("gfx950", differing[0].upper())
+    assert (
+        "inferred"
+        in hardware.fits_instruction(instruction, instruction.a, instruction.b, instruction.d).claim
+    )
 
-    tabled = {layouts(TARGETS[case["arch"]], case["instruction"]) for case in load("matrix_instructions")}
-    assert {layouts(t, name) for t in TARGETS.values() for name in hardware.matrix_instructions(t)} == tabled
+
+@pytest.mark.parametrize(
+    ("target", "name", "lane", "runs"),
+    [  # from CK's test of the MX instructions, and section 7.12 of the CDNA5 guide
+        ("gfx950", "v_mfma_f32_16x16x128_f8f6f4", 16, [(16, 31), (80, 95)]),
+        ("gfx950", "v_mfma_f32_32x32x64_f8f6f4_bf8_fp4", 32, [(16, 31), (48, 63)]),
+        ("gfx950", "v_mfma_f32_16x16x128_f8f6f4_fp4_fp8", 48, [(96, 127)]),
+        ("gfx950", "v_mfma_f32_32x32x64_f8f6f4_fp6_fp6", 32, [(32, 63)]),
+        ("gfx1250", "v_wmma_f32_16x16x4_f32", 16, [(2, 3)]),
+        ("gfx1250", "v_wmma_f32_16x16x32_bf16", 16, [(8, 15), (24, 31)]),
+        ("gfx1250", "v_wmma_i32_16x16x64_iu8", 0, [(0, 7), (16, 23), (32, 39), (48, 55)]),
+        ("gfx1250", "v_wmma_f32_16x16x128_f8f6f4_fp4_fp4", 16, [(32, 63), (96, 127)]),
+    ],
+)
+def test_the_k_that_a_lane_holds_of_a(target, name, lane, runs):
+    held = matrix.instruction(target, name).elements("a")[lane]
+    assert held.tolist() == [k for first, last in runs for k in range(first, last + 1)]
 
 
-def test_gfx950_says_that_its_layouts_are_inferred():
-    instruction = hardware.matrix_instruction("gfx950", "V_MFMA_F32_32X32X8_F16")
-    assert "inferred" in hardware.fits_instruction(instruction, d=CK_C).claim
+def test_formats_of_different_widths_deal_k_differently():
+    def plain(*ks):
+        minors = (0, 2) if len(ks) == 3 else (1,)
+        return Encoding((), ((16,), ks), ((2, 1),), ((len(ks) - 2, 0),), (2,) * len(minors), minors)
+
+    def fits(formats, a, b):
+        instruction = hardware.matrix_instruction("gfx950", f"v_mfma_f32_16x16x128_f8f6f4_{formats}")
+        return bool(hardware.fits_instruction(instruction, a, b, b_dims="nk"))
+
+    whole, halves = plain(4, 32), plain(2, 4, 16)
+    assert fits("fp8_bf8", whole, whole) and fits("fp4_fp4", whole, whole)
+    assert fits("fp8_fp4", halves, whole) and not fits("fp8_fp4", whole, whole)
+
+
+def test_cks_multi_block_warp_gemms_fit():
+    instruction = hardware.matrix_instruction("gfx942", "v_mfma_f32_4x4x4_16b_f16")
+    shared = Encoding((16,), ((4,), (1, 16)), ((0, 2, 1),), ((0, 0, 0),), (2,), (1,))
+    own = Encoding((), ((16, 4), (1, 16)), ((1, 2, 1),), ((0, 0, 1),), (2,), (1,))
+    wide = Encoding((), ((1, 1, 4), (64,)), ((1, 2),), ((1, 0),), (1, 1), (0, 2))
+    tall = Encoding((), ((1, 16, 4), (4,)), ((1, 2),), ((1, 0),), (1, 1), (0, 2))
+    fit = hardware.fits_instruction(instruction, shared, own, wide, b_dims="nk")
+    assert fit and "4 x 64 result, run 4 times" in fit.claim
+    assert hardware.fits_instruction(instruction, own, shared, tall, b_dims="nk")
+    assert "m is 64 in D, but 4" in str(
+        hardware.fits_instruction(instruction, shared, own, tall, b_dims="nk")
+    )
+    with pytest.raises(la.LayoutError, match="give all three"):
+        hardware.fits_instruction(instruction, shared, own)
+
+
+def test_a_fit_in_blocks_is_a_right_product():
+    """16 blocks of 4 x 4 x 4 make a 16 x 16 x 4 product in many ways, and a wrong one in more."""
+    case = next(each for each in load("matrix_blocks") if each["id"] == "gfx942/v_mfma_f32_4x4x4_16b_f16")
+    instruction, rng = hardware.matrix_instruction("gfx942", case["instruction"]), random.Random(0)
+    data, outcomes = [np.random.default_rng(0).integers(1, 999, s) for s in ((16, 4), (4, 16))], set()
+
+    def operand(bits, rs, *lengths):
+        if rng.random() < 0.2:
+            i, j = rng.sample([place for place, (major, _) in enumerate(bits) if major], 2)
+            bits[i], bits[j] = bits[j], bits[i]
+        majors, minors = zip(*bits[:6])
+        hs = [(2,) * length for length in lengths]
+        return la.make_static_tile_distribution(Encoding(rs, hs, [majors], [minors], *zip(*bits[6:])))
+
+    for _ in range(40):
+        m, n, k, order = (rng.sample(range(count), count) for count in (4, 4, 2, 4))
+        ms, ns, copies = [(1, i) for i in m], [(2, i) for i in n], [(0, 0), (0, 1)]
+        blocks = [[each[i] for i in order] for each in (ms[:2] + copies, copies + ns[:2], ms[:2] + ns[:2])]
+        warps = [
+            operand([*blocks[0], *ms[2:], *((2, i) for i in k)], (2, 2), 4, 2),
+            operand([*blocks[1], *ns[2:], *((1, i) for i in k)], (2, 2), 2, 4),
+            operand([*blocks[2], *ns[2:], *ms[2:]], (), 4, 4),
+        ]
+        held = [tuple(zip(*chains.table(t.adaptor).values())) for t in warps]
+        seen = np.zeros((2, 256), int)
+        for registers, values, own, name in zip(seen, data, held, "ab"):
+            registers[np.ravel(case[name])] = values[own]
+        result = np.matmul(*seen.reshape(2, 16, 4, 4)).ravel()[np.ravel(case["d"])]
+        outcomes.add(is_right := bool((result == (data[0] @ data[1])[held[2]]).all()))
+        assert bool(hardware.fits_instruction(instruction, *warps)) == is_right
+    assert outcomes == {True, False}
 
 
 def test_cks_warp_gemms_fit():

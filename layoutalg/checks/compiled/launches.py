@@ -23,6 +23,7 @@ from layoutalg.checks.compiled.repair import Repair
 from layoutalg.checks.compiled.scope import Scope
 from layoutalg.checks.compiled.shapes import Shapes
 from layoutalg.checks.compiled.subject import Compiled, Lifted
+from layoutalg.checks.hardware_findings import with_inferences_once
 from layoutalg.checks.report import Finding, Report, minimums
 from layoutalg.checks.session import Session
 from layoutalg.errors import LayoutError
@@ -66,7 +67,7 @@ class CompiledCheck:
             facts.append(f"the host does not throw or stop, as it does if {any_of(refused)}")
         values = scope.launch.values.items()
         shape = f"({', '.join(name if str(value) == name else f'{name}={value}' for name, value in values)})"
-        stated, findings = tuple(dict.fromkeys(facts)), tuple(session.findings)
+        stated, findings = tuple(dict.fromkeys(facts)), with_inferences_once(session.findings)
         return Report(
             "launch", shape, launch.target, DIALECT, stated, findings, launch.name, launch.place, launch
         )

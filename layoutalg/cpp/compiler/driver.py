@@ -51,8 +51,8 @@ class Build:
     def command(self, side: Sequence[str]) -> list[str]:
         target = get_target(self.target)
         macros = {
-            "__LAYOUTALG_TARGET__": f'"{target.name}"',
-            "__LAYOUTALG_GFX__": target.name.replace("gfx", "0x"),
+            "__LAYOUTALG_TARGET__": f'"{target.name.replace(target.processor, target.chip)}"',
+            "__LAYOUTALG_GFX__": target.chip.replace("gfx", "0x"),
             "__LAYOUTALG_WAVE_SIZE__": target.wave_size,
             "__LAYOUTALG_LDS_BYTES__": target.lds_bytes,
             **self.macros,
@@ -61,7 +61,8 @@ class Build:
             *self.compiler.command,
             *_FLAGS,
             *side,
-            f"--offload-arch={target.name}",
+            # AMD's runtime names gfx1250 with suffixes, but clang 22 takes none for it.
+            f"--offload-arch={target.name if target.generation == 9 else target.processor}",
             *self.compiler.system_flags,
             # Our HIP comes before a real one on the user's path, and our config.h after theirs.
             *(

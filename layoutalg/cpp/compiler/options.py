@@ -35,7 +35,8 @@ def make_build(
         raise LayoutError(f"clang cannot report on {broken[0]}, whose path holds a line break; rename it")
     listed: Mapping[str, object] = {}
     if compile_commands is not None:
-        more, listed = read_compile_commands(_path(compile_commands, "compile_commands"), file)
+        database = _path(compile_commands, "compile_commands")
+        more, listed, target = read_compile_commands(database, file, target)
         folders += more
     macros = {name: _macro_text(name, value) for name, value in {**listed, **defines}.items()}
     found = find_compiler(None if compiler is None else _path(compiler, "the compiler"), target)

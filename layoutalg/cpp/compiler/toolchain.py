@@ -13,8 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from layoutalg.errors import LayoutError
+from layoutalg.targets.gpus import get_target
 
-_OLDEST_CLANG = {"gfx90a": 17, "gfx942": 17, "gfx1100": 17, "gfx1201": 19, "gfx950": 20}
+_OLDEST_CLANG = 17
+# The targets that need a later one, by how their names begin. The first match counts.
+_NEEDS_CLANG = {"gfx1250": 22, "gfx950": 20, "gfx1153": 20}
+_NEEDS_CLANG |= dict.fromkeys(("gfx115", "gfx12", "gfx10-3-generic", "gfx11-generic"), 19)
 _NEWEST_TRIED = 30
 # The host's code is emulated too, so the wheel builds it for this system on every machine.
 _WHEEL_HOST = "x86_64-linux-gnu"
@@ -51,7 +55,8 @@ class Compiler:
 
 def find_compiler(given: str | os.PathLike[str] | None, target: str) -> Compiler:
     """The one given; else ROCm's or the system's clang, if new enough for the target; else the wheel's."""
-    oldest = _OLDEST_CLANG[target]
+    target = get_target(target).processor
+    oldest = next((major for start, major in _NEEDS_CLANG.items() if target.startswith(start)), _OLDEST_CLANG)
     if given is not None:
         compiler = _named(os.fspath(given))
         if compiler.major < oldest:
@@ -79,7 +84,7 @@ def _named(name: str) -> Compiler:
 
 def _installed() -> Iterator[str]:
     rocm = Path(os.environ.get("ROCM_PATH") or "/opt/rocm", "llvm", "bin", "clang")
-    numbered = (f"clang-{major}" for major in range(_NEWEST_TRIED, min(_OLDEST_CLANG.values()) - 1, -1))
+    numbered = (f"clang-{major}" for major in range(_NEWEST_TRIED, _OLDEST_CLANG - 1, -1))
     yield from filter(None, map(shutil.which, (str(rocm), "amdclang", "clang", *numbered)))
     yield from filter(None, [_wheel()])
 

@@ -144,7 +144,7 @@ constexpr auto make_vectorize_transform(auto vector_size, auto length) {
 // Used only where CK's headers, which differ between versions, cannot be found.
 namespace layoutalg_fallback {
 namespace tensor_layout { namespace gemm { struct RowMajor {}; struct ColumnMajor {}; } }
-#ifdef __gfx950__
+#if defined(__gfx950__) || defined(__gfx1250__)
 constexpr int get_n_lds_banks() { return 64; }
 #else
 constexpr int get_n_lds_banks() { return 32; }

@@ -3,7 +3,10 @@
 import os
 import re
 
+from layoutalg.targets.gpus import get_target
+
 _FAMILIES = {"gfx9": "gfx9", "gfx94": "gfx9[45]", "gfx103": "gfx103", "gfx11": "gfx11", "gfx12": "gfx12"}
+_FAMILIES |= {"gfx115": "gfx115", "gfx120": "gfx120", "gfx125": "gfx125"}
 _FAMILIES |= {"GFX9": "gfx9", "GFX10": "gfx10", "GFX11": "gfx11", "GFX12": "gfx12"}
 _ALWAYS = ("HIP", "HIPCC", "HIP_DEVICE_COMPILE", "HIP_PLATFORM_AMD", "AMDGCN", "AMDGPU", "clang")
 _NEVER = re.compile(r"__gfx\w+|__GFX\d+__|__(HIPCC_RTC|CUDACC|CUDA_ARCH|NVCC)__|_WIN(32|64)|_MSC_VER")
@@ -15,8 +18,12 @@ _COMPILERS = re.compile(
 
 def definitions(target: str) -> str:
     """The macros that every clang defines in device code for `target`, and CK's names for its family."""
-    families = [family for family, pattern in _FAMILIES.items() if re.match(pattern, target)]
-    return "".join(f"#define __{name}__ 1\n" for name in (target, *families, *_ALWAYS))
+    gpu = get_target(target)
+    families = [family for family, pattern in _FAMILIES.items() if re.match(pattern, gpu.chip)]
+    macros = dict.fromkeys((gpu.processor.replace("-", "_"), *families, *_ALWAYS), 1)
+    if gpu.generation == 9:
+        macros |= {f"amdgcn_feature_{name}": int(is_on) for name, is_on in gpu.features.items()}
+    return "".join(f"#define __{name}__ {value}\n" for name, value in macros.items())
 
 
 def is_never_defined(macro: str) -> bool:

@@ -22,6 +22,8 @@ from layoutalg.layout.distribution import TileDistribution, make_static_tile_dis
 from layoutalg.layout.encoding import TileDistributionEncoding
 from layoutalg.llvm.types import Type
 from layoutalg.program import ir
+from layoutalg.targets import gaps
+from layoutalg.targets.gpus import get_target
 
 Op = Literal["load", "store", "update"]
 _ADDS_THREAD_ID = 1 << 23
@@ -37,6 +39,7 @@ class Target(NamedTuple):
     offset: Expr = ZERO
     length: Expr | None = None  # of the range that a buffer instruction checks the offset against
     is_issued: Condition = TRUE  # elsewhere a load gives zeros
+    transposed_from: Expr | None = None  # as in `ir.Access`
 
 
 @lru_cache(maxsize=64)
@@ -110,7 +113,7 @@ class Accesses:
             ir.Access(
                 op, buffer, space, target.pointer, descriptor, (target.offset,), (width,), distribution, (),
                 curve, 0, target.is_issued, value, self._writer.place(), is_async=is_async,
-                target=builder.target,
+                target=builder.target, transposed_from=target.transposed_from,
             )
         )  # fmt: skip
         if buffer.is_lds:
@@ -170,13 +173,14 @@ class Accesses:
             raise NotLifted("cannot follow a buffer resource whose base is not in an argument")
         if not isinstance(flags, int) or flags & _ADDS_THREAD_ID or not flags & _FORMAT:
             raise NotLifted("cannot follow a buffer resource with these flags")
+        gpu = get_target(self._writer.builder.target)
+        if gap := gaps.unmodelled_resource(gpu, flags):
+            raise NotLifted(f"cannot follow {gap}")
         numbers = [self._scalars.integer(each) for each in (records, offset, scalar)]
         given = [as_expr(each) for each in numbers if not isinstance(each, Opaque)]
         if len(given) < 3:
             raise refusal(next(each for each in numbers if isinstance(each, Opaque)), "an offset")
-        if self._writer.builder.target.startswith(
-            "gfx11"
-        ):  # where the scalar offset counts against the range
+        if gpu.checks_scalar_offset:
             given[1:] = given[1] + self._arithmetic.unsigned(given[2], 32), ZERO
         room = self._arithmetic.unsigned(given[0], 32)
         self._writer.narrow(room, 32)  # so that a negative offset lies past the range

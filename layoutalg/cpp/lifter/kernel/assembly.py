@@ -24,6 +24,8 @@ from layoutalg.expr.conditions import TRUE, Condition
 from layoutalg.expr.terms import as_expr
 from layoutalg.llvm.syntax import Instruction
 from layoutalg.llvm.types import Type
+from layoutalg.targets import gaps
+from layoutalg.targets.gpus import get_target
 
 _HINTS = ("s_nop", "s_setprio", "s_sleep")
 _PASSIVE = (*_HINTS, "s_waitcnt")
@@ -150,6 +152,8 @@ class Assembly:
                 raise NotLifted(f"cannot follow the assembly {line.text[:60]!r}")
             return memory.from_bytes(registers[operand]) if operand in registers else int(operand)
 
+        if gap := gaps.unmodelled(get_target(self._writer.builder.target), line.name):
+            raise NotLifted(f"cannot follow {gap}")
         waits = [re.fullmatch(r"(vm|lgkm)cnt\((\$?\d+)\)", each) for each in line.operands]
         match line.name, line.operands:
             case name, _ if name in _HINTS:

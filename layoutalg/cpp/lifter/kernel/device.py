@@ -30,10 +30,11 @@ from layoutalg.llvm import syntax
 from layoutalg.llvm.syntax import Function, Instruction
 from layoutalg.llvm.types import Type
 from layoutalg.program import ir
-from layoutalg.targets import matrix
+from layoutalg.targets import gaps, matrix
+from layoutalg.targets.gpus import get_target
 
 _BUFFER = re.compile(r"raw\.(?:ptr\.)?buffer\.(load|store|load\.lds|atomic\.f?add)")
-_MFMA = re.compile(r"mfma\.(\w+)\.(\d+x\d+x\d+)\.?([\w.]+)")
+_SCALED_MFMA = re.compile(r"mfma\.scale\.f32\.(\d+x\d+x\d+)\.f8f6f4\.v8i32\.v8i32")
 _HINTS = re.compile(
     r"sched\..*|iglp\.opt|wave\.barrier|s\.(nop|sleep|setprio)|llvm\.trap"
 )  # `unreachable` follows a trap
@@ -168,6 +169,8 @@ class Device(Machine):
         target, wave = self.writer.builder.target, self.writer.builder.wave_size
         if _HINTS.fullmatch(short):
             return 0
+        if name != short and (gap := gaps.unmodelled(get_target(target), short)):
+            raise NotLifted(f"cannot follow {gap}")
         if found := re.fullmatch(r"work(item|group)\.id\.([xyz])", short):
             axis = "xyz".index(found[2])
             if found[1] == "group":
@@ -190,8 +193,8 @@ class Device(Machine):
             return self.wait(counts)
         if found := _BUFFER.fullmatch(short):
             return self._buffer(found[1], at, given)
-        if found := _MFMA.fullmatch(str(at.callee).removeprefix("@llvm.amdgcn.")):
-            return self._multiply(found, at, given)
+        if short.startswith("mfma."):
+            return self._multiply(at, given)
         match short:
             case "s.barrier":
                 return self.barrier()
@@ -288,10 +291,15 @@ class Device(Machine):
         self.writer.trusted["gfx950's transposing read of LDS works as CK's use of it implies"] = None
         if not isinstance(address, Pointer) or self.writer.guard is not True:
             raise NotLifted("cannot follow a transposing read that only some threads reach")
+        if not isinstance(address.target, Region):
+            raise NotLifted("cannot follow a transposing read that is not of LDS")
+        own = self.scalars.arithmetic.signed(reduced(address.offset, 32), 32)
         t, tidy, data = ir.THREAD.expr, self.arithmetic.threads.tidy, []
         for j in range(4):
             offset = as_expr(address.offset).substitute({ir.THREAD: t // 16 * 16 + 4 * j + t % 16 // 4})
-            data += self.read(moved(Pointer(address.target), tidy(offset + t % 4 * 2)), 2, type)
+            part = moved(Pointer(address.target), tidy(offset + t % 4 * 2))
+            target = self.accesses.at(part, 2, None, type, False)
+            data += self.accesses.load(target._replace(transposed_from=own), 2)
         return data
 
     def _buffer(self, kind: str, at: Instruction, given: list[Value]) -> Value:
@@ -316,18 +324,27 @@ class Device(Machine):
         self.accesses.store(op, self.accesses.in_resource(words, rest[0], rest[1], len(data), op), data)
         return filled(at.type, lambda: self.scalars.opaque("what an atomic addition returns"))
 
-    def _multiply(self, name: re.Match[str], at: Instruction, given: list[Value]) -> Value:
-        target, kind = self.writer.builder.target, name[3].replace(".", "_")
-        spellings = (kind, f"_{kind}") if kind != "bf16_1k" else (kind, "_bf16")
-        known = [
-            n
-            for s in spellings
-            if (n := f"v_mfma_{name[1]}_{name[2]}{s}") in matrix.instruction_names(target)
-        ]
-        if not known or any(each != 0 for each in given[3:]):
-            raise NotLifted(f"cannot follow the matrix instruction {name[0]}, or its modifiers")
+    def _matrix_instruction(self, at: Instruction, modifiers: list[Value]) -> matrix.Instruction:
+        target, name = self.writer.builder.target, str(at.callee).removeprefix("@llvm.amdgcn.")
+        found = None
+        if scaled := _SCALED_MFMA.fullmatch(name):
+            # With scales of constant 0, the compiler picks the unscaled instruction.
+            is_unscaled = all(at.operands[place][1:] == (0,) for place in range(5, 9))
+            if is_unscaled and all(each in (0, 1) for each in modifiers[:2]):
+                formats = (matrix.FORMATS[self.known(each, "a format")] for each in modifiers[:2])
+                plain = matrix.of_intrinsic(target, f"mfma.f32.{scaled[1]}.f8f6f4")
+                found = plain and matrix.instruction(target, "_".join([plain.name, *formats]))
+        elif all(each == 0 for each in modifiers):
+            found = matrix.of_intrinsic(target, name)
+        if not found:
+            raise NotLifted(f"cannot follow the matrix instruction {name} on {target}, or its modifiers")
+        if found.is_inferred:
+            self.writer.trusted[f"{found.name} has on {target} the layout that is inferred for it"] = None
+        return found
+
+    def _multiply(self, at: Instruction, given: list[Value]) -> Value:
+        mfma, data = self._matrix_instruction(at, given[3:]), self.scalars.data
         self._require_whole_waves("a matrix instruction")
-        mfma, data = matrix.instruction(target, known[0]), self.scalars.data
         a, b, c = (
             data.tile(data.elements(self.encoded(value, operand.type), dtype))
             for value, operand, dtype in zip(given, at.operands, (mfma.a_dtype, mfma.b_dtype, mfma.d_dtype))
