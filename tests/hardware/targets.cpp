@@ -14,7 +14,9 @@ __global__ void transpose_kernel(const _Float16* x, _Float16* y)
 #ifdef __gfx950__
     __shared__ _Float16 tile[16 * Pitch];
     const int t = threadIdx.x, row = t / 4, column = t % 4 * 4;
-    *(Vector<_Float16, 4>*)(tile + row * Pitch + column) = *(const Vector<_Float16, 4>*)(x + 4 * t);
+#pragma unroll
+    for(int i = 0; i < Pitch / 16; ++i)
+        ((Vector<_Float16, 4>*)tile)[64 * i + t] = ((const Vector<_Float16, 4>*)x)[64 * i + t];
     __syncthreads();
     *(Halves4*)(y + t % 16 * 16 + t / 16 * 4) =
         __builtin_amdgcn_ds_read_tr16_b64_v4f16(IN_LDS(Halves4, tile + row * Pitch + column));
@@ -69,6 +71,23 @@ PRODUCT(small_blocks_wrong, 1, _Float16, float, 4, 4, 16, true)
 PRODUCT(doubles, 2, double, double, 16, 4, 1, false)
 PRODUCT(doubles_in_blocks, 3, double, double, 4, 4, 4, false)
 PRODUCT(large_blocks, 4, _Float16, float, 16, 4, 4, false)
+
+// The same for 16 x 16 x 128, with A in fp8 and B in bf8.
+using fp8_t = _BitInt(8);
+using bf8_t = unsigned _BitInt(8);
+template <int Scale>
+__global__ void small_floats_kernel(const fp8_t* a, const bf8_t* b, float* c)
+{
+#ifdef __gfx950__
+    const int t = threadIdx.x, start = t % 16 * 128 + t / 16 * 32;
+    const auto x = *(const Vector<int, 8>*)(a + start), y = *(const Vector<int, 8>*)(b + start);
+    const auto d = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(x, y, Vector<float, 4>(0), 0, 1, 0, Scale, 0, 0);
+#pragma unroll
+    for(int slot = 0; slot < 4; ++slot) c[(t / 16 * 4 + slot) * 16 + t % 16] = d[slot];
+#endif
+}
+void small_floats(const fp8_t* a, const bf8_t* b, float* c) { small_floats_kernel<0><<<1, 64>>>(a, b, c); }
+void scaled_floats(const fp8_t* a, const bf8_t* b, float* c) { small_floats_kernel<128><<<1, 64>>>(a, b, c); }
 
 // The range is 32 elements, and the scalar offset 8 of them.
 template <int Flags>

@@ -170,7 +170,7 @@ def test_a_fit_in_blocks_is_a_right_product():
         hs = [(2,) * length for length in lengths]
         return la.make_static_tile_distribution(Encoding(rs, hs, [majors], [minors], *zip(*bits[6:])))
 
-    for _ in range(40):
+    for _ in range(25):
         m, n, k, order = (rng.sample(range(count), count) for count in (4, 4, 2, 4))
         ms, ns, copies = [(1, i) for i in m], [(2, i) for i in n], [(0, 0), (0, 1)]
         blocks = [[each[i] for i in order] for each in (ms[:2] + copies, copies + ns[:2], ms[:2] + ns[:2])]

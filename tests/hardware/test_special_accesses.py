@@ -12,10 +12,12 @@ import layoutalg as la
 from layoutalg import hardware
 from layoutalg.cpp.costs import Costs
 from layoutalg.expr.budget import Budget
+from layoutalg.kernels import ImageToColumn
 from layoutalg.verify.trusted.replay import replay
 from tests.support.compiling import launch_of
 
 SOURCE = Path(__file__).with_name("targets.cpp")
+GFX950 = "gfx950:sramecc+:xnack-"  # as in test_targets.py, so that the file is compiled once
 
 
 def window(pitch, dtype="float16", rows=16, vector=4):
@@ -101,36 +103,49 @@ def test_a_sibling_of_the_measured_chip_is_inferred():
     assert not hardware.lds_instruction([0], 32, target="gfx942:xnack-").inferred
 
 
-def transposed(x, y):
-    for i in range(16):
-        for j in range(16):
-            y[j * 16 + i] = x[i * 16 + j]
-
-
-@pytest.mark.parametrize("pitch", [16, 32, 128])
+@pytest.mark.parametrize("pitch", [16, 32, pytest.param(128, marks=pytest.mark.campaign)])
 def test_a_compiled_transposing_load_costs_what_its_own_addresses_do(pitch):
+    def transposed(x, y):
+        assert len(x) >= 16 * pitch
+        for i in range(16):
+            for j in range(16):
+                y[j * 16 + i] = x[i * pitch + j]
+
     degree = degree_by_hand([2 * (lane // 4 * pitch + lane % 4 * 4) for lane in range(64)])
-    launch = launch_of(SOURCE, f"transpose_{pitch}", target="gfx950", reference=transposed)
-    report = la.check(launch)
-    [summary] = [f.summary for f in report.findings if f.name == "conflict_free" and "load" in f.summary]
-    assert report and summary.startswith("64-bit transposing LDS loads have")
+    launch = launch_of(SOURCE, f"transpose_{pitch}", target=GFX950, reference=transposed)
+    report = la.check(launch, require="conflict_free")
+    [summary] = {f.summary for f in report.findings if f.name == "conflict_free" and "load" in f.summary}
+    assert bool(report) == (degree == 1) and summary.startswith("64-bit transposing LDS loads have")
     assert ("no bank conflict" if degree == 1 else f"degree {degree}:") in summary
-    assert all(replay(each, Budget()) for each in json.loads(report.certificate.to_json())["certificates"])
-    launch.observe({name: np.zeros(256, np.float16) for name in "xy"}, costs := Costs("gfx950"), True, 1)
+    assert str(report).count(f"transposing LDS loads on {GFX950} are inferred") == 1
+    if report:
+        records = json.loads(report.certificate.to_json())["certificates"]
+        assert all(replay(each, Budget()) for each in records)
+    launch.observe(
+        {name: np.zeros(16 * pitch, np.float16) for name in "xy"}, costs := Costs("gfx950"), True, 1
+    )
     assert [cost.worst for line, cost in costs.lines.items() if line.via == "transpose"] == [degree]
     assert "unconfirmed for LDS 64-bit transposing loads" in costs.table()[-1]
 
 
-def test_a_compiled_copy_is_named_and_the_report_says_once_what_is_inferred():
+def test_a_compiled_copy_is_named():
     def copied(x, y):
         for i in range(256):
             y[i] = x[i]
 
-    launch = launch_of(SOURCE, "async_copy", target="gfx950", reference=copied)
+    launch = launch_of(SOURCE, "async_copy", target=GFX950, reference=copied)
     report = la.check(launch, require="conflict_free")
     assert report and "128-bit asynchronous LDS stores have no bank conflict" in str(report)
-    assert report.findings[-1].name == "inferred_hardware"
-    assert sum(finding.name == "cache_lines" for finding in report.findings) == 2
-    assert str(report).count("the lanes that coalesce") == str(report).count("on gfx950 are inferred") == 1
     launch.observe({name: np.zeros(256, np.int32) for name in "xy"}, costs := Costs("gfx950"), True, 1)
     assert any(line.startswith("LDS asynchronous store 16 B") for line in costs.table())
+
+
+def test_a_report_says_once_what_is_inferred():
+    k = ImageToColumn()
+    kargs = k.make_packed_kargs(N=1, C=8, input_spatial_lengths=(4, 4), filter_spatial_lengths=(3, 3))
+    report = la.check(k.launch(kargs))
+    assert sum(finding.name == "cache_lines" for finding in report.findings) == 2
+    assert str(report).count("the lanes that coalesce") == 1
+    assert (report.findings[-1].name, report.findings[-1].role) == ("inferred_hardware", "note")
+    on_gfx1250 = la.check(window(16).built_for(target="gfx1250"), require="conflict_free")
+    assert on_gfx1250.findings[-1].details[0].endswith("on gfx1250 are inferred, not documented or measured.")

@@ -23,6 +23,11 @@ from layoutalg.verify.trusted.replay import replay
 from tests.support.compiling import launch_of
 
 SOURCE = Path(__file__).with_name("targets.cpp")
+GFX950 = "gfx950:sramecc+:xnack-"
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.campaign)
 
 
 def assembled(target, text):
@@ -58,7 +63,9 @@ def test_bad_names(name, message):
     assert len(str(error.value)) < 400
 
 
-@pytest.mark.parametrize("name", [*TARGETS, "gfx908:xnack+", "gfx950:xnack-:sramecc+", "gfx1250:xnack-"])
+@pytest.mark.parametrize(
+    "name", ["gfx950:xnack-:sramecc+", "gfx1250:xnack-", "gfx10-3-generic", *map(slow, TARGETS)]
+)
 def test_both_readers_have_clangs_macros(name):
     def own(text):
         return set(re.findall(r"#define (__(?:gfx|GFX|amdgcn_feature)\w+ \d)", text))
@@ -122,7 +129,7 @@ def reversed_copy(x, y):
         y[i] = x[63 - i]
 
 
-@pytest.mark.parametrize("target", ["gfx908:sramecc+:xnack-", "gfx10-3-generic", "gfx1250"])
+@pytest.mark.parametrize("target", [GFX950, slow("gfx908"), slow("gfx10-3-generic"), slow("gfx1250")])
 def test_a_compiled_kernel_is_proved_and_its_certificate_replays(target):
     report = la.check(launch_of(SOURCE, "reverse", target=target, reference=reversed_copy))
     assert report and report.target == target
@@ -130,6 +137,7 @@ def test_a_compiled_kernel_is_proved_and_its_certificate_replays(target):
     assert target in text and all(replay(each, Budget()) for each in json.loads(text)["certificates"])
 
 
+@pytest.mark.campaign
 def test_gfx1030_counts_the_scalar_offset_against_the_range():
     def shifted(x, y):
         assert len(x) >= 40
@@ -137,14 +145,16 @@ def test_gfx1030_counts_the_scalar_offset_against_the_range():
             y[i] = x[i + 8] if i < 24 else 0
 
     assert la.check(launch_of(SOURCE, "rdna_buffer", target="gfx10-3-generic", reference=shifted))
-    on_cdna = launch_of(SOURCE, "cdna_buffer", target="gfx908:sramecc+:xnack-", reference=shifted)
+    on_cdna = launch_of(SOURCE, "cdna_buffer", target=GFX950, reference=shifted)
     assert la.check(on_cdna).status == "refuted"
 
 
 @pytest.mark.parametrize(
     ("target", "function", "message"),
     [
-        ("gfx10-3-generic", "cdna_buffer", "flags 0x20000, which on gfx10-3-generic select range check 0"),
+        slow(
+            "gfx10-3-generic", "cdna_buffer", "flags 0x20000, which on gfx10-3-generic select range check 0"
+        ),
         ("gfx1250", "rdna_buffer", "on gfx1250, whose buffer resources have a format of their own"),
         ("gfx1250", "async_counter", "s.wait.asynccnt on gfx1250"),
         ("gfx1250", "cluster_barrier", "barrier"),
@@ -176,18 +186,24 @@ def product(side, k, blocks):
 @pytest.mark.parametrize(
     ("function", "shape", "status"),
     [
-        ("double_rate", (16, 32, 1), "proved"),
+        slow("double_rate", (16, 32, 1), "proved"),
         ("small_blocks", (4, 4, 16), "proved"),
         ("small_blocks_wrong", (4, 4, 16), "refuted"),
-        ("large_blocks", (16, 4, 4), "proved"),
-        ("doubles", (16, 4, 1), "proved"),
+        slow("large_blocks", (16, 4, 4), "proved"),
+        ("small_floats", (16, 128, 1), "proved"),
+        slow("doubles", (16, 4, 1), "proved"),
         ("doubles_in_blocks", (4, 4, 4), "proved"),
     ],
 )
 def test_compiled_products(function, shape, status):
-    report = la.check(launch_of(SOURCE, function, target="gfx950", reference=product(*shape)))
+    report = la.check(launch_of(SOURCE, function, target=GFX950, reference=product(*shape)))
     assert report.status == status, report
     assert ("layout" in str(report) and "inferred for it" in str(report)) == (function == "doubles_in_blocks")
+
+
+def test_a_product_with_scales_is_not_lifted():
+    with pytest.raises(la.LayoutError, match=r"mfma\.scale.* on gfx950.*, or its modifiers"):
+        launch_of(SOURCE, "scaled_floats", target=GFX950).lifted([], Budget())
 
 
 def test_compile_commands_give_the_entry_and_the_suffixes_of_a_target(tmp_path):

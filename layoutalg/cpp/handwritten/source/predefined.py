@@ -9,7 +9,9 @@ _FAMILIES = {"gfx9": "gfx9", "gfx94": "gfx9[45]", "gfx103": "gfx103", "gfx11": "
 _FAMILIES |= {"gfx115": "gfx115", "gfx120": "gfx120", "gfx125": "gfx125"}
 _FAMILIES |= {"GFX9": "gfx9", "GFX10": "gfx10", "GFX11": "gfx11", "GFX12": "gfx12"}
 _ALWAYS = ("HIP", "HIPCC", "HIP_DEVICE_COMPILE", "HIP_PLATFORM_AMD", "AMDGCN", "AMDGPU", "clang")
-_NEVER = re.compile(r"__gfx\w+|__GFX\d+__|__(HIPCC_RTC|CUDACC|CUDA_ARCH|NVCC)__|_WIN(32|64)|_MSC_VER")
+_NEVER = re.compile(
+    r"__(gfx|amdgcn_feature_)\w+|__GFX\d+__|__(HIPCC_RTC|CUDACC|CUDA_ARCH|NVCC)__|_WIN(32|64)|_MSC_VER"
+)
 _COMPILERS = re.compile(
     r"__\w+|_[A-Z]\w*_(SOURCE|VERSION|RELEASE)|_(LP64|OPENMP|GLIBCXX\w*|LIBCPP\w*)|(HIP|ROCM|FLT|DBL|FP)_\w+"
     r"|(U?(INT|LONG|LLONG|SHRT|S?CHAR)\w*|SIZE|PTRDIFF)_(MAX|MIN|BIT|WIDTH|C)|assert|offsetof|NULL"
@@ -27,7 +29,7 @@ def definitions(target: str) -> str:
 
 
 def is_never_defined(macro: str) -> bool:
-    """Whether it names another GPU or another compiler."""
+    """Whether it names another GPU, a suffix that the target lacks, or another compiler."""
     return _NEVER.fullmatch(macro) is not None
 
 
