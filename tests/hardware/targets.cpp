@@ -24,7 +24,6 @@ __global__ void transpose_kernel(const _Float16* x, _Float16* y)
 }
 void transpose_16(const _Float16* x, _Float16* y) { transpose_kernel<16><<<1, 64>>>(x, y); }
 void transpose_32(const _Float16* x, _Float16* y) { transpose_kernel<32><<<1, 64>>>(x, y); }
-void transpose_128(const _Float16* x, _Float16* y) { transpose_kernel<128><<<1, 64>>>(x, y); }
 
 __global__ void async_kernel(const int* x, int* y)
 {

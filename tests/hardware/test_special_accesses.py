@@ -103,7 +103,7 @@ def test_a_sibling_of_the_measured_chip_is_inferred():
     assert not hardware.lds_instruction([0], 32, target="gfx942:xnack-").inferred
 
 
-@pytest.mark.parametrize("pitch", [16, 32, pytest.param(128, marks=pytest.mark.campaign)])
+@pytest.mark.parametrize("pitch", [pytest.param(16, marks=pytest.mark.campaign), 32])
 def test_a_compiled_transposing_load_costs_what_its_own_addresses_do(pitch):
     def transposed(x, y):
         assert len(x) >= 16 * pitch

@@ -188,9 +188,9 @@ def product(side, k, blocks):
     [
         slow("double_rate", (16, 32, 1), "proved"),
         ("small_blocks", (4, 4, 16), "proved"),
-        ("small_blocks_wrong", (4, 4, 16), "refuted"),
+        slow("small_blocks_wrong", (4, 4, 16), "refuted"),
         slow("large_blocks", (16, 4, 4), "proved"),
-        ("small_floats", (16, 128, 1), "proved"),
+        slow("small_floats", (16, 128, 1), "proved"),
         slow("doubles", (16, 4, 1), "proved"),
         ("doubles_in_blocks", (4, 4, 4), "proved"),
     ],

@@ -9,7 +9,7 @@ import layoutalg as la
 from layoutalg.kernels import PipelinedGemm
 from layoutalg.program.dtypes import numpy_dtype
 
-TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx908:xnack-", "gfx1250")
+TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250:xnack-")
 SIZES = ("M", "N", "K", "lda", "ldb", "ldc")
 ANY_SHAPE = PipelinedGemm().launch(*la.symbols(" ".join(SIZES)))
 

@@ -210,12 +210,13 @@ CASE(asm_nan_test, unsigned x = a; Long is_nan;
 
 // Buffers. A test chooses each thread's offset in a[0], and the range in b[0] of the first thread.
 
+constexpr int FLAGS = warpSize == 64 ? 0x20000 : 0x31004000; // CK's, for gfx9 and for RDNA
 template <class T>
 __device__ Words4 resource(const T* base, unsigned bytes)
 {
-    return {int(Long(base)), int(Long(base) >> 32), int(bytes), 0x20000};
+    return {int(Long(base)), int(Long(base) >> 32), int(bytes), FLAGS};
 }
-#define BUFFER(base) AMD(make_buffer_rsrc)((void*)(base), 0, B[0], 0x20000)
+#define BUFFER(base) AMD(make_buffer_rsrc)((void*)(base), 0, B[0], FLAGS)
 __device__ int buffer_add(int, Words4, int, int, int) __asm("llvm.amdgcn.raw.buffer.atomic.add.i32");
 __device__ Half2 buffer_add(Half2, Words4, int, int, int) __asm("llvm.amdgcn.raw.buffer.atomic.fadd.v2f16");
 __device__ void buffer_to_lds(Words4, __attribute__((address_space(3))) unsigned*, int, int, int, int, int)

@@ -7,7 +7,6 @@ import itertools
 import re
 import sys
 
-from layoutalg.targets.gpus import ONE_OF_EACH_FAMILY
 from tests.reference.clang import Refusal, compile_cases, save
 
 TYPES = (
@@ -79,9 +78,8 @@ def measure(keys, target, rocm=6, ck_2024=None):
 def batches(ck_2024):
     """The arguments of each call of `measure`."""
     updates = list(itertools.product(ADDED_TYPES, ["update"], (1, 2, 4, 8, 16)))
-    for target in ONE_OF_EACH_FAMILY:  # only for atomic adds does CK ask which GPU it is
-        if target == "gfx1250":  # which neither CK knows
-            continue
+    # Only for atomic adds does CK ask which GPU it is.
+    for target in ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"):
         if target != "gfx942":
             yield updates, target, 6, None
         if target != "gfx950":  # which came after CK of 2024
