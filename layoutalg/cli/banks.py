@@ -78,6 +78,10 @@ def banks(
     reads: Annotated[
         list[str] | None, flag("FILE::NAME", "A distribution that loads from it. Repeatable.", "--read")
     ] = None,
+    transposed: Annotated[
+        list[str] | None,
+        flag("FILE::NAME", "One that is given to load_tile_transpose. Repeatable.", "--read-transposed"),
+    ] = None,
     output: Annotated[
         str | None, flag("OUT.svg|OUT.html", "Draw each access's worst instruction.", "-o", "--output")
     ] = None,
@@ -93,7 +97,8 @@ def banks(
 
     Exit status: 0 conflict-free; 1 a conflict, or accesses that move the wrong data; 2 bad input; 3 unknown.
     """
-    accesses = [*(("store", each) for each in writes or ()), *(("load", each) for each in reads or ())]
+    kinds = {("store", None): writes, ("load", None): reads, ("load", "transpose"): transposed}
+    accesses = [(kind, each) for kind, names in kinds.items() for each in names or ()]
     if not accesses:
         raise LayoutError("conflicts depend on who accesses the descriptor; give --write, --read or both")
     wanted = [Pick.of(lds, (TensorDescriptor,))]
@@ -130,7 +135,7 @@ def banks(
 def _measured(
     row: _Row,
     picks: Picks,
-    ops: Sequence[str],
+    ops: Sequence[tuple[str, str | None]],
     bindings: Mapping[str, str],
     dtype: str,
     target: str | None,
@@ -142,13 +147,14 @@ def _measured(
         for each in picked.inputs:
             _require_known_lengths(each)
         build = {"target": choose_target(target, *layouts), "dialect": choose_dialect(dialect, *layouts)}
-        sides = [Side(op, t.built_for(**build), element) for op, t in zip(ops, distributions)]
+        sides = [Side(op, t.built_for(**build), element, via) for (op, via), t in zip(ops, distributions)]
         if isinstance(d.element_space_size, int):
             require_room(d.element_space_size, picked.inputs[0].name, sides[0])
         cost = lds_cost(d.built_for(**build), sides)
     except LayoutError as error:
         return replace(row, error=error)
-    notes = type_notes(element, bindings)
+    told = [each.summary for one in picked.inputs for each in one.findings if each.name == "reading"]
+    notes = [*type_notes(element, bindings), *told]
     return replace(row, inputs=picked.inputs, cost=cost, unused=frozenset(picked.unused), notes=notes)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from layoutalg.cli.inputs import Input, Source
+from layoutalg.cpp.aliases import aliases_for
 from layoutalg.cpp.handwritten.reader import Reader
 from layoutalg.cpp.handwritten.source.lexer import locate
 from layoutalg.cpp.tile_names import (
@@ -47,7 +48,7 @@ def traced_names(
     else:
         file = source.name if source.file == "-" else locate(source.file, source.include_dirs)
         reader = Reader(source.text, file, source.include_dirs, source.target, source.dialect)
-        policy = PolicyConstants(reader, subject.name, bindings, dim)
+        policy = PolicyConstants(reader, subject.name, bindings, dim, aliases_for(source.text, bindings))
         spellings, trace = {name: policy.spelling(name) for name in bindings}, policy.trace()
     names = TileNames((None,) * len(found.tile))
     # Where there is a compiler it read the layout, and this reading counts only if it agrees.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import typer
 
@@ -43,8 +44,15 @@ def print_report(report: Report) -> None:
 
 
 def print_reports(reports: Sequence[Report], notes: Sequence[str]) -> None:
+    inferred = [each for report in reports for each in report.findings if each.name == "inferred_hardware"]
     for report in sorted(reports, key=lambda report: report.kind == UNEVALUATED):
-        print_report(report)
+        print_report(
+            replace(
+                report, findings=tuple(f for f in report.findings if f not in inferred or not inferred[1:])
+            )
+        )
+    if inferred[1:]:
+        notes = [*dict.fromkeys(f"unconfirmed: {fact}" for each in inferred for fact in each.details), *notes]
     outcomes = [
         "not checked"
         if report.kind == UNEVALUATED and report.status is Status.UNKNOWN

@@ -140,7 +140,15 @@ class Trace:
 class PolicyConstants:
     """The constants behind one layout of a C++ file. Only the hand-written reader can set a local."""
 
-    def __init__(self, reader: Reader, name: str | None, bindings: Mapping[str, str], dim: int) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        name: str | None,
+        bindings: Mapping[str, str],
+        dim: int,
+        aliases: Mapping[str, str] | None = None,
+    ) -> None:
+        self._aliases = aliases
         self._reader, self._name, self._bindings, self._dim = reader, name, bindings, dim
         self._given = integers_of(bindings)
         self._usual = self._sample({})
@@ -183,7 +191,7 @@ class PolicyConstants:
 
     def _sample(self, changes: Mapping[str, int]) -> Sample | None:
         try:
-            (reading,) = self._reader.read({**self._bindings, **changes}, self._name)
+            (reading,) = self._reader.read({**self._bindings, **changes}, self._name, self._aliases)
             sizes = sizes_of(reading.require(), self._dim)
         except (ValueError, IndexError):  # a LayoutError, several layouts, or another rank
             return None

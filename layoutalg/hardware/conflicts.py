@@ -81,11 +81,15 @@ def bank_conflicts(
     survey = Survey.of_window(window, op, target, dialect)
     if window.view.address_space == "global":
         raise LayoutError('a global view has no banks; make the view with address_space="lds"')
-    require_via(via, op, survey.target)
+    return survey_conflicts(made_via(survey, via))
+
+
+def made_via(survey: Survey, via: str | None) -> Survey:
+    require_via(via, survey.access.op, survey.target)
     survey.via = via
     if via == "transpose":
         _require_transposable(survey)
-    return survey_conflicts(survey)
+    return survey
 
 
 def _require_transposable(survey: Survey) -> None:

@@ -14,7 +14,7 @@ from layoutalg import verify
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integers, ceil_div
 from layoutalg.expr.terms import Symbol
-from layoutalg.hardware.conflicts import BankConflicts, survey_conflicts
+from layoutalg.hardware.conflicts import BankConflicts, made_via, survey_conflicts
 from layoutalg.hardware.survey import Survey
 from layoutalg.hardware.tables import instruction_pieces, lds_rule
 from layoutalg.layout.descriptor import TensorDescriptor
@@ -30,11 +30,11 @@ from layoutalg.verify.trusted.verdict import Status, Verdict, worst
 class Side:
     """The writes or the reads, by the target and dialect of their distribution."""
 
-    def __init__(self, op: str, distribution: TileDistribution, dtype: Any) -> None:
+    def __init__(self, op: str, distribution: TileDistribution, dtype: Any, via: str | None = None) -> None:
         target = distribution.target
         self.op, self.dtype, self.target, self.bits = op, dtype_name(dtype, target), target, bits_of(dtype)
         self.name = "write" if op == "store" else "read"
-        self.distribution = distribution
+        self.distribution, self.via = distribution, via
         e, gpu = distribution.encoding, get_target(target)
         self.lengths = as_integers(e.x_lengths, f"the {self.name} distribution's lengths")
         if not self.lengths or 0 in self.lengths:
@@ -68,7 +68,7 @@ class Side:
         window = make_tile_window(view, self.lengths, origin, self.distribution)
         survey = Survey.of_window(window, self.op, self.target, self.distribution.dialect)
         survey.counts.update(counts)
-        return survey
+        return made_via(survey, self.via)
 
 
 def _divides(part: Sequence[int], whole: Sequence[int]) -> bool:
@@ -153,7 +153,7 @@ def _side_cost(side: Side, survey: Survey, tile: Sequence[int]) -> SideCost:
     conflicts = survey_conflicts(survey)
     vectors = math.prod((*side.steps(tile), *survey.shape[:2]))
     pieces = instruction_pieces(survey.vector_bytes)
-    phases = sum(len(lds_rule(side.target, side.op, 8 * size).phases) for _, size in pieces)
+    phases = sum(len(lds_rule(side.target, side.op, 8 * size, side.via).phases) for _, size in pieces)
     cycles = vectors * phases + conflicts.total_extra_cycles
     dim = access.distribution.encoding.ys[access.vector_dim].major - 1
     return SideCost(side, access.width, dim, conflicts, vectors * len(pieces), cycles)

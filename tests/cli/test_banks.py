@@ -223,3 +223,15 @@ def test_random_accesses_against_a_listing():
         assert cost.status.value == ("proved" if max(degrees) == 1 else "refuted")
         verdicts.add(cost.status)
     assert len(verdicts) == 2
+
+
+def test_a_transposing_read_is_judged_by_its_own_instruction(banks, tmp_path):
+    (file := tmp_path / "tile.py").write_text(
+        "import layoutalg as la\n"
+        "lanes = la.TileDistributionEncoding((), ((16,), (4, 4)), ((1, 2),), ((0, 0),), (2,), (1,))\n"
+        "lds = la.make_naive_tensor_descriptor((16, 16), (64, 1), 4, 1)\n"
+    )
+    arguments = f"{file}::lds", "--read-transposed=lanes", "--dtype=fp16", "--target"
+    status, out = banks(*arguments, "gfx950")
+    assert status == 1 and "transposing LDS loads have bank conflicts of degree 4" in out
+    assert banks(*arguments, "gfx942")[0] == 2
