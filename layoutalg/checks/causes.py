@@ -1,7 +1,7 @@
 """Which transform a descriptor's counterexample comes from, and what is wrong with its arguments."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from layoutalg.checks.report import Finding
@@ -29,7 +29,7 @@ def causes(d: TensorAdaptor, findings: Iterable[Finding]) -> list[Cause]:
     return list(dict.fromkeys(found))
 
 
-def _blamed(d: TensorAdaptor, name: str, walks: list[_Values]) -> Iterator[Cause]:
+def _blamed(d: TensorAdaptor, name: str, walks: Sequence[_Values]) -> Iterator[Cause]:
     """From memory upwards. The last is where the walk first goes wrong."""
     lengths: _Values = d.dimension_lengths
     for number, step in enumerate(d.steps):

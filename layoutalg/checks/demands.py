@@ -6,13 +6,14 @@ from typing import NamedTuple
 from layoutalg.checks.session import Session, worded
 from layoutalg.expr.sizes import Size
 from layoutalg.layout.adaptor import TensorAdaptor
+from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component
 from layoutalg.layout.explain import counted
 from layoutalg.program.window import TileWindow
 from layoutalg.verify.api import widest_vector
 from layoutalg.verify.trusted import properties
-from layoutalg.verify.trusted.verdict import Status
+from layoutalg.verify.trusted.verdict import Status, Verdict
 
 
 class Demands(NamedTuple):
@@ -64,7 +65,7 @@ def check_demands(session: Session, x: object, kind: str, demands: Demands) -> N
         else:
             session.state("whole_block", "note", None, f"a block size asks nothing of this {kind}")
     if (vector := demands.vector) is not None:
-        if isinstance(x, TensorAdaptor):
+        if isinstance(x, TensorDescriptor):
             _check_safe_vector(session, x, vector)
         elif isinstance(t, TileDistribution):
             _check_vector(session, t, x if isinstance(x, TileWindow) else None, vector)
@@ -98,10 +99,10 @@ def _check_vector(session: Session, t: TileDistribution, window: TileWindow | No
     _require(session, "wanted_vector", holds, f"a thread's elements form vectors of {vector}", fault)
 
 
-def _check_safe_vector(session: Session, d: TensorAdaptor, vector: int) -> None:
+def _check_safe_vector(session: Session, d: TensorDescriptor, vector: int) -> None:
     """Along any dimension. What is reported is the likeliest one, unless another does better."""
     dims = sorted(range(len(d.top)), key=lambda dim: (widest_vector(d, dim, session.briefly()), dim))[::-1]
-    tried = []
+    tried: list[tuple[Verdict, str]] = []
     for dim in dims:
         if isinstance(length := d.lengths[dim], int) and length < vector:
             continue

@@ -153,7 +153,7 @@ def _measured(
         cost = lds_cost(d.built_for(**build), sides)
     except LayoutError as error:
         return replace(row, error=error)
-    told = [each.summary for one in picked.inputs for each in one.findings if each.name == "reading"]
+    told = [each.summary for one in picked.inputs for each in one.findings if each.name == "vector_length"]
     notes = [*type_notes(element, bindings), *told]
     return replace(row, inputs=picked.inputs, cost=cost, unused=frozenset(picked.unused), notes=notes)
 

@@ -319,7 +319,8 @@ def _from_alias(parameter: Parameter, run: Run) -> Value | None:
     for owner in reversed(run.owners):
         declared = classes.complete(owner).declarations.get(name, ())
         if declared and all(isinstance(each, syntax.Alias) and each.template is None for each in declared):
-            return (cell := classes.member(name, owner)) and cell.read(run)
+            cell = classes.member(name, owner)
+            return None if cell is None else cell.read(run)
     if name not in aliases:
         return None
     run.bindings.aliases_used[name] = aliases[name]
