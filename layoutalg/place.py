@@ -16,11 +16,6 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         """A built-in kernel's file is named from the package down, wherever that is installed."""
         path = PurePath(self.file)
-        name = (
-            path.relative_to(_PACKAGE.parent).as_posix()
-            if path.is_relative_to(_PACKAGE)
-            else shown_path(self.file)
-            if path.is_absolute()
-            else self.file
-        )
+        name = shown_path(self.file) if path.is_absolute() and "/include/ck" in self.file else self.file
+        name = path.relative_to(_PACKAGE.parent).as_posix() if path.is_relative_to(_PACKAGE) else name
         return f"{printable(name)}:{self.line}"

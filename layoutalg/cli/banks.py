@@ -154,7 +154,7 @@ def _measured(
     except LayoutError as error:
         return replace(row, error=error)
     told = [each.summary for one in picked.inputs for each in one.findings if each.name == "vector_length"]
-    notes = [*type_notes(element, bindings), *told]
+    notes = [*type_notes(element, bindings), *told, *picked.remarks]
     return replace(row, inputs=picked.inputs, cost=cost, unused=frozenset(picked.unused), notes=notes)
 
 

@@ -114,8 +114,9 @@ def check(
             )
         elif changed or is_project(arguments):
             from layoutalg.cli import project
+            from layoutalg.project.selection import checks_for
 
-            checks = project.checks_for(arguments, replace(given, rows=_rows(defines)), changed)
+            checks = checks_for(arguments, replace(given, rows=_rows(defines)), changed)
             touched = arguments if changed and arguments else None
             run = project.run_checks(checks, touched, jobs, not no_cache, certificate is not None)
             outcomes, notes, errors, summarised = run.outcomes, run.notes, run.errors, (run.reused, verbose)

@@ -140,7 +140,7 @@ class Source:
             return []
         first = next(iter(members))
         return [
-            f"{self.name} only inherits its layouts, so say which to check",
+            f"{self.name} only inherits its layouts; to check one, or a struct, name it with --function",
             *(f"{struct} has {', '.join(names)}" for struct, names in members.items()),
             f"For all of them, write --function {first} -D Problem=<type>. "
             f"For one, --function {first}::{members[first][0]}.",
@@ -187,7 +187,7 @@ class Source:
         used: set[str] = set()
         found, remarks = self._python_inputs
         for each in found:
-            sizes = {name: _size(name, text) for name, text in defines.items() if name in _symbols(each)}
+            sizes = {name: _size(name, text) for name, text in defines.items() if name in symbols_of(each)}
             inputs.append(replace(each, layout=each.layout.subs(sizes)) if sizes else each)
             used |= sizes.keys()
         return Loaded(inputs, [name for name in defines if name not in used], remarks)
@@ -220,7 +220,11 @@ class Source:
                     raise self._readers.all_needs(missing, defines, name)
                 result.readings[0].require()
         return Loaded(
-            [_from_reading(reading) for result in results for reading in result.readings],
+            [
+                _relative(_from_reading(reading), self.file)
+                for result in results
+                for reading in result.readings
+            ],
             [name for name in results[0].unused if all(name in result.unused for result in results)],
             [remark for result in results for remark in result.remarks],
         )
@@ -236,10 +240,23 @@ def _size(name: str, text: str) -> int:
     return int(text)
 
 
-def _symbols(each: Input) -> dict[str, Symbol]:
+def symbols_of(each: Input) -> dict[str, Symbol]:
     symbols = {symbol.name: symbol for condition, _ in each.relies_on for symbol in condition.symbols}
     symbols |= {symbol.name: symbol for symbol in each.minimums}
     return symbols if each.layout is None else symbols | each.layout.size_symbols
+
+
+def _relative(found: Input, typed: str) -> Input:
+    """The file that the user named stays as it was typed."""
+
+    def shown(place: Place | None) -> Place | None:
+        is_derived = place is not None and place.file != typed and os.path.isabs(place.file)
+        return place._replace(file=shown_path(place.file)) if place and is_derived else place
+
+    findings = tuple(replace(each, place=shown(each.place)) for each in found.findings)
+    return replace(
+        found, place=shown(found.place), findings=findings, sources=tuple(map(shown, found.sources))
+    )
 
 
 def _from_reading(reading: Reading) -> Input:
@@ -280,7 +297,7 @@ def _from_reading(reading: Reading) -> Input:
         reading.branches,
         reading.provisos,
         reading.is_case,
-        tuple(each and Place(shown_path(each.file), each.line) for each in reading.sources),
+        reading.sources,
         is_cpp=True,
         lacks_bindings=isinstance(error, Missing),
     )
@@ -302,12 +319,12 @@ def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
 
     A case of run-time values that the assumptions rule out is dropped.
     """
-    everywhere = {name: symbol for each in inputs for name, symbol in _symbols(each).items()}
+    everywhere = {name: symbol for each in inputs for name, symbol in symbols_of(each).items()}
     results = []
     for each in inputs:
         if each.layout is not None or each.case or each.minimums:
             values = {Symbol.size(name, None): value for name, value in each.case}
-            known = everywhere | _symbols(each) | {symbol.name: symbol for symbol in values}
+            known = everywhere | symbols_of(each) | {symbol.name: symbol for symbol in values}
             read = [read_assumption(text, known).substitute(Substitution(values)) for text in assumptions]
             if values and FALSE in read:
                 continue
@@ -316,7 +333,7 @@ def assumed(inputs: Sequence[Input], assumptions: Sequence[str]) -> list[Input]:
             if facts and each.minimums and (has_rivals or each.case) and _is_ruled_out(each, facts):
                 continue
             if each.layout is not None:
-                each = _assuming(each, _connected(facts, set(_symbols(each).values())))
+                each = _assuming(each, _connected(facts, set(symbols_of(each).values())))
         results.append(each)
     if inputs and not results:
         raise contradiction(assumptions, everywhere.values())

@@ -86,7 +86,8 @@ def read_launch(check: Check, target: str, macros: Mapping[str, str]) -> Compile
         check.compiler,
         compile_commands=check.compile_commands,
     )
-    return launch.subs(sizes).assuming(*check.assume)
+    launch = launch.subs(sizes)
+    return launch.assuming(*check.assumptions_on(launch.size_symbols))
 
 
 def check_launch(launch: CompiledLaunch, is_audit: bool, asked: Questions) -> Outcome:

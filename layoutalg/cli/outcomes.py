@@ -11,10 +11,9 @@ from typing import Any
 from layoutalg import api as la
 from layoutalg.checks.causes import causes
 from layoutalg.checks.report import Finding, Report, minimums
-from layoutalg.cli.inputs import Input, assumed
+from layoutalg.cli.inputs import Input, assumed, symbols_of
 from layoutalg.cli.options import check_timeout, parse_count, parse_tile
 from layoutalg.cli.python_file import running
-from layoutalg.cpp.merging import entry_name
 from layoutalg.errors import LayoutError
 from layoutalg.expr.conditions import TRUE
 from layoutalg.layout.descriptor import TensorDescriptor
@@ -27,6 +26,8 @@ from layoutalg.targets.gpus import get_target
 from layoutalg.verify.trusted.verdict import Status, worst
 
 UNEVALUATED = "unevaluated"
+_LDS = re.compile(r"(Lds|LDS|Smem|SMem|SMEM|(?<![A-Za-z])(lds|smem))(?![a-z])")
+_ONLY_READ = re.compile(r"(Load|Read|(?<![A-Za-z])(load|read))(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,11 @@ class Outcome:
 
 def _is_stored_lds(each: Input) -> bool:
     """CK names its LDS descriptors so, and says Load or Read in those that are only read."""
-    words = set(re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", entry_name(each.name).rpartition("::")[2]))
-    words = {word.lower() for word in words}
-    is_named = bool(words & {"lds", "smem"}) and not words & {"load", "read"}
+    plain, count = each.name, 1
+    while count:
+        plain, count = re.subn(r"<[^<>]*>| ?\[[^\[\]]*\]", "", plain)
+    last = re.split(r"::|\.", plain)[-1]
+    is_named = bool(_LDS.search(last)) and not _ONLY_READ.search(last)
     return is_named and each.is_cpp and isinstance(each.layout, TensorDescriptor)
 
 
@@ -118,7 +121,10 @@ def _placed(report: Report, each: Input) -> Report:
             replace(f, place=places.get(f.summary)) if f.name == "cause" else f for f in report.findings
         ]
     else:
-        findings = [replace(f, place=each.sources[0]) if f.label == "REFUTED" else f for f in report.findings]
+        findings = [
+            *report.findings,
+            Finding("cause", "note", None, "its encoding is here", place=each.sources[0]),
+        ]
     return replace(report, findings=tuple(findings))
 
 
@@ -134,17 +140,17 @@ def _check_input(each: Input, questions: Questions, allows_overlap: bool) -> Rep
     if each.layout is None:
         report = Report(UNEVALUATED, "", questions.target, choose_dialect(questions.dialect), (), ())
     else:
-        asked = questions
-        is_lds = not (
-            allows_overlap or each.is_intermediate or "injective" in asked.require
-        ) and _is_stored_lds(each)
-        if each.is_intermediate:
-            asked = replace(asked, require=(), tile=None, block_size=None, vector=None)
-        if is_lds:
-            asked = replace(asked, require=(*asked.require, "injective"))
+        steps = replace(questions, require=(), tile=None, block_size=None, vector=None)
+        asked = steps if each.is_intermediate else questions
         with running(each.place.file) if each.place and isinstance(each.layout, Launch) else nullcontext():
-            report = _placed(la.check(each.layout, **vars(asked)), each)
-        report = replace(report, findings=tuple(map(_as_lds, report.findings))) if is_lds else report
+            report = la.check(each.layout, **vars(asked))
+        is_settled = any(
+            f.role != "fact" or f.status is Status.PROVED for f in report.findings if f.name == "injective"
+        )
+        if not (is_settled or allows_overlap or each.is_intermediate) and _is_stored_lds(each):
+            report = la.check(each.layout, **vars(replace(asked, require=(*asked.require, "injective"))))
+            report = replace(report, findings=tuple(map(_as_lds, report.findings)))
+        report = _placed(report, each)
     decisive = [finding for finding in each.findings if finding.role == "requirement"]
     notes = [finding for finding in each.findings if finding.role != "requirement"]
     stated = [
@@ -181,7 +187,7 @@ def check_configuration(
         raise LayoutError(f"nothing is left to check, since all is {remarks[0]}")
     questions = questions_of(check, target, row)
     outcome = check_inputs(
-        assumed(kept, check.assume),
+        assumed(kept, check.assumptions_on({name for each in kept for name in symbols_of(each)})),
         questions,
         certify,
         lambda each: questions_of(check, target, row, each.name),

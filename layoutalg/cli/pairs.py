@@ -11,7 +11,7 @@ PAIR_HELP = "FILE or FILE::NAME, in Python or C++. One FILE alone must hold both
 def pair_of(first: str, second: str | None, kinds: tuple[type, ...]) -> list[Pick]:
     if second is None:
         return [Pick.of(first, kinds, wanted=2)]
-    pair = [Pick.of(first, kinds), Pick.of(second, kinds)]
+    pair = [one := Pick.of(first, kinds), Pick.of(second, kinds, beside=one if one.name else None)]
     if all(pick.file == "-" for pick in pair) and not all(pick.name for pick in pair):
         raise LayoutError(
             "standard input can be read only once; give - alone, with just the two layouts in it"

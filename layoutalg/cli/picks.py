@@ -36,6 +36,7 @@ class Pick(NamedTuple):
 class Picked:
     inputs: list[Input]  # in the order of the picks
     unused: set[str]  # names given to -D
+    remarks: Sequence[str] = ()
 
 
 class Picks:
@@ -65,7 +66,10 @@ class Picks:
             if not found:  # it is reported under some other name
                 found = replace(self.source_of(pick), functions=[pick.name]).load(bindings).inputs
             inputs += _chosen(pick, assumed(found, assume))
-        return Picked(inputs, set(bindings).intersection(*(each.unused for each in loaded.values())))
+        unused = set(bindings).intersection(*(each.unused for each in loaded.values()))
+        return Picked(
+            inputs, unused, [remark for key, each in loaded.items() if key[1] for remark in each.remarks]
+        )
 
 
 def _named(inputs: Sequence[Input], name: str) -> Sequence[Input]:

@@ -80,7 +80,11 @@ def _reason(outcome: Outcome) -> str:
     """The first finding that decides a configuration, and its likely cause."""
     report = next(report for report in outcome.reports if report.status is outcome.status)
     findings = [finding for finding in report.findings if finding.name in ("remainder", "cause")]
-    findings = [each for each in findings if each.name == "cause"][:1] or findings[-1:]
+    findings = (
+        [each for each in findings if each.name == "remainder"][-1:]
+        if report.kind != "descriptor"
+        else sorted(findings, key=lambda each: each.name == "cause")[-1:]
+    )
     is_alone = len(outcome.reports) == 1
     if outcome.status is Status.PROVED:
         reasons = [f"lengths {report.shape}" if is_alone else f"all {len(outcome.reports)} layouts"]

@@ -99,7 +99,12 @@ def _failures(outcomes: Sequence[Outcome]) -> Iterator[list[_Line]]:
             alike.setdefault((outcome.title, subject, deciding(report).name), []).append((outcome, report))
     for (outcome, report), *others in alike.values():
         finding = deciding(report)
-        causes = [each for each in report.findings if each.name in ("cause", "condition", "remainder")]
+        causes = [
+            each
+            for name in ("cause", "condition", "remainder")
+            for each in report.findings
+            if each.name == name
+        ]
         place = next((each.place for each in (*causes[:1], finding) if each.place), report.place)
         where = f"in {_setting(outcome, has_targets)}" + f", and {len(others)} more like it" * bool(others)
         more = [

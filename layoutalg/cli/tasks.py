@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from layoutalg.checks.report import Finding
@@ -18,6 +19,7 @@ from layoutalg.cli.launch_file import check_launch, read_launch
 from layoutalg.cli.outcomes import Outcome, check_configuration, questions_of
 from layoutalg.cpp.compiler import driver
 from layoutalg.cpp.compiler.toolchain import NoCompiler, find_compiler
+from layoutalg.cpp.handwritten.source.headers import ck_root
 from layoutalg.cpp.handwritten.source.lexer import read_source
 from layoutalg.cpp.lifter.unit import Header
 from layoutalg.errors import LayoutError
@@ -35,7 +37,7 @@ class Task(NamedTuple):
 
 @dataclass
 class Done:
-    """All but the last three fields are kept for later runs."""
+    """The first four fields are kept for later runs."""
 
     reports: list[dict[str, Any]] = field(default_factory=list)
     remarks: Sequence[str] = ()
@@ -45,6 +47,7 @@ class Done:
     files: Sequence[str] | None = None  # all that it read; None if that is not known
     certificates: list[Any] = field(default_factory=list)
     started: int = 0
+    folders: Sequence[str] = ()  # that were searched, beside the check's own
 
     @property
     def kept(self) -> list[Any]:
@@ -58,12 +61,12 @@ def question_of(task: Task) -> tuple[object, ...] | None:
         return None
     try:
         compiler = None if check.compiler == "none" else find_compiler(check.compiler, task.target).identity
-        reference = check.reference and _made_of(python_file.load_function(check.reference)[1], set())
+        reference = check.reference and _made_of(python_file.load_function(check.reference)[1], (), set())
     except NoCompiler:
         compiler = reference = None
-    except (LayoutError, OSError, TypeError):
+    except (LayoutError, OSError, TypeError, AttributeError, RecursionError):
         return None
-    asked = replace(check, rows=(), targets=(), expect="", name="", place=None, own_patterns=())
+    asked = replace(check, rows=(), targets=(), expect="", name="", place=None, file_count=0)
     return (
         asked,
         task.target,
@@ -74,18 +77,32 @@ def question_of(task: Task) -> tuple[object, ...] | None:
     )
 
 
-def _made_of(value: object, seen: set[int]) -> object:
-    """A reference is read from its source, with the values of the names that it uses."""
-    if isinstance(value, ModuleType):
-        return value.__name__, {
-            name: each for name, each in vars(value).items() if type(each) in (int, float)
-        }
-    if not isinstance(value, FunctionType) or id(value) in seen:
-        return getattr(value, "__qualname__", None) or repr(value)
-    seen.add(id(value))
-    text, outer = inspect.getsource(value), {**value.__globals__, **inspect.getclosurevars(value).nonlocals}
-    used = {name: _made_of(each, seen) for name, each in outer.items() if name in text and name[:2] != "__"}
-    return text, value.__code__.co_firstlineno, value.__defaults__, used
+def _made_of(value: Any, words: Sequence[str], seen: set[int]) -> object:
+    """A reference is read from its source, with what the names and attributes in that text stand for."""
+    if isinstance(value, int | float | str | bytes | None):
+        return value
+    if isinstance(value, list | tuple | dict):
+        return [_made_of(each, words, seen) for each in (value.items() if isinstance(value, dict) else value)]
+    if hasattr(type(value), "tolist"):
+        return str(value.dtype), value.tolist()
+    name = getattr(value, "__name__", type(value).__name__)
+    if (key := hash((id(value), *words * (not isinstance(value, FunctionType))))) in seen:
+        return name
+    seen.add(key)
+    if isinstance(value, FunctionType):
+        text, names = (
+            inspect.getsource(value),
+            {**value.__globals__, **inspect.getclosurevars(value).nonlocals},
+        )
+        words, name = (
+            sorted(set(re.findall(r"\w+", text))),
+            (text, value.__code__.co_firstlineno, value.__defaults__),
+        )
+    else:
+        names = {word: getattr(value, word) for word in {*words} & {*dir(value)}}
+    return name, {
+        word: _made_of(names[word], words, seen) for word in words if word in names and word[:2] != "__"
+    }
 
 
 def at_a_glance(check: Check) -> Done | None:
@@ -99,7 +116,7 @@ def at_a_glance(check: Check) -> Done | None:
     files = [os.path.abspath(check.file)]
     if check.file.lower().endswith(".py"):
         return None if folders.uses_layoutalg(text) else Done(files=files)
-    outlook = folders.outlook(text, check.rows[0])
+    outlook = folders.outlook(text, check.rows[0], bool(ck_root(Path(check.file))))
     if outlook.is_worth_reading or check.functions:
         return None
     if not check.needs_configuration:
@@ -133,7 +150,15 @@ def run_batch(tasks: Sequence[Task], certify: bool) -> list[Done]:
 def _run(task: Task, source: Source, certify: bool) -> Done:
     check = task.check
     try:
-        return _checked(task, source.load(task.row), certify)
+        loaded = source.load(task.row)
+        lines = () if check.needs_configuration else folders.outlook(source.text or "", ()).open_lines
+        inputs = [
+            each
+            for each in loaded.inputs
+            if not (each.lacks_bindings and each.place and each.place.line in lines)
+        ]
+        done = _checked(task, replace(loaded, inputs=inputs), certify)
+        return replace(done, unconfigured=len(loaded.inputs) - len(inputs))
     except NoLayout as error:
         if not check.is_found:
             raise
@@ -147,11 +172,13 @@ def _run(task: Task, source: Source, certify: bool) -> Done:
 
 def _checked(task: Task, loaded: Loaded, certify: bool) -> Done:
     check, target, row = task
-    inputs = [each for each in loaded.inputs if check.needs_configuration or not each.lacks_bindings]
-    outcome = check_configuration(inputs, check, target, row, certify) if inputs else Outcome([])
+    outcome = (
+        check_configuration(loaded.inputs, check, target, row, certify) if loaded.inputs else Outcome([])
+    )
     reports = [report.to_json() for report in outcome.reports]
-    remarks, unconfigured = [*loaded.remarks, *outcome.remarks], len(loaded.inputs) - len(inputs)
-    return Done(reports, remarks, loaded.unused, unconfigured, certificates=outcome.certificates)
+    return Done(
+        reports, [*loaded.remarks, *outcome.remarks], loaded.unused, certificates=outcome.certificates
+    )
 
 
 def _run_launch(task: Task, certify: bool) -> Done:
@@ -163,4 +190,6 @@ def _run_launch(task: Task, certify: bool) -> Done:
         listed = Path(os.path.abspath(check.compile_commands))
         files.append(str(listed / "compile_commands.json" if listed.is_dir() else listed))
     reports = [report.to_json() for report in outcome.reports]
-    return Done(reports, files=files, certificates=outcome.certificates * certify)
+    return Done(
+        reports, files=files, certificates=outcome.certificates * certify, folders=launch._build.include_dirs
+    )

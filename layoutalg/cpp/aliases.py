@@ -38,7 +38,7 @@ def aliases_for(text: str, bindings: Iterable[str]) -> dict[str, str] | None:
     types = _types_in(text)
     parameters = {each.name for owner in outline_of(text) or () for each in owner.template or ()}
     plain = {PROBLEM, *parameters, *tested_words(text), *(each.name for each in types)}
-    if not all(name in plain or re.fullmatch(r"\w+_|[A-Z]+_[A-Z0-9_]+", name) for name in bindings):
+    if not all(name in plain or re.fullmatch(r"\w+_|[A-Z][A-Z0-9_]{3,}", name) for name in bindings):
         return None
     paths: dict[str, set[str]] = {}
     for each in types:

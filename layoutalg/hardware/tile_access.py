@@ -44,6 +44,8 @@ class Side:
                 f"the {self.name} distribution has the P lengths {e.p_lengths}, but on {target} they must be "
                 f"({gpu.wave_size},) or (warps, {gpu.wave_size})"
             )
+        if not (verdict := verify.bijective(distribution)):
+            raise LayoutError(f"the {self.name} distribution is not bijective", *verdict.details())
 
     def steps(self, tile: Sequence[int]) -> tuple[int, ...]:
         """How many windows fill the tile, along each dimension."""

@@ -1,7 +1,8 @@
 """One `[[check]]` of `layoutalg.toml`, or what the command line asks of one file."""
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import TypeVar
@@ -22,7 +23,7 @@ class Check:
     file: str
     functions: Sequence[str] = ()
     excluded: Sequence[str] = ()
-    excluded_paths: Sequence[str] = ()  # the same patterns, from the working folder
+    excluded_paths: Sequence[str] = ()  # the same patterns, from the root
     include_dirs: Sequence[str] = ()
     rows: Sequence[Mapping[str, str]] = ({},)
     targets: Sequence[str] = ("gfx942",)
@@ -30,6 +31,7 @@ class Check:
     compiler: str | None = None
     timeout: float | None = None
     assume: Sequence[str] = ()
+    shared_assume: Sequence[str] = ()  # each is for the subjects that have its sizes
     require: ByName[Sequence[str]] = field(default_factory=dict)
     tile: ByName[str] = field(default_factory=dict)
     block_size: ByName[str] = field(default_factory=dict)
@@ -44,9 +46,16 @@ class Check:
     expect: str = "proved"
     name: str = ""
     place: Place | None = None  # in layoutalg.toml
-    own_patterns: Sequence[str] = ()  # each must match one of its layouts
+    file_count: int = 0  # of all the files that its table in layoutalg.toml names
     is_found: bool = False  # in a folder, by a pattern or by a hook, so it need not hold a layout
     needs_configuration: bool = True  # else a template that has no bindings is passed over
+
+    def assumptions_on(self, sizes: Collection[str]) -> list[str]:
+        def applies(text: str) -> bool:
+            names = set(re.findall(r"(?<![\w.])[^\W\d][\w.\[\]]*(?![\w(])", text)) - {"and", "or", "not"}
+            return all(any(f".{size}".endswith(f".{name}") for size in sizes) for name in names)
+
+        return [*self.assume, *filter(applies, self.shared_assume)]
 
     @property
     def title(self) -> str:

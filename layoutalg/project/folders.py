@@ -11,18 +11,19 @@ from layoutalg import limits
 from layoutalg.cpp.aliases import aliases_for, code_of, outline_of
 from layoutalg.cpp.handwritten.entries import looks_like_layout
 from layoutalg.cpp.lifter.entries import is_candidate
-from layoutalg.cpp.lifter.outline import Declaration
+from layoutalg.cpp.lifter.outline import Declaration, tokens_of
 from layoutalg.errors import LayoutError
 
 MAX_FILES = 100_000
 _SUFFIXES = (".hpp", ".h", ".hh", ".hxx", ".cuh", ".cpp", ".cc", ".cxx", ".hip", ".cu", ".py")
+_MAY_DECLARE = re.compile(r"\b(?:struct|class) \w+ (?:final )?: |\b[A-Z][A-Z0-9_]+ \(")  # a base, or a macro
 _NAMES_LAYOUT = re.compile(r"(?i)encod|dstr|distribution|descriptor|_desc\b|^make[A-Z]")
 
 
 def is_excluded(path: str, patterns: Sequence[str]) -> bool:
-    """A pattern that matches a folder excludes all that is in it."""
+    """The patterns start at the root. One that matches a folder excludes all that is in it."""
     whole = PurePath(os.path.abspath(path))
-    wanted = [os.path.abspath(each) for each in patterns]
+    wanted = [os.path.normpath(each) for each in patterns]
     return any(
         str(at) == each or fnmatchcase(str(at), each) for at in (whole, *whole.parents) for each in wanted
     )
@@ -61,24 +62,30 @@ class Outlook(NamedTuple):
     is_worth_reading: bool
     shows_layouts: bool
     templates: Sequence[Declaration] = ()  # that look like layouts, and depend on a parameter with no value
+    open_lines: Collection[int] = ()  # of all that depend on one
 
 
-def outlook(text: str, bindings: Collection[str]) -> Outlook:
-    """From a header's own text. It only ever spares a file that no reading would prove anything of."""
-    words = re.findall(r"\w+", code_of(text))
-    shows_layouts = looks_like_layout(words)
-    declared = outline_of(text)
-    has_macros = looks_like_layout(
-        re.findall(r"\w+", " ".join(re.findall(r"#\s*define(?:\\\r?\n|.)*", text)))
-    )
-    if declared is None or has_macros:
-        return Outlook(True, shows_layouts or has_macros)
-    aliases = aliases_for(text, ()) or {}
-    open_ones = set() if bindings else _dependent(declared, aliases)
-    candidates = [each for each in declared if is_candidate(each) and _may_be_layout(each)]
-    templates = [each for each in candidates if each in open_ones and looks_like_layout(each.words)]
-    is_worth = any(each not in open_ones for each in candidates) or (shows_layouts and bool(bindings))
-    return Outlook(is_worth, shows_layouts, templates)
+def outlook(text: str, bindings: Collection[str], is_of_ck: bool = False) -> Outlook:
+    """From a header's own text. In one of CK's, an alias, a base or a macro is no sign of a layout."""
+    code, declared = code_of(text), outline_of(text)
+    defined = re.findall(r"\w+", " ".join(re.findall(r"#\s*define(?:\\\r?\n|.)*", text)))
+    tokens = tokens_of(code, 0, len(code), 1)
+    shows_layouts = looks_like_layout([*(token.text for token in tokens), *defined])
+    if declared is None or looks_like_layout(defined):
+        return Outlook(True, shows_layouts)
+    dependent = set() if bindings else _dependent(declared, aliases_for(text, ()) or {})
+    closed = [each for each in declared if each not in dependent and each.kind != "class"]
+    # What the outline does not list, such as an operator, goes with its class.
+    hidden = {token.offset for each in dependent for token in each.tokens}
+    hidden -= {token.offset for each in closed for token in each.tokens}
+    rest = [token.text for token in tokens if token.offset not in hidden]
+    is_worth = looks_like_layout(rest) or any(is_candidate(each) and _may_be_layout(each) for each in closed)
+    if not is_of_ck:
+        is_worth |= any(each.kind == "alias" for each in closed) or bool(_MAY_DECLARE.search(" ".join(rest)))
+    likely = [each for each in declared if each in dependent and looks_like_layout(each.words)]
+    owners = {owner for each in likely for owner in each.outer}
+    lines = {line for each in dependent if each.kind != "class" for line in each.lines}
+    return Outlook(is_worth, shows_layouts, [each for each in likely if each not in owners], lines)
 
 
 def _may_be_layout(declaration: Declaration) -> bool:
@@ -104,7 +111,7 @@ def _dependent(declared: Sequence[Declaration], given: Collection[str]) -> set[D
             p.name for scope in scopes for p in scope.template or () if not p.default and p.name not in given
         }
         names = names.union(*(tainted.get(scope, ()) for scope in each.outer))
-        if each.kind != "class" and not names.isdisjoint(each.words):
+        if not names.isdisjoint(each.words):
             found.add(each)
             if each.owner:
                 tainted.setdefault(each.owner, set()).add(each.name)

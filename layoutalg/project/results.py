@@ -64,10 +64,10 @@ class Results:
     def key_of(self, *question: object) -> str:
         return cache.key_of("result", self._own_digest, os.getcwd(), *question)
 
-    def kept(self, key: str, folders: Sequence[str]) -> tuple[Any, list[str]] | None:
+    def kept(self, key: str) -> tuple[Any, list[str]] | None:
         """The result, and the files that it was made from."""
         with suppress(OSError, ValueError, TypeError):
-            state, files, result = json.loads(cache.read(key) or "")
+            state, folders, files, result = json.loads(cache.read(key) or "")
             if state == self._state(folders, files):
                 return result, files
         return None
@@ -79,7 +79,7 @@ class Results:
         with suppress(OSError):
             state = Results()._state(folders, listed := sorted(files))
             if freshness.are_older(listed, started) and not any(map(os.environ.get, _VARIABLES)):
-                cache.write(key, json.dumps([state, listed, result]).encode())
+                cache.write(key, json.dumps([state, folders, listed, result]).encode())
 
     def _state(self, folders: Sequence[str], files: Sequence[str]) -> str:
         if (key := (tuple(folders), tuple(files))) not in self._states:

@@ -73,6 +73,7 @@ def read(file: str, more_includes: list[str]) -> Project:
     defaults = _settings(top, Check("", include_dirs=more_includes))
     if defaults.require.keys() - {ALL}:
         raise top.error("require", "require: a table of names belongs in a [[check]]")
+    defaults = replace(defaults, assume=(), shared_assume=defaults.assume)
     tables = top.get("check", _tables, [])
     starts = starts if len(starts) == len(tables) else [top.place("check").line - 1] * len(tables)
     each = (_Table(file, lines, start, table, _OF_CHECKS) for start, table in zip(starts, tables))
@@ -115,6 +116,9 @@ class _Table:
 
     def path(self, written: Any) -> str:
         return os.path.normpath(os.path.join(os.path.dirname(self._file), _text(written)))
+
+    def pattern(self, written: str) -> str:
+        return os.path.join(glob.escape(os.path.dirname(os.path.abspath(self._file))), written)
 
     def folders(self, written: Any) -> list[str]:
         found = [self.path(each) for each in _texts(written)]
@@ -223,7 +227,7 @@ def _settings(table: _Table, base: Check) -> Check:
         ),
         rows=get("define", lambda value: _crossed(base.rows, _combinations(value)), base.rows),
         excluded=[*base.excluded, *excluded],
-        excluded_paths=[*base.excluded_paths, *map(table.path, excluded)],
+        excluded_paths=[*base.excluded_paths, *map(table.pattern, excluded)],
         compiler=get(
             "compiler", lambda value: table.path(value) if "/" in _text(value) else value, base.compiler
         ),
@@ -266,13 +270,12 @@ def _checks(table: _Table, defaults: Check) -> Iterator[Check]:
         name=get("name", _text, ""),
         place=table.place(),
     )
-    patterns = {**base.require, **base.tile, **base.block_size, **base.vector}
-    base = replace(base, own_patterns=[each for each in patterns if each != ALL])
     if is_launch:  # a requirement of all layouts is none of a kernel
         base = replace(base, require=get("require", lambda value: {ALL: _properties(value)}, {}))
-    yield from get(
+    checks = get(
         "file", lambda value: [check for each in _some(value) for check in _of_files(table, base, each)]
     )
+    yield from (replace(check, file_count=len({each.file for each in checks})) for check in checks)
 
 
 def _reference(table: _Table, value: Any) -> str:

@@ -235,3 +235,13 @@ def test_a_transposing_read_is_judged_by_its_own_instruction(banks, tmp_path):
     status, out = banks(*arguments, "gfx950")
     assert status == 1 and "transposing LDS loads have bank conflicts of degree 4" in out
     assert banks(*arguments, "gfx942")[0] == 2
+
+
+def test_a_distribution_that_is_not_bijective_is_refused(banks, tmp_path):
+    (file := tmp_path / "tile.py").write_text(
+        "import layoutalg as la\n"
+        "part = la.TileDistributionEncoding((), ((64,), (4, 8)), ((1,),), ((0,),), (2,), (1,))\n"
+        "lds = la.make_naive_tensor_descriptor((64, 32), (40, 1), 8, 1)\n"
+    )
+    status, out = banks(f"{file}::lds", "--write=part", "--dtype=fp16")
+    assert status == 2 and "the write distribution is not bijective" in out

@@ -50,7 +50,10 @@ def test_sarif_places_each_problem(output):
     places = set()
     for result in run["results"]:
         location = result["locations"][0]["physicalLocation"]
-        assert location["artifactLocation"]["uri"] == "tile_policy.hpp" and "kM=" in result["message"]["text"]
+        assert (
+            location["artifactLocation"]["uri"].endswith("tile_policy.hpp")
+            and "kM=" in result["message"]["text"]
+        )
         places.add((result["ruleId"], result["level"], location["region"]["startLine"]))
     assert {("static_assert", "error", 21), ("remainder", "note", 25)} <= places
 

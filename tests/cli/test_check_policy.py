@@ -186,8 +186,8 @@ constexpr auto MakeSwizzle()
 @READERS
 def test_a_diagnosis_has_the_names_and_lines_of_the_source(check, write, monkeypatch, compiler):
     monkeypatch.chdir((file := write(NAMED, "named.hpp")).parent)
-    _, out, _ = check(file, "-I", ck_include(), "--compiler", compiler)
-    assert "REFUTED  bijective    named.hpp:6" in out and "Component RowsPerWave of length 8" in out
+    _, out, _ = check(file.name, "-I", ck_include(), "--compiler", compiler)
+    assert "its encoding is here    named.hpp:6" in out and "Component RowsPerWave of length 8" in out
     assert "the xor's width, 6, is not a power of two    named.hpp:14" in out
     assert "H0[" not in out and str(file) not in out
 
@@ -197,3 +197,45 @@ def test_cks_universal_policy_for_the_problem_of_its_example(report):
     folders = "-I", ck_include(), "-I", ck_root() / "example" / "ck_tile" / "03_gemm"
     status, found, _ = report(CASES / "my_gemm.hpp", "--function", "Policy", "--block-size", "256", *folders)
     assert status == 0 and ("Policy::MakeBLdsBlockDescriptor", "proved") in found
+
+
+STRUCTS = """#include "ck_tile/core.hpp"
+namespace ck_tile {
+template <int N> constexpr auto Rows() { return make_naive_tensor_descriptor(make_tuple(number<8>{}, number<8>{}), make_tuple(number<N>{}, number<1>{})); }
+struct Good { static constexpr int kPitch = 8; static constexpr auto MakeLdsDescriptor() { return Rows<8>(); } };
+struct Bad { static constexpr int kPitch = 4; static constexpr auto MakeLdsDescriptor() { return Rows<4>(); } };
+struct Chosen : Good, Bad { using Bad::MakeLdsDescriptor; };
+struct Overloaded : Bad { using Bad::MakeLdsDescriptor; static constexpr auto MakeLdsDescriptor(number<1>) { return Rows<8>(); } };
+struct Hiding : Bad { static constexpr auto MakeLdsDescriptor() { return Rows<8>(); } };
+struct Ambiguous : Good, Bad {};
+struct Outer : Good { struct Inner { static constexpr auto f() { return make_naive_tensor_descriptor_packed(make_tuple(1)); } }; };
+struct Open { template <class Problem> static constexpr auto MakeALDSDescriptor() { return Rows<Problem::kPitch>(); } };
+struct Defaulted { template <class Problem = Good> static constexpr auto MakeLds() { return Rows<Problem::kPitch>(); } };
+struct Settings { using Problem = Bad; };
+struct Config : Settings { using Policy = Open; };
+using Problem = Good;
+using AsyncLoad = Bad;
+}
+"""
+EXPECTED = {
+    "Chosen": {"refuted"},
+    "Overloaded": {"proved", "refuted"},
+    "Hiding": {"proved"},
+    "Ambiguous": {"proved", "unknown"},
+    "Outer": {"proved"},
+    "Defaulted": {"proved"},
+    "Config::Policy": {"refuted"},
+    "Open::MakeALDSDescriptor<ck_tile::AsyncLoad>": {"refuted"},
+}
+
+
+@READERS
+def test_no_member_of_a_struct_is_left_out_unsaid(report, write, compiler):
+    options = [f"--function={name}" for name in EXPECTED]
+    _, found, document = report(
+        write(STRUCTS, "s.hpp"), "-I", ck_include(), "--compiler", compiler, "-DNDEBUG", *options
+    )
+    assert {name: {status for own, status in found if own.startswith(name)} for name in EXPECTED} == EXPECTED
+    assert "structs of their own: Outer::Inner" in str(document["notes"]) and "keeps its default" in str(
+        document["notes"]
+    )

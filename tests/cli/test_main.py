@@ -81,7 +81,7 @@ def test_short_help(command, capsys):
         (["check", "im2col", "--shape", "1x4x4x8"], "`layoutalg check image-to-column`"),
         (["show", "--check", "permute", "--shape=2x4x4"], "whose name comes first"),
         (["check", f"{TILE}::write"], "lds_tile.py --function write"),
-        (["check", POLICY, "--function=TilePolicy"], "--function TilePolicy::NAME"),
+        (["check", POLICY, "--function=TilePolicy"], "-D Problem=<type>"),
         (["check", "layouts.ipynb"], "is a notebook"),
         (["check", POLICY, *BINDINGS, "--tile=kM,kN"], "'kN' is neither a length nor"),
     ],

@@ -61,8 +61,42 @@ def test_a_hook_tells_of_the_checks_that_include_a_file(repository):
         ("constexpr auto tile = other();", True),
         ("using E = Warp::AWarpDstrEncoding;", True),
         ("#define TILE(n) auto n = make_naive_tensor_descriptor_packed(x);\nTILE(a)", True),
+        ("struct K { void operator()() { auto d = make_naive_tensor_descriptor_packed(x); } };", True),
+        ("template <class P> struct K { void operator()() { auto d = make_naive_tensor_descriptor_packed(P::x); } };", False),
+        ("template <> auto f<char>() { return make_naive_tensor_descriptor_packed(x); }", True),
+        ("PITCHED(Tile, 4)", True),
+        ("using A = Enc<2>;", True),
+        ("struct Mine : Base<Mine> {};", True),
         ("// auto d = make_naive_tensor_descriptor_packed(x);", False),
     ],
 )  # fmt: skip
 def test_only_a_file_that_can_give_no_layout_is_left_unread(text, is_read):
     assert outlook(text, ()).is_worth_reading == is_read
+
+
+def test_each_file_goes_by_its_nearest_project_and_none_is_dropped(repository):
+    repository.write(
+        top__sub__a_hpp=plain(), top__sub__layoutalg_toml='[[check]]\nfile = "a.hpp"\ntile = "4x4"'
+    )
+    repository.write(src__good_hpp=plain(), bad_inl=plain(4))
+    runs = ["top"], ["--changed", "top"], ["bad.inl", "src"], ["src"]
+    assert [repository.check(*each)[0] for each in runs] == [1, 1, 1, 0]
+
+
+def test_a_hook_knows_the_project_of_its_own_folder(repository, monkeypatch):
+    repository.write(policy_hpp=rows("32"), ci__layoutalg_toml=SWEPT.replace("policy", "../policy"))
+    monkeypatch.chdir("ci")
+    assert repository.check("--changed", "../policy.hpp")[0] == 1
+
+
+def test_a_hook_does_not_take_a_misspelt_constant_for_a_template(repository):
+    repository.write(policy_hpp=plain("kPich"))
+    assert repository.check("--changed", "policy.hpp")[0] == 3
+
+
+def test_layouts_that_are_only_inherited_are_named(repository):
+    base = (
+        plain(4).replace("constexpr auto", "struct Base { static constexpr auto").replace("}\n}", "} };\n}")
+    )
+    repository.write(base_hpp=base, src__mine_hpp='#include "../base.hpp"\nstruct Mine : ck_tile::Base {};')
+    assert "not checked: the layouts that are inherited in src/mine.hpp" in repository.check("src")[1]

@@ -1,6 +1,7 @@
 """A result is used again only while all that it was made from is the same."""
 # ruff: noqa: E501 (a case reads best on one line)
 
+import json
 import os
 import re
 from pathlib import Path
@@ -85,21 +86,28 @@ __global__ void kernel(const float* x, float* y, int n)
 }
 void launch(const float* x, float* y, int N) { kernel<<<(N + 63) / 64, 64>>>(x, y, N); }
 """
-REFERENCE = "from constants import FACTOR\ndef scale(x, y, N):\n    for i in range(N):\n        y[i] = FACTOR * x[i]\n"
+REFERENCE = "import constants\ndef scale(x, y, N):\n    for i in range(N):\n        y[i] = 2 * x[i] if constants.TWICE else 30 * x[i]\n"
 LAUNCHES = """
 [[check]]
 file = "scale.cpp"
 reference = "references.py::scale"
 assume = "N <= 4096"
+compile-commands = "."
 rows = [{ SPARE = 0 }]
 """
 
 
 def test_a_launch_is_redone_when_its_header_or_its_reference_changes(repository):
-    repository.write(scale_cpp=KERNEL, factor_hpp="#define FACTOR 2", layoutalg_toml=LAUNCHES)
-    repository.write(references_py=REFERENCE, constants_py="FACTOR = 2")
+    repository.write(scale_cpp=KERNEL, second__factor_hpp="#define FACTOR 2", layoutalg_toml=LAUNCHES)
+    entry = {
+        "directory": str(repository.root),
+        "file": "scale.cpp",
+        "command": "hipcc -Ifirst -Isecond scale.cpp",
+    }
+    repository.write(compile_commands_json=json.dumps([entry]), first__unused_hpp="")
+    repository.write(references_py=REFERENCE, constants_py="TWICE = True")
     assert [run(repository), run(repository)] == [(0, 0), (0, 1)]
-    repository.write(constants_py="FACTOR = 30")
-    assert run(repository) == (1, 0)
-    repository.write(factor_hpp="#define FACTOR 30")
+    repository.write(constants_py="TWICE = False")
+    assert run(repository, "--changed", "constants.py") == (1, 0)
+    repository.write(first__factor_hpp="#define FACTOR 30")  # it hides the other
     assert run(repository) == (0, 0)

@@ -94,8 +94,25 @@ def test_a_named_file_must_hold_a_layout_and_the_others_are_still_checked(reposi
 
 def test_a_row_that_cannot_be_evaluated_fails_the_run(repository):
     repository.write(policy_hpp=rows(), layoutalg_toml=SWEPT.replace("kM = 256", "km = 256"))
-    status, _, err = repository.check()
+    status, out, err = repository.check()
     assert status == 2 and "add -D kM=INT" in err and "km was not read" in err
+    assert out.startswith("FAILED") and "1 proved, 1 unknown" in out
+
+
+def test_options_override_the_file(repository):
+    repository.write(src__a_hpp=plain(), src__old__b_hpp=plain(4))
+    repository.write(layoutalg_toml='[[check]]\nfile = "src"\nvector = 8')
+    runs = "", "--exclude src/old", "--exclude src/old --vector 16", "--function MakeLds"
+    assert [repository.check(*each.split())[0] for each in runs] == [1, 0, 1, 2]
+
+
+def test_an_assumption_at_the_top_is_for_what_has_its_sizes(repository, monkeypatch):
+    symbolic = "auto d = make_naive_tensor_descriptor(make_tuple(M, K), make_tuple(K, 1), number<8>{}, I1);"
+    text = 'assume = "K % 8 == 0"\nexclude = "*_gen.hpp"\n[[check]]\nfile = "."'
+    files = {"a_hpp": symbolic, "b_hpp": plain(), "c_gen_hpp": plain(4), "layoutalg_toml": text}
+    repository.write(**{f"[v2]__{name}": each for name, each in files.items()})
+    monkeypatch.chdir("[v2]")
+    assert repository.check()[1].endswith("2 configurations: 2 proved\n")
 
 
 CHECK = '[[check]]\nfile = "policy.hpp"\n'
@@ -126,6 +143,11 @@ CHECK = '[[check]]\nfile = "policy.hpp"\n'
         (CHECK + "audit = true\nblock_size = 64", "toml:4: block-size is about layouts"),
         (CHECK + "timeout = -1", "a positive number of seconds"),
         (CHECK + 'vector = "wide"', "--vector is 'wide'"),
+        (CHECK + "block-size = { MakeLds = 64 }", "block-size asks nothing of MakeLds"),
+        (
+            '[[check]]\nfile = "*.hpp"\nexclude = "Make*"\nexpect = "refuted"',
+            "none of its files has a layout",
+        ),
         ('include = ["ck"]\n' + CHECK, "toml:1: include: there is no folder ck"),
         ('[[check]]\nfile = "polcy.hpp"', "toml:2: file: there is no polcy.hpp"),
         ("a = " + "[" * 5000, "nests its lists or tables too deeply"),

@@ -20,6 +20,7 @@ from layoutalg.cpp.handwritten.evaluator import (
 )
 from layoutalg.cpp.handwritten.evaluator.scopes import (
     Cell,
+    ClassScope,
     Frame,
     Instance,
     NamespaceScope,
@@ -169,18 +170,36 @@ def may_return_layout(declaration: Declaration) -> bool:
 
 
 def members_asked(name: str, path: Sequence[Name], struct: Instance) -> list[Entry]:
-    """Those that it has or inherits. A name hides the same name in a base."""
+    """Those that it has or inherits. A name hides the same name in a base, unless `using` brings that in."""
     found: list[Entry] = []
-    for scope in classes.lineage(struct):
-        hidden = {each.declaration.name for each in found}
+    homes: dict[str, ClassScope] = {}
+    brought_in: set[str] = set()
+    for scope in (each for each in classes.lineage(struct) if not is_library(each.definition.at.file)):
         own = [each for each in scope.definition.members or () if isinstance(each, Declaration)]
-        if not is_library(scope.definition.at.file):
-            found += [
-                Entry((scope.definition,), each, (name, tuple(path)))
-                for each in own
-                if each.name not in hidden
-            ]
+        usings = [each for each in own if isinstance(each, syntax.Alias) and _brings_in_function(each, scope)]
+        brought_in.update(each.name for each in usings)
+        for member in (each for each in own if each not in usings):
+            entry, home = (
+                Entry((scope.definition,), member, (name, tuple(path))),
+                homes.setdefault(member.name, scope),
+            )
+            if home is scope or member.name in brought_in:
+                found.append(entry)
+            elif scope not in classes.lineage(home.instance) and may_be_layout(entry):
+                why = f"{home.instance} and {scope.instance} both have it; name each with --function"
+                found.append(
+                    replace(entry, declaration=syntax.Unreadable(member.at, member.name, Unsupported(why)))
+                )
     return found
+
+
+def _brings_in_function(alias: syntax.Alias, scope: ClassScope) -> bool:
+    inherited = (
+        each for base in classes.lineage(scope.instance)[1:] for each in base.declarations.get(alias.name, ())
+    )
+    return alias.target.tokens[-1].text == alias.name and any(
+        isinstance(each, syntax.Function) for each in inherited
+    )
 
 
 def inherited_layouts(own: list[Entry], everything: list[Entry]) -> list[str]:
@@ -317,7 +336,7 @@ def _from_alias(parameter: Parameter, run: Run) -> Value | None:
     if aliases is None or parameter.type is not None or parameter.is_pack:
         return None
     for owner in reversed(run.owners):
-        declared = classes.complete(owner).declarations.get(name, ())
+        declared = next(filter(None, (each.declarations.get(name) for each in classes.lineage(owner))), [])
         if declared and all(isinstance(each, syntax.Alias) and each.template is None for each in declared):
             cell = classes.member(name, owner)
             return None if cell is None else cell.read(run)
@@ -337,6 +356,8 @@ def _open_parameters(parameters: Sequence[Parameter], given: dict[str, Value], h
         if isinstance(value, Unbound) and parameter.default and not run.bindings.mentions([parameter.name]):
             with suppress(Missing):
                 value = expressions.evaluate(parameter.default, scope)
+            if parameter.name in (run.bindings.aliases or ()):
+                run.bindings.defaults_used.add(parameter.name)
         elif isinstance(value, Unbound):
             value = _from_alias(parameter, run) or value
         if parameter.is_pack and not isinstance(value, Pack):

@@ -117,6 +117,10 @@ class Reader:
         self.bindings, self.remarks = Bindings(defines, aliases), []
         readings = on_new_stack(partial(self._read, function))
         self.remarks += [alias_taken(*each) for each in self.bindings.aliases_used.items()]
+        self.remarks += [
+            f"the template parameter {name} keeps its default; for this file's type, give -D {name}=<type>"
+            for name in sorted(self.bindings.defaults_used)
+        ]
         return readings
 
     def _read(self, function: str | None) -> list[Reading]:
@@ -158,6 +162,14 @@ class Reader:
         else:
             path = [Name(statement.at, function)]
         if isinstance(statement, syntax.Alias | None) and (members := self._members(unit, function, path)):
+            inner = [
+                each.name
+                for each in members
+                if isinstance(each.declaration, syntax.Class) and entries.mentions_layouts(each.declaration)
+            ]
+            self.remarks += [f"passed over, as they are structs of their own: {', '.join(inner)}"] * bool(
+                inner
+            )
             if readings := self._survey(unit, members):
                 return numbered(readings)
             raise CppError("\n".join([f"{function} has no descriptor or distribution", *self.remarks]))

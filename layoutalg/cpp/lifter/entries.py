@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -88,7 +89,7 @@ def named(unit: Unit, written: str) -> list[Entry]:
         for scopes, found in _starts(unit, names[count][0], qualifiers, is_last=count == len(names) - 1):
             for name, following in zip(names[count:], names[count + 1 :]):
                 scopes = [*scopes, Part(found[0], _arguments(name))]
-                if not (found := _members(unit, found[0], following[0])):
+                if not (found := members_of(unit, found[0], following[0])):
                     return []
             last = [Part(each, _arguments(names[-1])) for each in _without_prototypes(found)]
             own = [Entry(written, (*scopes, each), True) for each in last if each.declaration.kind != "class"]
@@ -99,14 +100,14 @@ def named(unit: Unit, written: str) -> list[Entry]:
 def _of_struct(unit: Unit, written: str, parts: tuple[Part, ...]) -> list[Entry]:
     if parts[-1].declaration.kind not in ("class", "alias"):
         return []
-    members: dict[str, list[Declaration]] = {}
+    members: list[Declaration] = []
     for level in _levels(unit, parts[-1].declaration):
-        own = [each for each in level if not unit.is_library(each.place.file)]
-        members |= {
-            name: [each for each in own if each.name == name]
-            for name in sorted({each.name for each in own} - members.keys())
-        }
-    chosen = _without_prototypes([each for found in members.values() for each in found if is_candidate(each)])
+        words = " ".join(word for owner in {each.owner for each in members} if owner for word in owner.words)
+        hidden = {each.name for each in members} - set(re.findall(r"using [^;={]* :: (\w+) ;", words))
+        members += [
+            each for each in level if each.name not in hidden and not unit.is_library(each.place.file)
+        ]
+    chosen = _without_prototypes([each for each in members if is_candidate(each)])
     return [Entry(f"{written}::{each.name}", (*parts, Part(each))) for each in chosen]
 
 
@@ -130,7 +131,7 @@ def _starts(
     found = choices([each for each in unit.own if each.name == name])
     if not found and is_last and not qualifiers:
         heirs = [each for each in unit.own if each.kind in ("class", "alias") and not each.owner]
-        found = [([Part(heir)], members) for heir in heirs if (members := _members(unit, heir, name))]
+        found = [([Part(heir)], members) for heir in heirs if (members := members_of(unit, heir, name))]
     found = found or choices(unit.named(name, is_type=not is_last))
     if len(found) == 1:
         yield found[0]
@@ -148,7 +149,7 @@ def _scopes(unit: Unit, declaration: Declaration) -> list[Part]:
     return parts
 
 
-def _members(unit: Unit, owner: Declaration, name: str) -> list[Declaration]:
+def members_of(unit: Unit, owner: Declaration, name: str) -> list[Declaration]:
     """The declarations of a member, in the nearest of the class and its bases that has any."""
     levels = ([each for each in level if each.name == name] for level in _levels(unit, owner))
     return next(filter(None, levels), [])

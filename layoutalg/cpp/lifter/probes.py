@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from layoutalg.cpp.lifter.entries import Entry, Part
+from layoutalg.cpp.lifter.entries import Entry, Part, members_of
 from layoutalg.cpp.lifter.hints import Hints
 from layoutalg.cpp.lifter.layouts import KINDS
 from layoutalg.cpp.lifter.outline import Declaration, Parameter, after, split, words_of
@@ -220,10 +220,8 @@ class Writer:
         if self.aliases is None or not parameter.is_type or parameter.is_pack:
             return None
         for owner, spelt in reversed(self.owners):
-            members = (each for each in self.unit.declarations(owner.place.file) if each.owner is owner)
-            if any(
-                (each.kind, each.name, each.template) == ("alias", parameter.name, None) for each in members
-            ):
+            members = members_of(self.unit, owner, parameter.name)
+            if any((each.kind, each.template) == ("alias", None) for each in members):
                 return f"{spelt}::{parameter.name}"
         if (alias := self.aliases.get(parameter.name)) is not None:
             self.aliases_used[parameter.name] = alias

@@ -30,6 +30,7 @@ def _as_cpp(value: object) -> str:
 class Bindings:
     def __init__(self, defines: Mapping[str, object], aliases: Mapping[str, str] | None = None) -> None:
         self.aliases = aliases  # for template parameters that have no binding; None if none may be taken
+        self.defaults_used: set[str] = set()  # although there is an alias
         self.aliases_used: dict[str, str] = {}
         self.texts: dict[str, str] = {}
         self.used: set[str] = set()
