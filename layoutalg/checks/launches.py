@@ -132,7 +132,9 @@ class LaunchCheck:
         if executes_first and self._execute():
             return True
         is_followed = bool(self._labels)
-        is_hopeless = len(self._accesses) > _MOST_ACCESSES_IN_PAIRS or self._open_labels._suspects
+        # Labels take a choice by a table's entry for a mask, so their doubt says little of a gather.
+        is_doubted = self._open_labels._suspects and not model.has_entries
+        is_hopeless = len(self._accesses) > _MOST_ACCESSES_IN_PAIRS or is_doubted
         if not is_followed and self._program.is_compiled and is_hopeless:
             if counts_barriers and self._program.specifications:
                 check_order(session, model, may_skip=False)

@@ -9,7 +9,7 @@ import numpy as np
 from layoutalg.expr.assumptions import pinned_by
 from layoutalg.expr.conditions import TRUE, Condition, select
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.terms import ZERO, Expr, Substitution, Symbol, as_expr, entries_in
+from layoutalg.expr.terms import ZERO, Expr, Substitution, Symbol, as_expr
 from layoutalg.program import ir
 from layoutalg.program.meaning import computed
 from layoutalg.verify.trusted.kernel.constants import Constants
@@ -171,7 +171,7 @@ class Values:
                 (c.symbols - {ir.THREAD, *load.ys}, length.symbols) for c, length in others if c is not None
             ]
             if any(
-                test.symbols & own and not test.symbols & ends and not entries_in(test.atoms)
+                test.symbols & own and not test.symbols & ends
                 for test in condition.literals()
                 for own, ends in rows
             ):
