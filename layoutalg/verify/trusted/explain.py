@@ -100,16 +100,18 @@ def unsafe_vector(
             elements = "some elements are"
         if passes(start):
             sentence = (
-                f"CK tests lane 0 only, so {elements} moved that should be padding or lie past the end."
+                f"CK tests element 0 only, so {elements} moved that should be padding or lie past the end."
             )
         else:
-            sentence = f"CK tests lane 0 only, so {elements.replace(' el', ' real el')} read as zero."
+            sentence = f"CK tests element 0 only, so {elements.replace(' el', ' real el')} read as zero."
     elif passes(start) and offset != first + lane:
-        sentence = f"CK moves offset {first + lane} as lane {lane}, but that element is at offset {offset}."
+        sentence = (
+            f"CK moves offset {first + lane} as element {lane}, but that element is at offset {offset}."
+        )
     else:
         return None
     moving = [dim for dim, a, b in zip(graph.top, start, other) if a != b]
-    columns = {"lane 0": start, f"lane {lane}": other}
+    columns = {"element 0": start, f"element {lane}": other}
     table = trace_table(graph, f"vector at {show_index(start)}", columns, steps_around(graph, below=moving))
     return failure([start, other], *table, sentence)
 
