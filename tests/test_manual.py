@@ -10,8 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.ck import ck_root
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL, TUTORIAL_FILES = ROOT / "docs" / "tutorial.md", ROOT / "docs" / "examples" / "tutorial"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -31,10 +34,27 @@ def run_session(text):
             at = output.index(expected, at)
 
 
-@each_page
+def apply_edit(text):
+    name, old, new = re.fullmatch(r"--- (.*)\n-(.*\n)\+(.*\n)", text).groups()
+    source = Path(name).read_text()
+    assert source.count(old) == 1
+    Path(name).write_text(source.replace(old, new))
+
+
+def compiles_ck(page):
+    return bool(re.search(r"^\$ .* ck/include", page.read_text(), re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    "page", [pytest.param(p, id=p.name, marks=[pytest.mark.campaign] * compiles_ck(p)) for p in PAGES]
+)
 def test_examples(page, tmp_path, monkeypatch):
     for folder in ("docs", "proofs", "tests/formats"):  # a copy, since examples may write files
         shutil.copytree(ROOT / folder, tmp_path / folder)
+    if page == TUTORIAL:
+        shutil.copytree(TUTORIAL_FILES, tmp_path, dirs_exist_ok=True)
+    if compiles_ck(page):
+        (tmp_path / "ck").symlink_to(ck_root())
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     names = {"__name__": "example"}
@@ -49,6 +69,16 @@ def test_examples(page, tmp_path, monkeypatch):
             names = example.globs
         elif language == "console":
             run_session(text)
+        elif language == "diff":
+            apply_edit(text)
+
+
+def test_the_tutorial_quotes_its_files_whole():
+    quoted = [
+        text for language, text in BLOCK.findall(TUTORIAL.read_text()) if language not in ("console", "diff")
+    ]
+    names = ("my_gemm.hpp", "reference.py", "layoutalg.toml")
+    assert quoted == [(TUTORIAL_FILES / name).read_text() for name in names]
 
 
 @each_page

@@ -16,3 +16,10 @@ def transposed(in_, out, H, W):
     for h in range(H):
         for w in range(W):
             out[w * H + h] = in_[h * W + w]
+
+
+def add(a, b, out, M, N, ld):
+    assert ld >= N
+    for m in range(M):
+        for n in range(N):
+            out[m * N + n] = a[m * ld + n] + b[m * ld + n]
