@@ -29,7 +29,6 @@ from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.theorem import unspecified
 from layoutalg.verify.trusted.verdict import Status, Verdict
 
-_MOST_SIZES_IN_A_LIMIT = 3  # with more, deriving it takes longer than the rest of the check
 _MOST_ACCESSES_IN_PAIRS = 24  # of compiled code; claims about each pair of more would use up the budget
 _UNORDERED = Verdict("", Status.UNKNOWN, reason="It rests on the barriers and LDS above.")
 _NOT_FOLLOWED = (
@@ -97,7 +96,7 @@ class LaunchCheck:
         if program.is_compiled and status is not Status.PROVED and not is_just_unfollowed:
             return
         fit, signs = accesses.offsets_fit(model), accesses.window_operands_nonnegative(model)
-        require_fit(session, fit, signs, seek_limit=len(fit.symbols) <= _MOST_SIZES_IN_A_LIMIT)
+        require_fit(session, fit, signs, is_launch=True)
         self._check_required()
         if program.is_compiled:  # it has no windows to blame, and the emulator explains what fails
             return

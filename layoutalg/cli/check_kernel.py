@@ -10,6 +10,7 @@ from layoutalg.cli.inputs import Input, assumed
 from layoutalg.cli.kernel_options import Flags, make_app
 from layoutalg.cli.outcomes import Questions, check_inputs
 from layoutalg.cli.publishing import publish
+from layoutalg.expr.sizes import tracing
 
 
 def check_kernel(
@@ -30,7 +31,8 @@ def check_kernel(
     Exit status: 0 proved, 1 refuted, 2 bad input, 3 unknown.
     """
     questions = Questions(target, dialect, tuple(require or ()), None, timeout)
-    launch = flags.job(allow_symbols=True).launch
+    with tracing([]):  # so that no size becomes a SymPy object; importing SymPy is a third of a quick check
+        launch = flags.job(allow_symbols=True).launch
     if audit:
         launch = accepted_launch(launch, (), target, dialect)
     inputs = assumed([Input(launch.name, launch)], assume or ())

@@ -73,6 +73,9 @@ class Proof:
             )
             alike.setdefault(key, []).append(finding)
         found = [self._theorem(each) if key == "theorem" else _one_of(each) for key, each in alike.items()]
+        if sum(finding.role == "limit" for finding in found) > 1:
+            together = "This is the limit of one case of the host's code; keep within all of them."
+            found = [replace(f, details=(*f.details, together)) if f.role == "limit" else f for f in found]
         return sorted(found, key=lambda finding: finding.role != "requirement")
 
     def _safety(self) -> list[Finding]:
