@@ -1,6 +1,8 @@
 """What `check` asks of one access: of a lone window, or of each in a launch."""
 
+import contextlib
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable, Iterator
 
@@ -8,6 +10,8 @@ from layoutalg.checks import layouts
 from layoutalg.checks.hardware_findings import hardware_findings
 from layoutalg.checks.session import Session, example_lines, worded
 from layoutalg.checks.size_limit import require_fit
+from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.models import ascending_sizes
 from layoutalg.expr.sizes import as_integer, as_integers
 from layoutalg.layout.adaptor import TensorAdaptor, make_single_stage_tensor_adaptor
 from layoutalg.layout.distribution import TileDistribution
@@ -17,8 +21,9 @@ from layoutalg.place import Place
 from layoutalg.program.ir import THREAD, Access, Program
 from layoutalg.program.window import TileWindow
 from layoutalg.verify.api import widest_vector
+from layoutalg.verify.search.decide import decide
 from layoutalg.verify.trusted import properties
-from layoutalg.verify.trusted.claims import Question
+from layoutalg.verify.trusted.claims import Point, Question
 from layoutalg.verify.trusted.kernel import accesses
 from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
@@ -67,11 +72,20 @@ def missing_instruction(access: Access) -> Verdict | None:
 def note_range_check(session: Session, model: Model, number: int) -> None:
     access = model.accesses[number]
     if access.space == "global":
-        verdict = session.try_briefly(accesses.needs_no_range_check(model, number))
+        question, budget = accesses.needs_no_range_check(model, number), session.briefly(1)
+        # A tile overhangs the smallest tensor, which shows this sooner than the rules give up.
+        verdict = decide(question, budget, suspects=_smallest_sizes(question, budget))
         if not verdict:
             certainty = "relies" if verdict.status is Status.REFUTED else "may rely"
             summary = f"the {access.op} of {access.buffer.name} {certainty} on the buffer range check"
             session.state("range_check", "fact", None, summary, *example_lines(verdict), verdict=verdict)
+
+
+def _smallest_sizes(question: Question, budget: Budget) -> list[Point]:
+    with contextlib.suppress(Exhausted):
+        sizes = ascending_sizes(question.symbols, question.facts, budget) if question.symbols else ()
+        return list(itertools.islice(sizes, 1))
+    return []
 
 
 def check_window(session: Session, window: TileWindow) -> None:

@@ -96,13 +96,17 @@ class _Sizes:
         self.budget.spend(1 + len(p.terms))
         for atom in sorted(p.atoms - self._met, key=by_key):
             self._met.add(atom)
-            if isinstance(atom, Operation) and atom.operator == "//" and self._minimum.get(atom, -1) < 0:
-                if self._is_stated(atom.left) and self._is_stated(atom.right):
-                    self._minimum[atom] = 0
+            if self._minimum.get(atom, -1) < 0 and self._divides_naturals(atom):
+                self._minimum[atom] = 0
         return is_plainly_nonnegative(p, self._minimum)
 
-    def _is_stated(self, p: Expr) -> bool:
-        return any(is_plainly_nonnegative(p - fact, self._minimum) for fact in (ZERO, *self._facts))
+    def _divides_naturals(self, atom: Atom) -> bool:
+        if not isinstance(atom, Operation) or atom.operator != "//":
+            return False
+        return all(
+            any(is_plainly_nonnegative(operand - fact, self._minimum) for fact in (ZERO, *self._facts))
+            for operand in (atom.left, atom.right)
+        )
 
     def signed_parts(self, p: Expr) -> Ends:
         """(a, b) with `p == a - b`, and neither negative."""

@@ -15,7 +15,6 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
 
 from layoutalg.errors import LayoutError
 
@@ -41,7 +40,7 @@ class Budget:
         self.stops: dict[str, None] = {}  # why work under this budget was cut short, in order
         self._units, self._end = units, math.inf
         self._paused_with: float | None = None
-        self._parent: Budget | None = None
+        self._parents: tuple[Budget, ...] = ()
 
     @classmethod
     def from_timeout(cls, timeout: object) -> Budget:
@@ -59,14 +58,14 @@ class Budget:
     def allow(self, units: float, share_of_time: float = 1) -> Budget:
         """An allowance. What it spends is spent of this budget too."""
         part = Budget(units=units)
-        part.scale, part._parent = self.scale, self
+        part.scale, part._parents = self.scale, self._with_parents()
         if self._end < math.inf:
             part._end = time.monotonic() + share_of_time * self.seconds_left
         return part
 
     @property
     def remaining(self) -> float:
-        return max(0, min(budget._units - budget.spent for budget in self._with_parents()))
+        return max(0, min([budget._units - budget.spent for budget in self._with_parents()]))
 
     @property
     def seconds_left(self) -> float:
@@ -99,8 +98,5 @@ class Budget:
             budget.stops[reason] = None
         return Exhausted(reason)
 
-    def _with_parents(self) -> Iterator[Budget]:
-        budget: Budget | None = self
-        while budget is not None:
-            yield budget
-            budget = budget._parent
+    def _with_parents(self) -> tuple[Budget, ...]:
+        return self, *self._parents

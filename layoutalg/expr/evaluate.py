@@ -18,7 +18,8 @@ class Evaluator:
         self.values: dict[Atom, Any] = dict(values)
 
     def __call__(self, expr: Expr) -> Any:
-        for atom in sorted([atom for atom in expr.atoms if atom not in self.values], key=by_key):
+        missing = expr.atoms.difference(self.values)
+        for atom in sorted(missing, key=by_key) if missing else ():
             if not isinstance(atom, Operation):
                 raise KeyError(atom)
             self.values[atom] = atom.apply(self._sum(atom.left), self._sum(atom.right))

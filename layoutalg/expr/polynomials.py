@@ -13,6 +13,7 @@ from functools import lru_cache
 from layoutalg.expr.terms import ZERO, Atom, Expr, Monomial, Operation, Substitution, by_key, monomial_key
 
 
+@lru_cache(maxsize=2**14)
 def without(monomial: Monomial, factor: Monomial) -> Monomial | None:
     """`monomial / factor`, if it divides."""
     rest = list(monomial)
@@ -32,7 +33,7 @@ def common_factor(polynomials: Iterable[Expr]) -> Expr:
             divisor = math.gcd(divisor, coefficient)
             if shared is None:
                 shared = monomial
-            elif shared:
+            elif shared and without(monomial, shared) is None:
                 shared = tuple(
                     a for n, a in enumerate(shared) if shared[: n + 1].count(a) <= monomial.count(a)
                 )
@@ -41,6 +42,8 @@ def common_factor(polynomials: Iterable[Expr]) -> Expr:
 
 def divide(x: Expr, d: Expr) -> tuple[Expr, Expr]:
     """(q, r) with `x == d*q + r`, where d's leading term divides no term of r."""
+    if len(d.terms) == 1:
+        return _divide_by_term(x, *next(iter(d.terms.items())))
     lead = max(d.terms, key=monomial_key)
     quotient, rest = ZERO, x
     while True:
@@ -51,10 +54,19 @@ def divide(x: Expr, d: Expr) -> tuple[Expr, Expr]:
         }
         if not found:
             return quotient, rest
-        if len(d.terms) > 1:
-            top = max(found, key=monomial_key)
-            found = {top: found[top]}
-        quotient, rest = quotient + Expr(found), rest - d * Expr(found)
+        top = max(found, key=monomial_key)
+        term = Expr({top: found[top]})
+        quotient, rest = quotient + term, rest - d * term
+
+
+def _divide_by_term(x: Expr, lead: Monomial, factor: int) -> tuple[Expr, Expr]:
+    quotient, rest = {}, {}
+    for monomial, c in x.terms.items():
+        if c % factor == 0 and (reduced := without(monomial, lead)) is not None:
+            quotient[reduced] = c // factor
+        else:
+            rest[monomial] = c
+    return (Expr(quotient), Expr(rest)) if quotient else (ZERO, x)
 
 
 def exact_quotient(x: Expr, d: Expr) -> Expr | None:
@@ -64,12 +76,16 @@ def exact_quotient(x: Expr, d: Expr) -> Expr | None:
     return None if rest.terms else quotient
 
 
+@lru_cache(maxsize=2**14)
+def _indices_and_sizes(monomial: Monomial) -> tuple[Monomial, Monomial]:
+    return tuple([a for a in monomial if a.has_index]), tuple([a for a in monomial if not a.has_index])
+
+
 def by_index(p: Expr) -> dict[Monomial, Expr]:
     """The polynomial as (product of index atoms) -> (its stride, in sizes alone)."""
     groups: dict[Monomial, dict[Monomial, int]] = {}
     for monomial, coefficient in p.terms.items():
-        index = tuple([atom for atom in monomial if atom.has_index])
-        sizes = tuple([atom for atom in monomial if not atom.has_index]) if index else monomial
+        index, sizes = _indices_and_sizes(monomial)
         groups.setdefault(index, {})[sizes] = coefficient
     return {index: Expr(terms) for index, terms in groups.items()}
 
@@ -86,7 +102,7 @@ def split_multiples(x: Expr, d: Expr) -> tuple[Expr, Expr]:
 
 
 def index_part(p: Expr) -> Expr:
-    return Expr({m: c for m, c in p.terms.items() if any(atom.has_index for atom in m)})
+    return Expr({m: c for m, c in p.terms.items() if _indices_and_sizes(m)[0]})
 
 
 def outer_operations(p: Expr, operator: str) -> list[Operation]:

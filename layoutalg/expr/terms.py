@@ -10,12 +10,14 @@ always holds. Nothing here knows a bound on any symbol; every simplification hol
 
 from __future__ import annotations
 
+import atexit
 import hashlib
 import math
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, ClassVar, Self
 from weakref import WeakValueDictionary
@@ -24,7 +26,7 @@ from layoutalg import limits
 from layoutalg.errors import UnknownToPython
 from layoutalg.expr.printing import format_sum
 
-by_key = attrgetter("key")
+by_key, _has_index = attrgetter("key"), attrgetter("has_index")
 # While a kernel is traced: each sign that Python decided something that it cannot know.
 ESCAPES: ContextVar[list[str] | None] = ContextVar("escapes", default=None)
 _LIBRARIES = sys.stdlib_module_names | {"layoutalg", "numpy", "sympy", "mpmath", "ml_dtypes"}
@@ -144,13 +146,20 @@ class Operation(Atom):
 Monomial = tuple[Atom, ...]
 
 
+@lru_cache(maxsize=2**14)
 def multiply_monomials(a: Monomial, b: Monomial) -> Monomial:
     return tuple(sorted(a + b, key=by_key)) if a and b else a or b
 
 
-def monomial_key(monomial: Monomial) -> tuple[int, list[str]]:
+@lru_cache(maxsize=2**14)
+def monomial_key(monomial: Monomial) -> tuple[int, tuple[str, ...]]:
     """A monomial order: by degree, then by the last atoms."""
-    return len(monomial), [atom.key for atom in reversed(monomial)]
+    return len(monomial), tuple(map(by_key, reversed(monomial)))
+
+
+# An atom that dies is looked up among the interned ones, which needs this module's names still to exist.
+atexit.register(multiply_monomials.cache_clear)
+atexit.register(monomial_key.cache_clear)
 
 
 class Expr:
@@ -174,11 +183,11 @@ class Expr:
 
     @property
     def symbols(self) -> frozenset[Symbol]:
-        return frozenset(atom for atom in self.atoms if isinstance(atom, Symbol))
+        return frozenset([atom for atom in self.atoms if isinstance(atom, Symbol)])
 
     @property
     def has_index(self) -> bool:
-        return any(atom.has_index for monomial in self.terms for atom in monomial)
+        return any(map(_has_index, self.atoms))
 
     @property
     def constant(self) -> int | None:
@@ -268,6 +277,9 @@ class Expr:
         assert isinstance(other, Expr)
         count = len(self.terms) * len(other.terms)
         limits.require_at_most(count, limits.MAX_POLYNOMIAL_TERMS, "terms in one symbolic product")
+        if len(self.terms) == 1 or len(other.terms) == 1:  # no two products are alike
+            pairs = other.terms.items()
+            return Expr({multiply_monomials(a, b): c * d for a, c in self.terms.items() for b, d in pairs})
         terms: dict[Monomial, int] = {}
         for a, a_coefficient in self.terms.items():
             for b, b_coefficient in other.terms.items():
@@ -448,14 +460,20 @@ class Substitution:
         return self._rebuild(expr)
 
     def _rebuild(self, expr: Expr) -> Expr:
-        parts = []
+        terms: dict[Monomial, int] = {}
+        images = self._images
         for monomial, coefficient in expr.terms.items():
-            part = Expr({tuple([atom for atom in monomial if atom not in self._images]): coefficient})
+            kept = tuple([atom for atom in monomial if atom not in images])
+            if len(kept) == len(monomial):
+                terms[monomial] = terms.get(monomial, 0) + coefficient
+                continue
+            part = Expr({kept: coefficient})
             for atom in monomial:
-                if atom in self._images:
-                    part = self._images[atom] * part
-            parts.append(part)
-        return total(parts)
+                if atom in images:
+                    part = images[atom] * part
+            for product, factor in part.terms.items():
+                terms[product] = terms.get(product, 0) + factor
+        return Expr({m: c for m, c in terms.items() if c})
 
 
 # The xor lemmas are proved over 64-bit vectors, so "a power of two" means one of these.
@@ -526,10 +544,11 @@ class Condition:
 class Literal(Condition):
     """`expr >= 0`, `expr == 0`, `expr != 0`, or `expr` is (not) a power of two. Build with `literal`."""
 
-    __slots__ = ("expr", "relation")
+    __slots__ = ("_hash", "expr", "relation")
 
     def __init__(self, relation: str, expr: Expr) -> None:
         self.relation, self.expr = relation, expr
+        self._hash: int | None = None
 
     @property
     def atoms(self) -> frozenset[Atom]:
@@ -550,7 +569,12 @@ class Literal(Condition):
         return isinstance(other, Literal) and self.relation == other.relation and self.expr == other.expr
 
     def __hash__(self) -> int:
-        return hash((self.relation, self.expr))
+        if self._hash is None:
+            self._hash = hash((self.relation, self.expr))
+        return self._hash
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Literal, (self.relation, self.expr)  # a hash holds in one process only
 
     def sides(self) -> tuple[Expr, str, Expr]:
         """The comparison as people write it: few minus signs, and a lone number on the right."""

@@ -19,7 +19,7 @@ from layoutalg.verify.trusted.claims import Claim, Variable
 from tests.support.judge import finding
 
 M, N = Symbol.size("M"), Symbol.size("N", None)
-I, J = Symbol.index("i"), Symbol.index("j")  # noqa: E741
+I, J = Symbol.index("i"), Symbol.index("j")
 # Each works on integers and on expressions.
 OPERATIONS = [
     *(operator.add, operator.sub, operator.mul) * 3,
@@ -74,9 +74,9 @@ def stays_sufficient(seed):
         at = {"m": m, "n": n, "one": 1}
         if n >= least_n(at) and Evaluator({M: m, N: n}).holds(limit):
             met += 1
-            for at["i"] in range(lengths[0](at)):
-                for at["j"] in range(lengths[1](at)):
-                    assert not given(at) or goal(at), (seed, claim, limit, at)
+            for i in range(lengths[0](at)):
+                for point in (at | {"i": i, "j": j} for j in range(lengths[1](at | {"i": i}))):
+                    assert not given(point) or goal(point), (seed, claim, limit, point)
     return met
 
 
