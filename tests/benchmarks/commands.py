@@ -10,6 +10,7 @@ ENCODING = """
 import layoutalg as la
 e = la.TileDistributionEncoding((), ((2, 4, 16), (4, 8)), ((1,), (1, 2)), ((1,), (2, 0)), (1, 2), (0, 1))
 """
+IMPORTS = "-c", "import numpy, networkx, sympy"
 SYMBOLIC = "--filter Y,X --stride S --pad P --assume C%8==0"
 LAUNCHES = (
     "image-to-column --shape 8,56,56,64 --pad 1",
@@ -35,10 +36,13 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         (source := Path(folder, "encoding.py")).write_text(ENCODING)
         ours = seconds("-m", "layoutalg", "check", source, repeats=5)
-    imports = seconds("-c", "import numpy, networkx, sympy", repeats=5)
+    imports = seconds(*IMPORTS, repeats=5)
     print(f"check of an encoding {ours:.2f} s, the three imports {imports:.2f} s: {ours / imports:.2f}x")
     for launch in LAUNCHES:
-        print(f"check {launch}: {seconds('-m', 'layoutalg', 'check', *launch.split(), repeats=2):.1f} s")
+        command = "-m", "layoutalg", "check", *launch.split()
+        rounds = [(seconds(*command, repeats=1), seconds(*IMPORTS, repeats=1)) for _ in range(3)]
+        ours, imports = map(min, zip(*rounds))  # in turns, so that both meet the same load
+        print(f"check {launch}: {ours:.1f} s, {ours / imports:.1f}x the imports")
 
 
 if __name__ == "__main__":

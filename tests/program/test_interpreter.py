@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import layoutalg as la
 from layoutalg.kernels import GridwisePermute
-from layoutalg.program.interpreter import schedule
+from layoutalg.program.interpreter import schedule, strided
 from tests.support.windows import distribution, line_window, run_slowly
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/transpose.py"))
@@ -98,6 +98,7 @@ def test_agrees_with_one_element_at_a_time(drawn, chunk_bytes):
     written = run_slowly(launch.program(), {"src": src, "dst": slow})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(schedule, "_CHUNK_BYTES", chunk_bytes)
+        patch.setattr(strided, "_LEAST_ELEMENTS", 0)
         launch.run(src, fast)
     for cell in np.flatnonzero(fast != slow):  # only where threads race, and then to some thread's value
         assert not adds
@@ -229,7 +230,9 @@ def test_offsets_past_32_bits_are_exact_and_past_64_refused():
         far.launch("int8", 1, grid=2**30, block=4).trace()
 
 
-def test_memory_does_not_grow_with_the_launch():
+def test_memory_does_not_grow_with_the_launch(monkeypatch):
+    monkeypatch.setattr(schedule, "_SORTED_BLOCKS", 4096)  # so that both launches fill a batch
+
     def peak(batch):
         k, lengths, strides = GridwisePermute(dtype="int8"), (batch, 1024, 1024), (0, 1024, 1)
         launch = k.launch(k.make_argument(lengths, strides, lengths, strides))

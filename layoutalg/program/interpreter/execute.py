@@ -23,7 +23,7 @@ from layoutalg.expr.terms import Atom, Expr, Substitution, Symbol, entries_in, l
 from layoutalg.program import ir, rewrite
 from layoutalg.program.dtypes import numpy_dtype
 from layoutalg.program.interpreter.gather import Held, unchanged
-from layoutalg.program.interpreter.memory import Memory, shared_memories
+from layoutalg.program.interpreter.memory import ConstantMemory, Memory, shared_memories
 from layoutalg.program.interpreter.schedule import Chunk, Schedule, Step, accesses_in
 from layoutalg.program.interpreter.split import Array
 from layoutalg.program.interpreter.values import Elements, every_element
@@ -124,11 +124,14 @@ class _ChunkRun:
         self.registers: dict[ir.Source, Held] = {}
         self.memories: dict[ir.Buffer, Memory] = {}
         used = {access.buffer for access in schedule.plans}
+        written = [array for name, array in arrays.items() if name in schedule.program.written]
         for home in schedule.program.buffers:
             if home.is_lds:
                 self.memories |= shared_memories(home, [b for b in used if b.name == home.name], chunk)
             else:
-                self.memories[home] = Memory(arrays[home.name], arrays[home.name].size, chunk)
+                array = arrays[home.name]
+                may_change = any(np.may_share_memory(array, other) for other in written)
+                self.memories[home] = (Memory if may_change else ConstantMemory)(array, array.size, chunk)
 
     def run(self) -> None:
         for phase in self.schedule.phases(self.chunk):

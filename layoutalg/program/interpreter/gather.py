@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from copy import copy
 from functools import cached_property, lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -68,15 +68,16 @@ def unchanged(count: int) -> Gather:
     return Gather(np.arange(count))
 
 
-@dataclass(frozen=True)
 class Held:
     """`gather(rows)`, not yet computed. Nothing writes to `rows` while it is held."""
 
-    rows: Array
-    gather: Gather
+    def __init__(self, rows: Array, gather: Gather) -> None:
+        self.rows, self.gather = rows, gather
 
     def then(self, later: Gather) -> Held:
-        return Held(self.rows, self.gather.then(later))
+        held = copy(self)
+        held.gather = self.gather.then(later)
+        return held
 
     def compute(self) -> Array:
         return self.gather(self.rows)

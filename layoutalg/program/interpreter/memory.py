@@ -12,6 +12,7 @@ from layoutalg import limits
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integer, ceil_div
 from layoutalg.program.dtypes import bits_of, numpy_dtype
+from layoutalg.program.interpreter import strided
 from layoutalg.program.interpreter.gather import NOTHING, Gather, Held, opaque, unchanged
 from layoutalg.program.interpreter.plan import Addresses, Footprint, Plan, Vectors
 from layoutalg.program.interpreter.schedule import Chunk
@@ -66,16 +67,19 @@ class Memory:
         fits = bases.min() + footprint.cells[0] >= 0 and bases.max() + footprint.cells[-1] < self.size
         return footprint if fits else None
 
+    def _each_base(self, bases: Array) -> Array:
+        return self._placed(np.broadcast_to(bases, (self.chunk.count, 1)))
+
     def _run_starts(self, footprint: Footprint, bases: Array) -> Array:
-        bases = np.broadcast_to(bases, (self.chunk.count, 1))
-        return self._placed(bases) + footprint.cells[:: footprint.run]
+        return self._each_base(bases) + footprint.cells[:: footprint.run]
 
     def _load_footprint(self, footprint: Footprint, bases: Array) -> Held:
         rows = self._read(self._run_starts(footprint, bases), footprint.run)
         return Held(rows, unchanged(rows.shape[1]))
 
     def _store_footprint(self, footprint: Footprint, bases: Array, values: Held) -> None:
-        self._write(self._run_starts(footprint, bases), footprint.run, values.compute(), None)
+        if not strided.copy(values, self.array, footprint, self._each_base(bases)):
+            self._write(self._run_starts(footprint, bases), footprint.run, values.compute(), None)
 
     def _placed(self, cells: Array) -> Array:
         return cells if self.homes is None else cells + self.homes
@@ -136,6 +140,16 @@ class Memory:
                 )
             )
         return self._placed(cells)[moves]
+
+
+class ConstantMemory(Memory):
+    """An array that nothing writes to, so that a load can wait for the store that wants it."""
+
+    def _load_footprint(self, footprint: Footprint, bases: Array) -> Held:
+        def read() -> Array:
+            return self._read(self._run_starts(footprint, bases), footprint.run)
+
+        return strided.Unread(self.array, footprint, self._each_base(bases), read)
 
 
 class SharedMemory(Memory):
