@@ -155,7 +155,7 @@ class Abbreviation(Substitution):
 
     def __init__(self, long: Expr, short: Expr) -> None:
         super().__init__({})
-        self.replaced = frozenset(max(long.terms, key=monomial_key))
+        self.replaced = frozenset(long.sorted_terms()[0][0])
         self._long, self._short = long, short
 
     def _rebuild(self, expr: Expr) -> Expr:
