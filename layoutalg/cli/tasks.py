@@ -86,7 +86,7 @@ def _made_of(value: Any, words: Sequence[str], seen: set[int]) -> object:
     if hasattr(type(value), "tolist"):
         return str(value.dtype), value.tolist()
     name = getattr(value, "__name__", type(value).__name__)
-    if (key := hash((id(value), *words * (not isinstance(value, FunctionType))))) in seen:
+    if (key := hash((id(value), *tuple(words) * (not isinstance(value, FunctionType))))) in seen:
         return name
     seen.add(key)
     if isinstance(value, FunctionType):
