@@ -37,7 +37,10 @@ def _is_ordered(session: Session, program: ir.Program, places: Collection[Place]
     """With no race, every load gets what it got before."""
     budget = session.briefly(claims=len(program.body) // 10)
     model = Model(replace(program, body=_without(program.body, places)), budget)
-    if not program.is_compiled and not session.try_briefly(races.threads_apart(model, 0)):
+    stores = [access for access in model.accesses if access.op != "load" and not access.buffer.is_lds]
+    if not program.is_compiled and (
+        len(stores) > _MOST_ACCESSES_IN_PAIRS or not session.try_briefly(races.threads_apart(model, 0))
+    ):
         return False
     try:
         Block(model, None, {}).run(model.program.body)

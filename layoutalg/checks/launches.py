@@ -36,6 +36,8 @@ _NOT_FOLLOWED = (
     "An output may be computed. For all sizes at once, only copies, zeros, conversion to the output's type "
     "and the specification's own op are followed."
 )
+# Labels and execution take linear time, where claims about pairs do not. Execution may cost more than either.
+_ACCESSES_FOR_LABELS, _ACCESSES_FOR_EXECUTION, _MOST_STORES_IN_A_NOTE = 25, 65, 12
 
 
 class LaunchCheck:
@@ -124,11 +126,17 @@ class LaunchCheck:
             session.state(
                 "result", "note", None, f"no specification names {name}, so its values are not checked"
             )
-        if (counts_barriers or self._may_skip) and (self._program.definitions or self._program.is_compiled):
+        program, count = self._program, len(self._accesses)
+        wants_labels = program.definitions or program.is_compiled or count >= _ACCESSES_FOR_LABELS
+        if (counts_barriers or self._may_skip) and wants_labels:
             self._labels = check_labels(session, model, self._may_skip)
             if self._labels and self._may_skip:
                 self._record_uniform_barriers()
-        executes_first = not self._labels and execution.can_prove and bool(self._program.definitions)
+        has_many_pairs = count >= _ACCESSES_FOR_EXECUTION and not (self._labels and is_specified)
+        wants_execution = (not self._labels and program.definitions) or (
+            has_many_pairs and not program.is_compiled
+        )
+        executes_first = execution.can_prove and bool(wants_execution)
         if executes_first and self._execute():
             return True
         is_followed = bool(self._labels)
@@ -224,6 +232,8 @@ class LaunchCheck:
         return bool(verdict)
 
     def _note_repeats(self, in_lds: bool) -> None:
+        if sum(a.op != "load" and a.buffer.is_lds == in_lds for a in self._accesses) > _MOST_STORES_IN_A_NOTE:
+            return
         apart = self._session.try_briefly(races.threads_apart(self._model, int(in_lds)))
         if apart.status is Status.REFUTED:
             lines = example_lines(apart)[:-1]  # the last one calls it a race
