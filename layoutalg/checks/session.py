@@ -14,6 +14,7 @@ from layoutalg.expr.terms import Symbol
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.place import Place
 from layoutalg.targets.gpus import Target
+from layoutalg.verify.search.chains import thinned
 from layoutalg.verify.search.decide import Repair, decide
 from layoutalg.verify.search.reasoning import follows_plainly
 from layoutalg.verify.search.tiers import LocalProofs
@@ -129,7 +130,8 @@ class Session:
     def stated_assumptions(self, own: Sequence[Condition]) -> tuple[str, ...]:
         """The user's assumptions, those of the lengths that do not go without saying, and the minimums."""
         others = sorted(
-            (fact for fact in self.assumptions if fact not in own), key=lambda fact: len(str(fact))
+            thinned(tuple(fact for fact in self.assumptions if fact not in own)),
+            key=lambda fact: len(str(fact)),
         )
         extra = [
             fact

@@ -48,6 +48,8 @@ class Walk(NamedTuple):
 
     @property
     def unmasked(self) -> Any:
+        if any(isinstance(test, Condition) for test in self.tests):
+            return all_of(self.tests)  # at once, since each `&` copies the parts so far
         result: Any = True
         for test in self.tests:
             result = result & test

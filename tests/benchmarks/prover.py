@@ -55,9 +55,13 @@ def main():
             im2col(N, H, W, 8 * C),
         ),
     }
-    for name, (ask, *layouts) in questions.items():
-        huge, symbolic = (seconds(lambda ask=ask, d=d: ask(d), 5) * 1e3 for d in layouts)
-        print(f"{name}: {huge:.1f} ms at 2^40, {symbolic:.1f} ms symbolic")
+    times = {
+        name: [seconds(lambda ask=ask, d=d: ask(d), 10) * 1e3 for d in layouts]
+        for name, (ask, *layouts) in questions.items()
+    }
+    for name, (huge, symbolic) in times.items():
+        ratios = " and ".join(f"{a / b:.0f}x" for a, b in zip(times[name], times["padded tile injective"]))
+        print(f"{name}: {huge:.1f} ms at 2^40, {symbolic:.1f} ms symbolic: {ratios} the padded tile")
     outcomes = Counter(str(Case.from_seed(seed).decide(TIERS, 10).status) for seed in range(1, 2000, 2))
     print(f"1000 random symbolic questions: {dict(outcomes)}")
 

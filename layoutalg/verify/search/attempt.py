@@ -32,6 +32,7 @@ class Attempt:
         self.may_name = True  # off when `terms` must come out in the caller's own symbols
         self.tried: set[tuple[str, object]] = set()
         self.missed_premises: list[Condition] = []  # each is worth a case split
+        self.multiples: dict[Expr, Expr] = {}  # products of sizes, as `8*k` for `X*C`
         self._counter, self._effort = itertools.count(), effort
         self._strides: dict[Literal, Strides | None] = {}
         self._samples = Samples()

@@ -1,16 +1,18 @@
 """Conditions on the sizes that might make a failing claim true, the most natural first."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from dataclasses import replace
+from itertools import pairwise, product
 
 from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import Condition, Literal, all_of, at_least, conjuncts, equal, power_of_two
-from layoutalg.expr.polynomials import by_index, divide
+from layoutalg.expr.polynomials import by_index, divide, outer_operations
 from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import ZERO, Expr, Operation, as_expr, by_key
 from layoutalg.layout import transforms
 from layoutalg.layout.adaptor import TensorAdaptor
-from layoutalg.verify.search import tableau
+from layoutalg.verify.search import chains, tableau
 from layoutalg.verify.search.attempt import Attempt
 from layoutalg.verify.trusted.claims import Claim, in_range
 from layoutalg.verify.trusted.sequent import Sequent
@@ -20,6 +22,9 @@ def failed_premises(claim: Claim, facts: Sequence[Condition], budget: Budget) ->
     """For each inequality that the rules cannot show, what it asks of the sizes at its worst index."""
     goals = [part for part in conjuncts(claim.goal) if isinstance(part, Literal)]
     yield from (part for part in conjuncts(claim.goal) if not any(atom.has_index for atom in part.atoms))
+    if chains.is_of_a_chain(claim):
+        facts, given = chains.thinned(tuple(facts)), all_of(chains.thinned(conjuncts(claim.given)))
+        claim = replace(claim, given=given, hints=())
     attempt = Attempt(Sequent([*facts, in_range(claim.variables), claim.given], budget), claim.hints)
     attempt.terms, attempt.may_name = [goal.expr for goal in goals], False
     tableau.normalise(attempt)
@@ -34,6 +39,7 @@ def without_implied(
     def follows(condition: Condition, others: Sequence[Condition]) -> bool:
         return Attempt(Sequent([*facts, *others], budget)).can_show(condition)
 
+    conditions, facts = chains.thinned(tuple(conditions)), chains.thinned(tuple(facts))
     bare = Attempt(Sequent(facts, budget))
     kept: list[Condition] = []
     # The simplest and steepest bounds go first, since they tend to imply the rest.
@@ -77,6 +83,18 @@ def natural_conditions(graphs: Iterable[TensorAdaptor], widths: Iterable[int]) -
             yield at_least(transform.modulus, transform.up_length)
         elif isinstance(transform, transforms.Embed):
             yield from _nesting(list(zip(transform.up_lengths, transform.coefficients)))
+
+
+def longer_runs(condition: Condition, graphs: Iterable[TensorAdaptor]) -> Iterator[Condition]:
+    """From `C % 8 == 0` for a merge's last length, the same of the product of its last two, and so on."""
+    widths = [atom.right for test in condition.literals() for atom in outer_operations(test.expr, "%")]
+    merges = [t for graph in graphs for t in graph.get_transforms() if isinstance(t, transforms.Merge)]
+    for width, merge in product(widths, merges):
+        run, *others = map(as_expr, reversed(merge.low_lengths))
+        for length in others if width.constant and equal(run % width, 0) == condition else ():
+            if length.constant is None or math.gcd(length.constant, width.constant or 1) > 1:
+                run *= length  # a factor that is prime to the width changes nothing
+                yield equal(run % width, 0)
 
 
 def _nesting(dims: list[tuple[Size, Size]]) -> Iterator[Condition]:

@@ -130,7 +130,9 @@ def eliminate(attempt: Attempt, equation: Literal) -> bool:
     if len(p.terms) == 2:  # X*C == 8*k
         (long, sign), short = p.sorted_terms()
         if sign == 1 and len(long) > len(short[0]):
-            attempt.abbreviate(Expr({long: 1}), Expr({long: 1}) - p)
+            product = Expr({long: 1})
+            attempt.abbreviate(product, product - p)
+            attempt.multiples = attempt.multiples | {product: product - p}
             return True
     return _reduce_coefficients(attempt, p)
 
@@ -152,11 +154,13 @@ def name_sum(attempt: Attempt) -> bool:
     """Give a name to a length such as `H + 2*P - 2`, which would otherwise be multiplied out everywhere."""
     divisors = [atom.right for atom in attempt.operations() if len(atom.right.terms) > 1]
     lengths = [f.expr for f in attempt.sequent.literals if f.relation == ">=" and not f.expr.has_index]
+    # Facts are in lowest terms, so one that is linear is a multiple only of itself and of its negative.
+    products, known = [x for x in lengths if max(map(len, x.terms)) > 1], set(lengths)
     for length in sorted({*divisors, *lengths}, key=weight) if attempt.may_name else ():
         if len(length.terms) < 2 or any(atom.depth for atom in length.atoms):
             continue
-        multiples = (x for x in (*divisors, *lengths) if x != length and length.atoms <= x.atoms)
-        is_factor = any(exact_quotient(x, length) is not None for x in multiples)
+        multiples = (x for x in (*divisors, *products) if x != length and length.atoms <= x.atoms)
+        is_factor = -length in known or any(exact_quotient(x, length) is not None for x in multiples)
         if (length in divisors or is_factor) and attempt.first_time("sum", length):
             name = attempt.name(length)
             attempt.abbreviate(length, name)

@@ -41,6 +41,8 @@ def work_on(attempt: Attempt, atom: Operation, others: list[Operation]) -> bool:
     if attempt.first_time("defined", Operation("//", x, d)):
         attempt.apply("division", x, d)
     _bound_quotient(attempt, x, d, others)
+    if _join_digits(attempt, x, d):
+        return True
     if not atom.has_index:
         return attempt.may_name and _name_length(attempt, x, d, others)
     return any(atom in coordinate.atoms for coordinate in attempt.coordinates) and _name_digits(attempt, x, d)
@@ -140,6 +142,24 @@ def _nest(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> bool:
     return False
 
 
+def _join_digits(attempt: Attempt, x: Expr, b: Expr) -> bool:
+    """`z // c // b == z // (c*b)`. Used where a vector divides `c*b`, so that its lanes can pass."""
+    inner = x.atom
+    if not isinstance(inner, Operation) or inner.operator != "//" or not inner.has_index:
+        return False
+    z, c = inner.left, inner.right
+    short = attempt.multiples.get(c * b)
+    if short is None or not attempt.sequent.knows(equal(c * b, short)):
+        return False
+    if not attempt.first_time("join", (x, b)) or not attempt.apply("nested", z, c, b):
+        return False
+    attempt.replace({Operation("//", x, b): z // (c * b), Operation("%", z, c): z % (c * b) - c * (x % b)})
+    if not attempt.sequent.is_closed:
+        attempt.abbreviate(c * b, short)
+    attempt.first_time("operation", Operation("//", x, b))  # its remainder stays, and would bring it back
+    return True
+
+
 def _bound_quotient(attempt: Attempt, x: Expr, d: Expr, others: list[Operation]) -> None:
     q = x // d
     if not q.has_index:
@@ -218,10 +238,12 @@ def recombine(attempt: Attempt, p: Expr) -> bool:
 def powers_above(attempt: Attempt, *values: Expr) -> list[Expr]:
     """Powers of two that may exceed all these values."""
     powers = [literal.expr for literal in attempt.sequent.literals if literal.relation == "pow2"]
-    tops = [attempt.signs.largest(value) for value in values]
-    if None not in tops:
-        powers.insert(0, as_expr(1 << max(0, *(top or 0 for top in tops)).bit_length()))
-    return powers
+    most = 0
+    for value in values:
+        if (top := attempt.signs.largest(value)) is None:
+            return powers
+        most = max(most, top)
+    return [as_expr(1 << most.bit_length()), *powers]
 
 
 def _work_on_xor(attempt: Attempt, atom: Operation) -> bool:

@@ -12,13 +12,13 @@ from layoutalg.expr.conditions import Condition
 from layoutalg.expr.evaluate import Intervals
 from layoutalg.expr.models import preferred_sizes
 from layoutalg.expr.terms import Operation, Substitution
-from layoutalg.verify.search import tableau
+from layoutalg.verify.search import chains, tableau
 from layoutalg.verify.search.attempt import FULL_EFFORT, Attempt
 from layoutalg.verify.search.products import refute_linearly
 from layoutalg.verify.search.witness import guess_witness
 from layoutalg.verify.trusted.claims import Claim, Point, Witness, in_range
 from layoutalg.verify.trusted.proof import Proof, start_sequent
-from layoutalg.verify.trusted.sequent import MAX_XOR_BITS, Sequent, Solve
+from layoutalg.verify.trusted.sequent import MAX_XOR_BITS, Sequent, Solve, Step
 
 _LEAST_FOR_SOLVER = 6000  # units of work; with less, z3 hardly gets started
 _USUAL_XOR_BITS = 6
@@ -66,11 +66,21 @@ class Prover:
 
     def by_rules(self, budget: Budget, exact: bool = False, effort: int = FULL_EFFORT) -> Proof | None:
         with _until_stopped(budget):
+            if (steps := self._along_a_chain(budget)) is not None:
+                return Proof(self.witnesses, tuple(steps))
             attempt = self._attempt(budget, effort)
             if tableau.refute(attempt, exact):
                 return Proof(self.witnesses, tuple(attempt.steps))
             self._rewritten, self.has_run_dry = attempt, not attempt.is_spent
         return None
+
+    def _along_a_chain(self, budget: Budget) -> list[Step] | None:
+        if not chains.is_of_a_chain(self.claim):
+            return None
+        budget.check()
+        return chains.by_ranges(self.claim, self.facts, budget) or chains.all_at_once(
+            start_sequent(self.claim, self.facts, self.witnesses, budget)
+        )
 
     def by_linear_solver(self, budget: Budget) -> Proof | None:
         with _until_stopped(budget):

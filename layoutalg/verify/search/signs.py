@@ -85,6 +85,7 @@ class Signs:
         self._spend = spend
         self._sequent, self._strides, self._samples = sequent, strides, samples
         self._answers: dict[Expr, Sum | None] = {}
+        self._bounds: dict[Expr, list[Expr]] = {}
         self._usable: list[Literal] = []
         for literal in sequent.literals:
             if literal not in strides:
@@ -145,6 +146,11 @@ class Signs:
 
         Moves from `-x` keep `-scale*x >= rest`, so `x <= -rest / scale` with rest's indices at their least.
         """
+        if x not in self._bounds:
+            self._bounds[x] = self._upper_bounds(x)
+        return self._bounds[x]
+
+    def _upper_bounds(self, x: Expr) -> list[Expr]:
         bounds: dict[Expr, None] = {}
         for node in self._explore(-x, 2 + 2 * len(x.terms), bounds_only=True):
             indices = index_part(node.rest)

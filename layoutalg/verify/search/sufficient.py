@@ -8,7 +8,7 @@ from layoutalg.expr.conditions import Condition, Literal, all_of, conjuncts
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import ascending_sizes, find_sizes
 from layoutalg.layout.adaptor import TensorAdaptor
-from layoutalg.verify.search import candidates
+from layoutalg.verify.search import candidates, chains
 from layoutalg.verify.search.tiers import Decision
 from layoutalg.verify.trusted.claims import Claim, Point, Question
 
@@ -38,7 +38,9 @@ class ConditionSearch:
             divisible = [c for c in natural if any(getattr(atom, "operator", "") == "%" for atom in c.atoms)]
             is_overflow = failing is not None and max(map(abs, failing.values())) > _LARGEST_SMALL_SIZE
             is_found = not is_overflow and any(self._works([condition]) for condition in divisible)
-            if not is_found and (widths or not self._bounds_work()):
+            if is_found:
+                self._weaken(graphs)
+            elif widths or not self._bounds_work():
                 self._combine(natural, graphs)
         return None if self._best is None else all_of(self._best)
 
@@ -49,8 +51,14 @@ class ConditionSearch:
         return None if self._best is None else all_of(self._best)
 
     def _bounds_work(self) -> bool:
+        """Along a chain of pads, what the sizes and the last offset need is mostly enough for all between."""
+        claims = self._claims
+        is_chain = len(claims) > chains.MANY and chains.is_of_a_chain(claims[-1])
+        return (is_chain and self._premises_work([claims[0], claims[-1]])) or self._premises_work(claims)
+
+    def _premises_work(self, claims: Sequence[Claim]) -> bool:
         facts, budget = self._question.facts, self._budget
-        missed = [p for claim in self._claims for p in candidates.failed_premises(claim, facts, budget)]
+        missed = [p for claim in claims for p in candidates.failed_premises(claim, facts, budget)]
         self._premises = candidates.without_implied(self._usable(missed), facts, budget)
         if not self._premises or self._is_narrow(all_of(self._premises)) or not self._works(self._premises):
             return False
@@ -121,6 +129,12 @@ class ConditionSearch:
                 if self._works(chosen):
                     return True
         return False
+
+    def _weaken(self, graphs: Sequence[TensorAdaptor]) -> None:
+        """`X*C % 8 == 0` is better than `C % 8 == 0`, where a vector may run on into the next pixel."""
+        for weaker in self._usable(candidates.longer_runs(all_of(self._best or ()), graphs)):
+            if not self._works([weaker]):
+                return
 
     def _shorten(self) -> None:
         for part in reversed(self._best or []):

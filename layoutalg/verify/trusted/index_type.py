@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from layoutalg.expr.conditions import TRUE, Condition, all_of, at_least
+from layoutalg.expr.conditions import TRUE, Condition, all_of, as_condition, at_least
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import as_expr
 from layoutalg.layout.adaptor import TensorAdaptor, Walk
@@ -102,7 +102,8 @@ def index_claims(
     walk = graph.walk(index)
     goals: dict[Condition, list[Condition]] = {}
     for value in filter(keep, computed_indices(graph, walk)):
-        goals.setdefault(given & value.reached, []).append(value.is_exact(bits))
+        reached = as_condition(value.reached) if given is TRUE else given & value.reached  # `&` copies
+        goals.setdefault(reached, []).append(value.is_exact(bits))
     hints = mapping_of(graph).ranges(walk)
     return [
         Claim(

@@ -66,9 +66,9 @@ def all_equal(first: Sequence[Any], second: Sequence[Any]) -> Condition:
 
 def agreeing(first: Condition, second: Condition, then: Condition) -> tuple[Condition, Condition]:
     """(given, goal) for: both hold or neither does, and if both do, `then`. What they share is given."""
-    shared = [part for part in conjuncts(first) if part in conjuncts(second)]
+    shared = set(conjuncts(first)).intersection(conjuncts(second))
     a, b = (all_of(part for part in conjuncts(side) if part not in shared) for side in (first, second))
-    return all_of(shared), (a & b & then) | (~a & ~b)
+    return all_of(part for part in conjuncts(first) if part in shared), (a & b & then) | (~a & ~b)
 
 
 def _inside(layout: Layout, bottom_only: bool) -> Claim:
