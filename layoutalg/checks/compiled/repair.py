@@ -30,7 +30,7 @@ from layoutalg.verify.search.candidates import failed_premises
 from layoutalg.verify.trusted.kernel.accesses import offsets_fit
 from layoutalg.verify.trusted.kernel.model import Model
 
-_WORK, _MOST_TRIES, _MOST_PARTS, _SHAPES_OF_A_TRY = 25 * LONG, 14, 4, 10
+_WORK, _LEAST_TRIES, _SPARE_TRIES, _MOST_PARTS, _SHAPES_OF_A_TRY = 25 * LONG, 14, 8, 4, 10
 _USUAL_TILES = (16, 32, 64, 128, 256)
 
 
@@ -42,13 +42,18 @@ class Repair:
         self._failing = [failing]
         self.condition = functools.cache(self._search)
 
+    @property
+    def _widths(self) -> set[int]:
+        return {a.width for case in self._cases for a in case.program.accesses() if not a.buffer.is_lds} - {1}
+
     def _search(self) -> Condition | None:
         """Tries the fewest and weakest candidates that rule out all failures so far."""
         self._budget = self._whole_budget.allow(_WORK * self._whole_budget.scale)
         with contextlib.suppress(Exhausted, LayoutError):
             candidates = list(dict.fromkeys(self._candidates()))
             tried: set[Condition] = set()
-            for _ in range(_MOST_TRIES):
+            # One run rules out one size at one width, so each of those must be able to have its turn.
+            for _ in range(max(_LEAST_TRIES, len(self._widths) * len(self._scope.symbols) + _SPARE_TRIES)):
                 sets = (itertools.combinations(candidates, n) for n in range(1, _MOST_PARTS + 1))
                 conditions = map(all_of, itertools.chain.from_iterable(sets))
                 chosen = next((c for c in conditions if c not in tried and self._excludes_failures(c)), None)
@@ -83,8 +88,7 @@ class Repair:
     def _candidates(self) -> Iterator[Condition]:
         """Divisibility by a vector, then by a tile, then bounds that the lifter's claims ask for."""
         programs, symbols = [case.program for case in self._cases], self._scope.symbols
-        widths = {a.width for p in programs for a in p.accesses() if not a.buffer.is_lds} - {1}
-        multiples = [(width, symbol.expr) for width in widths for symbol in symbols]
+        multiples = [(width, symbol.expr) for width in self._widths for symbol in symbols]
         multiples += [pair for program in programs for pair in _tiled_lengths(program)]
         for modulus, length in sorted(set(multiples), key=lambda pair: (pair[0], pair[1].key)):
             yield from filter(lambda test: test.atoms, [equal(length % modulus, 0)])

@@ -156,3 +156,10 @@ def gather_rows(table, ids, out, M, R, N):
     for m in range(M):
         for n in range(N):
             out[m * N + n] = table[ids[m] * N + n]
+
+
+def cropped(in_, out, A, B, W, A0, A1, B0, B1, C0):
+    for a in range(A):
+        for b in range(B):
+            for w in range(W):
+                out[(a * B + b) * W + w] = in_[(a + A0) * A1 + (b + B0) * B1 + C0 + w]

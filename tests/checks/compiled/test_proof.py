@@ -22,6 +22,7 @@ from layoutalg.verify.trusted.claims import Claim, Question
 from layoutalg.verify.trusted.replay import replay
 from tests.checks.compiled import references
 from tests.checks.compiled.support import KERNELS, TILED, failing, read, tiled
+from tests.support.compiling import launch_of
 from tests.support.judge import finding
 
 
@@ -80,6 +81,13 @@ def test_an_overflow_is_shown_on_the_compiled_code_however_large_the_grid():
     sizes = report.counterexample.sizes
     assert (sizes["M"] - 1) * sizes["ld"] + sizes["N"] > 2**31
     assert la.check(read("rows", "rows").assuming("M <= 65536", "N <= 64", "ld <= 65536", report.condition))
+
+
+@pytest.mark.campaign
+def test_an_audit_of_eight_sizes_gives_a_condition():
+    path = KERNELS.with_name("many_sizes.cpp")
+    launch = launch_of(path, "launch", reference=references.cropped, supported="supported")
+    assert str(finding(la.audit(launch), "result").verdict.sufficient) == "W % 4 == 0"
 
 
 def test_sizes_too_large_to_run_are_cross_checked_at_smaller_ones():
