@@ -203,7 +203,9 @@ def vector_safe(graph: TensorAdaptor, dim: int, length: int) -> Stated:
 
     text = f"vector safe: {length} at a time along {graph.top_names[dim]}"
     hints = (is_inside, *_inner_ranges(graph, start))
-    return text, [Claim("a vector's elements follow its first", ((*group, lane),), given, goal, (), hints, explain_lane)]
+    return text, [
+        Claim("a vector's elements follow its first", ((*group, lane),), given, goal, (), hints, explain_lane)
+    ]
 
 
 @layout_property

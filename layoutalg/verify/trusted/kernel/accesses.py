@@ -200,7 +200,14 @@ def vectors_safe(model: Model, number: int) -> Stated:
         return found and failure(found.indices, e.describe(point), *found.explanation.splitlines())
 
     claim = Claim(
-        "a vector's elements follow its first", (e.variables,), e.is_issued & shared, goal, (), e.hints, tell, e.start_index
+        "a vector's elements follow its first",
+        (e.variables,),
+        e.is_issued & shared,
+        goal,
+        (),
+        e.hints,
+        tell,
+        e.start_index,
     )
     return f"vector safe: {e.access.width} at a time", [claim] if e.access.width > 1 else []
 
