@@ -45,6 +45,14 @@ CORE_LEMMAS = (
         ["x // d == q", "x % d == r"],
         steps=["small_multiple(d, x // d - q)"],
     ),
+    # stages.py: two digits are in their ranges exactly if the number that they spell is in its own.
+    Lemma(
+        "two_digits",
+        "q r m d",
+        ["0 <= r < d"],
+        ["iff(0 <= q < m, 0 <= d * q + r < d * m)"],
+        steps=["product(d, q)", "product(d, -q - 1)", "product(d, m - q - 1)", "product(d, q - m)"],
+    ),
     # expr/terms.py, `literal`: a comparison in lowest terms, and the opposite of one.
     Lemma(
         "rounding",

@@ -28,6 +28,7 @@ def test_a_stored_file_replays(name, capsys):
 def test_the_samples_hold_every_kind_of_step_transform_and_statement():
     assert tags_in("layouts") >= {*STEPS, *TRANSFORM_KINDS, "descriptor", "distribution"}
     assert '"proof":[[],null]' in path_of("layouts").read_text()
+    assert ",false,true]" in path_of("stages").read_text()
     assert tags_in("launch") >= {"access", "barrier", "loop", "expectation", "loaded", "converted", "applied"}
     in_programs = {tag for tag, kind in codec._RECORDS.items() if kind.__module__ == "layoutalg.program.ir"}
     assert tags_in("kernels") >= in_programs

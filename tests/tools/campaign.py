@@ -17,6 +17,7 @@ from functools import partial
 
 import layoutalg as la
 from layoutalg.expr.budget import UNITS_PER_SECOND, Budget
+from layoutalg.expr.conditions import FALSE
 from layoutalg.strategies.chains import Chain
 from layoutalg.strategies.chooser import Chooser
 from layoutalg.verify.search.decide import Repair, decide
@@ -58,6 +59,7 @@ class Case:
     name: str
     layouts: tuple
     arguments: tuple
+    by_stages: bool = True  # off for some, since the stages would keep most bijections from the rules
 
     @classmethod
     def from_seed(cls, seed):
@@ -68,10 +70,13 @@ class Case:
             return cls(name, (d,), (rng.randrange(len(d.top)), rng.choice((2, 2, 4, 3))))
         if name == "equivalent":
             return cls(name, (d, near_copy(d, rng)), ())
-        return cls(name, (d,), (rng.choice((5, 7, 9, 32)),) * (name == "fits_index_type"))
+        return cls(name, (d,), (rng.choice((5, 7, 9, 32)),) * (name == "fits_index_type"), seed % 4 < 2)
 
     def decide(self, tiers, seconds, with_condition=False):
         question = PROPERTIES[self.name](*self.layouts, *self.arguments)
+        if not self.by_stages:
+            claims = tuple(dataclasses.replace(claim, stagewise=FALSE) for claim in question.claims)
+            question = dataclasses.replace(question, claims=claims)
         widths = self.arguments[1:]
         return decide(
             question,

@@ -93,6 +93,14 @@ def layouts():
     ]
 
 
+def stages():
+    swizzled = staged(packed((M, N)), la.make_xor_transform((M, N), False))
+    return [
+        verify.bijective(swizzled.assuming("is_power_of_two(N) and M < N")),
+        verify.injective(distribution()),
+    ]
+
+
 @la.kernel
 def doubled(gpu, src, dst, n):
     """Each kind of statement and value, in a small kernel."""
@@ -170,7 +178,7 @@ def kernels():
     return [finding(la.check(each), "theorem").verdict for each in launches]
 
 
-SAMPLES = {"layouts": layouts, "launch": launch, "kernels": kernels}
+SAMPLES = {"layouts": layouts, "stages": stages, "launch": launch, "kernels": kernels}
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:

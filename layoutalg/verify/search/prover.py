@@ -8,7 +8,7 @@ from functools import cached_property
 
 from layoutalg.errors import LayoutError
 from layoutalg.expr.budget import Budget, Exhausted
-from layoutalg.expr.conditions import Condition
+from layoutalg.expr.conditions import FALSE, Condition
 from layoutalg.expr.evaluate import Intervals
 from layoutalg.expr.models import preferred_sizes
 from layoutalg.expr.terms import Operation, Substitution
@@ -22,6 +22,7 @@ from layoutalg.verify.trusted.sequent import MAX_XOR_BITS, Sequent, Solve, Step
 
 _LEAST_FOR_SOLVER = 6000  # units of work; with less, z3 hardly gets started
 _USUAL_XOR_BITS = 6
+_EFFORT_FOR_STAGES = 250
 
 
 class Prover:
@@ -32,6 +33,7 @@ class Prover:
         self.solutions: list[Point] = []  # of the negation, from z3: likely counterexamples
         self.has_run_dry = False  # the rules found nothing more to do, so more effort would not help
         self._rewritten: Attempt | None = None
+        self._may_go_by_stages = claim.stagewise is not FALSE
 
     @cached_property
     def witnesses(self) -> tuple[Witness | None, ...]:
@@ -65,6 +67,8 @@ class Prover:
         return attempt
 
     def by_rules(self, budget: Budget, exact: bool = False, effort: int = FULL_EFFORT) -> Proof | None:
+        if (proof := self._by_stages(budget)) is not None:
+            return proof
         with _until_stopped(budget):
             if (steps := self._along_a_chain(budget)) is not None:
                 return Proof(self.witnesses, tuple(steps))
@@ -73,6 +77,14 @@ class Prover:
                 return Proof(self.witnesses, tuple(attempt.steps))
             self._rewritten, self.has_run_dry = attempt, not attempt.is_spent
         return None
+
+    def _by_stages(self, budget: Budget) -> Proof | None:
+        if not self._may_go_by_stages:
+            return None
+        self._may_go_by_stages = False  # one short try is enough
+        prover = Prover(self.claim.by_stages, self.facts, self._sizes, budget)
+        proof = prover.by_rules(budget, effort=_EFFORT_FOR_STAGES)
+        return proof and proof._replace(is_stagewise=True)
 
     def _along_a_chain(self, budget: Budget) -> list[Step] | None:
         if not chains.is_of_a_chain(self.claim):

@@ -81,6 +81,7 @@ class Claim:
     explain: Callable[[Point], Failure | None] = field(default=lambda _: Failure((), ""), compare=False)
     coordinates: tuple[Expr, ...] = ()  # long sums of variables that are easier to reason about by name
     is_necessary: bool = True  # if not, a point where it fails need not be a fault
+    stagewise: Condition = FALSE  # on the sizes; the claim follows from it by `stages.py`
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -95,6 +96,10 @@ class Claim:
         parts: list[Any] = [self.given, self.goal, self.variables]
         parts += [(exists.variables, exists.condition) for exists in self.unless]
         return frozenset(symbol for symbol in symbols_in(tuple(parts)) if not symbol.has_index)
+
+    @property
+    def by_stages(self) -> Claim:
+        return Claim(self.label, (), TRUE, self.stagewise)
 
     def negation(self, witnesses: Sequence[Witness | None]) -> list[Condition]:
         """Conditions that every counterexample meets, whatever the witnesses. No solution means proved."""

@@ -114,7 +114,7 @@ class Encoder:
         if value is None or type(value) in (bool, int, str):
             return value
         tag, fields = _taken_apart(value)
-        if isinstance(value, Proof | sequent.Solve) and not fields[-1]:  # format 1 has no such field
+        while isinstance(value, Proof | sequent.Solve) and fields[-1] is False:  # flags that have a default
             fields = fields[:-1]
         return {tag: [self.encode(field) for field in fields]}
 

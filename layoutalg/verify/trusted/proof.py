@@ -17,6 +17,7 @@ class Proof(NamedTuple):
     witnesses: tuple[Witness | None, ...]
     steps: tuple[Step, ...] | None
     is_local: bool = False  # it uses only the facts about the claim's own sizes
+    is_stagewise: bool = False  # it shows the claim's `stagewise` condition instead
 
     @property
     def tier(self) -> str:
@@ -45,12 +46,13 @@ def check_proof(claim: Claim, facts: Sequence[Condition], proof: Proof, budget: 
     """Raises InvalidStep unless the proof shows the claim for all sizes that meet the facts."""
     from layoutalg.verify.trusted.enumeration import TooManyPoints, failing_points
 
+    facts = local_facts(claim, facts) if proof.is_local else facts
+    claim = claim.by_stages if proof.is_stagewise else claim
     try:
         if proof.steps is None:
             if claim.size_symbols or next(failing_points(claim, {}, budget), None) is not None:
                 raise InvalidStep(f"enumeration does not show that {claim.label}")
             return
-        facts = local_facts(claim, facts) if proof.is_local else facts
         sequent = start_sequent(claim, facts, proof.witnesses, budget)
         for step in proof.steps:
             sequent.take(step)

@@ -28,6 +28,7 @@ from layoutalg.verify.trusted.claims import (
     variables,
 )
 from layoutalg.verify.trusted.mapping import Layout, at_sizes, graph_of, mapping_of, unmasked
+from layoutalg.verify.trusted.stages import each_stage_bijective
 
 Stated = tuple[str, list[Claim]]
 PROPERTIES: dict[str, Callable[..., Question]] = {}
@@ -86,6 +87,7 @@ def _inside(layout: Layout, bottom_only: bool) -> Claim:
         explain=lambda point: explain.out_of_range(
             at_sizes(layout, point), index_at(point, group), bottom_only
         ),
+        stagewise=each_stage_bijective(layout),
     )
 
 
@@ -108,6 +110,7 @@ def _distinct(layout: Layout) -> Claim:
         explain=lambda point: explain.collision(
             at_sizes(layout, point), index_at(point, first), index_at(point, second)
         ),
+        stagewise=each_stage_bijective(layout),
     )
 
 
@@ -127,8 +130,17 @@ def _onto(layout: Layout) -> Claim:
     def explain_gap(point: Point) -> Failure:
         return explain.missed(at_sizes(layout, point), tuple(map(Evaluator(point), targets)))
 
-    hints = _inner_ranges(layout, walk)
-    return Claim("every offset is reached", (results,), TRUE, FALSE, (reaches,), hints, explain_gap)
+    hints, stagewise = _inner_ranges(layout, walk), each_stage_bijective(layout)
+    return Claim(
+        "every offset is reached",
+        (results,),
+        TRUE,
+        FALSE,
+        (reaches,),
+        hints,
+        explain_gap,
+        stagewise=stagewise,
+    )
 
 
 def _filled(layout: Layout) -> Claim:
