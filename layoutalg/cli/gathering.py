@@ -33,7 +33,7 @@ def gathered(results: _Results, reused: int) -> Run:
     run = Run(reused)
     for _, group in groupby(results, lambda each: id(each[0].check)):
         _add_check(run, list(group))
-    for place, group in groupby(results, lambda each: each[0].check.place):
+    for (place, _), group in groupby(results, lambda each: (each[0].check.place, each[0].check.number)):
         members, where = list(group), f"{place}: " * bool(place)
         read = [(task.row, done.unused) for task, done in members if done.reports]
         names = {name for _, unused in read for name in unused}

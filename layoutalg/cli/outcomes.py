@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from layoutalg import api as la
@@ -26,7 +27,7 @@ from layoutalg.targets.gpus import get_target
 from layoutalg.verify.trusted.verdict import Status, worst
 
 UNEVALUATED = "unevaluated"
-_LDS = re.compile(r"(Lds|LDS|Smem|SMem|SMEM|(?<![A-Za-z])(lds|smem))(?![a-z])")
+_LDS = re.compile(r"(Lds|(?<![A-Z]{2})LDS|Smem|SMem|SMEM|(?<![A-Za-z])(lds|smem))(?![a-z])")
 _ONLY_READ = re.compile(r"(Load|Read|(?<![A-Za-z])(load|read))(?![a-z])")
 
 
@@ -48,23 +49,48 @@ class Questions:
         check_timeout(self.timeout)
 
 
-def questions_of(check: Check, target: str, row: Mapping[str, str], name: str | None = None) -> Questions:
-    """For the layout of that name. Of the patterns that match it, the last one counts."""
+def questions_of(
+    check: Check, target: str, row: Mapping[str, str], chosen: Callable[[str], bool] = ALL.__eq__
+) -> Questions:
+    """What the chosen patterns ask. The last tile, block size and vector count."""
 
-    def chosen(values: ByName[Any]) -> list[Any]:
-        own = [value for key, value in values.items() if key != ALL and name and matches(name, key)]
-        return [values[ALL], *own] if ALL in values else own
+    def given(values: ByName[Any]) -> list[Any]:
+        return [value for pattern, value in values.items() if chosen(pattern)]
 
-    tile, block, vector = ([None, *chosen(each)][-1] for each in (check.tile, check.block_size, check.vector))
+    tile, block, vector = ([None, *given(each)][-1] for each in (check.tile, check.block_size, check.vector))
     return Questions(
         target,
         check.dialect,
-        tuple(each for names in chosen(check.require) for each in names),
+        tuple(each for names in given(check.require) for each in names),
         parse_tile(tile, row),
         check.timeout,
         parse_count("--block-size", block, row),
         parse_count("--vector", vector, row),
     )
+
+
+def _is_named(each: Input, inputs: Sequence[Input], pattern: str) -> bool:
+    """A wildcard passes over the steps towards a layout, unless it matches nothing else."""
+    if pattern == ALL or not matches(each.name, pattern):
+        return False
+    finished = (other for other in inputs if not other.is_intermediate and matches(other.name, pattern))
+    return not (each.is_intermediate and re.search(r"[*?]", pattern) and any(finished))
+
+
+def _asked(each: Input, general: Questions, named: Questions | None, has_accesses: bool) -> Questions:
+    """What is asked of all layouts is for the finished ones. What is asked by name is never dropped.
+
+    Only accesses have bank conflicts. With none at all, that requirement stays, so that it cannot pass.
+    """
+    if each.is_intermediate:
+        general = replace(general, require=(), tile=None, block_size=None, vector=None)
+    if has_accesses and not _makes_accesses(each):
+        others = [name for name in general.require if name.replace("_", "-") != "conflict-free"]
+        general = replace(general, require=others)
+    if named is None:
+        return general
+    own = {key: value for key, value in vars(named).items() if value is not None}
+    return replace(general, **own | {"require": (*general.require, *named.require)})
 
 
 @dataclass
@@ -135,13 +161,10 @@ def _as_lds(finding: Finding) -> Finding:
     return replace(finding, summary="injective, as LDS must be", details=(*finding.details, advice))
 
 
-def _check_input(each: Input, questions: Questions, allows_overlap: bool) -> Report:
-    """--tile and --require describe the finished layouts, so they pass over the steps towards one."""
+def _check_input(each: Input, asked: Questions, allows_overlap: bool) -> Report:
     if each.layout is None:
-        report = Report(UNEVALUATED, "", questions.target, choose_dialect(questions.dialect), (), ())
+        report = Report(UNEVALUATED, "", asked.target, choose_dialect(asked.dialect), (), ())
     else:
-        steps = replace(questions, require=(), tile=None, block_size=None, vector=None)
-        asked = steps if each.is_intermediate else questions
         with running(each.place.file) if each.place and isinstance(each.layout, Launch) else nullcontext():
             report = la.check(each.layout, **vars(asked))
         is_settled = any(
@@ -190,7 +213,7 @@ def check_configuration(
         assumed(kept, check.assumptions_on({name for each in kept for name in symbols_of(each)})),
         questions,
         certify,
-        lambda each: questions_of(check, target, row, each.name),
+        lambda each: questions_of(check, target, row, partial(_is_named, each, kept)),
         check.allows_overlap,
     )
     members = [
@@ -205,19 +228,15 @@ def check_inputs(
     inputs: Sequence[Input],
     questions: Questions,
     certify: bool,
-    own: Callable[[Input], Questions] | None = None,
+    by_name: Callable[[Input], Questions | None] = lambda _: None,
     allows_overlap: bool = False,
 ) -> Outcome:
-    """Only accesses have bank conflicts. With none at all, that requirement stays, so that it cannot pass."""
     dialect = choose_dialect(questions.dialect, *(each.layout for each in inputs if each.layout is not None))
-    reports, has_accesses = [], any(map(_makes_accesses, inputs))
-    for each in inputs:
-        asked = own(each) if own else questions
-        if has_accesses and not _makes_accesses(each):
-            asked = replace(
-                asked, require=[n for n in asked.require if n.replace("_", "-") != "conflict-free"]
-            )
-        reports.append(_check_input(each, asked, allows_overlap))
+    has_accesses = any(map(_makes_accesses, inputs))
+    reports = [
+        _check_input(each, _asked(each, questions, by_name(each), has_accesses), allows_overlap)
+        for each in inputs
+    ]
     return Outcome(
         [replace(each, dialect=dialect) if each.kind == UNEVALUATED else each for each in reports],
         certificates=[each for report in reports if certify for each in _certificates(report, questions)],

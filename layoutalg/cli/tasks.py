@@ -61,12 +61,12 @@ def question_of(task: Task) -> tuple[object, ...] | None:
         return None
     try:
         compiler = None if check.compiler == "none" else find_compiler(check.compiler, task.target).identity
-        reference = check.reference and _made_of(python_file.load_function(check.reference)[1], (), set())
+        reference = check.reference and _made_of(python_file.load_function(check.reference)[1], (), {})
     except NoCompiler:
         compiler = reference = None
     except (LayoutError, OSError, TypeError, AttributeError, RecursionError):
         return None
-    asked = replace(check, rows=(), targets=(), expect="", name="", place=None, file_count=0)
+    asked = replace(check, rows=(), targets=(), expect="", name="", place=None, number=0, file_count=0)
     return (
         asked,
         task.target,
@@ -77,7 +77,7 @@ def question_of(task: Task) -> tuple[object, ...] | None:
     )
 
 
-def _made_of(value: Any, words: Sequence[str], seen: set[int]) -> object:
+def _made_of(value: Any, words: Sequence[str], seen: dict[int, int]) -> object:
     """A reference is read from its source, with what the names and attributes in that text stand for."""
     if isinstance(value, int | float | str | bytes | None):
         return value
@@ -87,8 +87,8 @@ def _made_of(value: Any, words: Sequence[str], seen: set[int]) -> object:
         return str(value.dtype), value.tolist()
     name = getattr(value, "__name__", type(value).__name__)
     if (key := hash((id(value), *tuple(words) * (not isinstance(value, FunctionType))))) in seen:
-        return name
-    seen.add(key)
+        return name, seen[key]
+    seen[key] = len(seen)
     if isinstance(value, FunctionType):
         text, names = (
             inspect.getsource(value),
@@ -100,9 +100,8 @@ def _made_of(value: Any, words: Sequence[str], seen: set[int]) -> object:
         )
     else:
         names = {word: getattr(value, word) for word in {*words} & {*dir(value)}}
-    return name, {
-        word: _made_of(names[word], words, seen) for word in words if word in names and word[:2] != "__"
-    }
+    used = [word for word in words if word in names and not re.fullmatch(r"__\w+__", word)]
+    return name, {word: _made_of(names[word], words, seen) for word in used}
 
 
 def at_a_glance(check: Check) -> Done | None:
@@ -151,14 +150,6 @@ def _run(task: Task, source: Source, certify: bool) -> Done:
     check = task.check
     try:
         loaded = source.load(task.row)
-        lines = () if check.needs_configuration else folders.outlook(source.text or "", ()).open_lines
-        inputs = [
-            each
-            for each in loaded.inputs
-            if not (each.lacks_bindings and each.place and each.place.line in lines)
-        ]
-        done = _checked(task, replace(loaded, inputs=inputs), certify)
-        return replace(done, unconfigured=len(loaded.inputs) - len(inputs))
     except NoLayout as error:
         if not check.is_found:
             raise
@@ -168,6 +159,14 @@ def _run(task: Task, source: Source, certify: bool) -> Done:
         if is_cpp and not folders.outlook(source.text or "", ()).shows_layouts:
             return Done(remarks=[f"passed over, as it cannot be read and shows no sign of a layout: {error}"])
         raise
+    lines = () if check.needs_configuration else folders.outlook(source.text or "", ()).open_lines
+    inputs = [
+        each
+        for each in loaded.inputs
+        if not (each.lacks_bindings and each.place and each.place.line in lines)
+    ]
+    done = _checked(task, replace(loaded, inputs=inputs), certify)
+    return replace(done, unconfigured=len(loaded.inputs) - len(inputs))
 
 
 def _checked(task: Task, loaded: Loaded, certify: bool) -> Done:

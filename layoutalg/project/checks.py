@@ -46,6 +46,7 @@ class Check:
     expect: str = "proved"
     name: str = ""
     place: Place | None = None  # in layoutalg.toml
+    number: int = 0  # of its table there, since several may share a line
     file_count: int = 0  # of all the files that its table in layoutalg.toml names
     is_found: bool = False  # in a folder, by a pattern or by a hook, so it need not hold a layout
     needs_configuration: bool = True  # else a template that has no bindings is passed over

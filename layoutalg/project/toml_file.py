@@ -77,7 +77,8 @@ def read(file: str, more_includes: list[str]) -> Project:
     tables = top.get("check", _tables, [])
     starts = starts if len(starts) == len(tables) else [top.place("check").line - 1] * len(tables)
     each = (_Table(file, lines, start, table, _OF_CHECKS) for start, table in zip(starts, tables))
-    return Project(file, [check for table in each for check in _checks(table, defaults)], defaults)
+    checks = [check for n, table in enumerate(each) for check in _checks(table, replace(defaults, number=n))]
+    return Project(file, checks, defaults)
 
 
 class _Table:

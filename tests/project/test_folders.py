@@ -100,3 +100,10 @@ def test_layouts_that_are_only_inherited_are_named(repository):
     )
     repository.write(base_hpp=base, src__mine_hpp='#include "../base.hpp"\nstruct Mine : ck_tile::Base {};')
     assert "not checked: the layouts that are inherited in src/mine.hpp" in repository.check("src")[1]
+
+
+def test_an_error_in_checking_is_not_taken_for_an_absent_layout(repository):
+    user = '#include "../lib/factory.hpp"\nconstexpr auto a = ck_tile::tile();\n'
+    repository.write(lib__factory_hpp=plain(7, "tile"), src__a_hpp=user)
+    status, _, error = repository.check("src", "--require", "injectve")
+    assert status == 2 and "injectve" in error

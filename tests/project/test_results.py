@@ -5,9 +5,11 @@ import json
 import os
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from layoutalg.cli.tasks import _made_of
 from layoutalg.cpp.compiler import cache
 from tests.project.support import plain
 from tests.support.ck import ck_include
@@ -111,3 +113,34 @@ def test_a_launch_is_redone_when_its_header_or_its_reference_changes(repository)
     assert run(repository, "--changed", "constants.py") == (1, 0)
     repository.write(first__factor_hpp="#define FACTOR 30")  # it hides the other
     assert run(repository) == (0, 0)
+
+
+def test_a_launch_that_looks_for_a_header_is_redone_wherever_it_lies(repository):
+    optional = '#if __has_include("tuning.hpp")\n#define FACTOR 3\n#else\n#define FACTOR 2\n#endif\n'
+    kernel = KERNEL.replace("factor.hpp", "../common/factor.hpp")
+    project = LAUNCHES.replace('"scale.cpp"', '"ck_tile/scale/scale.cpp"').replace(
+        'compile-commands = "."', ""
+    )
+    repository.write(ck_tile__scale__scale_cpp=kernel, ck_tile__common__factor_hpp=optional)
+    repository.write(
+        layoutalg_toml=project,
+        references_py=REFERENCE.replace("import constants", "").replace("constants.TWICE", "1"),
+    )
+    assert run(repository) == (0, 0)
+    repository.write(ck_tile__common__tuning_hpp="")
+    assert run(repository) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [("__SCALE = 2", "__SCALE = 3"), ("used = first", "used = second")],
+    ids=["underscores", "alias"],
+)
+def test_all_that_a_reference_is_made_of_is_in_its_key(change):
+    text = "__SCALE = 2\nfirst, second = SimpleNamespace(n=1), SimpleNamespace(n=2)\nused = first"
+
+    def key(source):
+        exec(source, names := {"SimpleNamespace": SimpleNamespace})
+        return _made_of(SimpleNamespace(**names), ["__SCALE", "first", "n", "second", "used"], {})
+
+    assert key(text) == key(text) != key(text.replace(*change))

@@ -179,3 +179,26 @@ def test_the_summary_fits_one_screen(repository):
     assert status == 1 and len(out.splitlines()) <= 24
     assert "p0.hpp:5: MakeLds: injective" in out and out.endswith("30 configurations: 6 proved, 24 refuted\n")
     assert repository.check("--verbose")[1].count("  for      gfx942") == 30
+
+
+STEPS = """using namespace ck_tile;
+constexpr auto a_base = make_naive_tensor_descriptor(make_tuple(number<8>{}, number<8>{}),
+                                                     make_tuple(number<7>{}, number<1>{}));
+constexpr auto a_row = transform_tensor_descriptor(
+    a_base, make_tuple(make_freeze_transform(number<0>{}), make_pass_through_transform(number<8>{})),
+    make_tuple(sequence<0>{}, sequence<1>{}), make_tuple(sequence<>{}, sequence<0>{}));
+"""
+
+
+@pytest.mark.parametrize(("pattern", "status"), [("a_base", 1), ("*base", 1), ("a_*", 0), ("*", 0)])
+def test_a_step_towards_a_layout_is_asked_only_what_names_it(repository, pattern, status):
+    project = f'[[check]]\nfile = "a.hpp"\nrequire = {{ "{pattern}" = ["injective"] }}'
+    repository.write(a_hpp=STEPS, layoutalg_toml=project)
+    assert repository.check()[0] == status
+
+
+def test_a_name_that_is_gone_is_missed_in_an_inline_table_too(repository):
+    project = 'check = [{ file = "a.hpp", require = { MakeOld = ["injective"] } }, { file = "b.hpp" }]'
+    repository.write(a_hpp=plain(7, "MakeNew"), b_hpp=plain(), layoutalg_toml=project)
+    status, _, error = repository.check()
+    assert status == 2 and "no layout is named MakeOld" in error

@@ -22,6 +22,7 @@ STAND_INS = Path(__file__).with_name("include")
 _GENERATED = Path(__file__).with_name("generated")
 MAX_SECONDS = 1800
 LOOKS_FOR_FILES = re.compile(r"__has_include|__has_embed|#[ \t]*embed\b")
+_SYSTEM_HEADER = re.compile(rb'^# 1 "(.*)" 1 3', re.MULTILINE)
 _FLAGS = (
     *("-x", "hip", "-std=c++20", "-nogpulib", "-nogpuinc", "-fdeclspec", "-fno-stack-protector"),
     *("-w", "-ferror-limit=2", "-ftemplate-backtrace-limit=0", "-fno-caret-diagnostics"),
@@ -100,16 +101,12 @@ def compile_sides(build: Build, sides: Sequence[Sequence[str]]) -> list[str]:
 
 def files_read(build: Build) -> list[str] | None:
     """On either side. None if one of the user's own asks whether some other file exists."""
-    jobs = _run(build, [build.command(side) for side in (HOST, DEVICE)], "-E", "-dM")
+    jobs = _run(build, [build.command(side) for side in (HOST, DEVICE)], "-E")
     files = sorted({file for job in jobs for file in job.files_read})
-    homes = tuple(
-        os.path.join(os.path.abspath(each), "")
-        for each in (os.path.dirname(build.source), *build.include_dirs)
-    )
-    own = (file for file in files if file.startswith(homes) and not re.search(r"/ck(_tile)?/", file))
-    return (
-        None if any(LOOKS_FOR_FILES.search(Path(file).read_text(errors="replace")) for file in own) else files
-    )
+    entered = {name for job in jobs for name in _SYSTEM_HEADER.findall(job.output)}
+    system = {os.path.normpath(os.fsdecode(name)) for name in entered}
+    own = (Path(file).read_text(errors="replace") for file in files if os.path.normpath(file) not in system)
+    return None if any(map(LOOKS_FOR_FILES.search, own)) else files
 
 
 def run_side(
