@@ -148,7 +148,7 @@ def check(case, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(500), pytest.param(range(500, 6000), marks=pytest.mark.campaign)], ids=str
+    "seeds", [range(300), pytest.param(range(300, 6000), marks=pytest.mark.campaign)], ids=str
 )
 def test_random_patterns(seeds, monkeypatch):
     outcomes = [check(pattern(seed), monkeypatch) for seed in seeds]

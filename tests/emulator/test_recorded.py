@@ -9,9 +9,9 @@ from tests.support.launches import check_launch, check_mutant, configuration, re
 WHEEL, DEBIAN = "ziglang", "clang-19"
 # Besides the first configuration of each instance with the wheel's clang.
 ALSO_IN_CI = {
-    *((name, WHEEL) for name in ("batched_transpose-17", "gemm_basic-18", "fault_async_not_awaited-02")),
-    *((f"mutant-{number}", WHEEL) for number in ("08", "16", "18", "24", "25", "27")),
-    *((name, DEBIAN) for name in ("gemm_basic-01", "device_permute-01", "fault_async_not_awaited-01")),
+    *((name, WHEEL) for name in ("batched_transpose-17", "fault_async_not_awaited-02")),
+    *((f"mutant-{number}", WHEEL) for number in ("16", "18", "25")),
+    *((name, DEBIAN) for name in ("device_permute-01", "fault_async_not_awaited-01")),
 }
 
 

@@ -90,7 +90,6 @@ def random_launches(draw):
     return la.kernel(body).launch("int64", "int64", grid=(3, 2), block=4), adds
 
 
-@settings(max_examples=80)
 @given(random_launches(), st.sampled_from([256, 2**23]))
 def test_agrees_with_one_element_at_a_time(drawn, chunk_bytes):
     launch, adds = drawn

@@ -14,9 +14,9 @@ from tests.support.ck import ck_include
 from tests.support.launches import DATA, answer, records, with_reference
 
 PAGE = Path(__file__).parents[3] / "docs" / "ck-faults.md"
-IN_CI = {"batched_transpose-q4", "elementwise_add-q6", "gemm_compv3-q10", "image_to_column-q2", "mutant-08"}
+IN_CI = {"batched_transpose-q4", "elementwise_add-q6", "gemm_compv3-q10", "image_to_column-q2"}
 IN_CI |= {"fault_batch_offset-q18", "fault_async_not_awaited-q16", "fault_lds_too_small-q20", "mutant-25"}
-IN_CI |= {"fault_negative_index-q25", "reduce-q26", "layernorm2d-q32", "fmha_fwd-q36"}
+IN_CI |= {"fault_negative_index-q25", "reduce-q26", "layernorm2d-q32"}
 
 
 def each_of(chosen):

@@ -77,11 +77,14 @@ class Cursor:
     def nested(self) -> Iterator[None]:
         self.depth += 1
         try:
-            if self.depth > MAX_NESTING:
-                raise LimitExceeded(f"this nests deeper than the limit of {MAX_NESTING}", self.token.place)
+            self._require_shallow(self.depth)
             yield
         finally:
             self.depth -= 1
+
+    def _require_shallow(self, depth: int) -> None:
+        if depth > MAX_NESTING:
+            raise LimitExceeded(f"this nests deeper than the limit of {MAX_NESTING}", self.token.place)
 
     def skip_brackets(self) -> list[Token]:
         """Pass the bracket at the cursor and its partner, and return the tokens between them."""
@@ -89,6 +92,7 @@ class Cursor:
         depth = 0
         for index in range(start, len(self.tokens)):
             depth += (self.words[index] == opener) - (self.words[index] == closer)
+            self._require_shallow(depth)  # else each level would skip all those inside it again
             if depth == 0:
                 self.position = index + 1
                 return self.tokens[start + 1 : index]
