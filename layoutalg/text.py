@@ -24,3 +24,11 @@ def shape_text(lengths: Iterable[object]) -> str:
     '128x96'
     """
     return "x".join(map(str, lengths))
+
+
+def tuple_text(parts: Iterable[object]) -> str:
+    """
+    >>> tuple_text(["m", 8]), tuple_text([8])
+    ('(m, 8)', '(8)')
+    """
+    return f"({', '.join(map(str, parts))})"

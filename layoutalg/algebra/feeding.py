@@ -22,6 +22,7 @@ from layoutalg.errors import LayoutError
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.layout.encoding import Component, TileDistributionEncoding
 from layoutalg.layout.slicing import slice_by_region, slice_by_registers
+from layoutalg.text import shape_text
 
 MAX_SLICES = 4096
 TRANSPOSE_TILE2D = "that reorder is the one that transpose_tile2d makes"
@@ -45,15 +46,11 @@ class _Cut(NamedTuple):
     remarks: tuple[str, ...] = ()
 
 
-def shape(lengths: Sequence[object]) -> str:
-    return "x".join(map(str, lengths))
-
-
 def transposed(t: TileDistribution) -> TileDistribution:
     """The same registers, read as the transpose: what was element (i, j) is element (j, i)."""
     e = t.encoding
     if len(e.hs) != 2:
-        raise LayoutError(f"a transpose needs a tile of two dimensions, not of {shape(e.x_lengths)}")
+        raise LayoutError(f"a transpose needs a tile of two dimensions, not of {shape_text(e.x_lengths)}")
 
     def swapped(components: Sequence[Component]) -> list[Component]:
         return [Component(3 - major if major else 0, minor) for major, minor in components]
@@ -83,15 +80,15 @@ def feed(
         cuts = _cut(source, lengths, "get_slice_tile"), _cut(target, lengths[::step], "set_slice_tile")
         for name, cut, order in zip(("first", "second"), cuts, (1, step)):
             if cut.part is None:
-                answer = f"the {name} cannot be taken in slices of {shape(lengths[::order])}"
+                answer = f"the {name} cannot be taken in slices of {shape_text(lengths[::order])}"
                 return Feeding(None, (answer, *cut.remarks))
             remarks += cut.remarks
         source, target = cuts[0].part or source, cuts[1].part or target
         counts = [math.prod(whole) // math.prod(lengths) for whole in wholes]
         if counts[0] > 1:
-            what = f"each of the {counts[0]} slices of {shape(lengths)} of the first"
+            what = f"each of the {counts[0]} slices of {shape_text(lengths)} of the first"
         if counts[1] > 1:
-            whither = f"each of the {counts[1]} slices of {shape(lengths[::step])} of the second"
+            whither = f"each of the {counts[1]} slices of {shape_text(lengths[::step])} of the second"
     given = transposed(source) if transpose else source
     what += ", transposed," * transpose
     comparison = compare_distributions(given, target)
@@ -118,14 +115,14 @@ def _slice_lengths(given: Lengths, first: Lengths, second: Lengths) -> Lengths:
     lengths = given or tuple(map(min, first, second))
     if not len(first) == len(second) == len(lengths):
         raise LayoutError(
-            f"the tiles and the slice must have as many dimensions, unlike {shape(first)}, {shape(second)} "
-            f"and {shape(lengths)}"
+            f"the tiles and the slice must have as many dimensions, unlike {shape_text(first)}, "
+            f"{shape_text(second)} and {shape_text(lengths)}"
         )
     for whole in (first, second):
         if any(n % length for n, length in zip(whole, lengths)):
             raise LayoutError(
-                f"slices of {shape(lengths)} do not fill a tile of {shape(whole)}; each length must divide "
-                "that of both tiles"
+                f"slices of {shape_text(lengths)} do not fill a tile of {shape_text(whole)}; each length "
+                "must divide that of both tiles"
             )
         limits.require_at_most(math.prod(whole) // math.prod(lengths), MAX_SLICES, "slices of a tile")
     return lengths

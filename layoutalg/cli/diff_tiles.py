@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from layoutalg.algebra.comparison import Conversion, Undecided, compare_distributions
 from layoutalg.algebra.facts import Unproved
-from layoutalg.algebra.feeding import TRANSPOSE_TILE2D, Feeding, feed, shape
+from layoutalg.algebra.feeding import TRANSPOSE_TILE2D, Feeding, feed
 from layoutalg.errors import LayoutError
 from layoutalg.layout.distribution import TileDistribution
+from layoutalg.text import shape_text
 from layoutalg.verify.trusted.verdict import Status
 
 
@@ -43,7 +44,8 @@ def _asked(a: TileDistribution, b: TileDistribution, request: Request) -> Answer
         and first[::-1] != second
     ):
         differ = (
-            f"the tiles differ: the first, transposed, is {shape(first[::-1])} and the second {shape(second)}"
+            f"the tiles differ: the first, transposed, is {shape_text(first[::-1])} "
+            f"and the second {shape_text(second)}"
         )
         return Answer(Status.REFUTED, [differ, *_advice(a, b, Request((), True))])
     feeding = feed(a, b, *request)
@@ -55,7 +57,7 @@ def _unasked(a: TileDistribution, b: TileDistribution) -> Answer:
     transpose = Request(transpose=True)
     if first != second and not (a.size_symbols or b.size_symbols):
         requests = [Request(()), transpose if first[::-1] == second else Request((), True)]
-        differ = f"the tiles differ: the first is {shape(first)} and the second {shape(second)}"
+        differ = f"the tiles differ: the first is {shape_text(first)} and the second {shape_text(second)}"
         return Answer(Status.REFUTED, [differ, *_advice(a, b, *requests)])
     try:
         comparison = compare_distributions(a, b)

@@ -28,6 +28,7 @@ from layoutalg.layout.dialect import Build, Built
 from layoutalg.layout.transform import UNKNOWN, Index, Transform, VectorClaim, as_index, public_index
 from layoutalg.layout.transforms import PassThrough
 from layoutalg.notebook import Pictured
+from layoutalg.text import tuple_text
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -215,9 +216,9 @@ class TensorAdaptor(Sized, Built, Pictured):
 
     def __repr__(self) -> str:
         def listed(dims: Sequence[int]) -> str:
-            return f"({', '.join(self.names[dim] for dim in dims)})"
+            return tuple_text(self.names[dim] for dim in dims)
 
-        lines = [f"{type(self).__name__} {listed(self.top)} of lengths ({', '.join(map(str, self.lengths))})"]
+        lines = [f"{type(self).__name__} {listed(self.top)} of lengths {tuple_text(self.lengths)}"]
         lines += [f"  {listed(s.upper)} -> {listed(s.lower)}  {s.transform!r}" for s in reversed(self.steps)]
         if self.assumptions:
             lines.append(f"  assuming {all_of(self.assumptions)}")

@@ -152,9 +152,5 @@ def short_number(value: int) -> str:
     return text if len(text) <= 11 else "…" + text[-10:]
 
 
-def listed(values: Sequence[object]) -> str:
-    return f"({', '.join(map(str, values))})"
-
-
 def assigned(names: Sequence[str], values: Sequence[object]) -> str:
     return ", ".join(f"{name}={value}" for name, value in zip(names, values))

@@ -23,7 +23,7 @@ from layoutalg.program.rewrite import atoms_of
 from layoutalg.show import blocks
 from layoutalg.show.blocks import PALETTE, Block, Cell, Grid, Style
 from layoutalg.show.region import Options
-from layoutalg.text import counted
+from layoutalg.text import counted, tuple_text
 
 _MOST_CASES, _MOST_WINDOWS, _CELLS_EACH, _COLUMNS = 4, 8, 1024, 64
 _SAMPLES = (256, 64, 8)  # lengths at which a tile is likely to be whole
@@ -46,7 +46,7 @@ def compiled_blocks(launch: Compiled, options: Options) -> list[Block]:
     cases = [case for _, case in sorted(zip(is_drawn, cases), key=lambda pair: not pair[0])]
     for condition, program, *_ in cases[:_MOST_CASES]:
         when = f"If {' and '.join(map(str, conjuncts(condition)))}: " * (condition is not TRUE)
-        grid = f"{when}grid {blocks.listed(program.grid)} of {program.block} threads"
+        grid = f"{when}grid {tuple_text(program.grid)} of {program.block} threads"
         drawn.append(blocks.paragraph(grid, *("  " * (n + 1) + _text(each) for n, each in _steps(program))))
     if len(cases) > _MOST_CASES:
         drawn.append(blocks.paragraph(f"… and {counted(len(cases) - _MOST_CASES, 'more case')}"))

@@ -11,7 +11,7 @@ from layoutalg.layout.formula import formula_lines
 from layoutalg.show import blocks
 from layoutalg.show.blocks import FAINT, FAULTY, MARKED, MASKED, PALETTE, Block, Cell, Graph, Grid, Style
 from layoutalg.show.region import Index, Options, Region, at_sample_sizes, evaluate, is_inside, spans_with
-from layoutalg.text import printable
+from layoutalg.text import printable, tuple_text
 
 _PART_IN_BOXES = (32, 64)  # the rows and columns shown of a layout that is too large
 _PART_ROWS = 16
@@ -21,7 +21,7 @@ _BOX_COLUMNS = 8
 
 def adaptor_blocks(layout: TensorAdaptor, options: Options) -> list[Block]:
     kind = "Descriptor" if isinstance(layout, TensorDescriptor) else "Adaptor"
-    title = f"{kind} {blocks.listed(layout.top_names)} of lengths {blocks.listed(layout.lengths)}"
+    title = f"{kind} {tuple_text(layout.top_names)} of lengths {tuple_text(layout.lengths)}"
     facts = [f"# assuming {all_of(layout.assumptions)}"] if layout.assumptions else []
     formula = blocks.paragraph(*facts, *formula_lines(layout))
     return [blocks.heading(title), formula, *adaptor_drawings(layout, options)]
@@ -99,7 +99,7 @@ def _grid(layout: TensorAdaptor, marks: Sequence[Index], sizes: str, options: Op
             run = (index[:-1], index[-1] // _BOX_COLUMNS, bottom[0] - index[-1] if unmasked else None)
         return Cell(words, hover, style._replace(marked=index in marks), run)
 
-    title = f"Offsets{sizes}" if is_descriptor else f"Values of {blocks.listed(bottom_names)}{sizes}"
+    title = f"Offsets{sizes}" if is_descriptor else f"Values of {tuple_text(bottom_names)}{sizes}"
     if bottom_names:
         title += f", coloured by {bottom_names[0]}" + (
             f" // {stretch}" if stretch > 1 else f" % {len(PALETTE)}"

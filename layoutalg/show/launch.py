@@ -16,7 +16,7 @@ from layoutalg.show import blocks
 from layoutalg.show.blocks import Block
 from layoutalg.show.region import Options, at_sample_sizes
 from layoutalg.show.window import window_drawings
-from layoutalg.text import counted
+from layoutalg.text import counted, tuple_text
 
 _MOST_ACCESSES = 8
 _CELLS_EACH = 1024
@@ -76,7 +76,7 @@ def _access_blocks(access: Access, options: Options) -> list[Block]:
     notes = ["The origin depends on the thread; this is thread 0's."] * (THREAD in symbols_in(access.origin))
     notes += [f"Only threads with {access.guard} take part."] * (access.guard is not TRUE)
     if access.partition not in ((THREAD.expr,), _warp_and_lane(access)):
-        notes.append(f"t counts P indices, which the kernel sets to {blocks.listed(access.partition)}.")
+        notes.append(f"t counts P indices, which the kernel sets to {tuple_text(access.partition)}.")
     options = dataclasses.replace(options, op=access.op, element=None, cells=min(options.cells, _CELLS_EACH))
     drawings = window_drawings(window_of(access), options, with_banks=not notes)
     return [blocks.heading(_statement(access)), *([blocks.paragraph(*notes)] if notes else []), *drawings]
@@ -88,7 +88,7 @@ def _warp_and_lane(access: Access) -> tuple[object, ...]:
 
 
 def _statement(access: Access) -> str:
-    window = f"{blocks.listed(access.window_lengths)} at {blocks.listed(access.origin)}"
+    window = f"{tuple_text(access.window_lengths)} at {tuple_text(access.origin)}"
     op = "asynchronous " * access.is_async + access.op
     return f"{op} {access.buffer.name} {window}, in vectors of {access.width}"
 

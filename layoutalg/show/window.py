@@ -25,6 +25,7 @@ from layoutalg.show.blocks import (
 from layoutalg.show.descriptor import graph_with_values, is_in_space
 from layoutalg.show.distribution import PART, Owner, Ownership
 from layoutalg.show.region import Index, Options, Region, Span, at_sample_sizes, evaluate, is_inside
+from layoutalg.text import tuple_text
 
 _IN_WINDOW = Style(SKY)
 _WHOLE_TENSOR_CELLS = 1024
@@ -33,8 +34,8 @@ _MARGIN = 2
 
 def window_blocks(window: TileWindow, options: Options) -> list[Block]:
     d, view = window.view.descriptor, window.view
-    shape, origin = blocks.listed(window.window_lengths), blocks.listed(window.origin)
-    tensor = f"{blocks.listed(d.top_names)} of lengths {blocks.listed(d.lengths)}"
+    shape, origin = tuple_text(window.window_lengths), tuple_text(window.origin)
+    tensor = f"{tuple_text(d.top_names)} of lengths {tuple_text(d.lengths)}"
     title = f"Window {shape} at {origin} on {tensor}, {view.address_space} {view.dtype}"
     return [blocks.heading(title), *window_drawings(window, options, with_banks=True)]
 
@@ -84,7 +85,7 @@ class _Scene:
             sides += [f"overhangs {name} by {end - length}"] * (end > length)
         lines = [f"The window {' and '.join(sides) or 'lies inside the tensor'}."]
         if self.tile != self.extent:
-            lines.append(f"Its distribution covers {blocks.listed(self.tile)}, and that is what is moved.")
+            lines.append(f"Its distribution covers {tuple_text(self.tile)}, and that is what is moved.")
         values = evaluate(self.d, self.marks) if self.marks else {}
         lines += [self._cell(mark, values[mark][0][0], values[mark][1]).hover for mark in self.marks[:4]]
         if self.ownership is not None and self.options.thread is not None:

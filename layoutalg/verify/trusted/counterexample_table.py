@@ -8,10 +8,6 @@ from layoutalg.layout.transforms import PassThrough
 _MAX_ROWS = 24
 
 
-def show_index(index: Sequence[object]) -> str:
-    return f"({', '.join(map(str, index))})"
-
-
 def steps_around(graph: TensorAdaptor, above: Collection[int] = (), below: Collection[int] = ()) -> set[int]:
     """The steps that feed the dimensions `above`, and those that the dimensions `below` feed."""
     found, feeding, fed = set(), set(above), set(below)

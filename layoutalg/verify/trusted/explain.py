@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.layout.distribution import TileDistribution
-from layoutalg.text import printable
+from layoutalg.text import printable, tuple_text
 from layoutalg.verify.trusted.claims import Failure
-from layoutalg.verify.trusted.counterexample_table import show_index, steps_around, trace_table
+from layoutalg.verify.trusted.counterexample_table import steps_around, trace_table
 from layoutalg.verify.trusted.mapping import Layout, graph_of, is_valid, mapping_of
 
 Index = tuple[int, ...]
@@ -27,7 +27,7 @@ def _named(graph: TensorAdaptor, values: Sequence[int]) -> str:
 def _table(layout: Layout, indices: Sequence[Index], steps: set[int] | None = None) -> list[str]:
     graph = graph_of(layout)
     return trace_table(
-        graph, f"index {show_index(graph.top_names)}", {show_index(i): i for i in indices}, steps
+        graph, f"index {tuple_text(graph.top_names)}", {tuple_text(i): i for i in indices}, steps
     )
 
 
@@ -54,7 +54,7 @@ def collision(layout: Layout, first: Index, second: Index) -> Failure | None:
         return None
     if not (is_valid(graph, first) and is_valid(graph, second)):
         return None
-    sentence = f"{show_index(first)} and {show_index(second)} share {_named(graph, shared)}."
+    sentence = f"{tuple_text(first)} and {tuple_text(second)} share {_named(graph, shared)}."
     return failure([first, second], *_table(layout, [first, second]), sentence, *_naming_faults(layout))
 
 
@@ -112,7 +112,7 @@ def unsafe_vector(
         return None
     moving = [dim for dim, a, b in zip(graph.top, start, other) if a != b]
     columns = {"element 0": start, f"element {lane}": other}
-    table = trace_table(graph, f"vector at {show_index(start)}", columns, steps_around(graph, below=moving))
+    table = trace_table(graph, f"vector at {tuple_text(start)}", columns, steps_around(graph, below=moving))
     return failure([start, other], *table, sentence)
 
 
@@ -120,7 +120,7 @@ def misaligned(graph: TensorAdaptor, start: Index, length: int) -> Failure | Non
     offset = graph.walk(start).bottom[-1]
     if not is_valid(graph, start) or offset % length == 0:
         return None
-    sentence = f"The vector at {show_index(start)} starts at offset {offset}, not at a multiple of {length}."
+    sentence = f"The vector at {tuple_text(start)} starts at offset {offset}, not at a multiple of {length}."
     return failure([start], *_table(graph, [start]), sentence)
 
 
@@ -130,7 +130,7 @@ def other_lengths(a: TensorAdaptor, b: TensorAdaptor) -> Failure | None:
     if a.lengths == b.lengths:
         return None
     return failure(
-        [], f"The lengths differ: {show_index(a.get_lengths())} and {show_index(b.get_lengths())}."
+        [], f"The lengths differ: {tuple_text(a.get_lengths())} and {tuple_text(b.get_lengths())}."
     )
 
 
@@ -138,6 +138,6 @@ def difference(a: TensorAdaptor, b: TensorAdaptor, index: Index) -> Failure | No
     results = [_named(a, g.walk(index).bottom) if is_valid(g, index) else "padding" for g in (a, b)]
     if results[0] == results[1]:
         return None
-    tables = [trace_table(g, name, {show_index(index): index}) for name, g in (("first", a), ("second", b))]
-    sentence = f"At {show_index(index)} the first gives {results[0]} and the second {results[1]}."
+    tables = [trace_table(g, name, {tuple_text(index): index}) for name, g in (("first", a), ("second", b))]
+    sentence = f"At {tuple_text(index)} the first gives {results[0]} and the second {results[1]}."
     return failure([index], *tables[0], *tables[1], sentence)

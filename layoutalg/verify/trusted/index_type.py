@@ -9,8 +9,9 @@ from layoutalg.expr.terms import as_expr
 from layoutalg.layout.adaptor import TensorAdaptor, Walk
 from layoutalg.layout.descriptor import TensorDescriptor
 from layoutalg.layout.transforms import Embed, Unmerge
+from layoutalg.text import tuple_text
 from layoutalg.verify.trusted.claims import Claim, Failure, Point, Variable
-from layoutalg.verify.trusted.counterexample_table import show_index, trace_table
+from layoutalg.verify.trusted.counterexample_table import trace_table
 from layoutalg.verify.trusted.explain import failure
 from layoutalg.verify.trusted.mapping import at_sizes, mapping_of
 
@@ -95,7 +96,7 @@ def index_claims(
         for value in computed_indices(concrete, concrete.walk(top)):
             if value.reached and keep(value) and not value.is_exact(bits):
                 return failure(
-                    [top], *trace_table(concrete, "index", {show_index(top): top}), value.fault(bits)
+                    [top], *trace_table(concrete, "index", {tuple_text(top): top}), value.fault(bits)
                 )
         return None
 

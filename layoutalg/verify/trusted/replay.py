@@ -13,6 +13,7 @@ from layoutalg.expr.sizes import Size
 from layoutalg.layout.adaptor import TensorAdaptor
 from layoutalg.program.ir import Program
 from layoutalg.program.wellformed import require_well_formed
+from layoutalg.text import tuple_text
 from layoutalg.verify.trusted.certificate import THEOREM, digest
 from layoutalg.verify.trusted.claims import Question
 from layoutalg.verify.trusted.codec import Decoder, require_form
@@ -71,7 +72,7 @@ def _wording(question: Question) -> str:
     setting = f", assuming {all_of(facts)}" if facts else ""
     program = question.subjects[0]
     if not isinstance(program, Program):
-        subjects = [f"({', '.join(map(str, _lengths(subject)))})" for subject in question.subjects]
+        subjects = [tuple_text(_lengths(subject)) for subject in question.subjects]
         return f"{question.text}, of {' and '.join(subjects)}{setting}"
     if question.name == THEOREM:
         names = ", ".join(symbol.name for symbol in question.symbols)

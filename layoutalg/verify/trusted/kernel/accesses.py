@@ -10,9 +10,10 @@ from layoutalg.layout.transforms import Embed
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Access, Narrowing, Obligation
 from layoutalg.program.meaning import Transfer
+from layoutalg.text import tuple_text
 from layoutalg.verify.trusted import explain, index_type
 from layoutalg.verify.trusted.claims import Claim, Failure, Point
-from layoutalg.verify.trusted.counterexample_table import show_index, trace_table
+from layoutalg.verify.trusted.counterexample_table import trace_table
 from layoutalg.verify.trusted.explain import failure
 from layoutalg.verify.trusted.kernel.elements import Element, tensor_dims
 from layoutalg.verify.trusted.kernel.model import Model
@@ -180,7 +181,7 @@ def stays_inside(model: Model, number: int) -> Stated:
         is_checked = e.access.space == "global"
         stopped = "the range check lets it through" if is_checked else "a raw pointer has no range check"
         return [
-            *trace_table(concrete.graph, "index", {show_index(index): index}),
+            *trace_table(concrete.graph, "index", {tuple_text(index): index}),
             f"{name} = {values[dim]} is outside its length of {length}. No pad masks it, and {stopped}.",
         ]
 

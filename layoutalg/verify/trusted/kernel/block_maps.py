@@ -19,8 +19,8 @@ from layoutalg.expr.sizes import Size
 from layoutalg.expr.terms import ZERO, Expr, Substitution, Symbol, as_expr
 from layoutalg.program import ir
 from layoutalg.program.rewrite import Rewriter
+from layoutalg.text import tuple_text
 from layoutalg.verify.trusted.claims import Claim, Point, Variable
-from layoutalg.verify.trusted.counterexample_table import show_index
 from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.registry import Stated, program_property
 
@@ -32,7 +32,7 @@ def blocks_take_tiles(model: Model) -> Stated:
     program = model.program
     boxes = [*(each.grid for each in program.block_maps[1:]), program.grid]
     claims = [claim for each, box in zip(program.block_maps, boxes) for claim in _one_each(each, box)]
-    return f"the blocks take the tiles of ({', '.join(map(str, program.grid))}), one each", claims
+    return f"the blocks take the tiles of {tuple_text(program.grid)}, one each", claims
 
 
 def _one_each(step: ir.BlockMap, box: Sequence[Size]) -> Iterator[Claim]:
@@ -82,10 +82,10 @@ def describe_block(program: ir.Program, point: Point, tile: list[int]) -> str:
     """The launched block that acts as this block of the program's grid, at the sizes of `point`."""
     block = _block_taking(program, point, tile) if program.block_maps else list(tile)
     if block is None:
-        return f"the block of tile {show_index(tile)}"
+        return f"the block of tile {tuple_text(tile)}"
     while len(block) > 1 and as_expr(program.launched_grid[len(block) - 1]).constant == 1:
         block.pop()
-    return f"block {show_index(block) if len(block) > 1 else block[0]}"
+    return f"block {tuple_text(block) if len(block) > 1 else block[0]}"
 
 
 def _block_taking(program: ir.Program, point: Point, tile: Sequence[int]) -> list[int] | None:

@@ -12,7 +12,7 @@ from layoutalg.expr.budget import Budget
 from layoutalg.expr.sizes import as_integers
 from layoutalg.program import ir
 from layoutalg.program.meaning import computed
-from layoutalg.verify.trusted.counterexample_table import show_index
+from layoutalg.text import tuple_text
 from layoutalg.verify.trusted.kernel.execution import Execution, Lookups, Tables, integers
 from layoutalg.verify.trusted.kernel.flows import Flow
 from layoutalg.verify.trusted.kernel.objections import Objection, Objections, describe
@@ -112,7 +112,7 @@ def _compare(run: Execution, spec: Specification, index: tuple[int, ...], addres
         wanted = wanted if spec.function is None else reals.apply(spec.function, [np.array(wanted)]).item()
         wanted = reals.converted(wanted, buffer.dtype)
     is_fault = objections.differ(reals, held, wanted)
-    output = f"Output {show_index(index)}, {buffer.name}[{address}], should be {reals.show(wanted.sum)}."
+    output = f"Output {tuple_text(index)}, {buffer.name}[{address}], should be {reals.show(wanted.sum)}."
     writers = [describe((cell.updates or [cell.stores[0][0]])[0], address)] if cell and stored else []
     fault = _instead(run, held, wanted, is_fault) if stored else "No thread writes it."
     objections.add(Objection(name, (*writers, output, fault), is_fault, (index,)))

@@ -13,8 +13,8 @@ from layoutalg.layout.adaptor import Walk
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Access
 from layoutalg.program.meaning import Transfer
+from layoutalg.text import tuple_text
 from layoutalg.verify.trusted.claims import Exists, Point, Recipe, Variable
-from layoutalg.verify.trusted.counterexample_table import show_index
 from layoutalg.verify.trusted.kernel.block_maps import describe_block
 from layoutalg.verify.trusted.kernel.model import Model
 from layoutalg.verify.trusted.kernel.order import Moment
@@ -112,7 +112,7 @@ class Element(Transfer, Moment):
         rounds = "".join(f", round {at(counter)}" for counter in self.counters.values())
         what = f"{self.access.op}s {self.access.buffer.name}[{at(self.address)}]"
         where = f" at {self.access.place}" if self.access.place.line else ""
-        return f"{who}{rounds} {what} for index {show_index(self.index_at(point))}{where}"
+        return f"{who}{rounds} {what} for index {tuple_text(self.index_at(point))}{where}"
 
     def index_at(self, point: Point) -> tuple[int, ...]:
         return tuple(map(Evaluator(point), self.index))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from layoutalg.verify.trusted.counterexample_table import show_index
+from layoutalg.text import tuple_text
 from layoutalg.verify.trusted.kernel.cells import Event
 from layoutalg.verify.trusted.kernel.reals import UNSET, Reals, Term
 
@@ -57,7 +57,7 @@ class Objections:
 
 def describe(event: Event, address: int | None) -> str:
     access, (x, y, z) = event.access, event.block
-    block = show_index((x, y, z) if z else (x, y)) if y or z else x
+    block = tuple_text((x, y, z) if z else (x, y)) if y or z else x
     rounds = "".join(f", round {value}" for _, value in event.counters)
     where = (
         f"{access.buffer.name}[{address}]" if address is not None else f"those bytes as {access.buffer.dtype}"

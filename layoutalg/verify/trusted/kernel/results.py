@@ -10,6 +10,7 @@ from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.terms import ZERO, Expr, Substitution
 from layoutalg.program.dtypes import bits_of
 from layoutalg.program.ir import Definition, Expectation, Input, parts_of
+from layoutalg.text import tuple_text
 from layoutalg.verify.trusted.claims import (
     Claim,
     Exists,
@@ -20,7 +21,6 @@ from layoutalg.verify.trusted.claims import (
     values_of,
     variables,
 )
-from layoutalg.verify.trusted.counterexample_table import show_index
 from layoutalg.verify.trusted.explain import failure
 from layoutalg.verify.trusted.kernel.accesses import WORD_BITS, cut_word, each_element
 from layoutalg.verify.trusted.kernel.elements import Element
@@ -61,7 +61,7 @@ class Output(NamedTuple):
         if isinstance(self.spec, Expectation):
             source = f"{self.spec.source.name}[{at(self.read)}]" if at.holds(self.where) else "0"
         place = f"{self.spec.destination.name}[{at(self.write)}]"
-        return f"output {show_index(index_at(point, self.variables))}, {place}, should come from {source}"
+        return f"output {tuple_text(index_at(point, self.variables))}, {place}, should come from {source}"
 
 
 def _outputs_of(store: Element) -> list[Output]:

@@ -1,23 +1,19 @@
 """Saying which launch a certificate is about, so that its reader need not trust its name."""
 
 import re
-from collections.abc import Iterable
 
 from layoutalg.expr.conditions import TRUE
 from layoutalg.program import ir
+from layoutalg.text import tuple_text
 
 _LONGEST_FORMULA = 400
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 
 
-def _tuple(parts: Iterable[object]) -> str:
-    return f"({', '.join(map(str, parts))})"
-
-
 def describe_launch(program: ir.Program) -> str:
-    grid = _tuple(program.launched_grid)
+    grid = tuple_text(program.launched_grid)
     setting = f"on {program.target} with a grid of {grid} blocks of {program.block} threads"
-    setting += f", which take the tiles of {_tuple(program.grid)}" * bool(program.block_maps)
+    setting += f", which take the tiles of {tuple_text(program.grid)}" * bool(program.block_maps)
     arguments = [_argument(program, buffer) for buffer in program.buffers if not buffer.is_lds]
     trusted = [f"trusted: {each}" for each in program.origin]
     return "; ".join([setting, *arguments, *map(_specification, program.specifications), *trusted])
@@ -25,7 +21,7 @@ def describe_launch(program: ir.Program) -> str:
 
 def _argument(program: ir.Program, buffer: ir.Buffer) -> str:
     descriptors = [access.descriptor for access in program.accesses() if access.buffer == buffer]
-    views = dict.fromkeys(_tuple(getattr(d.base, "up_lengths", d.lengths)) for d in descriptors)
+    views = dict.fromkeys(tuple_text(getattr(d.base, "up_lengths", d.lengths)) for d in descriptors)
     views = {} if program.is_compiled else views
     size = "" if buffer.size is None else f"[{buffer.size}]"
     return f"{buffer.name} is {buffer.dtype}{size}" + f" viewed as {' and '.join(views)}" * bool(views)
@@ -37,7 +33,7 @@ def _specification(spec: ir.Expectation | ir.Definition) -> str:
     else:
         value = f"{spec.source.name}[{spec.read}]" + f" if {spec.where}, else 0" * (spec.where is not TRUE)
         value = value if spec.function is None else f"op({value})"
-    indices = f" for {_tuple(spec.indices)} below {_tuple(spec.lengths)}" * bool(spec.indices)
+    indices = f" for {tuple_text(spec.indices)} below {tuple_text(spec.lengths)}" * bool(spec.indices)
     text = f"specified: {spec.destination.name}[{spec.write}] = {value}{indices}"
     return re.sub(r"\bspec\d+\.(?=i\d)", "", text)
 
@@ -55,5 +51,5 @@ def _formula(part: ir.Value, operands: list[str]) -> str:
         case ir.Computed(name) if name in _SIGNS:
             text = f"({operands[0]} {_SIGNS[name]} {operands[1]})"
         case _:
-            text = f"{getattr(part, 'operator', 'op')}{_tuple(operands)}"
+            text = f"{getattr(part, 'operator', 'op')}{tuple_text(operands)}"
     return text if len(text) <= _LONGEST_FORMULA else text[:_LONGEST_FORMULA] + "..."
