@@ -48,7 +48,7 @@ def tiled(program: ir.Program, budget: Budget) -> ir.Program:
             coordinates = _unified(_all_coordinates(goal, program.accesses()), program, budget)
             tried[guess := replace(program, tiling=ir.Tiling(merged, coordinates))] = math.inf
             model = Model(guess, budget)
-            cover = covered(model, goal, {a: c for a, c in read_tiling(model)[1].items() if a.op != "load"})
+            cover = covered(model, {a: c for a, c in read_tiling(model)[1].items() if a.op != "load"})
             tried[guess] = sum(
                 not n.symbols <= extent.symbols for n, extent in zip(goal.lengths, cover.extents)
             )

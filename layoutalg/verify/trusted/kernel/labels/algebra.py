@@ -27,7 +27,6 @@ from layoutalg.verify.trusted.kernel.reals import Array, Term, infinity_of
 UNKNOWN = 0  # the kind that says nothing
 NO_NUMBER = ""  # in place of an operand's name: past the end, the term may be undefined
 _FARTHEST, _MOST_SUPPORTS, _MOST_TERMS = 2**40, 8, 120
-Pins = frozenset[tuple[int, int]]  # of operands, each with an axis
 
 
 class Kind(NamedTuple):

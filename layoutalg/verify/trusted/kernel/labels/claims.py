@@ -53,7 +53,7 @@ def tiles_right(model: Model, may_skip: int = 0) -> Stated:
         return _ORDERED, list(lds_ordered(model, may_skip).claims)
     stores = {access: c for access, c in coordinates.items() if access.op != "load"}
     block = _followed(model, goal, {a: c for a, c in coordinates.items() if a not in stores}, may_skip)
-    cover, outputs = covered(model, goal, stores), Outputs(model, goal, block, stores)
+    cover, outputs = covered(model, stores), Outputs(model, goal, block, stores)
     reach = outputs.reach(cover.spare)
     claims = [*_counts(model), *_covering(model, goal, next(iter(stores)), cover)]
     for axis, span in reach.spans.items():

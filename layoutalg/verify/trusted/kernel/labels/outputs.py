@@ -30,7 +30,7 @@ class Outputs:
     """Raises NotFollowed unless each element that may be stored is the specified one for its place."""
 
     def __init__(self, model: Model, goal: Goal, block: Block, stores: dict[ir.Access, Origins]) -> None:
-        self._model, self._goal, self._block, self._terms = model, goal, block, block.labels.terms
+        self._goal, self._block, self._terms = goal, block, block.labels.terms
         self._formula, self._needed = specified(self._terms)
         self._held: list[Term] = []  # with their supports in place
         self._updates = any(store.op == "update" for store in stores)

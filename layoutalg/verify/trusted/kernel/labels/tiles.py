@@ -51,7 +51,7 @@ class Cover(NamedTuple):
     spare: list[Variable]  # the block ids and counters that do not move them
 
 
-def covered(model: Model, goal: Goal, stores: dict[ir.Access, Origins]) -> Cover:
+def covered(model: Model, stores: dict[ir.Access, Origins]) -> Cover:
     """The offsets of all stores must fill one box, and its origins step up or down by its size."""
     places, offsets = set(), []
     for store, coordinates in stores.items():
