@@ -25,7 +25,7 @@ from layoutalg.expr.terms import as_expr, unknown_to_python
 from layoutalg.layout.adaptor import require_type
 from layoutalg.layout.distribution import TileDistribution
 from layoutalg.program import ir
-from layoutalg.program.dtypes import bits_of, convert, dtype_name
+from layoutalg.program.dtypes import bits_of, convert, dtype_name, integer_range
 from layoutalg.program.numbers import NUMBERS
 from layoutalg.program.python_state import flatten
 from layoutalg.program.recorder import Recorder, Scoped, active_recorder, require_recorder, user_place
@@ -225,8 +225,8 @@ def as_tile(value: Any, like: Tile) -> Tile:
 
 
 def _is_value_of(dtype: str, number: Real) -> bool:
-    least = 0 if dtype.startswith("u") else -(2 ** (bits_of(dtype) - 1))
-    return isinstance(number, Integral) and least <= int(number) < least + 2 ** bits_of(dtype)
+    least, greatest = integer_range(dtype)
+    return isinstance(number, Integral) and least <= int(number) <= greatest
 
 
 def combined(operator: ir.Operator | Condition, *operands: Any) -> Tile:

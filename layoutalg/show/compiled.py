@@ -25,7 +25,7 @@ from layoutalg.show.blocks import PALETTE, Block, Cell, Grid, Style
 from layoutalg.show.region import Options
 from layoutalg.text import counted, tuple_text
 
-_MOST_CASES, _MOST_WINDOWS, _CELLS_EACH, _COLUMNS = 4, 8, 1024, 64
+_MOST_CASES, _MOST_WINDOWS, _COLUMNS = 4, 8, 64
 _SAMPLES = (256, 64, 8)  # lengths at which a tile is likely to be whole
 Step = tuple[int, list[ir.Statement]]  # how many loops are around it, and what one line of source does
 
@@ -111,7 +111,7 @@ def _window(statements: Sequence[ir.Statement], program: ir.Program, sizes: Size
         return blocks.paragraph("No thread of this block touches anything.")
     starts: list[int] = []
     cells, buffer = {}, accesses[0].buffer.name
-    for address in sorted(owners)[: min(options.cells, _CELLS_EACH)]:
+    for address in sorted(owners)[: options.cells_of_each]:
         if address - 1 not in owners or address - starts[-1] >= _COLUMNS:
             starts.append(address)
         threads = owners[address]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import fmean
 
 from layoutalg.layout.transform import Transform
 from layoutalg.show import svg
@@ -163,7 +163,7 @@ def _place(layers: list[list[_Node]]) -> None:
 def _barycentre(node: _Node, downwards: bool) -> float:
     neighbours = node.above if downwards else node.below
     ports = [other.port(other.below if downwards else other.above, node) for other in neighbours]
-    return _mean(ports) if ports else node.x
+    return fmean(ports) if ports else node.x
 
 
 def _spread(layer: list[_Node], barycentres: dict[_Node, float]) -> None:
@@ -174,16 +174,12 @@ def _spread(layer: list[_Node], barycentres: dict[_Node, float]) -> None:
     pools: list[list[float]] = []
     for node, place in zip(layer, packed):
         pools.append([barycentres[node] - place])
-        while len(pools) > 1 and _mean(pools[-2]) > _mean(pools[-1]):
+        while len(pools) > 1 and fmean(pools[-2]) > fmean(pools[-1]):
             last = pools.pop()
             pools[-1] += last
-    shifts = [_mean(pool) for pool in pools for _ in pool]
+    shifts = [fmean(pool) for pool in pools for _ in pool]
     for node, place, shift in zip(layer, packed, shifts):
         node.x = place + shift
-
-
-def _mean(values: list[float]) -> float:
-    return math.fsum(values) / len(values)
 
 
 def _box(node: _Node, top: float, height: float) -> str:

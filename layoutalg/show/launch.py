@@ -19,7 +19,6 @@ from layoutalg.show.window import window_drawings
 from layoutalg.text import counted, tuple_text
 
 _MOST_ACCESSES = 8
-_CELLS_EACH = 1024
 
 
 def launch_blocks(launch: Launch, options: Options) -> list[Block]:
@@ -77,7 +76,7 @@ def _access_blocks(access: Access, options: Options) -> list[Block]:
     notes += [f"Only threads with {access.guard} take part."] * (access.guard is not TRUE)
     if access.partition not in ((THREAD.expr,), _warp_and_lane(access)):
         notes.append(f"t counts P indices, which the kernel sets to {tuple_text(access.partition)}.")
-    options = dataclasses.replace(options, op=access.op, element=None, cells=min(options.cells, _CELLS_EACH))
+    options = dataclasses.replace(options, op=access.op, element=None, cells=options.cells_of_each)
     drawings = window_drawings(window_of(access), options, with_banks=not notes)
     return [blocks.heading(_statement(access)), *([blocks.paragraph(*notes)] if notes else []), *drawings]
 

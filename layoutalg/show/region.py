@@ -36,6 +36,11 @@ class Options:
     cells: int = 4096  # the most in one grid; it is lowered until the output is small enough
 
     @property
+    def cells_of_each(self) -> int:
+        """For a grid that is one of several in a picture."""
+        return min(self.cells, 1024)
+
+    @property
     def mark_meaning(self) -> str:
         return "the chosen element" if self.element is not None else "the counterexample"
 

@@ -22,7 +22,6 @@ from layoutalg.show.window import window_drawings
 from layoutalg.verify.trusted.verdict import Counterexample
 
 _MOST_COUNTEREXAMPLES = 3
-_CELLS_EACH = 1024
 _OF_HOLDERS = ("bijective", "coverage")
 _SEEN_WITHOUT_INDICES = (*_OF_HOLDERS, "conflict_free")
 _OF_A_WINDOWS_TENSOR = ("injective", "bijective", "padding_valid")
@@ -36,9 +35,8 @@ def report_blocks(report: Report, options: Options) -> list[Block]:
 
 
 def _failures(report: Report, options: Options) -> Iterator[list[Block]]:
-    cells = min(options.cells, _CELLS_EACH)
     options = dataclasses.replace(
-        options, dialect=report.dialect, target=report.target, element=None, cells=cells
+        options, dialect=report.dialect, target=report.target, element=None, cells=options.cells_of_each
     )
     seen: list[list[Block]] = [[]]
     for finding in report.findings:
