@@ -14,7 +14,7 @@ from layoutalg import strategies
 from tests.support.layouts import im2col, packed, strided, under
 from tests.support.oracle import Table
 
-N, C = la.symbols("N C")
+N = la.symbols("N")
 
 
 @given(strategies.descriptors(), st.data())

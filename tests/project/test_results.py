@@ -13,7 +13,6 @@ from tests.project.support import plain
 from tests.support.ck import ck_include
 
 TWO = 'include = ["first", "second"]\n[[check]]\nfile = "a.hpp"\n[[check]]\nfile = "b.hpp"\n'
-EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 
 
 def run(repository, *arguments):

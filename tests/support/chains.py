@@ -168,8 +168,8 @@ def random_symbolic_chain(rng):
     return d
 
 
-def some_sizes(rng, count=3):
-    return [{name: rng.randint(1, 3) for name in "ABC"} for _ in range(count)]
+def some_sizes(rng):
+    return [{name: rng.randint(1, 3) for name in "ABC"} for _ in range(3)]
 
 
 def at(layout, sizes):

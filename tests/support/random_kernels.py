@@ -210,15 +210,13 @@ class _Builder:
         else:
             work(self.pick("bx", "bx", "(m - 1 - bx)"))
 
-    def walker(self, pointer, style, length="n"):
+    def walker(self, pointer, style):
         """The window on each tile of a row: made anew, or made once and moved."""
         if self.pipeline in ("direct", "lds", "ping-pong") and self.chance(0.5):
             style = style | {"partition": self.order if self.uses_lds else "t"}
-            moving = self.window("src", pointer, str(-self.tile), style, length)
+            moving = self.window("src", pointer, str(-self.tile), style, "n")
             return lambda *_: self.add(Move(moving, str(self.tile))) or moving
-        return lambda i, p: self.window(
-            "src", pointer, f"{i} * {self.tile}", style | {"partition": p}, length
-        )
+        return lambda i, p: self.window("src", pointer, f"{i} * {self.tile}", style | {"partition": p}, "n")
 
     def map(self):
         """Each output is a function of one input."""
