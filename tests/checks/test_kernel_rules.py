@@ -8,6 +8,7 @@ from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.verify.trusted.kernel import races, results
 from layoutalg.verify.trusted.kernel.model import Model
 from tests.support import relay
+from tests.support.copies import copying
 from tests.support.judge import finding, requirements
 from tests.support.windows import distribution, line
 
@@ -22,11 +23,6 @@ def row(data, origin=0, t=LANES, length=64, space="global"):
 
 def constant(value, t=LANES, dtype="float32"):
     return la.make_static_distributed_tensor(dtype, t, value)
-
-
-def copying(length=64, **more):
-    options = {"destination": "dst", "write": lambda i: i, "source": "src", "read": lambda i: i}
-    return la.Specification((length,), **options | more)
 
 
 def checked(body, *arguments, types=("float32", "float32"), block=64, grid=1, specification=(), **options):

@@ -1,6 +1,5 @@
 """Kernels with too many accesses for a claim about each pair."""
 
-import json
 from collections import Counter
 
 import pytest
@@ -8,13 +7,9 @@ import pytest
 import layoutalg as la
 from layoutalg.checks import launches
 from layoutalg.expr.budget import Budget
-from layoutalg.verify.trusted.replay import replay
+from tests.support.certificates import replayed
 from tests.support.long import rounds
 from tests.tools import campaign
-
-
-def replays(report):
-    return all(replay(each, Budget()) for each in json.loads(report.certificate.to_json())["certificates"])
 
 
 def test_the_work_on_unrolled_rounds_grows_linearly(monkeypatch):
@@ -30,7 +25,7 @@ def test_the_work_on_unrolled_rounds_grows_linearly(monkeypatch):
 @pytest.mark.campaign
 @pytest.mark.parametrize("how", [{"blocks": la.symbols("B")}, {"is_specified": False}])
 def test_a_long_kernel_is_proved_and_replays(how):
-    assert (report := la.check(rounds(17, **how))) and replays(report)
+    assert (report := la.check(rounds(17, **how))) and replayed(report)
 
 
 @pytest.mark.campaign

@@ -1,6 +1,5 @@
 """Transposing loads and asynchronous copies in the bank model, and what a report says is inferred."""
 
-import json
 import random
 from collections import Counter
 from pathlib import Path
@@ -11,9 +10,8 @@ import pytest
 import layoutalg as la
 from layoutalg import hardware
 from layoutalg.cpp.costs import Costs
-from layoutalg.expr.budget import Budget
 from layoutalg.kernels import ImageToColumn
-from layoutalg.verify.trusted.replay import replay
+from tests.support.certificates import replayed
 from tests.support.compiling import launch_of
 
 SOURCE = Path(__file__).with_name("targets.cpp")
@@ -119,8 +117,7 @@ def test_a_compiled_transposing_load_costs_what_its_own_addresses_do(pitch):
     assert ("no bank conflict" if degree == 1 else f"degree {degree}:") in summary
     assert str(report).count(f"transposing LDS loads on {GFX950} are inferred") == 1
     if report:
-        records = json.loads(report.certificate.to_json())["certificates"]
-        assert all(replay(each, Budget()) for each in records)
+        assert replayed(report)
     launch.observe(
         {name: np.zeros(16 * pitch, np.float16) for name in "xy"}, costs := Costs("gfx950"), True, 1
     )

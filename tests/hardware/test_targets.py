@@ -19,7 +19,7 @@ from layoutalg.expr.budget import Budget
 from layoutalg.program.dtypes import bits_of, dtype_name
 from layoutalg.targets import matrix
 from layoutalg.targets.gpus import ONE_OF_EACH_FAMILY, TARGETS, get_target
-from layoutalg.verify.trusted.replay import replay
+from tests.support.certificates import replayed
 from tests.support.compiling import launch_of
 
 SOURCE = Path(__file__).with_name("targets.cpp")
@@ -133,8 +133,7 @@ def reversed_copy(x, y):
 def test_a_compiled_kernel_is_proved_and_its_certificate_replays(target):
     report = la.check(launch_of(SOURCE, "reverse", target=target, reference=reversed_copy))
     assert report and report.target == target
-    text = report.certificate.to_json()
-    assert target in text and all(replay(each, Budget()) for each in json.loads(text)["certificates"])
+    assert target in report.certificate.to_json() and replayed(report)
 
 
 @pytest.mark.campaign

@@ -9,6 +9,7 @@ import layoutalg as la
 from layoutalg.cli.main import main
 from layoutalg.program.dtypes import bits_of, does_nothing, dtype_name, has_buffer_atomic, implements
 from tests.reference import load
+from tests.support.copies import copying
 
 
 def compiled():
@@ -92,8 +93,7 @@ def test_a_certificate_keeps_the_dialect_that_its_claim_rests_on(tmp_path):
     def widen(gpu, src, dst):
         la.store_tile(window(dst, 16, 1024), la.load_tile(window(src, 16, 1024)))
 
-    spec = la.Specification((1024,), destination="dst", write=lambda i: i, source="src", read=lambda i: i)
-    launch = widen.launch("fp16", "int8", grid=1, block=64, specification=spec)
+    launch = widen.launch("fp16", "int8", grid=1, block=64, specification=copying(1024))
     assert not la.check(launch)
     report = la.check(launch, dialect="develop")
     assert report

@@ -6,6 +6,7 @@ import pytest
 
 import layoutalg as la
 from layoutalg.place import Place
+from tests.support.copies import copying
 from tests.support.windows import distribution, line, line_window
 
 N, M = la.symbols("N M")
@@ -15,11 +16,6 @@ N, M = la.symbols("N M")
 def copy(gpu, src, dst, n):
     tile = la.load_tile(line_window(src, n, 4 * gpu.block_id))
     la.store_tile(line_window(dst, n, 4 * gpu.block_id), tile)
-
-
-def identity(n, **changes):
-    given = {"destination": "dst", "write": lambda i: i, "source": "src", "read": lambda i: i}
-    return la.Specification((n,), **given | changes)
 
 
 def launch_of(body, *arguments):
@@ -34,7 +30,7 @@ def test_places_are_the_users_lines():
 
 def test_sizes_are_found_and_filled_in_everywhere():
     P, Q, R = la.symbols("P Q R")
-    spec = identity(N, read=lambda i: P * i, where=lambda i: i != Q, requires={"it fits": N <= M})
+    spec = copying(N, read=lambda i: P * i, where=lambda i: i != Q, requires={"it fits": N <= M})
     launch = copy.launch(
         la.buffer("fp16", M),
         "fp16",
@@ -178,9 +174,9 @@ def test_bodies_that_cannot_be_traced_are_refused(body, message):
         ({"block": N}, "known integer"),
         ({"m": 3}, "unexpected keyword argument 'm'"),
         ({"src": "flaot16"}, "not an element type"),
-        ({"specification": identity(4, source="input")}, "the buffers are: src, dst"),
-        ({"specification": identity(4, read=lambda i, j: i)}, "read must take 1 ind"),
-        ({"specification": identity(4, where=lambda i: i)}, "must be a comparison"),
+        ({"specification": copying(4, source="input")}, "the buffers are: src, dst"),
+        ({"specification": copying(4, read=lambda i, j: i)}, "read must take 1 ind"),
+        ({"specification": copying(4, where=lambda i: i)}, "must be a comparison"),
         ({"specification": [3]}, "must be a Specification"),
         ({"host_check": N % 2 == 0}, "in quotes"),
         ({"host_check": "K > 1"}, "no size named K"),

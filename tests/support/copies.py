@@ -14,10 +14,9 @@ def copy(src, dst, n, at):
     la.store_tile(window(dst, n, at), la.load_tile(window(src, n, at)))
 
 
-def copying(n, **more):
-    return la.Specification(
-        (n,), destination="dst", write=lambda i: i, source="src", read=lambda i: i, **more
-    )
+def copying(n=64, **changes):
+    given = {"destination": "dst", "write": lambda i: i, "source": "src", "read": lambda i: i}
+    return la.Specification((n,), **given | changes)
 
 
 def outcome(make_launch):

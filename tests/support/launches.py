@@ -30,14 +30,17 @@ def configuration(record):
 
 @functools.lru_cache(maxsize=4)
 def compiled(configuration, compiler, optimised=True):
+    return _read(configuration, compiler=compiler, optimised=optimised)
+
+
+def _read(configuration, **options):
     instance, target, defines, edit = configuration
     return cpp.read_launch(
         DATA / "instances" / f"{instance}.cpp",
         defines=json.loads(defines),
         include_dirs=[*([edited(*edit)] if edit else []), ck_include()],
         target=target,
-        compiler=compiler,
-        optimised=optimised,
+        **options,
     )
 
 
@@ -116,17 +119,10 @@ def check_mutant(record, compiler, optimised=True):
     return run
 
 
-def with_reference(record, compiler="ziglang"):
+def with_reference(record):
     """The launch of a question, a recorded launch or an edit, with its reference and its sizes."""
-    instance, target, defines, edit = configuration({"target": "gfx942"} | record)
-    return cpp.read_launch(
-        DATA / "instances" / f"{instance}.cpp",
-        reference=REFERENCES[record["reference"]],
-        defines=json.loads(defines),
-        include_dirs=[*([edited(*edit)] if edit else []), ck_include()],
-        target=target,
-        compiler=compiler,
-    ).subs(record["sizes"])
+    built = configuration({"target": "gfx942"} | record)
+    return _read(built, reference=REFERENCES[record["reference"]], compiler="ziglang").subs(record["sizes"])
 
 
 def answer(question, **options):

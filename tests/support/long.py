@@ -1,6 +1,7 @@
 """Layouts and kernels of any length."""
 
 import layoutalg as la
+from tests.support.copies import copying
 from tests.support.layouts import packed, under
 from tests.support.windows import distribution
 
@@ -40,9 +41,7 @@ def unrolled(gpu, src, dst, rounds, fault):
 
 
 def rounds(count, blocks=1, fault=None, is_specified=True):
-    copy = la.Specification(
-        (TILE * count * blocks,), destination="dst", write=lambda i: i, source="src", read=lambda i: i
-    )
+    copy = copying(TILE * count * blocks)
     return unrolled.launch(
         "float32", "float32", count, fault, grid=blocks, block=64, specification=copy if is_specified else ()
     )

@@ -1,6 +1,5 @@
 """Chains of many pads and slices, and conditions on a run of merged lengths, against brute force."""
 
-import json
 import random
 from collections import Counter
 
@@ -12,16 +11,12 @@ from layoutalg.expr.budget import Budget
 from layoutalg.verify.search import chains
 from layoutalg.verify.search.decide import decide
 from layoutalg.verify.trusted import properties
-from layoutalg.verify.trusted.replay import replay
+from tests.support.certificates import replayed
 from tests.support.layouts import im2col, strided, under
 from tests.support.long import pads
 from tests.tools.campaign import Case
 
 N, H, W, C, Y, X, P = la.symbols("N H W C Y X P")
-
-
-def replays(verdict):
-    return all(replay(each, Budget()) for each in json.loads(verdict.certificate.to_json())["certificates"])
 
 
 def random_chain(rng):
@@ -58,7 +53,7 @@ def test_short_cuts_prove_only_what_is_true(monkeypatch, seeds):
         verdict = case.decide(("rules",), 0.3)
         is_false = any(case.truth(sizes) is False for sizes in case.many_sizes(seed))
         truths[is_false] += 1
-        assert not verdict or (not is_false and replays(verdict)), seed
+        assert not verdict or (not is_false and replayed(verdict)), seed
     assert min(used["by_ranges"], used["all_at_once"], truths[True], truths[False]) >= 3
 
 
@@ -104,6 +99,6 @@ def test_joined_digits_prove_only_what_is_true(seeds):
         verdict = case.decide(("rules",), 0.4)
         sizes = [{"W": 7, "C": c, "X": x} for c in range(1, 5) for x in range(1, 5)]
         is_false = any(case.truth(each) is False for each in sizes)
-        assert not verdict or (not is_false and replays(verdict)), seed
+        assert not verdict or (not is_false and replayed(verdict)), seed
         outcomes.add((bool(verdict), is_false))
     assert {(True, False), (False, True)} <= outcomes

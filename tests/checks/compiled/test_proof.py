@@ -1,6 +1,5 @@
 """Proofs of small launches in plain HIP, and faults that only the lifted program finds."""
 
-import json
 from unittest import mock
 
 import pytest
@@ -19,17 +18,11 @@ from layoutalg.program.builder import Builder
 from layoutalg.show import picture
 from layoutalg.verify.search.decide import decide
 from layoutalg.verify.trusted.claims import Claim, Question
-from layoutalg.verify.trusted.replay import replay
 from tests.checks.compiled import references
 from tests.checks.compiled.support import KERNELS, TILED, failing, read, tiled
+from tests.support.certificates import replayed
 from tests.support.compiling import launch_of
 from tests.support.judge import finding
-
-
-def replayed(report):
-    verdicts = [replay(each, Budget()) for each in json.loads(report.certificate.to_json())["certificates"]]
-    assert all(verdicts)
-    return [verdict.claim for verdict in verdicts]
 
 
 @pytest.mark.parametrize("function", TILED)
