@@ -10,24 +10,15 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle threads spin, which counts as C
 
 import json
 import sys
-import time
 import tracemalloc
 
 import numpy as np
 
+from tests.benchmarks.timing import best_seconds
 from tests.support.launches import compiled
 
 TILES = {"TILE_M": 128, "TILE_N": 128, "MFMA_K": 16}
 RATIO_LIMIT, CHECKS_LIMIT = 50, 3
-
-
-def best_time(work, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def peak_megabytes(work):
@@ -44,7 +35,7 @@ def measure(launch, m, n, k, repeats):
     arrays = a.astype(np.float16), b.astype(np.float16), np.zeros((m, n), np.float16)
     run = launch.subs({"M": m, "N": n, "K": k, "lda": k, "ldb": k, "ldc": n, "k_batch": 1}).run
     ways = lambda: run(*arrays, find_faults=False), lambda: run(*arrays)
-    numpys, (plain, checked) = best_time(lambda: a @ b.T, 10), (best_time(way, repeats) for way in ways)
+    numpys, (plain, checked) = best_seconds(lambda: a @ b.T, 10), (best_seconds(way, repeats) for way in ways)
     assert np.array_equal(arrays[2], (a @ b.T).astype(np.float16))
     memory = " and ".join(f"{peak_megabytes(way):.0f} MB" for way in ways)
     print(

@@ -4,13 +4,13 @@ Times are the best of several in one run, and include tracing the kernel. Exits 
 """
 
 import sys
-import time
 import tracemalloc
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from layoutalg.kernels import GridwisePermute, ImageToColumn
+from tests.benchmarks.timing import best_seconds
 
 MEMORY_LIMIT_MB = 256
 SCALING_LIMIT = 15  # for ten times the data
@@ -55,15 +55,6 @@ def permute_case(batch, side):
         return result
 
     return ours, lambda: np.ascontiguousarray(array.transpose(0, 2, 1)), trace
-
-
-def best_seconds(function, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def peak_megabytes(function):
