@@ -214,9 +214,9 @@ class _Builder:
         """The window on each tile of a row: made anew, or made once and moved."""
         if self.pipeline in ("direct", "lds", "ping-pong") and self.chance(0.5):
             style = style | {"partition": self.order if self.uses_lds else "t"}
-            moving = self.window("src", pointer, str(-self.tile), style, "n")
+            moving = self.window("src", pointer, str(-self.tile), style)
             return lambda *_: self.add(Move(moving, str(self.tile))) or moving
-        return lambda i, p: self.window("src", pointer, f"{i} * {self.tile}", style | {"partition": p}, "n")
+        return lambda i, p: self.window("src", pointer, f"{i} * {self.tile}", style | {"partition": p})
 
     def map(self):
         """Each output is a function of one input."""
