@@ -17,7 +17,7 @@ from layoutalg.verify.trusted.verdict import Verdict
 
 @dataclass(frozen=True, repr=False)
 class LdsSuggestion:
-    """`write` and `read` are the conflicts through `descriptor`. `packed` has those of the packed tile."""
+    """`write` and `read` are the conflicts through `descriptor`; the plain ones, through the packed tile."""
 
     cost: LdsCost
     arrangement: Arrangement | None  # None if the current layout is kept
@@ -78,6 +78,22 @@ class LdsSuggestion:
     @property
     def read(self) -> BankConflicts:
         return self.cost.sides[1].conflicts
+
+    @property
+    def write_vector(self) -> int:
+        return self.cost.sides[0].vector
+
+    @property
+    def read_vector(self) -> int:
+        return self.cost.sides[1].vector
+
+    @property
+    def plain_write(self) -> BankConflicts:
+        return self.packed[0].conflicts
+
+    @property
+    def plain_read(self) -> BankConflicts:
+        return self.packed[1].conflicts
 
     @property
     def is_conflict_free(self) -> bool:

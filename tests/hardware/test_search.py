@@ -31,16 +31,13 @@ def window(d, e, dtype):
     )
 
 
-def vectors_of(found):
-    return tuple(side.vector for side in found.cost.sides)
-
-
 def assert_is_what_it_says(found, write, read, dtype, target):
     offsets = found.descriptor.offsets()
     assert len(set(offsets.flat)) == offsets.size
-    for e, op, conflicts, vector in zip(
-        (write, read), ("store", "load"), (found.write, found.read), vectors_of(found), strict=True
-    ):
+    for e, op, conflicts, vector in [
+        (write, "store", found.write, found.write_vector),
+        (read, "load", found.read, found.read_vector),
+    ]:
         through = window(found.descriptor, e, dtype)
         assert through.scalar_per_vector == vector
         assert hardware.bank_conflicts(through, op, target).degree == conflicts.degree
@@ -52,9 +49,9 @@ def test_the_published_tiles_need_no_extra_bytes(tile, target):
     wave_size = 32 if target.startswith("gfx1") else 64
     write, read = along_rows(*tile, wave_size=wave_size), operand(*tile, wave_size=wave_size)
     found = hardware.suggest_lds_layout(write, read, "fp16", target)
-    assert found.packed[1].conflicts.degree > 1 and found.is_conflict_free and all(found.proofs)
+    assert found.plain_read.degree > 1 and found.is_conflict_free and all(found.proofs)
     assert (found.extra_bytes, found.total_bytes) == (0, 2 * math.prod(tile))
-    assert vectors_of(found) == (8, 8)
+    assert (found.write_vector, found.read_vector) == (8, 8)
     assert_is_what_it_says(found, write, read, "fp16", target)
 
 
@@ -114,7 +111,7 @@ def test_a_current_layout_that_is_as_good_is_kept():
 def test_a_transpose_keeps_the_wider_vector_and_says_so():
     columns = Encoding((), ((16, 4), (4, 4, 4)), ((2,), (2, 1)), ((1,), (2, 0)), (2, 1), (0, 1))
     found = hardware.suggest_lds_layout(along_rows(64, 64), columns, "fp16")
-    assert vectors_of(found) == (8, 1)
+    assert (found.write_vector, found.read_vector) == (8, 1)
     assert "the read loses its vectors of 4" in repr(found)
     assert_is_what_it_says(found, along_rows(64, 64), columns, "fp16", "gfx942")
 
@@ -132,8 +129,12 @@ def test_the_best_is_given_if_the_vectors_leave_nothing_free():
     write = along_rows(64, 32)
     read = Encoding((), ((64,), (16, 2)), ((1,),), ((0,),), (2, 2), (0, 1))
     found = hardware.suggest_lds_layout(write, read, "fp16")
-    assert (found.packed[1].conflicts.degree, found.read.degree, found.write.degree) == (16, 4, 1)
-    assert found.extra_bytes == 0
+    assert (found.plain_read.degree, found.read.degree, found.write.degree, found.extra_bytes) == (
+        16,
+        4,
+        1,
+        0,
+    )
     assert not found.is_conflict_free and "does better" in repr(found)
     assert_is_what_it_says(found, write, read, "fp16", "gfx942")
 
@@ -147,7 +148,7 @@ def test_random_distributions(rng):
     assert_is_what_it_says(found, write, read, dtype, "gfx942")
     cycles = [
         sum(c.total_extra_cycles for c in pair)
-        for pair in [(found.write, found.read), [side.conflicts for side in found.packed]]
+        for pair in [(found.write, found.read), (found.plain_write, found.plain_read)]
     ]
     assert cycles[0] <= cycles[1]
 
