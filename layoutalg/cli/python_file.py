@@ -135,8 +135,9 @@ def load_function(given: str) -> tuple[str, Callable[..., Any]]:
     names = _run(file)[0]
     if not callable(names.get(name)):
         defined = [key for key, value in names.items() if isinstance(value, FunctionType)]
-        near = ", ".join(difflib.get_close_matches(name, defined, n=5, cutoff=0)) or "none"
-        raise LayoutError(f"{file} has no function {name!r}; the nearest are: {near}")
+        near = ", ".join(difflib.get_close_matches(name, defined, n=5, cutoff=0))
+        advice = f"the nearest are: {near}" if near else "it defines none"
+        raise LayoutError(f"{file} has no function {name!r}; {advice}")
     return file, names[name]
 
 

@@ -64,7 +64,7 @@ class Check:
 
 def is_project(arguments: Sequence[str]) -> bool:
     """Whether they name more than single files."""
-    return not arguments or any(os.path.isdir(each) or each.endswith(".toml") for each in arguments)
+    return not arguments or any(os.path.isdir(each) or each.lower().endswith(".toml") for each in arguments)
 
 
 def matches(name: str, pattern: str) -> bool:

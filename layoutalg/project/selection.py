@@ -47,7 +47,7 @@ class _Selection:
             raise LayoutError(f"cannot read {path}: there is no such file or folder")
         is_folder = os.path.isdir(path)
         own = os.path.relpath(os.path.join(path, toml_file.NAME) if is_folder else path)
-        if own.endswith(".toml") and os.path.isfile(own):
+        if own.lower().endswith(".toml") and os.path.isfile(own):
             if not (listed := self._read(own).checks) and not is_folder and not self._is_hook:
                 raise LayoutError(f"{own} has no [[check]]; add one, or name a folder to check")
             yield from listed

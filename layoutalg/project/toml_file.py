@@ -23,6 +23,7 @@ from layoutalg.place import Place
 from layoutalg.project import folders
 from layoutalg.project.checks import ALL, MAX_CONFIGURATIONS, Check
 from layoutalg.targets.gpus import get_target
+from layoutalg.text import printable
 
 NAME = "layoutalg.toml"
 MAX_BYTES = 2**20
@@ -66,7 +67,11 @@ def read(file: str, more_includes: list[str]) -> Project:
         raise
     except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
-        raise LayoutError(f"{Place(file, int(line[1])) if line else file}: {error}") from None
+        if line is None:
+            raise LayoutError(f"{file}: {error}") from None
+        # Spelled out, since a no-break space looks like a space.
+        shown = printable(text.split("\n")[int(line[1]) - 1].expandtabs().strip(" "), 200)
+        raise LayoutError(f"{Place(file, int(line[1]))}: {error}", f"    {shown}") from None
     lines = text.split("\n")
     starts = [n for n, line in enumerate(lines) if re.match(r"""\s*\[\[\s*["']?check["']?\s*\]\]""", line)]
     top = _Table(file, lines, 0, document, (*_SHARED, "check"))

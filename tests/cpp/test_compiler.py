@@ -129,9 +129,18 @@ def test_an_error_deep_in_templates_is_a_few_lines(project):
     assert "clang" in compiler
 
 
+def test_a_missing_wheel_is_told_with_its_cure(project, monkeypatch):
+    monkeypatch.setattr("layoutalg.cpp.compiler.toolchain._wheel", lambda: None)
+    with pytest.raises(LayoutError, match=r"not installed.*pip install ziglang"):
+        value(compiler="ziglang")
+
+
 def test_a_missing_header(project):
     with pytest.raises(LayoutError, match=r"(?s)put.cpp:1: 'value.h' file not found.* with -I"):
         value(include_dirs=[])
+    (project / "late" / "deeper").mkdir()
+    with pytest.raises(LayoutError, match="holds it with -I late\n"):
+        value(include_dirs=["late/deeper"])
 
 
 @pytest.mark.parametrize(

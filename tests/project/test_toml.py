@@ -123,6 +123,7 @@ CHECK = '[[check]]\nfile = "policy.hpp"\n'
     [
         ("", "has no [[check]]"),
         ("\n\ntarget = gfx942", "toml:3: Invalid value"),
+        ("\ntimeout =\u00a05", "\n    timeout =\\xa05"),
         ('\ntargets = ["gfx942"]', "toml:2: there is no key 'targets'; did you mean target?"),
         ('launch = "launch"', "it belongs in a [[check]]"),
         ('[check]\nfile = "policy.hpp"', "toml:1: check: expected a list of tables"),
@@ -165,6 +166,11 @@ def test_a_file_as_windows_saves_it(repository):
     text = "\ufeff# r\u00e8gles\n" + SWEPT.replace(" = ", "\t=\t")
     repository.write(policy_hpp=rows(), layoutalg_toml=text.replace("\n", "\r\n"))
     assert repository.check()[1].endswith("2 configurations: 2 proved\n")
+
+
+def test_an_extension_in_capitals(repository):
+    repository.write(policy_hpp=rows(), CHECKS_TOML=SWEPT)
+    assert repository.check("CHECKS.TOML")[1].endswith("2 configurations: 2 proved\n")
 
 
 def test_with_no_file_and_no_argument_it_says_so(repository):

@@ -3,6 +3,7 @@
 import linecache
 import os
 import re
+from collections.abc import Sequence
 
 from layoutalg.errors import LayoutError
 from layoutalg.files import shown_path
@@ -19,7 +20,7 @@ class CompileError(LayoutError):
     output = ""  # all that it said
 
 
-def compile_error(output: str, source: str, compiler: str) -> CompileError:
+def compile_error(output: str, source: str, compiler: str, include_dirs: Sequence[str] = ()) -> CompileError:
     messages = list(MESSAGE.finditer(output))
     errors = [message for message in messages if message[3] == "error"]
     if not errors:
@@ -33,15 +34,22 @@ def compile_error(output: str, source: str, compiler: str) -> CompileError:
     if own:
         linecache.checkcache(source)
         lines.append(f"    {' '.join(linecache.getline(source, own).split())}")
+    missing = re.fullmatch(r"'(.*)' file not found", first[4])
     if first[1] and not _is_same(first[1], source):
-        lines.append(f"  found at {shown_path(first[1])}:{first[2]}")
-    if missing := re.fullmatch(r"'(.*)' file not found", first[4]):
-        is_hip = missing[1].startswith("hip/")
-        lines.append(
-            "  layoutalg has no stand-in for it" if is_hip else "  give the folder that holds it with -I"
-        )
+        lines.append(f"  {'included' if missing else 'found'} at {shown_path(first[1])}:{first[2]}")
+    if missing:
+        lines.append(f"  {_advice(missing[1], include_dirs)}")
     lines.append(f"  compiled by {compiler}")
     return CompileError(*(printable(line, _LONGEST) for line in lines if line.strip()))
+
+
+def _advice(header: str, include_dirs: Sequence[str]) -> str:
+    """A checkout's root, or its `ck_tile`, is easily given in place of its `include`."""
+    if header.startswith("hip/"):
+        return "layoutalg has no stand-in for it"
+    near = (os.path.normpath(os.path.join(each, step)) for each in include_dirs for step in ("include", ".."))
+    holder = next((each for each in near if os.path.isfile(os.path.join(each, header))), None)
+    return "give the folder that holds it with -I" + (f" {shown_path(holder)}" if holder else "")
 
 
 def _is_same(path: str, source: str) -> bool:

@@ -158,7 +158,7 @@ def _finish(build: Build, process: "subprocess.Popen[bytes]", folder: Path) -> _
         raise LayoutError(f"compiling {build.source} is past the limit of {MAX_SECONDS} s") from None
     if status:
         output = (folder / "log").read_text(errors="replace")
-        error = compile_error(output, build.source, str(build.compiler))
+        error = compile_error(output, build.source, str(build.compiler), build.include_dirs)
         error.output = output
         raise error
     return _Job((folder / "output").read_bytes(), _prerequisites(os.fsdecode((folder / "read").read_bytes())))

@@ -22,6 +22,7 @@ _NEEDS_CLANG |= dict.fromkeys(("gfx115", "gfx12", "gfx10-3-generic", "gfx11-gene
 _NEWEST_TRIED = 30
 # The host's code is emulated too, so the wheel builds it for this system on every machine.
 _WHEEL_HOST = "x86_64-linux-gnu"
+_INSTALL = "get one with `pip install ziglang`, as the extra layoutalg[clang] does"
 
 
 class NoCompiler(LayoutError):
@@ -67,7 +68,7 @@ def find_compiler(given: str | os.PathLike[str] | None, target: str) -> Compiler
             return found
     raise NoCompiler(
         f"compiling for {target} needs clang {oldest} or later, and none was found; "
-        'install layoutalg with its extra, as in pip install ".[clang]", or give a path with --compiler'
+        f"{_INSTALL}, or give a path with --compiler"
     )
 
 
@@ -75,6 +76,8 @@ def _named(name: str) -> Compiler:
     if name == "none":
         raise LayoutError('a kernel is run from its compiled code, so the compiler cannot be "none"')
     path = _wheel() if name == "ziglang" else shutil.which(name)
+    if path is None and name == "ziglang":
+        raise LayoutError(f"the ziglang wheel with its clang is not installed; {_INSTALL}")
     if path is None:
         raise LayoutError(f"the compiler {name!r} is not a program that can be run; give the path of a clang")
     if (compiler := _identify(os.path.abspath(path))) is None:
