@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from layoutalg.text import printable
 
 _QUIET_SECONDS = 0.2
+_SCREEN = threading.Lock()  # the outermost bar has it
 
 
 def _is_worker() -> bool:
@@ -19,7 +20,7 @@ def _is_worker() -> bool:
 @contextmanager
 def progress(name: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each amount done. With no `total`, the bar only shows the time."""
-    if sys.stderr is None or not sys.stderr.isatty() or _is_worker():
+    if sys.stderr is None or not sys.stderr.isatty() or _is_worker() or _SCREEN.locked():
         yield lambda _: None
         return
     from rich.console import Console
@@ -36,7 +37,8 @@ def progress(name: str, total: int | None = None) -> Iterator[Callable[[int], No
     timer = threading.Timer(_QUIET_SECONDS, bar.start)
     timer.start()
     try:
-        yield lambda count: bar.advance(task, count)
+        with _SCREEN:
+            yield lambda count: bar.advance(task, count)
     finally:
         timer.cancel()
         timer.join()

@@ -112,6 +112,7 @@ def check_compiled(
     require: Iterable[str] = (),
     tile: Sequence[int] | None = None,
     timeout: float | None = None,
+    seeks_repair: bool = False,
 ) -> Report:
     """`audited` is None for a check. For an audit it holds the conditions, or is empty for the file's own."""
     from layoutalg.checks.compiled.launches import CompiledCheck
@@ -126,13 +127,13 @@ def check_compiled(
     if audited is not None and not audited and not launch.has_support_check:
         raise LayoutError(
             f"{launch.name} has no support check to audit; define `bool supported(...)` with the same "
-            "parameters, or give the conditions"
+            "parameters, or check it without an audit and give the conditions as assumptions"
         )
     launch = launch.assuming(*audited) if audited else launch
     is_audit = audited is not None and not audited
-    return CompiledCheck(
-        launch, is_audit, required_properties(require), Budget.from_timeout(timeout)
-    ).report()
+    return CompiledCheck(launch, is_audit, required_properties(require), Budget.from_timeout(timeout)).report(
+        seeks_repair
+    )
 
 
 def accepted_launch(

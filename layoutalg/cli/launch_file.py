@@ -92,18 +92,19 @@ def read_launch(check: Check, target: str, macros: Mapping[str, str]) -> Compile
 
 def check_launch(launch: CompiledLaunch, is_audit: bool, asked: Questions) -> Outcome:
     how = asked.target, asked.dialect, asked.require, asked.tile, asked.timeout
-    report = check_compiled(launch, () if is_audit else None, *how)
-    return Outcome([_with_condition(report)], certificates=[*filter(None, [report.certificate])])
+    report = check_compiled(launch, () if is_audit else None, *how, seeks_repair=True)
+    told = _with_condition(report, launch.has_support_check)
+    return Outcome([told], certificates=[*filter(None, [report.certificate])])
 
 
-def _with_condition(report: Report) -> Report:
+def _with_condition(report: Report, has_check: bool) -> Report:
     verdicts = [finding.verdict for finding in report.findings if finding.role == "requirement"]
     if (
         report
         or (condition := next((v.sufficient for v in verdicts if v is not None and not v), None)) is None
     ):
         return report
-    summary = "it is proved with this in the support check:"
+    summary = f"it is proved with this in {'the' if has_check else 'a'} support check:"
     text = cpp.emit(condition)
     if re.search(r"\d{8}", text):  # a bound against overflow must not overflow itself
         text = re.sub(r"\b[^\W\d]\w*", r"int64_t{\g<0>}", text)

@@ -106,6 +106,7 @@ def run(
     hint = "" if unoptimised else "; --unoptimised also shows those that -O2 hides"
     if len(faults) > _FAULTS_SHOWN:
         _show([f"and {counted(len(faults) - _FAULTS_SHOWN, 'more fault')}"])
+    _show(trial.doubted_lengths(faults))
     _show([*[f"no fault in this run{hint}"] * (not faults), *comparison.lines()])
     raise typer.Exit(WRONG if faults or not comparison.is_right else 0)
 

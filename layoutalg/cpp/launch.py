@@ -18,7 +18,7 @@ from layoutalg.checks.compiled.subject import Host, Lifted, Plan
 from layoutalg.cpp import signature
 from layoutalg.cpp.compiler import driver
 from layoutalg.cpp.compiler.driver import Build
-from layoutalg.cpp.lifter.kernel import accepted, lift
+from layoutalg.cpp.lifter.kernel import accepted, lift, overflowing
 from layoutalg.cpp.lifter.kernel.source import Source
 from layoutalg.cpp.signature import Parameter
 from layoutalg.emulator.dispatch import Dispatched
@@ -346,6 +346,9 @@ class CompiledLaunch(Sized, Pictured):
 
     def accepted(self, facts: Sequence[Condition], budget: Budget) -> Condition:
         return accepted(self._source(), facts, budget)
+
+    def overflowing(self, facts: Sequence[Condition], budget: Budget) -> frozenset[Symbol]:
+        return overflowing(self._source(), facts, budget)
 
     def _source(self) -> Source:
         return Source(

@@ -104,4 +104,5 @@ def _report_strays(
     else:
         where = f"byte {first - target.base} of {target.name}, which has {counted(target.size, 'byte')}"
     does = f"{verb} {'at least ' * (length > LONG_COPY)}{counted(length, 'byte')} there"
-    waves.fault("out_of_bounds", at, strays, f"an access to {where}", does, target and target.name)
+    overrun = target.name if isinstance(target, Region) and first >= target.base else None
+    waves.fault("out_of_bounds", at, strays, f"an access to {where}", does, target and target.name, overrun)

@@ -15,7 +15,7 @@ from layoutalg.emulator.handlers import LONG, WORD
 from layoutalg.emulator.history import MAX_BLOCKS
 from layoutalg.emulator.linker import source_name
 from layoutalg.emulator.ordering import OrderWasMissed
-from layoutalg.emulator.races import RaceFinder, ReadsWereMissed
+from layoutalg.emulator.races import RaceFinder, ReadsWereMissed, Writers
 from layoutalg.emulator.regions import Region
 from layoutalg.emulator.unset import Value
 from layoutalg.emulator.waves import Waves
@@ -25,6 +25,7 @@ from layoutalg.progress import progress
 
 MAX_THREADS = 2**28
 BATCH_THREADS = 2**14
+_DISCARDED = "a block may read what another block writes, since here it discards the value"
 
 
 class Dispatched(NamedTuple):
@@ -110,20 +111,34 @@ class Dispatch:
             re.sub(r"<(?:[\d, ]*(?:\w+::)*([A-Z]\w*))?.*", lambda m: f"<{m[1]}>" * bool(m[1]), name)
             or self._name[1:]
         )
+        self._run_checked(name)
+        return Dispatched(name, self._grid.blocks, self._grid.threads, self._lds_bytes)
+
+    def _run_checked(self, name: str) -> None:
+        """It starts again whenever a run shows that more must be watched.
+
+        CK loads padding and then discards it, though it may lie in another block's row. So a race between
+        one block's read and another's store stands unless a last run, with such reads unset, has no fault.
+        """
+        machine, log, wave_size = self._machine, self._machine.log, self._machine.target.wave_size
         written: set[Region] = set()
-        keeps_order, wave_size = False, machine.target.wave_size
+        writers: Writers = {}
+        keeps_order, standing, total = False, log.faults, log.total
         while True:
             races = (
-                RaceFinder(machine.sites, machine.log, wave_size, written, keeps_order)
+                RaceFinder(machine.sites, log, wave_size, written, keeps_order, writers)
                 if machine.finds_faults
                 else None
             )
-            faults = {key: copy.copy(fault) for key, fault in machine.log.faults.items()}
+            faults = {key: copy.copy(fault) for key, fault in log.faults.items()}
             if machine.observer:
                 machine.observer.begin(len(machine.launches))
             try:
                 self._run_batches(name, races)
-                return Dispatched(name, self._grid.blocks, self._grid.threads, self._lds_bytes)
+                if writers or not (races and races.contested):
+                    break
+                writers = {each: each.history.last_writers() for each in races.contested if each.history}
+                standing = log.faults
             except ReadsWereMissed as missed:
                 written.add(missed.region)
             except OrderWasMissed:
@@ -132,8 +147,12 @@ class Dispatch:
                 for region in machine.space.regions():
                     region.history = None
             assert races
-            machine.log.faults = faults
+            log.faults = faults
             races.undo_writes()
+        if writers and log.total > total:
+            log.faults = standing
+        elif writers:
+            log.assume(_DISCARDED, "nothing")
 
     def _run_batches(self, name: str, races: RaceFinder | None) -> None:
         space, blocks = self._machine.space, math.prod(self._grid.blocks)

@@ -26,6 +26,7 @@ class Fault:
     steps: tuple[tuple[str, Places], ...] = field(repr=False)  # what happened and where, the fault last
     count: int = 0  # of the threads that met it, each time that they did
     is_in_lds: bool = False  # of a race
+    overrun: str | None = None  # the buffer whose end an access is past
 
     @property
     def places(self) -> Places:
@@ -71,6 +72,10 @@ class FaultLog:
                 return
             self.faults[key] = fault
         self.faults[key].count += count
+
+    @property
+    def total(self) -> int:
+        return sum(fault.count for fault in self.faults.values())
 
     def assume(self, text: str, reach: Reach = "values") -> None:
         self.assumptions[text] = reach

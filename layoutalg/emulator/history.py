@@ -189,6 +189,11 @@ class History:
         if first_block != self._first_block or (self._joint_stores and epochs.min() > self._last_joint_epoch):
             self._joint_stores, self._last_joint_epoch, self._first_block = {}, 0, first_block
 
+    def last_writers(self) -> Callable[[Array], Array]:
+        """From offsets to the tags of the latest stores there so far, which are 0 where there is none."""
+        tags, granule = self._slot("store", 0).tags, self.granule
+        return lambda offsets: tags[offsets // granule]
+
     def is_own(self, granules: Array, tags: Array) -> Array:
         """Which granules of these loads their own wave has stored since the last barrier.
 

@@ -130,7 +130,10 @@ def sliced(data: Value, start: int, length: int) -> Value:
 def _read_region(waves: Waves, at: Instruction, region: Region, part: Part, kind: Operation) -> Value:
     data = regions.gather(region.data, part.offsets, part.length)
     if (finder := waves.races) and finder.watches(region):
-        finder.access(_access(waves, at, part, kind))
+        access = _access(waves, at, part, kind)
+        if at.opcode != "asm" and region.shadow is None and (foreign := finder.foreign(access)) is not None:
+            return _contested(waves, access, data, foreign)
+        finder.access(access)
     if region.shadow is None or not waves.finds_faults:
         return data
     shadow = regions.gather(region.shadow, part.offsets, part.length)
@@ -140,6 +143,16 @@ def _read_region(waves: Waves, at: Instruction, region: Region, part: Part, kind
     what = f"{place}, which nothing had set when {waves.batch.name(threads)} read it"
     origin = region.origin(part.offsets, shadow, part.mask)
     return Unset(data, shadow, origin or Origin("uninitialised", what, waves.site(at)))
+
+
+def _contested(waves: Waves, access: Access, data: Array, foreign: Array) -> Unset:
+    """These threads may read anything, which is a fault where it matters. The others must not race."""
+    assert waves.races
+    if (others := both(access.mask, ~foreign)).any():
+        waves.races.access(access._replace(mask=others))
+    shadow = np.where(foreign, np.full((1, 1, 1, access.length), 0xFF, np.uint8), np.uint8(0))
+    what = f"a part of {access.region.name} that another block writes"
+    return Unset(data, shadow, Origin("race", what, access.site))
 
 
 def write(

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from layoutalg.emulator import history, regions
-from layoutalg.emulator.batch import Batch, Site
+from layoutalg.emulator.batch import Batch, Site, both
 from layoutalg.emulator.faults import Fault, FaultLog
 from layoutalg.emulator.history import (
     BLOCK_SHIFT,
@@ -24,6 +24,7 @@ from layoutalg.emulator.ordering import Ordering
 from layoutalg.emulator.regions import Region
 from layoutalg.llvm.values import Array, any_along
 
+Writers = Mapping[Region, Callable[[Array], Array]]
 _DOES = {
     "load": "reads it",
     "store": "writes it",
@@ -56,8 +57,17 @@ class RaceFinder:
     """For one launch of a kernel. Reads of a buffer are recorded only once it is known to be written."""
 
     def __init__(
-        self, sites: list[Site], log: FaultLog, wave_size: int, written: set[Region], keeps_order: bool
+        self,
+        sites: list[Site],
+        log: FaultLog,
+        wave_size: int,
+        written: set[Region],
+        keeps_order: bool,
+        writers: Writers,
     ) -> None:
+        """`writers` are from an earlier run of this launch, for the buffers that were contested in it."""
+        self._writers = writers
+        self.contested: set[Region] = set()  # one block has read there what another stores
         self._sites, self._log, self._wave_size, self._written = sites, log, wave_size, written
         self._read: set[Region] = set()
         self.ordering = Ordering(wave_size, keeps_order)
@@ -82,6 +92,15 @@ class RaceFinder:
             return True
         self._read.add(region)
         return False
+
+    def foreign(self, access: Access) -> Array | None:
+        """The threads of a load that take bytes which another block stores, before or after."""
+        if access.operation != "load" or (writers := self._writers.get(access.region)) is None:
+            return None
+        tags = writers(access.offsets + np.arange(access.length))
+        is_foreign = (tags != 0) & (tags >> BLOCK_SHIFT != access.batch.blocks.astype(np.uint64))
+        threads = both(access.mask, any_along(is_foreign, 3))
+        return threads if threads.any() else None
 
     def tags(self, batch: Batch, site: Site, with_block: bool) -> Array:
         number = site.number if site.number < history.MAX_SITES else 0
@@ -201,6 +220,9 @@ class RaceFinder:
             place = region.place(int(these.offsets[thread] + granule * region.history.granule))
             pair = int(earlier[thread, granule]), int(tags[thread, 0])
             other_site = self._sites[number]
+            kinds = {other.removeprefix("replaced "), access.operation}
+            if kinds == {"load", "store"} and (pair[0] ^ pair[1]) >> BLOCK_SHIFT:
+                self.contested.add(region)
             count = int(met.any(axis=1).sum()) * (batch.shape[0] // these.shape[0])
             fault = _race(access, place, other, other_site, pair)
             self._log.add(("race", region.name, frozenset((other_site.places, site.places))), count, fault)

@@ -269,14 +269,23 @@ class Waves:
         return self.machine.refusal(self.site(at), reason)
 
     def fault(
-        self, kind: Kind, at: Instruction, threads: Mask, summary: str, does: str, key: object = None
+        self,
+        kind: Kind,
+        at: Instruction,
+        threads: Mask,
+        summary: str,
+        does: str,
+        key: object = None,
+        overrun: str | None = None,
     ) -> None:
         """`key` tells the faults at one place apart, if their summaries are too fine for that."""
         threads = self.batch.among(threads)
         if self.finds_faults and threads.any():
             step = f"{self.batch.name(threads)} {does}", self.site(at).places
             self.machine.log.add(
-                (kind, step[1], key or summary), self.batch.count(threads), Fault(kind, summary, (step,))
+                (kind, step[1], key or summary),
+                self.batch.count(threads),
+                Fault(kind, summary, (step,), overrun=overrun),
             )
 
     def needed(self, value: Value, at: Instruction, use: str = "an address", mask: Mask = None) -> Bits:

@@ -34,7 +34,7 @@ class Buffer(dict[int, Any]):
 
     def __init__(self, name: str, initial: Callable[[int], Any], length: int | None = None) -> None:
         self.name, self.length, self._initial = name, length, initial
-        self.reach = 0
+        self.reach, self.is_asserted = 0, False
         self.written: dict[int, Any] = {}
         self.read_first: set[int] = set()
 
@@ -77,6 +77,7 @@ class _Length:
 
     def __ge__(self, least: Any) -> bool:
         self._buffer.reach = max(self._buffer.reach, operator.index(least))
+        self._buffer.is_asserted = True
         return True
 
     def __gt__(self, other: Any) -> bool:

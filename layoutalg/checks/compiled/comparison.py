@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -99,9 +100,12 @@ class Comparison:
         )
         expected[list(written)] = list(written.values())
         specified[list(written)] = True
-        wrong = np.where(
-            specified, ~_close(found, expected, specified, tolerance), bits(found) != bits(initial)
-        )
+        is_close = _close(found, expected, specified, tolerance)
+        if not is_float(found.dtype) and found.dtype.kind != "b":
+            reals = [at for at, value in written.items() if not isinstance(value, numbers.Integral)]
+            error = max(tolerance, self._tolerance(np.dtype("float32")))
+            is_close[reals] |= _is_converted(found[reals], expected[reals].astype(float), error)
+        wrong = np.where(specified, ~is_close, bits(found) != bits(initial))
         return Difference(name, initial, found, expected, specified, tolerance, wrong)
 
     def lines(self) -> Iterator[str]:
@@ -152,6 +156,12 @@ def _close(
         )
         is_rounded = actual == convert(expected, found.dtype.name).astype(float)
         return np.asarray(is_near | is_rounded | (np.isnan(actual) & np.isnan(expected)))
+
+
+def _is_converted(found: Array, real: Array, error: float) -> Array:
+    """Whether each integer is its real number, cut off or rounded to the nearest after a relative error."""
+    size, outwards = np.abs(real), np.where(real < 0, -1, 1) * found.astype(float)
+    return np.asarray((outwards >= np.floor(size * (1 - error))) & (outwards <= size * (1 + error) + 0.5))
 
 
 class _LastWriter(Observer):

@@ -12,7 +12,7 @@ from layoutalg.checks.compiled.scope import Scope
 from layoutalg.checks.compiled.shapes import Shapes, first_where
 from layoutalg.emulator.faults import Fault
 from layoutalg.errors import LayoutError
-from layoutalg.expr.budget import Budget, Exhausted
+from layoutalg.expr.budget import UNITS_PER_SECOND, Budget, Exhausted
 from layoutalg.expr.models import Sizes
 from layoutalg.expr.terms import Symbol
 from layoutalg.text import counted
@@ -36,6 +36,11 @@ class Hunt:
     @property
     def _spent(self) -> int:
         return self._spent_running + _STEPS_OF_THE_HOST * self._shapes.questions
+
+    @property
+    def units(self) -> float:
+        """What the runs so far are worth in a budget's units."""
+        return self._spent * UNITS_PER_SECOND / _STEPS_OF_A_SECOND
 
     def cost(self, sizes: Sizes) -> int:
         if (steps := self._scope.steps(sizes)) > _STEPS_TO_CONFIRM:

@@ -31,6 +31,7 @@ from layoutalg.expr.budget import Budget, Exhausted
 from layoutalg.expr.conditions import any_of, conjuncts, equal
 from layoutalg.expr.models import Sizes
 from layoutalg.layout.dialect import DEFAULT_DIALECT
+from layoutalg.progress import progress
 from layoutalg.targets.gpus import get_target
 from layoutalg.text import counted
 from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
@@ -38,6 +39,9 @@ from layoutalg.verify.trusted.verdict import Counterexample, Status, Verdict
 DIALECT = "as compiled"
 _RIGHT = "the launch is right"
 _AGREE = "the lifted program and the emulator agree"
+_ASK_FOR_A_REPAIR = Finding(
+    "condition", "note", None, "report.condition looks for a condition on the sizes that repairs it"
+)
 
 
 class CompiledCheck:
@@ -45,17 +49,23 @@ class CompiledCheck:
         self._subject, self._is_audit, self._budget = launch, is_audit, budget
         self._session = Session(get_target(launch.target), DEFAULT_DIALECT, required, budget)
         self._cases: list[Lifted] = []
+        self._repairs: list[Repair] = []  # a list, so that a twin's shows here
         self._enter(Scope(launch))
 
     def _enter(self, scope: Scope) -> None:
         self._scope, self._shapes = scope, Shapes(scope, self._is_audit, self._budget)
         self._hunt = Hunt(scope, self._shapes, self._budget)
 
-    def report(self) -> Report:
+    def report(self, seeks_repair: bool = False) -> Report:
+        """Without `seeks_repair`, that search waits until the report is asked for its condition."""
         session, launch = self._session, self._subject
-        with session.until_exhausted():
+        with session.until_exhausted(), progress(f"checking {launch.name}"):
             self._decide()
         scope = self._scope
+        for repair in self._repairs if scope.symbols and self._cases else ():
+            session.findings += repair.remarks() if seeks_repair else [_ASK_FOR_A_REPAIR]
+        if self._is_audit and self._cases and session.status is Status.UNKNOWN:
+            session.findings += remarks.about_overflow(scope, self._budget)
         session.findings += remarks.about(scope, self._cases, session.status)
         asked = {finding.name for finding in session.findings}
         for name in sorted(set(session.required) - asked) if session.status is Status.PROVED else ():
@@ -203,6 +213,8 @@ class CompiledCheck:
         if outcome.supported is not None:
             answer = "accepts" if outcome.supported else "rejects"
             self._session.state("host_check", "fact", None, f"the support check {answer} these arguments")
+        for text in outcome.trial.doubted_lengths(outcome.faults) if outcome.trial else ():
+            self._session.state("in_bounds", "note", None, text)
         for text in outcome.assumed:
             self._session.state("hardware", "note", None, f"the run rests on this: {text}")
         self._session.state("command", "note", None, "to see it, run", outcome.launch.command())
@@ -211,6 +223,7 @@ class CompiledCheck:
         """One finding for each kind of failure at these sizes. The first tells the sizes."""
         named = self._scope.named(sizes)
         repair = Repair(self._scope, self._is_audit, self._live_cases, sizes, self._budget)
+        self._repairs.append(repair)
         for number, (name, lines, place, indices) in enumerate(outcome.failures()):
             example = Counterexample(named, indices, "\n".join(lines))
             verdict = Verdict(
@@ -224,6 +237,9 @@ class CompiledCheck:
 
 def _unconfirmed(finding: Finding) -> Finding:
     """A claim about the program that fails is no fault of the code until a run shows one."""
+    if finding.name == "whole_words":
+        advice = "To leave such shapes out, assume that each row's length is a multiple of the vector's."
+        return replace(finding, details=(*finding.details, advice))
     if finding.status is not Status.REFUTED:
         return finding
     first, *others = finding.details

@@ -5,7 +5,6 @@ The candidates come from its programs. Runs pick few of them, since a run is che
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 import math
@@ -17,8 +16,9 @@ from layoutalg.checks.compiled.proof import Proof
 from layoutalg.checks.compiled.scope import Scope
 from layoutalg.checks.compiled.shapes import Shapes
 from layoutalg.checks.compiled.subject import Lifted
+from layoutalg.checks.report import Finding
 from layoutalg.errors import LayoutError
-from layoutalg.expr.budget import LONG, Budget, Exhausted
+from layoutalg.expr.budget import LONG, WORK_SPENT, Budget, Exhausted
 from layoutalg.expr.conditions import Condition, all_of, conjuncts, equal
 from layoutalg.expr.evaluate import Evaluator
 from layoutalg.expr.models import Sizes
@@ -26,11 +26,12 @@ from layoutalg.expr.polynomials import index_part
 from layoutalg.expr.terms import Expr, Operation, as_expr, by_key
 from layoutalg.program import ir
 from layoutalg.program.rewrite import body_atoms
+from layoutalg.progress import progress
 from layoutalg.verify.search.candidates import failed_premises
 from layoutalg.verify.trusted.kernel.accesses import offsets_fit
 from layoutalg.verify.trusted.kernel.model import Model
 
-_WORK, _LEAST_TRIES, _SPARE_TRIES, _MOST_PARTS, _SHAPES_OF_A_TRY = 25 * LONG, 14, 8, 4, 10
+_WORK, _LEAST_TRIES, _SPARE_TRIES, _MOST_PARTS, _SHAPES_OF_A_TRY = 10 * LONG, 14, 8, 4, 10
 _USUAL_TILES = (16, 32, 64, 128, 256)
 
 
@@ -40,26 +41,53 @@ class Repair:
     ) -> None:
         self._scope, self._is_audit, self._cases, self._whole_budget = scope, is_audit, cases, budget
         self._failing = [failing]
+        self._unproved: list[Condition] = []  # no run refuted these
+        self._running, self._is_cut_short = 0.0, False
         self.condition = functools.cache(self._search)
+
+    def remarks(self) -> list[Finding]:
+        """Searches, and says how far it got if it finds nothing."""
+        if self.condition() is not None:
+            return []
+        ending = "; the search stopped at its limit, which a long --timeout raises" * self._is_cut_short
+        summary = f"no condition on the sizes was found that repairs it{ending}"
+        leads = tuple(
+            f"Small shapes ran without a fault if {each}, but that is not proved."
+            for each in self._unproved[:1]
+        )
+        return [Finding("condition", "note", None, summary, leads)]
 
     @property
     def _widths(self) -> set[int]:
         return {a.width for case in self._cases for a in case.program.accesses() if not a.buffer.is_lds} - {1}
 
     def _search(self) -> Condition | None:
-        """Tries the fewest and weakest candidates that rule out all failures so far."""
         self._budget = self._whole_budget.allow(_WORK * self._whole_budget.scale)
-        with contextlib.suppress(Exhausted, LayoutError):
-            candidates = list(dict.fromkeys(self._candidates()))
-            tried: set[Condition] = set()
-            # One run rules out one size at one width, so each of those must be able to have its turn.
-            for _ in range(max(_LEAST_TRIES, len(self._widths) * len(self._scope.symbols) + _SPARE_TRIES)):
-                sets = (itertools.combinations(candidates, n) for n in range(1, _MOST_PARTS + 1))
-                conditions = map(all_of, itertools.chain.from_iterable(sets))
-                chosen = next((c for c in conditions if c not in tried and self._excludes_failures(c)), None)
-                if chosen is None or self._is_proved(chosen):
-                    return chosen
-                tried.add(chosen)
+        try:
+            with progress("looking for a repair"):
+                return self._first_proved()
+        except (Exhausted, LayoutError) as reason:
+            self._is_cut_short = isinstance(reason, Exhausted)
+            return None
+
+    def _first_proved(self) -> Condition | None:
+        """Tries the fewest and weakest candidates that rule out all failures so far."""
+        candidates = list(dict.fromkeys(self._candidates()))
+        tried: set[Condition] = set()
+        # One run rules out one size at one width, so each of those must be able to have its turn.
+        for _ in range(max(_LEAST_TRIES, len(self._widths) * len(self._scope.symbols) + _SPARE_TRIES)):
+            sets = (itertools.combinations(candidates, n) for n in range(1, _MOST_PARTS + 1))
+            conditions = map(all_of, itertools.chain.from_iterable(sets))
+            chosen = next((c for c in conditions if c not in tried and self._excludes_failures(c)), None)
+            if chosen is None:
+                return None
+            if (
+                self._budget.remaining < self._running + LONG
+            ):  # runs leave a proof its work, but end the search
+                raise Exhausted(WORK_SPENT)
+            if self._is_proved(chosen):
+                return chosen
+            tried.add(chosen)
         return None
 
     def _excludes_failures(self, condition: Condition) -> bool:
@@ -82,7 +110,10 @@ class Repair:
             failing = hunt.find(
                 filter(None, (shapes.near(s) for s, _ in proof.suspects(self._scope.symbols)))
             )
+        self._running += hunt.units
         self._failing += [failing] if failing else []
+        is_clean = bool(hunt.outcomes) and all(each.is_clean for each in hunt.outcomes.values())
+        self._unproved += [condition] * is_clean
         return False
 
     def _candidates(self) -> Iterator[Condition]:

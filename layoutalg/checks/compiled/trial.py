@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import ml_dtypes
@@ -12,6 +12,7 @@ import numpy as np
 
 from layoutalg import limits
 from layoutalg.checks.compiled.subject import Compiled, Parameter, declared_buffers
+from layoutalg.emulator.faults import Fault
 from layoutalg.emulator.observer import Access, Observer
 from layoutalg.errors import LayoutError
 from layoutalg.expr.sizes import as_integers
@@ -123,6 +124,17 @@ class Trial:
             f"{lengths}, as far as the kernel reaches, so no access past those ends can show; "
             "give --length or --reference"
         )
+
+    def doubted_lengths(self, faults: Iterable[Fault]) -> list[str]:
+        """An overrun is no fault of the kernel if the caller's buffer goes on where the reference stops."""
+        overrun = {fault.overrun for fault in faults}
+        return [
+            f"{name} is taken to end at the last element that the reference touches; if it is longer, "
+            f"say so there with `assert len({name}) >= ...`"
+            for own, buffer in self.specified.items()
+            if own in overrun and buffer.length is None and not buffer.is_asserted and self.launch.reference
+            for name in [self.launch.reference.parameters[own]]
+        ]
 
     def arrays(self) -> dict[str, Array]:
         """Fresh ones, as they are before the launch."""

@@ -7,7 +7,7 @@
   `assembly` move vectors.
 """
 
-from layoutalg.cpp.lifter.kernel.api import accepted, lift
+from layoutalg.cpp.lifter.kernel.api import accepted, lift, overflowing
 from layoutalg.cpp.lifter.kernel.values import NotLifted
 
-__all__ = ["NotLifted", "accepted", "lift"]
+__all__ = ["NotLifted", "accepted", "lift", "overflowing"]

@@ -10,6 +10,7 @@ from layoutalg.cpp.lifter.kernel.launches import Lifting
 from layoutalg.cpp.lifter.kernel.source import Source
 from layoutalg.expr.budget import Budget
 from layoutalg.expr.conditions import FALSE, TRUE, Condition, all_of, any_of, conjuncts
+from layoutalg.expr.terms import Symbol
 
 MAX_CASES = 64
 MAX_CHECK_CASES = 512
@@ -27,6 +28,14 @@ def accepted(source: Source, facts: Sequence[Condition], budget: Budget) -> Cond
         return TRUE
     cases = explore(lambda case: Lifting(source, case).accepted(check), facts, budget, MAX_CHECK_CASES)
     return _factored([conjuncts(condition) for _, condition in cases if condition is not FALSE])
+
+
+def overflowing(source: Source, facts: Sequence[Condition], budget: Budget) -> frozenset[Symbol]:
+    """The sizes with which the support check may overflow where it would say no."""
+    if (check := source.check) is None:
+        return frozenset()
+    cases = explore(lambda case: Lifting(source, case).answer(check), facts, budget, MAX_CHECK_CASES)
+    return frozenset().union(*(overflows.symbols for _, (is_accepted, overflows) in cases if not is_accepted))
 
 
 def _factored(paths: Sequence[Sequence[Condition]]) -> Condition:

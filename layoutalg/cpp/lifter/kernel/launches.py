@@ -97,6 +97,11 @@ class Lifting:
 
     def accepted(self, function: str) -> Condition:
         """In this case. Where the check's own arithmetic overflows, it may say anything."""
+        is_accepted, overflows = self.answer(function)
+        return all_of(self._case.taken) & (is_accepted or overflows)
+
+    def answer(self, function: str) -> tuple[bool, Condition]:
+        """What the support check says in this case, and when its arithmetic overflows on the way."""
         for each in self._source.parameters:  # no other value can be passed to it
             if each.kind == "integer":
                 value, span = as_expr(self._source.values[each.name]), 1 << each.type.bits
@@ -112,7 +117,7 @@ class Lifting:
             for each in self._builder.body
             if isinstance(each, ir.Narrowing | ir.Obligation)
         ]
-        return all_of(self._case.taken) & (is_accepted or any_of(~each for each in doubts))
+        return is_accepted, any_of(~each for each in doubts)
 
     def lifted(self, facts: Sequence[Condition]) -> Lifted:
         with self._placing():
