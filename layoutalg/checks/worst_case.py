@@ -213,5 +213,7 @@ class _Ranges:
         if atom.operator == "%":
             return ZERO, d - 1
         whole, rest = divide(self.highest(x), d)
+        if d.constant is None and (extra := rest.terms.get((), 0)) > 0:
+            rest += (1 << extra.bit_length()) - 1 - extra  # so that the elements of a vector share one bound
         high = whole + (-1 if sizes.is_plain(-1 - rest) else rest // d)
         return -sizes.signed_parts(self.highest(-x))[0], high

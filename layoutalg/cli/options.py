@@ -178,6 +178,8 @@ def parse_sizes(given: Sequence[str]) -> dict[str, int | float]:
 
 def parse_number(what: str, text: str) -> int | float:
     try:
+        if "_" in text:  # Python would take it, as a float
+            raise ValueError
         return (
             int(text, 16 if "x" in text else 10) if re.fullmatch(r"[-+]?(\d+|0x\w+)", text) else float(text)
         )

@@ -233,12 +233,10 @@ def check_inputs(
 ) -> Outcome:
     dialect = choose_dialect(questions.dialect, *(each.layout for each in inputs if each.layout is not None))
     has_accesses = any(map(_makes_accesses, inputs))
-    reports = [
-        _check_input(each, _asked(each, questions, by_name(each), has_accesses), allows_overlap)
-        for each in inputs
-    ]
+    asked = [_asked(each, questions, by_name(each), has_accesses) for each in inputs]
+    reports = [_check_input(each, own, allows_overlap) for each, own in zip(inputs, asked)]
     return Outcome(
         [replace(each, dialect=dialect) if each.kind == UNEVALUATED else each for each in reports],
-        certificates=[each for report in reports if certify for each in _certificates(report, questions)],
+        certificates=[each for pair in zip(reports, asked) if certify for each in _certificates(*pair)],
         cases=[each.name for each in inputs if each.is_case],
     )

@@ -62,7 +62,7 @@ def peak_megabytes(function):
     function()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return peak / 2**20
+    return peak / 1e6
 
 
 def main():

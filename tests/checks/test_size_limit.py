@@ -100,6 +100,13 @@ def test_a_proved_goal_is_passed_over_only_under_the_same_conditions():
     assert sufficient_sizes([claim], facts, Budget(), proved=[other]) == (M.expr <= 100)
 
 
+def test_the_elements_of_a_vector_share_one_condition():
+    m, n, i = Symbol.size("M").expr, Symbol.size("N").expr, Symbol.index("i")
+    goal = all_of(m * ((8 * i.expr + element) // n) <= 2**20 for element in range(8))
+    claim = Claim("", ((Variable(i, as_expr(16)),),), TRUE, goal)
+    assert str(sufficient_sizes([claim], [m >= 1, n >= 1], Budget())) == "M*(127 // N) <= 1048576"
+
+
 def permute(N, H, W):
     k = GridwisePermute(src_scalar_per_vector=1)
     return k.launch(k.make_argument((N, H, W), (H * W, W, 1), (N, W, H), (H * W, H, 1)))

@@ -115,6 +115,7 @@ def test_a_pointer_to_void_needs_a_type(run):
         (f"{SUMS} N=5", "twice"),
         (f"{SUMS} --size 64", "expected NAME=VALUE"),
         (f"{EXAMPLES}/row_sums.cpp --size M=1,024 N=1", "no separators"),
+        (f"{EXAMPLES}/row_sums.cpp --size M=1_024 N=1", "no separators"),
         (f"{SUMS} --input y=y.npy", "the buffers are: x, out"),
         (f"{SUMS} --input x=x.npy", "cannot read x.npy"),
         (f"{SUMS} --reference references.py", "FILE.py::NAME"),
