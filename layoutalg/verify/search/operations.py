@@ -37,6 +37,7 @@ def work_on(attempt: Attempt, atom: Operation, others: list[Operation]) -> bool:
     if recombine(attempt, x) or _cancel(attempt, x, d) or _pass_lanes(attempt, x, d):
         return True
     if _nest(attempt, x, d, others):
+        attempt.tried.discard(("operation", Operation("//", x, d)))  # it may be the other that went
         return True
     if attempt.first_time("defined", Operation("//", x, d)):
         attempt.apply("division", x, d)

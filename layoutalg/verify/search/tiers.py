@@ -126,7 +126,6 @@ class Decision:
             ("exact", lambda: self._enumerate(3 * long, math.inf)),
             ("exact", lambda: self._try_sizes(long, _MORE_SIZES)),
             ("z3", lambda: self._solver(2 * long)),
-            ("z3", lambda: self._solver_in_full(2 * long)),
         )
 
     def run_briefly(self) -> Decision:
@@ -232,13 +231,6 @@ class Decision:
             finder = Finder(prover, self._symbols)
             point = None if prover in self._proofs else finder.from_solver(self._allow(LONG))
             if point is not None and self._shrink_and_refute(finder, point):
-                return
-
-    def _solver_in_full(self, units: float) -> None:
-        """Unrolled code makes many claims alike, and a share of the allowance is too little for any one."""
-        for prover in self._open if self._wants_one_suspect and len(self._open) > 2 else ():
-            self._record(prover, prover.by_solver(self._allow(units)))
-            if prover not in self._proofs:
                 return
 
     def _shrink_and_refute(self, finder: Finder, point: Point) -> bool:
