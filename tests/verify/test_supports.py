@@ -2,11 +2,13 @@
 
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from layoutalg.expr.evaluate import Evaluator
-from layoutalg.expr.terms import Substitution, Symbol, as_expr
+from layoutalg.expr.terms import ZERO, Substitution, Symbol, as_expr
+from layoutalg.verify.trusted.kernel.labels.goal import NotFollowed
 from layoutalg.verify.trusted.kernel.labels.supports import Support
 
 T = Symbol.index("t")
@@ -51,3 +53,9 @@ def test_supports_add_as_multisets(first, second, shift, t, limit):
     if total.interval:
         start, end, count = total.interval
         assert wanted == Counter(dict.fromkeys(range(at(start), at(end)), count))
+
+
+def test_strides_that_hardly_ever_meet_are_refused():
+    first, second = (Support.of([ZERO]).repeated(step, Symbol.index("t").expr) for step in (63, 64))
+    with pytest.raises(NotFollowed, match="no regular order"):
+        first + second

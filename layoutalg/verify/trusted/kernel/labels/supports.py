@@ -24,7 +24,8 @@ from layoutalg.expr.terms import ZERO, Expr, maximum, total
 from layoutalg.verify.trusted.kernel.labels.goal import NotFollowed
 
 End = tuple[Expr, int, int]  # a symbolic origin, an offset from it, and a weight
-_MOST_ENDS = 2**15
+_MOST_ENDS, _MOST_STRETCH = 2**15, 8
+_IRREGULAR = "the terms of a sum are added in no regular order"
 
 
 def _end(index: Expr, weight: int) -> End:
@@ -88,7 +89,7 @@ class Support:
 
     def with_period(self, period: int, sign: int) -> list[End]:
         if len(self.ends) * period // self.period > _MOST_ENDS:
-            raise NotFollowed("the terms of a sum are added in no regular order")
+            raise NotFollowed(_IRREGULAR)
         return [(o, at + n, sign * w) for o, at, w in self.ends for n in range(0, period, self.period)]
 
     def __add__(self, other: Support) -> Support:
@@ -158,4 +159,6 @@ class Support:
 @lru_cache(maxsize=1024)
 def _sum(a: Support, b: Support, sign: int) -> Support:
     period = math.lcm(a.period, b.period)
+    if period > _MOST_STRETCH * max(a.period, b.period):  # as for strides of 63 and 64: slow, and no use
+        raise NotFollowed(_IRREGULAR)
     return Support.with_ends(a.with_period(period, 1) + b.with_period(period, sign), period)
