@@ -166,6 +166,12 @@ def test_random_arithmetic_says_only_what_is_so(seeds):
     assert said > 20 * len(seeds)
 
 
+def test_zero_over_what_may_be_zero_is_not_zero():
+    row = Row(0)
+    labels, _ = row("divide", row.constant(0.0), row.masked(row.loaded(), 0.0))
+    assert (labels["kind"] == UNKNOWN).all()
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_butterfly_of_welfords_merges_gives_the_moments_of_the_row(seed):
     row = Row(seed)

@@ -269,7 +269,9 @@ class Terms(Reals):
             return Term(self.operand(monomial[0]) if is_bits else None)
         result = self._guarded(*terms) if operator == "if_equal" else None
         result = result or super().of(operator, terms)
-        tested = terms[:2] if operator.startswith("if_") else terms
+        tested = [*terms[:2]] if operator.startswith("if_") else [*terms]
+        if operator == "divide" and terms[1].sum:  # 0 / x would lose its own
+            tested.append(Term(self._reciprocal(terms[1].sum)))
         hazards = _joined(self.shape(term.sum) for term in tested).hazards
         is_kept = not hazards or hazards <= self.shape(result.sum).hazards
         return result if is_kept and len(result.sum or ()) <= _MOST_TERMS else Term(None)
