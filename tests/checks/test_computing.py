@@ -362,3 +362,27 @@ def test_a_guarded_prefetch_is_traced_at_a_known_count_beside_a_dead_tile():
         del dead
 
     assert checked(body, 3, specification=column_sums)
+
+
+@pytest.mark.parametrize(
+    ("extra", "status"),
+    [
+        (lambda t: t - t, "proved"),
+        (lambda t: (t - t) / t, "unknown"),
+        (lambda t: 0 * (1 / t), "unknown"),
+        (lambda t: 1 / t - 1 / t, "unknown"),
+    ],
+)
+def test_a_division_that_cancels_out_may_still_be_by_zero(extra, status):
+    def doubled(src, dst):
+        for j in range(64):
+            dst[j] = 2 * src[j]
+
+    @la.kernel
+    def body(gpu, src, dst):
+        tile = la.load_tile(rows(src, 0, 1))
+        la.store_tile(rows(dst, 0, 1), tile + tile + extra(tile))
+
+    assert (
+        la.check(body.launch("float32", "float32", grid=1, block=64, specification=doubled)).status == status
+    )

@@ -87,7 +87,7 @@ class Memory:
         """Returns what was there."""
         cells, dtype = self._cells(event, address), event.access.buffer.dtype
         before = self._value(cells, event, address)
-        total = self._reals.converted(self._reals.of("add", [before or UNSET, term]), dtype)
+        total = self._reals.converted(self._reals.checked("add", [before or UNSET, term]), dtype)
         for cell in cells:
             retyped = [other for other in cell.updates if other.access.buffer.dtype != dtype]
             self._require_after([store for store, _ in cell.stores] + cell.loads + retyped, event, address)

@@ -41,6 +41,7 @@ class Term:
 
 UNSET = Term(None)  # any bits at all, so that even 0 times it is unset
 NOT_REAL = Term(None, doubt="it is computed from what is no finite real number")
+_UNDEFINED = Term(None, doubt="a division or a root that may be undefined cancels out of it")
 _TOO_LARGE = Term(None, doubt="its degree or its coefficients are too large")
 
 
@@ -90,13 +91,42 @@ class Reals:
         self._reaches: dict[int, tuple[Any, Any] | None] = {}
         self.meant: Callable[[float, str], Polynomial | None] = lambda *_: None  # by a rounded constant
         self._cancelling: set[int] = set()  # the atoms that may combine with another in a product
+        self._hazards: dict[int, frozenset[int]] = {}  # of each atom that has any
 
     def _atom(self, *atom: Any) -> Polynomial:
         if (number := self._numbers.setdefault(atom, len(self.atoms))) == len(self.atoms):
             self.atoms.append(atom)
             if self._may_cancel(atom[0]):
                 self._cancelling.add(number)
+            if atom[0] != "input":
+                self._note_hazards(number)
         return {(number,): 1}
+
+    def _note_hazards(self, number: int) -> None:
+        name, operands, *_ = self.atoms[number]
+        own = [number] * (name in ("1/", "sqrt") and not self._is_defined(number))
+        if found := frozenset(own).union(*(self.hazards(dict(operand)) for operand in operands)):
+            self._hazards[number] = found
+
+    def _is_defined(self, number: int) -> bool:
+        return self.is_positive(self.operand(number))
+
+    def hazards(self, total: Polynomial | None) -> frozenset[int]:
+        """The atoms in it, at any depth, that may be undefined."""
+        held = self._hazards.keys() & {n for m in total for n in m} if total and self._hazards else ()
+        return frozenset().union(*(self._hazards[number] for number in held))
+
+    def keeping_hazards(self, operator: str, terms: Sequence[Term], result: Term) -> Term:
+        """The result, unless it has lost one: `0 * (1/x)` is not 0 where x is."""
+        tested = [term.sum for term in (terms[:2] if operator.startswith("if_") else terms)]
+        if operator == "divide" and (divisor := tested[1]):
+            tested.append(self._reciprocal(divisor))
+        needed = frozenset().union(*map(self.hazards, tested))
+        is_void = result.sum is None and not infinity_of(result)
+        return result if not needed or is_void or needed <= self.hazards(result.sum) else _UNDEFINED
+
+    def checked(self, operator: str, terms: Sequence[Term]) -> Term:
+        return self.keeping_hazards(operator, terms, self.of(operator, terms))
 
     def _may_cancel(self, name: Any) -> bool:
         return name in ("exp", "1/", LN_2)
@@ -378,7 +408,7 @@ class Reals:
             if total is None or a.sum is None or b.sum is None:
                 return self._beyond_reals("multiply", [*row, *column, start])
             add_to(total, a.sum, b.sum)
-        return Term(total)
+        return self.keeping_hazards("add", [*row, *column, start], Term(total))
 
     # The methods of `meaning.Arithmetic`.
 
@@ -392,7 +422,7 @@ class Reals:
         return _elementwise(lambda *terms: self._applied(function, *terms), *operands)
 
     def compute(self, operator: str, operands: Sequence[Array], dtype: str) -> Array:
-        return _elementwise(lambda *terms: self.converted(self.of(operator, terms), dtype), *operands)
+        return _elementwise(lambda *terms: self.converted(self.checked(operator, terms), dtype), *operands)
 
     def one_of(self, copies: Array) -> Array:
         differ = Term(None, doubt="lanes that must hold one value for a matrix instruction do not")
@@ -411,7 +441,9 @@ class Reals:
                     sum(left * right for _, right, _ in columns) / len(row) / 8 + len(columns) / 20
                 )
                 for j, (column, right, is_odd_too) in enumerate(columns):
-                    if (left and right) or is_odd or is_odd_too:  # most of a ragged tile is zeros
+                    if (
+                        (left and right) or is_odd or is_odd_too or self._hazards
+                    ):  # most of a ragged tile is zeros
                         total[(*place, i, j)] = self._dot(row, column, c[(*place, i, j)])
         return self.convert(total, dtype) if "int" in dtype else total
 

@@ -229,11 +229,11 @@ class Labels:
             padded |= {
                 each for each in kind.padded if (n, each[1]) not in pinning.pinned.keys() | pinning.cleared
             }
-        shape = terms.shape(term.sum)
+        shape = terms.shape(result := term.sum)
         is_large = len(shape.supports) > _MOST_SUPPORTS or len(term.sum or ()) > _MOST_TERMS
         if any(origins[axis] is None for axis in shape.axes) or is_large:
             term = Term(None)
-        for hazard in shape.hazards if pinning.may_fail else ():
+        for hazard in terms.hazards(result) if pinning.may_fail else ():
             axes = terms.shape({(hazard,): 1}).axes & self.bases.keys()
             padded |= {(NO_NUMBER, axis) for axis in axes if origins[axis] is not None}
         term = term if infinity_of(term) else Term(term.sum)

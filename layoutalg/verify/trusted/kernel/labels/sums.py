@@ -108,7 +108,7 @@ class Sums(Terms):
                     )
                 product = self.times(product, factor)
             add_to(result, product, UNIT)
-        is_lossless = self.shape(total).hazards <= self.shape(result).hazards
+        is_lossless = self.hazards(total) <= self.hazards(result)
         return result if is_lossless and b not in self.supports_summed(result, axis) else None
 
 
@@ -228,7 +228,7 @@ def specified(terms: Sums) -> tuple[Term, set[int]]:
     def combine(part: ir.Value, operands: list[Term]) -> Term:
         if part in goal.masked_by or isinstance(part, ir.Reduced):
             axis = goal.axes.index(part.index) if isinstance(part, ir.Reduced) else goal.masked_by[part]
-            hazards = terms.shape(operands[0].sum).hazards | terms.shape(operands[-1].sum).hazards
+            hazards = terms.hazards(operands[0].sum) | terms.hazards(operands[-1].sum)
             needed.update([axis] * any(axis not in terms.shape({(n,): 1}).axes for n in hazards))
         if part in goal.masked_by:
             return terms.either(terms.kept(goal.masked_by[part]), *operands)
@@ -274,7 +274,5 @@ def completed(terms: Sums, term: Term) -> Term:
         {(n,): 1} for n in terms.atoms_within(term) if terms.atoms[n][0] in ("1/", "1/ or 0", "sqrt")
     ]
     images = [image(Term(each)).sum for each in divisions]
-    is_whole = all(
-        each is not None and terms.shape(each).hazards <= terms.shape(result.sum).hazards for each in images
-    )
+    is_whole = all(each is not None and terms.hazards(each) <= terms.hazards(result.sum) for each in images)
     return result if is_whole else Term(None)

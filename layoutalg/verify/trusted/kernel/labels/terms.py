@@ -47,7 +47,6 @@ class Shape(NamedTuple):
 
     axes: frozenset[int] = frozenset()
     supports: frozenset[tuple[int, Support]] = frozenset()
-    hazards: frozenset[int] = frozenset()  # the atoms that may be undefined
     flags: frozenset[int] = frozenset()  # `kept` and `any`
 
 
@@ -121,9 +120,8 @@ class Terms(Reals):
             if name == "kept":
                 return Shape(axes | {axis}, flags=own)
             flags = own if name == "any" else frozenset()
-            return Shape(axes - {axis}, inner.supports | {(axis, details[1])}, inner.hazards, flags)
-        is_hazard = name in ("1/", "sqrt") and not self._is_defined(number)
-        return inner._replace(hazards=inner.hazards | own) if is_hazard else inner
+            return Shape(axes - {axis}, inner.supports | {(axis, details[1])}, flags)
+        return inner
 
     def _is_defined(self, number: int) -> bool:
         """A count is not negative."""
@@ -269,12 +267,8 @@ class Terms(Reals):
             return Term(self.operand(monomial[0]) if is_bits else None)
         result = self._guarded(*terms) if operator == "if_equal" else None
         result = result or super().of(operator, terms)
-        tested = [*terms[:2]] if operator.startswith("if_") else [*terms]
-        if operator == "divide" and terms[1].sum:  # 0 / x would lose its own
-            tested.append(Term(self._reciprocal(terms[1].sum)))
-        hazards = _joined(self.shape(term.sum) for term in tested).hazards
-        is_kept = not hazards or hazards <= self.shape(result.sum).hazards
-        return result if is_kept and len(result.sum or ()) <= _MOST_TERMS else Term(None)
+        result = self.keeping_hazards(operator, terms, result)
+        return result if len(result.sum or ()) <= _MOST_TERMS else Term(None)
 
     def _has_bits(self, term: Term) -> bool:
         return any(self.atoms[number][0] == "bits" for monomial in term.sum or () for number in monomial)
@@ -299,7 +293,7 @@ class Terms(Reals):
         if not a.sum or b.sum != {} or then.sum != {} or not otherwise.sum:
             return None
         factors = min(self._reciprocal(a.sum))
-        hazards = [number for number in factors if number in self._shape(number).hazards]
+        hazards = [number for number in factors if number in self.hazards({(number,): 1})]
         if len(hazards) != 1 or not all(hazards[0] in monomial for monomial in otherwise.sum):
             return None
         total = min(self.total_reciprocal(self.operand(hazards[0])))[0]

@@ -134,7 +134,7 @@ class Moments:
         """The divisors are cleared. Each must be positive, as a count of what is not empty is."""
         terms = self._terms
         reciprocals = [*self._atoms(Term(sides), "1/"), *self._atoms(Term(sides), "1/ or 0")]
-        if not terms.shape(sides).hazards <= set(reciprocals):
+        if not terms.hazards(sides) <= set(reciprocals):
             return False
         for number in reciprocals:
             divisor = terms.operand(number)
