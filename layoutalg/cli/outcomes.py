@@ -27,7 +27,7 @@ from layoutalg.targets.gpus import get_target
 from layoutalg.verify.trusted.verdict import Status, worst
 
 UNEVALUATED = "unevaluated"
-_LDS = re.compile(r"(Lds|(?<![A-Z]{2})LDS|Smem|SMem|SMEM|(?<![A-Za-z])(lds|smem))(?![a-z])")
+_LDS = re.compile(r"(Lds|(?<!IE|UI|HO|FO)LDS|Smem|SMem|SMEM|(?<![A-Za-z])(lds|smem))(?![a-z])")
 _ONLY_READ = re.compile(r"(Load|Read|(?<![A-Za-z])(load|read))(?![a-z])")
 
 

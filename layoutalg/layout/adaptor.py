@@ -75,6 +75,18 @@ class TensorAdaptor(Sized, Built, Pictured):
         """The real length of each dimension above the bottom: that of the transform below it."""
         return {d: n for step in self.steps for d, n in zip(step.upper, step.transform.upper_lengths)}
 
+    @cached_property
+    def is_wired(self) -> bool:
+        """Each dimension is made once and then used once. The factories see to that, but CK does not."""
+        made, unused = [*self.bottom], set(self.bottom)
+        for transform, lower, upper in self.steps:
+            expected = transform.get_num_of_lower_dimension(), transform.get_num_of_upper_dimension()
+            if (len(lower), len(upper)) != expected or len(unused.intersection(lower)) != len(lower):
+                return False
+            unused = unused.difference(lower).union(upper)
+            made += upper
+        return len(set(made)) == len(made) and sorted(unused) == sorted(self.top)
+
     @property
     def lengths(self) -> tuple[Size, ...]:
         return tuple(self.dimension_lengths[dim] for dim in self.top)

@@ -40,6 +40,16 @@ def test_an_edit_redoes_only_what_includes_it(repository, options):
     assert run(repository, *options) == (0, 1)
 
 
+def test_a_pragma_does_not_hide_that_a_header_looks_for_another(repository):
+    optional = '#pragma GCC system_header\n#if __has_include("more.hpp")\n'
+    optional += "#define PITCH 7\n#else\n#define PITCH 8\n#endif"
+    repository.write(a_hpp=plain("PITCH", before='#include "quiet.hpp"'), quiet_hpp=optional)
+    repository.write(layoutalg_toml='[[check]]\nfile = "a.hpp"')
+    assert run(repository, "-I", ck_include()) == (0, 0)
+    repository.write(more_hpp="")
+    assert run(repository, "-I", ck_include()) == (1, 0)
+
+
 def test_a_header_that_was_absent_is_seen_when_it_comes(repository):
     optional = '#define PITCH 8\n#if __has_include("pitch.hpp")\n#include "pitch.hpp"\n#endif'
     repository.write(a_hpp=plain("PITCH", before=optional), layoutalg_toml='[[check]]\nfile = "a.hpp"')

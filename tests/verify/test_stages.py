@@ -1,5 +1,6 @@
 """Judging a layout one transform at a time."""
 
+import dataclasses
 import json
 import random
 
@@ -9,8 +10,9 @@ from hypothesis import given
 import layoutalg as la
 from layoutalg import strategies, verify
 from layoutalg.expr.budget import Budget
-from layoutalg.expr.conditions import TRUE
+from layoutalg.expr.conditions import FALSE, TRUE
 from layoutalg.expr.evaluate import Evaluator
+from layoutalg.layout.adaptor import Step
 from layoutalg.strategies.chains import Chain
 from layoutalg.strategies.chooser import Chooser
 from layoutalg.verify.trusted.certificate import digest
@@ -92,6 +94,27 @@ def test_near_misses_are_not_accepted():
     accepted = [d for d in near_misses() if each_stage_bijective(d) is TRUE]
     assert [d for d in accepted if not is_a_bijection(d)] == []
     assert len({d.steps[-1].transform.kind for d in accepted}) == 12
+
+
+@pytest.mark.parametrize(
+    ("steps", "top"),
+    [
+        (
+            [
+                (la.make_pass_through_transform(4), (1,), (2,)),
+                (la.make_pass_through_transform(4), (1,), (3,)),
+            ],
+            (2, 3),
+        ),
+        ([(la.make_merge_transform((4, 4)), (1,), (2,))], (2,)),
+    ],
+    ids=["a dimension used twice", "too few lower dimensions"],
+)
+def test_a_graph_that_no_factory_of_ours_would_make_is_not_accepted(steps, top):
+    row = packed((4,))
+    d = dataclasses.replace(row, steps=(*row.steps, *map(Step._make, steps)), top=top)
+    assert each_stage_bijective(d) is FALSE
+    assert not verify.injective(d)
 
 
 def reshaped(times):

@@ -50,6 +50,13 @@ class Build:
     macros: Mapping[str, str]
     is_preprocessed: bool = False  # so it holds the stand-ins already
 
+    def is_near(self, file: str) -> bool:
+        """Then it is no header of the system's, even if a pragma says so."""
+        homes = (os.path.dirname(self.source), *self.include_dirs)
+        if file.startswith(tuple(filter(os.path.isabs, self.compiler.system_flags))):  # in a venv, say
+            return False
+        return file.startswith(tuple(os.path.join(os.path.abspath(each), "") for each in homes))
+
     def command(self, side: Sequence[str]) -> list[str]:
         target = get_target(self.target)
         macros = {
@@ -104,7 +111,7 @@ def files_read(build: Build) -> list[str] | None:
     jobs = _run(build, [build.command(side) for side in (HOST, DEVICE)], "-E")
     files = sorted({file for job in jobs for file in job.files_read})
     entered = {name for job in jobs for name in _SYSTEM_HEADER.findall(job.output)}
-    system = {os.path.normpath(os.fsdecode(name)) for name in entered}
+    system = {name for name in map(os.path.normpath, map(os.fsdecode, entered)) if not build.is_near(name)}
     own = (Path(file).read_text(errors="replace") for file in files if os.path.normpath(file) not in system)
     return None if any(map(LOOKS_FOR_FILES.search, own)) else files
 

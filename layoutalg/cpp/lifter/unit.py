@@ -137,7 +137,9 @@ class Unit:
     @property
     def may_depend_on_unread_files(self) -> bool:
         """As with __has_include."""
-        users = [file for file in self.files if os.path.isfile(file) and not self.header.library_of(file)]
+        is_near = replace(self.build, source=self.header.path).is_near
+        own = [file for file in self._chunks if file not in self._system or is_near(file)]
+        users = [file for file in own if os.path.isfile(file) and not self.header.library_of(file)]
         texts = [self.header.text, *(Path(file).read_text(errors="replace") for file in users)]
         return any(map(LOOKS_FOR_FILES.search, texts))
 

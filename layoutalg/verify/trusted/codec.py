@@ -238,18 +238,7 @@ def require_form(value: Any, hint: Any, what: str) -> None:
 
 
 def _require_wired(graph: TensorAdaptor) -> None:
-    """Each dimension is made once and then used once, as in every layout that can be built."""
-    made, unused = set(graph.bottom), list(graph.bottom)
-    count = len(graph.bottom)
-    for transform, lower, upper in graph.steps:
-        expected = transform.get_num_of_lower_dimension(), transform.get_num_of_upper_dimension()
-        if (len(lower), len(upper)) != expected or len(set(lower) & set(unused)) != len(lower):
-            raise ValueError(f"the dimensions of a {transform.kind} do not fit")
-        unused = [dim for dim in unused if dim not in lower] + list(upper)
-        made.update(upper)
-        count += len(upper)
-    has_one_offset = len(graph.bottom) == 1 or not isinstance(graph, TensorDescriptor)
-    if len(made) != count or sorted(unused) != sorted(graph.top) or not has_one_offset:
+    if not graph.is_wired or (isinstance(graph, TensorDescriptor) and len(graph.bottom) != 1):
         raise ValueError("the dimensions of a layout do not fit")
 
 

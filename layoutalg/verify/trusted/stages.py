@@ -6,7 +6,7 @@
 >>> each_stage_bijective(tile.xor("m", "k"))
 W >= 0 and is_power_of_two(W)
 
-Each dimension is made by one transform and used by one. So if every transform pairs its unmasked upper
+Let each dimension be made by one transform and used by one. If every transform pairs its unmasked upper
 indices with all the real lower ones, the valid indices are paired with all the offsets, and stay in range.
 """
 
@@ -36,7 +36,7 @@ def each_stage_bijective(layout: Layout) -> Condition:
             for (start, extent), first, length in zip(map(mapping.range_of, lower), starts, lengths):
                 yield FALSE if extent is None else equal(first, start) & equal(length, extent)
 
-    return all_of(conditions())
+    return all_of(conditions()) if mapping.graph.is_wired else FALSE
 
 
 _NO_BOX: Box = (), (), [FALSE]
