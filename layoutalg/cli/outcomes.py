@@ -90,7 +90,7 @@ def _asked(each: Input, general: Questions, named: Questions | None, has_accesse
     if named is None:
         return general
     own = {key: value for key, value in vars(named).items() if value is not None}
-    return replace(general, **own | {"require": (*general.require, *named.require)})
+    return replace(replace(general, **own), require=(*general.require, *named.require))
 
 
 @dataclass

@@ -67,9 +67,9 @@ def peak_megabytes(function):
 
 def main():
     cases = [
-        ("im2col 8x56x56x64, 3x3", lambda scale: im2col_case(8 * scale), 12),
+        ("im2col 8x56x56x64, 3x3", lambda scale: im2col_case(8 * scale), 4),
         ("permute 16x1024x1024", lambda scale: permute_case(16 * scale, 1024), 2),
-        ("permute 16x1000x1000", lambda scale: permute_case(16 * scale, 1000), 5),
+        ("permute 16x1000x1000", lambda scale: permute_case(16 * scale, 1000), 1.5),
     ]
     missed = False
     print(

@@ -110,6 +110,8 @@ class Simulation:
             for name, size in sketch.buffers.items()
             if name != "table"
         }
+        for array in self.before.values() if seed in (1, 2) else ():  # so that the last element decides one
+            array += (-100, 100)[seed - 1] * np.arange(len(array))[:, None]
         self.after = {name: array.copy() for name, array in self.before.items()}
         with np.errstate(invalid="ignore"):
             for block in itertools.product(*(range(evaluate(count, sizes)) for count in sketch.grid)):
