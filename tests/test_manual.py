@@ -45,8 +45,12 @@ def compiles_ck(page):
     return bool(re.search(r"^\$ .* ck/include", page.read_text(), re.MULTILINE))
 
 
+def is_slow(page):
+    return compiles_ck(page) or page.name == "verifying-kernels.md"
+
+
 @pytest.mark.parametrize(
-    "page", [pytest.param(p, id=p.name, marks=[pytest.mark.campaign] * compiles_ck(p)) for p in PAGES]
+    "page", [pytest.param(p, id=p.name, marks=[pytest.mark.campaign] * is_slow(p)) for p in PAGES]
 )
 def test_examples(page, tmp_path, monkeypatch):
     for folder in ("docs", "proofs", "tests/formats"):  # a copy, since examples may write files

@@ -61,7 +61,8 @@ def test_known_strides_do_not_hide_which_index_is_which():
     assert report and replayed(report)
 
 
-@pytest.mark.parametrize("wrong", [0, pytest.param(1, marks=campaign), pytest.param(2, marks=campaign)])
+@campaign
+@pytest.mark.parametrize("wrong", [0, 1, 2])
 def test_gather_and_linear_windows(wrong):
     assert la.check(gathering(wrong)).status == ("refuted" if wrong else "proved")
     assert is_proved_unaided(gathering(wrong)) == (not wrong)
