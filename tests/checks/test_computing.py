@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 import layoutalg as la
+from layoutalg.expr.budget import Budget
 from layoutalg.kernels import PipelinedGemm
 from layoutalg.program.dtypes import _FLOAT_RANGES, holds, numpy_dtype
+from layoutalg.verify.trusted.kernel.reals import Reals
 from tests.checks.test_kernel_rules import TWICE, checked, constant, copying, row
 from tests.support.judge import finding, requirements
 
@@ -386,3 +388,14 @@ def test_a_division_that_cancels_out_may_still_be_by_zero(extra, status):
     assert (
         la.check(body.launch("float32", "float32", grid=1, block=64, specification=doubled)).status == status
     )
+
+
+def test_a_matrix_product_with_zero_does_not_drop_a_division():
+    reals = Reals(Budget())
+    x, zero = reals.input("x", 0, "float32"), reals.number(0, "float32")
+
+    def times_zero(term):
+        return reals.multiply_add(*(np.array([[each]]) for each in (term, zero, zero)), "float32").item().sum
+
+    assert times_zero(x) == {}
+    assert times_zero(reals.of("divide", [reals.number(1, "float32"), x])) is None
